@@ -1,0 +1,3 @@
+from alzray.cli.main import main
+
+main()

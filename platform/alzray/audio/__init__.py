@@ -1,0 +1,3 @@
+"""Array code for sound: speech features, sonification and YAMNet. Waveforms are mono float32 at 16 kHz."""
+
+SAMPLE_RATE = 16_000

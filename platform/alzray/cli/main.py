@@ -1,0 +1,37 @@
+"""The command's entry point, and its exit statuses."""
+
+from __future__ import annotations
+
+import signal
+import sys
+
+import typer
+
+from alzray import __version__
+from alzray.cli import models, studies
+from alzray.errors import AlzrayError, InputError
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+for group in (studies, models):
+    app.add_typer(group.commands)
+
+
+@app.callback(invoke_without_command=True)
+def _root(version: bool = typer.Option(False, "--version", help="Show the version.")) -> None:
+    """Detect Alzheimer's disease from MRI, speech and clinical data. Research software; not a medical device."""
+    if version:
+        print(__version__)
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a time limit then cleans up as Ctrl-C does
+    try:
+        app(prog_name="alzray")
+    except AlzrayError as error:
+        print(f"alzray: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)
+    except OSError as error:
+        if not error.errno:
+            raise
+        print(f"alzray: {error}. Finished work is kept: mend this, and run the same command.", file=sys.stderr)
+        sys.exit(1)

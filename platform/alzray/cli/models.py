@@ -1,0 +1,76 @@
+"""Commands on registered models: predict, promote, rollback and ui."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from alzray.errors import InputError
+
+commands = typer.Typer()
+Name = Annotated[str, typer.Argument(help="The registered model, usually the study's name.")]
+
+
+@commands.command()
+def predict(
+    model_uri: Annotated[str, typer.Argument(help="models:/NAME/VERSION or models:/NAME@champion.")],
+    cohort: Annotated[Path, typer.Argument(help="A table with the model's columns; no label is needed.")],
+    out: Annotated[Path, typer.Option(help="The CSV file to write.")],
+) -> None:
+    """Predict from raw files with a registered model."""
+    from alzray.cohort.files import write_csv
+    from alzray.workflow.outputs import lasting_folder
+    from alzray.workflow.predict import predict
+
+    if out.is_dir() or out.resolve() == cohort.resolve():
+        raise InputError(f"--out {out}: name a new CSV file; this is {'a folder' if out.is_dir() else 'the cohort itself'}.")
+    lasting_folder(out.parent)
+    predicted = predict(model_uri, cohort)
+    write_csv(predicted, out)
+    failed = predicted[predicted["predicted"] == ""]
+    if len(failed) == len(predicted):
+        raise InputError(f"no row could be predicted. Row 0: {failed['problem'].iloc[0]}. {out} has every reason.")
+    print(f"Predicted {len(predicted) - len(failed)} of {len(predicted)} rows into {out}")
+    for column, meaning in (("problem", "have a problem"), ("far_from_training", "are far from the training data")):
+        if count := (predicted[column] != "").sum():
+            print(f"{count} {meaning}; see the column '{column}'.", file=sys.stderr)
+    if count := (predicted["trained_on"] == "yes").sum():
+        print(f"{count} are of subjects that the model trained on, and are no test of it.", file=sys.stderr)
+
+
+@commands.command()
+def promote(
+    name: Name,
+    version: Annotated[str, typer.Argument(help="A version number, or @challenger.")],
+    margin: Annotated[float, typer.Option(help="How far the AUC may fall below the champion's.")] = -0.02,
+    cohort: Annotated[Path | None, typer.Option(help="Labelled subjects that neither model trained on.")] = None,
+    override: Annotated[str | None, typer.Option(metavar="REASON", help="Promote despite the gate.")] = None,
+) -> None:
+    """Make a version the champion, if it passes the gate."""
+    from alzray.workflow.gate import promote
+
+    decision = promote(name, version, margin, cohort, override)
+    print("\n".join(decision.findings))
+    if not decision.promoted:
+        raise InputError(f"{name} version {version} was not promoted. --override REASON goes past the gate, on the record.")
+    print(f"models:/{name}@champion is version {version}.")
+
+
+@commands.command()
+def rollback(name: Name) -> None:
+    """Undo the last promotion."""
+    from alzray.workflow.gate import rollback
+
+    version = rollback(name)
+    print(f"models:/{name}@champion is version {version} again." if version else f"{name} has no champion now.")
+
+
+@commands.command()
+def ui(port: Annotated[int, typer.Option(min=1, max=65535)] = 5000) -> None:
+    """Open MLflow's UI on the store in use."""
+    from alzray.workflow.ui import ui
+
+    ui(port)

@@ -1,0 +1,56 @@
+"""Commands on studies: run, check, demo and compare."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+commands = typer.Typer()
+StudyFile = Annotated[Path, typer.Argument(help="The study's YAML file.")]
+Assignments = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, such as evaluation.seed=1.")]
+
+
+@commands.command()
+def run(
+    study: StudyFile,
+    out: Annotated[Path, typer.Option(help="The study folder.")],
+    assignments: Assignments = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace a finished study that has changed.")] = False,
+) -> None:
+    """Run a study. The same command resumes it."""
+    from alzray.report.closing import print_result
+    from alzray.study.overrides import parse_assignments
+    from alzray.workflow.run import run
+
+    print_result(run(study, out, parse_assignments(assignments or []), overwrite))
+
+
+@commands.command()
+def check(study: StudyFile, assignments: Assignments = None) -> None:
+    """List a study's problems and the work ahead, without starting Ray."""
+    from alzray.report.outlook import outlook
+    from alzray.study.overrides import parse_assignments
+    from alzray.workflow.check import check
+
+    for plan in check(study, parse_assignments(assignments or [])).values():
+        print(outlook(plan))
+
+
+@commands.command()
+def demo(out: Annotated[Path, typer.Option(help="The study folder.")] = Path("alzray-demo")) -> None:
+    """Generate a small synthetic cohort and run it."""
+    from alzray.report.closing import print_result
+    from alzray.synthetic.demo import demo
+
+    print_result(demo(out))
+
+
+@commands.command()
+def compare(folders: Annotated[list[Path], typer.Argument(help="Finished study folders; the first is the reference.")]) -> None:
+    """Compare studies on the same subjects."""
+    from alzray.report.closing import print_table
+    from alzray.workflow.compare import compare
+
+    print_table(compare(folders))

@@ -1,0 +1,115 @@
+"""What a study file says about its cohort, labels and folds."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, field_validator, model_validator
+
+from alzray.settings import Names, Settings, listed
+
+
+class Condition(Settings):
+    """Values to match, written as a list, or a numeric range with inclusive ends."""
+
+    values: Names = ()
+    min: float | None = None
+    max: float | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_values(cls, given: Any) -> Any:
+        if isinstance(given, dict) or given is None:
+            return given
+        return {"values": [str(value) for value in listed(given)]}
+
+    @model_validator(mode="after")
+    def _is_values_or_range(self) -> Condition:
+        if bool(self.values) == (self.min is not None or self.max is not None):
+            raise ValueError("give either a list of values, or `min` and `max`.")
+        return self
+
+
+class Label(Settings):
+    column: str
+    classes: dict[str, Condition] = Field(min_length=2)
+
+    @field_validator("classes", mode="before")
+    @classmethod
+    def _named_by_their_values(cls, given: Any) -> Any:
+        pairs = given.items() if isinstance(given, dict) else ((value, value) for value in listed(given))
+        return {str(name): condition for name, condition in pairs}
+
+
+class Covariates(Settings):
+    age: str | None = None
+    sex: str | None = None
+    site: str | None = None
+
+    def columns(self) -> dict[str, str]:
+        return self.model_dump(exclude_none=True)
+
+
+class Matching(Settings):
+    age_within_years: float = Field(3.0, ge=0)
+
+
+class TestScheme(Settings):
+    __test__ = False
+
+    fraction: float | None = Field(None, gt=0, lt=1)
+    folds: int | None = Field(None, ge=2, le=100)
+    leave_out: str | None = None
+    cohort: Path | None = None
+
+    @model_validator(mode="after")
+    def _is_one_scheme(self) -> TestScheme:
+        if len(self.model_dump(exclude_none=True)) != 1:
+            raise ValueError("give exactly one of `fraction`, `folds`, `leave_out` and `cohort`.")
+        return self
+
+    @property
+    def is_locked(self) -> bool:
+        """Whether the test subjects are also kept from the registered model."""
+        return self.fraction is not None or self.cohort is not None
+
+
+class Evaluation(Settings):
+    test: TestScheme = TestScheme(fraction=0.2)
+    inner_folds: int = Field(5, ge=2, le=50)
+    seed: int = Field(0, ge=0, lt=2**31)
+    fold_table: Path | None = None
+    prevalence: float = Field(0.1, gt=0, lt=1)
+
+
+class CohortSpec(Settings):
+    cohort: Path | dict[str, Path]
+    subject: str | None = None
+    each_row_is_a_person: bool = False
+    label: Label
+    covariates: Covariates = Covariates()
+    filter: dict[str, Condition] = Field(default_factory=dict)
+    baseline_by: str | None = None
+    match: Matching | None = None
+    evaluation: Evaluation = Evaluation()
+
+    @model_validator(mode="after")
+    def _names_subjects(self) -> CohortSpec:
+        if (self.subject is None) != self.each_row_is_a_person:
+            raise ValueError(
+                "subject: name the column that identifies a person or, only if nobody has two rows, "
+                "set `each_row_is_a_person: true` instead."
+            )
+        if self.match and not (self.covariates.age and self.covariates.sex):
+            raise ValueError("match: matching needs `covariates: {age: ..., sex: ...}`.")
+        return self
+
+    @property
+    def leave_out_column(self) -> str | None:
+        name = self.evaluation.test.leave_out
+        return self.covariates.columns().get(name, name) if name else None
+
+    def cohort_columns(self) -> list[str]:
+        named = [self.subject, self.label.column, self.baseline_by, self.leave_out_column]
+        return [*filter(None, named), *self.covariates.columns().values(), *self.filter]

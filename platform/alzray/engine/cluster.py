@@ -1,0 +1,84 @@
+"""Joining the user's Ray cluster, or starting a private one."""
+
+from __future__ import annotations
+
+import logging
+import os
+import secrets
+import sys
+import tempfile
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from unittest import mock
+
+import ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from alzray.errors import InputError, some
+from alzray.progress import say
+from alzray.storage import PACKAGE
+
+_SOCKET_FOLDER_BYTES = 36  # Ray adds about 70 to make a socket's path, and Linux allows 107
+_TOKEN = secrets.token_hex(32)  # one per process, since Ray keeps the first that it reads
+_LOOPBACK = "lo" if sys.platform == "linux" else "lo0"
+
+
+def connect(cleanup: ExitStack) -> None:
+    """Uses the caller's Ray, or else the one at RAY_ADDRESS (as under `ray job submit`), or else a new one."""
+    if ray.is_initialized():
+        return
+    if not (address := os.environ.get("RAY_ADDRESS", "").strip()) or address == "local":
+        return _start_private(cleanup)
+    try:
+        ray.init(address, logging_level=logging.ERROR)
+    except (ConnectionError, ValueError, ray.exceptions.AuthenticationError) as error:
+        raise InputError(f"RAY_ADDRESS is {address}, but that cluster cannot be joined: {error}") from None
+    cleanup.callback(ray.shutdown)
+
+
+def require_visible(folders: Sequence[Path]) -> None:
+    """Workers exchange arrays and records through these folders, so every node must see the same ones."""
+    here = ray.get_runtime_context().get_node_id()
+    nodes = [node for node in ray.nodes() if node["Alive"] and node["NodeID"] != here and node["Resources"].get("CPU")]
+    for folder in folders if nodes else ():
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=folder, prefix=".probe-") as probe:
+            places = [NodeAffinitySchedulingStrategy(node["NodeID"], soft=False) for node in nodes]
+            seen = ray.get([_exists.options(scheduling_strategy=place).remote(probe.name) for place in places])
+        if blind := [node["NodeManagerAddress"] for node, sees in zip(nodes, seen, strict=True) if not sees]:
+            raise InputError(
+                f"{folder} cannot be seen from the cluster's node {some(blind)}. "
+                "Put --out and ALZRAY_HOME on a file system that all nodes share."
+            )
+
+
+@ray.remote(num_cpus=0)
+def _exists(path: str) -> bool:
+    return os.path.exists(path)
+
+
+def _start_private(cleanup: ExitStack) -> None:
+    say("Starting Ray on this machine")
+    base = tempfile.gettempdir()
+    short_base = base if len(os.fsencode(base)) + len("/alz12345678") <= _SOCKET_FOLDER_BYTES else "/tmp"
+    folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="alz", dir=short_base, ignore_cleanup_errors=True)))
+    # Without this file in its HOME, Ray asks the cloud metadata service who hosts it, usage stats on or off.
+    (folder / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+    own_home = Path.home()
+    environment = {
+        "HOME": str(folder),
+        "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME") or str(own_home / ".cache"),  # model hubs keep theirs
+        "PYTHONUSERBASE": os.environ.get("PYTHONUSERBASE") or str(own_home / ".local"),
+        "PYTHONPATH": os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(PACKAGE.parent)])),
+        "RAY_AUTH_MODE": "token",
+        "RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN") or _TOKEN,
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # binds every port to loopback, on Linux too
+        "GLOO_SOCKET_IFNAME": _LOOPBACK,
+        "NCCL_SOCKET_IFNAME": _LOOPBACK,
+    }
+    cleanup.enter_context(mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False))
+    cleanup.callback(ray.shutdown)
+    with mock.patch.dict(os.environ, environment):
+        ray.init("local", include_dashboard=False, logging_level=logging.ERROR, _temp_dir=str(folder))

@@ -1,0 +1,43 @@
+"""Per-file work on Ray Data. Only positions and reasons pass through it; arrays go to the cache."""
+
+from __future__ import annotations
+
+import logging
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import ray
+import ray.data
+
+from alzray.engine.failures import unwrapped
+from alzray.engine.resources import Capacity
+from alzray.inputs.prepare import Job
+from alzray.progress import progress
+
+_BLOCKS_PER_WORKER = 12  # enough for even shares and a moving bar; each costs a few milliseconds
+_GPU_SHARE = 0.25  # reading and N4 are on the CPU, so several workers keep one GPU busy
+
+
+def run_jobs(title: str, jobs: Sequence[Job], capacity: Capacity, uses_torch: bool) -> list[str]:
+    context = ray.data.DataContext.get_current()
+    context.enable_progress_bars = context.print_on_execution_start = False
+    logging.getLogger("ray.data").setLevel(logging.CRITICAL)
+    blocks = min(len(jobs), _BLOCKS_PER_WORKER * math.ceil(capacity.total("CPU")))
+    stored = [ray.put([(at, jobs[at]) for at in range(block, len(jobs), blocks)]) for block in range(blocks)]
+
+    def run_block(batch: dict[str, np.ndarray]) -> dict[str, Any]:
+        done = [(at, job.run()) for block in batch["id"] for at, job in ray.get(stored[block])]
+        return {"position": [at for at, _ in done], "problem": [problem for _, problem in done]}
+
+    gpus = _GPU_SHARE if uses_torch and capacity.total("GPU") else 0
+    dataset = ray.data.range(blocks, override_num_blocks=blocks).map_batches(run_block, batch_size=None, num_gpus=gpus or None)
+    dataset.set_name(f"alzray-{title}")
+    problems, done = [""] * len(jobs), 0
+    with progress(f"Preparing {title}", len(jobs)) as report, unwrapped():
+        for batch in dataset.iter_batches(batch_size=None, prefetch_batches=0):
+            for position, problem in zip(batch["position"], batch["problem"], strict=True):
+                problems[position] = str(problem)
+            report(done := done + len(batch["position"]))
+    return problems

@@ -1,0 +1,31 @@
+"""Classifier fits as Ray tasks, one CPU each."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import ray
+
+from alzray.engine.failures import unwrapped
+from alzray.errors import InputError
+from alzray.models.contract import Training
+from alzray.progress import progress
+from alzray.search.fits import Fit
+
+
+@ray.remote
+def _run(fit: Fit, data: Training) -> None:
+    try:
+        fit.run(data)
+    except ValueError as error:  # how estimators refuse a combination of parameters
+        raise InputError(f"{fit.title}: {fit.recipe.family} cannot be fitted with these params: {error}") from None
+
+
+def run_fits(fits: Sequence[Fit], data: Training) -> None:
+    stored = ray.put(data)
+    running = [_run.remote(fit, stored) for fit in fits]
+    with progress("Fitting classifiers", len(fits)) as report, unwrapped():
+        while running:
+            done, running = ray.wait(running)
+            ray.get(done)
+            report(len(fits) - len(running))

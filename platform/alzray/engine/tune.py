@@ -1,0 +1,119 @@
+"""Trials on Ray Tune. One experiment serves every sweep in a queue, so its actors start once."""
+
+from __future__ import annotations
+
+import logging
+import math
+import os
+import uuid
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import numpy as np
+import ray
+from ray import tune
+from ray.tune.logger import JsonLoggerCallback
+from ray.tune.search import Searcher
+
+from alzray.engine.failures import unwrapped
+from alzray.engine.resources import Capacity, Group
+from alzray.errors import AlzrayError
+from alzray.models.contract import Training
+from alzray.progress import progress
+from alzray.search.fits import Fit
+from alzray.search.queue import TrialQueue
+from alzray.search.trials import FoldCache, Trial
+
+_RETRIES = 2  # for a trial whose worker died; one that raises is recorded as failed instead
+
+
+def run_trials(queue: TrialQueue, data: Training, capacity: Capacity, group: Group | None, storage: Path) -> None:
+    """`group` is what each trial of a network needs; classifiers take one CPU."""
+    at_once = capacity.groups_at_once(group or Group(1, 1, 0))
+    if group and group.workers > 1:
+        needs = {"memory": 2.0**20}  # the trial only waits for its Train workers, and must leave them the CPUs
+    else:
+        needs = (group or Group(1, 1, 0)).per_worker
+    logging.getLogger("ray.tune").setLevel(logging.ERROR)
+    with progress("Searching (percent)", 100) as report, unwrapped(), mock.patch.dict(os.environ, TUNE_MAX_PENDING_TRIALS_PG=str(at_once)):
+        searcher = _QueueSearcher(queue, at_once, lambda: report(100 * queue.share_done))
+        trainable = tune.with_parameters(_Worker, data=data, group=group, storage=storage)
+        results = tune.Tuner(
+            tune.with_resources(trainable, tune.PlacementGroupFactory([needs])),
+            tune_config=tune.TuneConfig(
+                search_alg=searcher, num_samples=-1, reuse_actors=True, trial_dirname_creator=lambda trial: trial.trial_id
+            ),
+            run_config=tune.RunConfig(
+                name=f"tune-{uuid.uuid4().hex[:8]}",
+                storage_path=str(storage),
+                verbose=0,
+                callbacks=[JsonLoggerCallback()],
+                failure_config=tune.FailureConfig(max_failures=_RETRIES),
+                checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
+            ),
+        ).fit()
+        if results.errors:
+            raise results.errors[0]
+    if not queue.is_done:
+        raise AlzrayError("the search was interrupted. Run the same command to resume it.")
+
+
+class _QueueSearcher(Searcher):
+    def __init__(self, queue: TrialQueue, at_once: int, on_progress: Any) -> None:
+        super().__init__(metric="auc", mode="max")
+        self._queue, self._at_once, self._on_progress = queue, at_once, on_progress
+        self._running: dict[str, Trial] = {}
+        self._broken = False
+
+    def suggest(self, trial_id: str) -> Any:
+        if self._queue.is_done or self._broken:
+            return Searcher.FINISHED
+        if len(self._running) >= self._at_once or (trial := self._queue.next_trial()) is None:
+            return None
+        self._running[trial_id] = trial
+        file = trial.file.with_suffix(".pending")
+        file.parent.mkdir(parents=True, exist_ok=True)
+        # The config is copied into every log of Tune's, so the folds travel beside it.
+        file.write_bytes(ray.cloudpickle.dumps(trial))
+        recipe = trial.recipe
+        return {"model": trial.model, "fold": trial.split, "number": trial.number, "family": recipe.family, "params": recipe.params, "file": str(file)}
+
+    def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
+        trial = self._running.pop(trial_id)
+        trial.file.with_suffix(".pending").unlink()
+        self._broken |= error
+        self._queue.finish(trial)
+        self._on_progress()
+
+    def save(self, checkpoint_path: str) -> None:
+        """The trials' records are the state."""
+        Path(checkpoint_path).touch()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key not in ("_queue", "_on_progress", "_running")}
+
+
+class _Worker(tune.Trainable):
+    def setup(self, config: dict[str, Any], data: Training, group: Group | None, storage: Path) -> None:  # type: ignore[override]
+        self._data, self._group, self._storage_folder = data, group, storage
+        self._predict_fold = self._network_fold if group else FoldCache(data).predict_fold
+
+    def reset_config(self, new_config: dict[str, Any]) -> bool:
+        return True
+
+    def step(self) -> dict[str, Any]:
+        trial: Trial = ray.cloudpickle.loads(Path(self.config["file"]).read_bytes())
+        result = trial.run(self._data.labels, self._predict_fold)
+        score = math.nan if result.score is None else result.score
+        return {"auc": score, "state": result.state, "inner_folds": len(result.scores), "done": True}
+
+    def _network_fold(self, fit: Fit) -> np.ndarray | None:
+        assert self._group
+        if not fit.is_done and self._group.workers > 1:
+            from alzray.engine.train import run_on_group
+
+            run_on_group([fit], self._data, self._group, self._storage_folder)
+        elif not fit.is_done:
+            fit.run(self._data)
+        return fit.probabilities()

@@ -1,0 +1,69 @@
+"""The input cache. An entry is a folder, named by the content, settings and code that made it."""
+
+from __future__ import annotations
+
+import shutil
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from alzray.inputs.base import Output
+from alzray.storage import atomic, home, read_json, write_json
+
+_MANIFEST = "entry.json"
+_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Entry:
+    folder: Path
+
+    def file(self, part: str) -> Path:
+        return self.folder / f"{part}.npy"
+
+    def manifest(self) -> dict[str, Any]:
+        return dict(read_json(self.folder / _MANIFEST))
+
+    def read(self) -> Output:
+        manifest = self.manifest()
+        return Output({part: np.load(self.file(part), mmap_mode="r") for part in manifest["parts"]}, manifest["facts"])
+
+    def is_sound(self) -> bool:
+        """Whether the entry exists with the bytes that were written. A damaged one is removed, to be made again."""
+        if not self.folder.is_dir():
+            return False
+        try:
+            manifest = self.manifest()
+            if all(_checksum(self.file(part)) == stored for part, stored in manifest["parts"].items()):
+                return True
+        except (FileNotFoundError, ValueError, KeyError):
+            pass
+        shutil.rmtree(self.folder, ignore_errors=True)
+        return False
+
+    def write(self, output: Output) -> None:
+        with atomic(self.folder) as draft:
+            draft.mkdir()
+            for part, array in output.arrays.items():
+                np.save(Entry(draft).file(part), np.ascontiguousarray(array))
+            checksums = {part: _checksum(Entry(draft).file(part)) for part in output.arrays}
+            write_json(draft / _MANIFEST, {"format": _FORMAT, "parts": checksums, "facts": output.facts})
+
+
+def default_cache() -> Path:
+    return home() / "cache"
+
+
+def entry_for(cache: Path, kind: str, key: str) -> Entry:
+    return Entry(cache / kind / key[:2] / key)
+
+
+def _checksum(file: Path) -> int:
+    checksum = 0
+    with file.open("rb") as stream:
+        while block := stream.read(2**20):
+            checksum = zlib.crc32(block, checksum)
+    return checksum

@@ -1,0 +1,56 @@
+"""Finding and fingerprinting the files that a cohort names."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from alzray.storage import content_digest
+
+READER_THREADS = 8
+_ANALYZE = (".hdr", ".img", ".hdr.gz", ".img.gz")
+
+
+@dataclass(frozen=True)
+class Located:
+    """One visit's files for one input."""
+
+    files: tuple[Path, ...]
+    digests: tuple[str, ...] = ()
+    problem: str = ""
+
+    @property
+    def content(self) -> str:
+        """The fingerprint of the scan, picture or recording itself."""
+        return self.digests[0] if self.digests else ""
+
+
+def locate(files_by_visit: Sequence[tuple[Path, ...]]) -> list[Located]:
+    with ThreadPoolExecutor(READER_THREADS) as pool:
+        return list(pool.map(_locate, files_by_visit))
+
+
+def _locate(files: tuple[Path, ...]) -> Located:
+    digests = []
+    for path in files:
+        try:
+            if path.is_file() and path.stat().st_size == 0:
+                return Located(files, problem=f"{path}: the file is empty")
+            digests.append(content_digest(*_with_companions(path)))
+        except FileNotFoundError:
+            return Located(files, problem=f"{path}: there is no such file")
+        except (OSError, ValueError) as error:
+            return Located(files, problem=f"{path}: cannot be read ({getattr(error, 'strerror', error)})")
+    return Located(files, tuple(digests))
+
+
+def _with_companions(path: Path) -> list[Path]:
+    """An Analyze scan is its header, its voxels and perhaps a .mat, whichever of them is named."""
+    suffix = next((suffix for suffix in _ANALYZE if path.name.lower().endswith(suffix)), None)
+    if suffix is None or not path.exists():
+        return [path]
+    stem = path.name[: -len(suffix)]
+    names = {stem + spelled for other in (*_ANALYZE, ".mat") for spelled in (other, other.upper())}
+    return [path.with_name(name) for name in names if path.with_name(name).is_file()]

@@ -1,0 +1,61 @@
+"""The `mri` input: a raw T1 scan, preprocessed into MNI space and checked."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from alzray.errors import naming
+from alzray.inputs.base import MAIN, FileInput, Output
+from alzray.mri.steps import Steps
+from alzray.mri.verdict import judge
+from alzray.visits import Form
+
+_OUTLINE_SPACING_MM = 6.0
+
+
+class MriInput(FileInput, Steps):
+    CODE = ("mri/*.py", "inputs/mri.py")
+    verdicts: Path | None = None  # a qc.csv in which the user has passed or failed scans
+
+    def libraries(self) -> tuple[str, ...]:
+        return ("torch", "nibabel", "nilearn", "SimpleITK", "deepbet", "fill-voids")
+
+    def parts(self) -> dict[str, Form]:
+        return {MAIN: Form.VOLUME, "mask": Form.VOLUME}
+
+    def compute(self, files: tuple[Path, ...]) -> Output:
+        from alzray.mri.preprocess import preprocess
+        from alzray.mri.quality import preview
+        from alzray.mri.read import read_scan
+        from alzray.mri.resample import shrink
+        from alzray.mri.temporal import temporal_crops
+
+        scan = read_scan(files[0], self.orientation)
+        with naming(files[0]):
+            result = preprocess(scan, self)
+        arrays = {
+            MAIN: result.volume.data[None],
+            "mask": shrink(result.mask, _OUTLINE_SPACING_MM).data[None],
+            "temporal": temporal_crops(result.brain, result.to_scan),
+            "preview": preview(result.brain, result.to_scan),
+            "native_mask": np.packbits(result.native_mask.data),
+        }
+        facts = {
+            "quality": result.quality,
+            "affine": result.volume.affine.tolist(),
+            "to_scan": result.to_scan.tolist(),
+            "native_affine": scan.affine.tolist(),
+            "native_shape": list(scan.data.shape),
+        }
+        return Output(arrays, facts)
+
+    def judged(self, facts: Mapping[str, Any]) -> tuple[float, str]:
+        return judge(facts["quality"], registered=self.registration != "none")
+
+    def rejection(self, facts: Mapping[str, Any]) -> str:
+        reason = self.judged(facts)[1]
+        return reason and f"failed quality control: {reason}"

@@ -1,0 +1,156 @@
+"""From a table's rows to the inputs that models take, through the cache."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Protocol
+
+
+from alzray.cohort.table import Table
+from alzray.errors import BadFile
+from alzray.inputs.base import ArrayInput, DerivedInput, FileInput, Input, split_reference
+from alzray.inputs.cache import Entry, entry_for
+from alzray.inputs.files import READER_THREADS, Located, locate
+from alzray.inputs.kinds import reference
+from alzray.inputs.table import TableInput
+from alzray.storage import digest
+from alzray.visits import Arrays, Visits
+
+
+class Job(Protocol):
+    """Work on one visit's files. It returns the reason why they are unusable, or else ""."""
+
+    def run(self) -> str: ...
+
+
+# Runs jobs under a title and returns their results in order. The flag says whether they can use a GPU.
+Runner = Callable[[str, Sequence[Job], bool], list[str]]
+
+
+def run_here(title: str, jobs: Sequence[Job], uses_torch: bool) -> list[str]:
+    return [job.run() for job in jobs]
+
+
+@dataclass(frozen=True)
+class Item:
+    """One visit's state for one input."""
+
+    files: tuple[Path, ...] = ()
+    content: str = ""  # fingerprint of the first file
+    entry: Entry | None = None
+    problem: str = ""
+    overruled: bool = False  # whether the user's verdict decided
+
+    @property
+    def is_usable(self) -> bool:
+        return self.entry is not None and not self.problem
+
+
+@dataclass
+class Prepared:
+    visits: Visits = field(default_factory=lambda: Visits({}))
+    items: dict[str, list[Item]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class _Compute:
+    spec: ArrayInput
+    files: tuple[Path, ...]
+    source: Entry | None
+    target: Entry
+
+    def run(self) -> str:
+        try:
+            if isinstance(self.spec, DerivedInput) and self.source:
+                output = self.spec.compute(self.source.read(), split_reference(self.spec.source)[1])
+            else:
+                assert isinstance(self.spec, FileInput)
+                output = self.spec.compute(self.files)
+        except BadFile as error:
+            return f"{self.files[0]}: {error}" if self.source else str(error)
+        except Exception as error:
+            error.add_note(f"while computing a {self.spec.kind} input from {self.files[0]}")
+            raise
+        self.target.write(output)
+        return ""
+
+
+def prepare(
+    inputs: Mapping[str, Input],
+    table: Table,
+    cache: Path,
+    runner: Runner = run_here,
+    located: Mapping[str, list[Located]] | None = None,
+    verdicts: Mapping[str, bool] | None = None,
+) -> Prepared:
+    """`inputs` lists sources first. `verdicts` holds the user's word on a file's content, which overrules ours."""
+    prepared = Prepared()
+    for name, spec in inputs.items():
+        if isinstance(spec, TableInput):
+            prepared.visits.inputs[name] = spec.values(table)
+            continue
+        assert isinstance(spec, FileInput | DerivedInput)
+        if isinstance(spec, FileInput):
+            planned = _plan_files(spec, located[name] if located else locate(spec.files(table)), cache)
+        else:
+            planned = _plan_derived(spec, prepared.items[split_reference(spec.source)[0]], cache)
+        items = _computed(name, planned, runner, spec.uses_torch)
+        prepared.items[name] = [_judged(spec, item, (verdicts or {}).get(item.content)) for item in items]
+        prepared.visits.inputs.update(_columns(name, spec, prepared.items[name]))
+    return prepared
+
+
+_Plan = list[tuple[Item, _Compute | None]]
+
+
+def _plan_files(spec: FileInput, located: list[Located], cache: Path) -> _Plan:
+    fingerprint = spec.fingerprint()
+    plan: _Plan = []
+    for found in located:
+        if found.digests:
+            entry = entry_for(cache, spec.kind, digest(fingerprint, found.digests))
+            plan.append((Item(found.files, found.content, entry), _Compute(spec, found.files, None, entry)))
+        else:
+            plan.append((Item(found.files, problem=found.problem), None))
+    return plan
+
+
+def _plan_derived(spec: DerivedInput, sources: list[Item], cache: Path) -> _Plan:
+    fingerprint, part = spec.fingerprint(), split_reference(spec.source)[1]
+    plan: _Plan = []
+    for source in sources:
+        if source.entry and source.is_usable:
+            entry = entry_for(cache, spec.kind, digest(fingerprint, source.entry.folder.name, part))
+            plan.append((Item(source.files, entry=entry), _Compute(spec, source.files, source.entry, entry)))
+        else:
+            plan.append((Item(source.files), None))  # its source has given the reason
+    return plan
+
+
+def _computed(name: str, plan: _Plan, runner: Runner, uses_torch: bool) -> list[Item]:
+    jobs = {job.target: job for _, job in plan if job}
+    with ThreadPoolExecutor(READER_THREADS) as pool:
+        missing = [entry for entry, sound in zip(jobs, pool.map(Entry.is_sound, jobs), strict=True) if not sound]
+    results = runner(name, [jobs[entry] for entry in missing], uses_torch) if missing else []
+    problems = {entry: problem for entry, problem in zip(missing, results, strict=True) if problem}
+    return [replace(item, entry=None, problem=problems[item.entry]) if item.entry in problems else item for item, _ in plan]
+
+
+def _judged(spec: ArrayInput, item: Item, verdict: bool | None) -> Item:
+    if item.entry is None:
+        return item
+    ours = spec.rejection(item.entry.manifest()["facts"])
+    reason = ours if verdict is None else "" if verdict else "failed by the user's verdict"
+    return replace(item, problem=reason and f"{item.files[0]}: {reason}", overruled=bool(reason) != bool(ours))
+
+
+def _columns(name: str, spec: ArrayInput, items: list[Item]) -> dict[str, Arrays]:
+    entries = [item.entry if item.is_usable else None for item in items]
+    names = next((entry.manifest()["facts"].get("names", []) for entry in entries if entry), [])
+    return {
+        reference(name, part): Arrays([e.file(part) if e and e.file(part).is_file() else None for e in entries], names)
+        for part in spec.parts()
+    }

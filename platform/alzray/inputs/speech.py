@@ -1,0 +1,111 @@
+"""The `speech` input: features of a recording, from the participant's turns where those are known."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from alzray.audio import SAMPLE_RATE
+from alzray.cohort.table import Table
+from alzray.errors import BadFile
+from alzray.inputs.base import MAIN, FileInput, Output
+from alzray.visits import Form
+
+_EMBEDDED_CLIP_S = 30
+
+
+class SpeechInput(FileInput):
+    CODE = ("audio/*.py", "inputs/speech.py")
+    transcript: str | None = None
+    speaker: str = "PAR"
+    mfcc: int = Field(20, ge=1, le=40)
+    window_s: float = Field(5.0, ge=0.25, le=600)
+    max_windows: int = Field(24, ge=1)
+    embedding: Literal["summary", "yamnet", "pretrained"] = "summary"
+    weights: str | None = None  # YAMNet's folder or file; or a pretrained model's folder or name on the hub
+
+    @model_validator(mode="after")
+    def _has_the_weights_it_uses(self) -> Self:
+        if self.embedding == "pretrained" and not self.weights:
+            raise ValueError("`embedding: pretrained` needs `weights`: a folder, or a name such as openai/whisper-tiny.")
+        if self.embedding == "summary" and self.weights:
+            raise ValueError("`weights` is only used with `embedding: pretrained` or `embedding: yamnet`.")
+        return self
+
+    def libraries(self) -> tuple[str, ...]:
+        embedding = {"summary": (), "yamnet": ("torch",), "pretrained": ("torch", "transformers")}[self.embedding]
+        return ("soundfile", "soxr", "pylangacq", *embedding)
+
+    def cohort_columns(self) -> list[str]:
+        return [self.column, self.transcript] if self.transcript else [self.column]
+
+    def parts(self) -> dict[str, Form]:
+        return {MAIN: Form.VECTOR, "frames": Form.SERIES, "silence": Form.VECTOR}
+
+    def files(self, table: Table) -> list[tuple[Path, ...]]:
+        transcripts = table.paths(self.transcript) if self.transcript else [None] * len(table)
+        pairs = zip(super().files(table), transcripts, strict=True)
+        return [(*recording, transcript) if recording and transcript else recording for recording, transcript in pairs]
+
+    def with_weights(self) -> Self:
+        from alzray.audio.pretrained import model_folder
+        from alzray.audio.yamnet_weights import yamnet_weights
+
+        if self.embedding == "summary":
+            return self
+        if self.embedding == "yamnet":
+            return self.model_copy(update={"weights": str(yamnet_weights(Path(self.weights) if self.weights else None))})
+        return self.model_copy(update={"weights": str(model_folder(str(self.weights)))})
+
+    def compute(self, files: tuple[Path, ...]) -> Output:
+        from alzray.audio.pauses import silence_excerpts
+        from alzray.audio.read import read_recording
+        from alzray.audio.spectrum import FRAME_RATE
+        from alzray.audio.speech import speech_features, windows
+
+        wave = read_recording(files[0])
+        excerpts = silence_excerpts(wave)
+        wave = self.participant_only(wave, files)
+        features = speech_features(wave, self.mfcc)
+        arrays = {"frames": windows(features.mfcc, round(self.window_s * FRAME_RATE), self.max_windows)}
+        if self.embedding == "summary":
+            arrays[MAIN] = np.array([list(features.summary.values())], dtype=np.float32)
+            silence = [list(speech_features(excerpt, self.mfcc).summary.values()) for excerpt in excerpts]
+        else:
+            arrays[MAIN] = self._embedded(wave)[None]
+            silence = [self._embedded(excerpt).tolist() for excerpt in excerpts]
+        if silence:
+            arrays["silence"] = np.array(silence, dtype=np.float32)
+        return Output(arrays, {"names": list(features.summary) if self.embedding == "summary" else []})
+
+    def participant_only(self, wave: np.ndarray, files: tuple[Path, ...]) -> np.ndarray:
+        from alzray.audio.pauses import cut
+        from alzray.audio.read import MIN_DURATION_S
+        from alzray.audio.turns import read_turns
+
+        if len(files) == 1:
+            return wave
+        turns, duration_s = read_turns(files[1], self.speaker), len(wave) / SAMPLE_RATE
+        if turns[-1, 0] > duration_s:
+            raise BadFile(
+                f"{files[1]}: a turn starts at {turns[-1, 0]:.1f} s, but {files[0].name} lasts {duration_s:.1f} s. "
+                "Do they belong together?"
+            )
+        spoken = cut(wave, turns)
+        if len(spoken) < MIN_DURATION_S * SAMPLE_RATE:
+            raise BadFile(f"{files[1]}: {self.speaker} speaks for under {MIN_DURATION_S} s. Are the times in ms?")
+        return spoken
+
+    def _embedded(self, wave: np.ndarray) -> np.ndarray:
+        from alzray.audio.pretrained import embed
+        from alzray.audio.speech import windows
+        from alzray.audio.yamnet import load_yamnet
+
+        clips = windows(wave, min(len(wave), _EMBEDDED_CLIP_S * SAMPLE_RATE), self.max_windows)
+        weights = Path(str(self.weights))
+        if self.embedding == "yamnet":
+            return load_yamnet(weights).embeddings(clips).mean(axis=(0, 1))
+        return embed(clips, weights).mean(axis=0)

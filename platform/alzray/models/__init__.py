@@ -1,0 +1,1 @@
+"""The model contract, the families that keep it, and the ways to combine models."""

@@ -1,0 +1,131 @@
+"""DSC-CNN: a 3D ResNet and a clinical encoder, joined by bilinear attention, with class prototypes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Literal, Self
+
+import numpy as np
+import torch
+from pydantic import Field, PositiveInt, model_validator
+from torch import nn
+
+from alzray.models.networks.net import Batch, Criterion, Net
+from alzray.models.networks.network import Network
+from alzray.models.networks.resnet3d import NonLocalBlock, ResNet3d
+from alzray.models.networks.samples import stream
+from alzray.models.networks.settings import TrainingSettings
+from alzray.visits import Form, Visits
+
+_CLINICAL, _RANK = 16, 32
+
+
+class DscSettings(TrainingSettings):
+    batch_size: int = Field(8, ge=1)
+    optimizer: Literal["adam", "adamw", "rmsprop"] = "adamw"
+    learning_rate: float = Field(1e-3, gt=0)
+    weight_decay: float = Field(1e-4, ge=0)
+    schedule: Literal["constant", "cosine", "plateau"] = "cosine"
+    label_smoothing: float = Field(0.1, ge=0, lt=1)
+    focal_weight: float = Field(1.0, ge=0)
+    rotate_degrees: float | tuple[float, ...] = 10.0
+    elastic: float = Field(0.015, ge=0, le=0.25)
+    intensity: float = Field(0.1, ge=0, le=1)
+    widths: tuple[PositiveInt, ...] = Field((32, 64, 128, 256), min_length=2)
+    blocks: tuple[PositiveInt, ...] = (2, 2, 2, 2)
+    feature_masking: float = Field(0.1, ge=0, lt=1)
+    prototype_weight: float = Field(0.2, ge=0)
+    clinical: bool = True  # these three are the paper's ablations
+    fusion: Literal["bilinear", "concatenate"] = "bilinear"
+    attention: bool = True
+
+    @model_validator(mode="after")
+    def _has_blocks_per_stage(self) -> Self:
+        if len(self.blocks) != len(self.widths):
+            raise ValueError(f"`blocks` needs a count for each of the {len(self.widths)} `widths`.")
+        return self
+
+
+class BilinearAttention(nn.Module):
+    """Weighs each of the joined features by a low-rank bilinear form of the two embeddings."""
+
+    def __init__(self, first: int, second: int) -> None:
+        super().__init__()
+        self.first, self.second = nn.Linear(first, _RANK), nn.Linear(second, _RANK)
+        self.gate = nn.Linear(_RANK, first + second)
+
+    def forward(self, first: torch.Tensor, second: torch.Tensor) -> torch.Tensor:
+        return 2 * torch.sigmoid(self.gate(self.first(first).tanh() * self.second(second).tanh()))
+
+
+class DscNet(Net):
+    def __init__(self, table_width: int, n_classes: int, settings: DscSettings) -> None:
+        super().__init__()
+        self.settings = settings
+        self.imaging = ResNet3d(settings.widths, settings.blocks, settings.attention)
+        self.has_clinical = settings.clinical and table_width > 0
+        features = settings.widths[-1] + _CLINICAL * self.has_clinical
+        if self.has_clinical:
+            self.clinical = nn.Sequential(
+                *(nn.Linear(table_width, 64), nn.BatchNorm1d(64), nn.ReLU()),
+                *(nn.Linear(64, 32), nn.BatchNorm1d(32), nn.ReLU(), nn.Dropout(0.3)),
+                *(nn.Linear(32, _CLINICAL), nn.ReLU()),
+            )
+            self.prototypes = nn.Parameter(0.5 * torch.rand(n_classes, _CLINICAL))
+            self.fusion = BilinearAttention(settings.widths[-1], _CLINICAL) if settings.fusion == "bilinear" else None
+        self.head = nn.Sequential(
+            nn.Linear(features, 128), nn.ReLU(), nn.Dropout(0.4), nn.Linear(128, 64), nn.ReLU(), nn.Linear(64, n_classes)
+        )
+
+    def forward(self, batch: Batch) -> torch.Tensor:
+        return self._logits_and_closeness(batch)[0]
+
+    def losses(self, batch: Batch, targets: torch.Tensor, criterion: Criterion) -> torch.Tensor:
+        logits, closeness = self._logits_and_closeness(batch)
+        losses = criterion(logits, targets)
+        return losses if closeness is None else losses + self.settings.prototype_weight * criterion(closeness, targets)
+
+    def prototype_distances(self, embedding: torch.Tensor) -> torch.Tensor:
+        return (embedding[:, None] - self.prototypes).square().mean(dim=2)
+
+    def _logits_and_closeness(self, batch: Batch) -> tuple[torch.Tensor, torch.Tensor | None]:
+        imaging, table = self.imaging(batch.arrays[0]), batch.table
+        if table is None or not self.has_clinical:
+            return self.head(imaging), None
+        if self.training:  # a masked feature reads as the cohort's mean, much as a missing one does
+            table = table * (torch.rand_like(table) >= self.settings.feature_masking)
+        clinical = self.clinical(table)
+        joined = torch.cat([imaging, clinical], dim=1)
+        if self.fusion:
+            joined = joined * self.fusion(imaging, clinical)
+        closeness = -self.prototype_distances(clinical)
+        return self.head(joined) + closeness, closeness
+
+
+class DscCnn(Network):
+    Settings = DscSettings
+    takes = Form.VOLUME
+    net: DscNet
+
+    @classmethod
+    def input_problem(cls, forms: Sequence[Form]) -> str:
+        arrays = [form for form in forms if form is not Form.TABLE]
+        return "" if arrays == [Form.VOLUME] else "one input that gives a volume, and any number of tables"
+
+    def build(self, fresh: bool) -> Net:
+        return DscNet(self.shapes[1][0] if self.encoder else 0, self.recipe.n_classes, self.settings)
+
+    @torch.no_grad()
+    def explain(self, visits: Visits) -> dict[str, np.ndarray]:
+        """`attention` (samples, X, Y, Z) on a coarse grid, and `prototype_distance` (samples, classes)."""
+        samples, imaging = self.samples(visits), self.net.imaging
+        found: dict[str, list[torch.Tensor]] = {}
+        for batch, _ in stream(samples, self.batches(samples)):
+            if isinstance(imaging.attention, NonLocalBlock):
+                found.setdefault("attention", []).append(imaging.attention.received(imaging.early(batch.arrays[0])))
+            if self.net.has_clinical:
+                found.setdefault("prototype_distance", []).append(self.net.prototype_distances(self.net.clinical(batch.table)))
+        return {name: torch.cat(parts).cpu().numpy() for name, parts in found.items()}
+
+
+FAMILY = DscCnn

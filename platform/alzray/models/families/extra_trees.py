@@ -1,0 +1,21 @@
+"""Extremely randomised trees."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from sklearn.ensemble import ExtraTreesClassifier
+
+from alzray.models.classic import Classic
+
+
+class ExtraTrees(Classic):
+    defaults = {"n_estimators": 100, "min_samples_leaf": 3, "max_features": "sqrt"}
+    trusted_types = ("sklearn.tree._tree.Tree",)
+
+    @classmethod
+    def new_estimator(cls, seed: int) -> Any:
+        return ExtraTreesClassifier(random_state=seed)
+
+
+FAMILY = ExtraTrees

@@ -1,0 +1,38 @@
+"""LightGBM's gradient-boosted trees."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from lightgbm import Booster, LGBMClassifier
+
+from alzray.models.classic import Classic
+
+
+class Lightgbm(Classic):
+    defaults = {"n_estimators": 150, "learning_rate": 0.05, "num_leaves": 15, "min_child_samples": 10, "colsample_bytree": 0.7}
+    narrowing = "select"
+    libraries = ("lightgbm",)
+
+    @classmethod
+    def new_estimator(cls, seed: int) -> Any:
+        return LGBMClassifier(random_state=seed, n_jobs=1, verbose=-1, max_bin=63, deterministic=True, force_col_wise=True)
+
+    def fit_matrix(self, matrix: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> None:
+        super().fit_matrix(matrix, labels, weights)
+        self.estimator = self.estimator.booster_
+
+    def probabilities(self, matrix: np.ndarray) -> np.ndarray:
+        predicted = np.asarray(self.estimator.predict(matrix, num_threads=1))
+        return predicted if predicted.ndim == 2 else np.c_[1 - predicted, predicted]
+
+    def save_estimator(self, folder: Path) -> None:
+        self.estimator.save_model(folder / "booster.txt")
+
+    def load_estimator(self, folder: Path) -> None:
+        self.estimator = Booster(model_file=folder / "booster.txt")
+
+
+FAMILY = Lightgbm

@@ -1,0 +1,22 @@
+"""A small multi-layer perceptron."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from sklearn.neural_network import MLPClassifier
+
+from alzray.models.classic import Classic
+
+
+class Mlp(Classic):
+    defaults = {"hidden_layer_sizes": 32, "alpha": 3.0, "solver": "lbfgs", "max_iter": 100}
+    narrowing = "rotate"
+    trusted_types = ("sklearn.neural_network._stochastic_optimizers.AdamOptimizer",)
+
+    @classmethod
+    def new_estimator(cls, seed: int) -> Any:
+        return MLPClassifier(random_state=seed)
+
+
+FAMILY = Mlp

@@ -1,0 +1,32 @@
+"""The sonification paper's baseline: `light_cnn`'s widths with ordinary convolutions and no fusion."""
+
+from __future__ import annotations
+
+import torch
+from torch import nn
+
+from alzray.models.families.light_cnn import LightCnn
+from alzray.models.networks.net import Batch, Logits, Net, conv_blocks, halved
+
+
+class PlainCnnNet(Net):
+    def __init__(self, side: int, n_classes: int) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(
+            conv_blocks(2, 3, (32, 64, 128), norm=False),
+            nn.Flatten(),
+            nn.Linear(128 * halved(side, 3) ** 2, 128),
+            nn.ReLU(),
+            Logits(128, n_classes),
+        )
+
+    def forward(self, batch: Batch) -> torch.Tensor:
+        return self.layers(batch.arrays[0].expand(-1, 3, -1, -1))
+
+
+class PlainCnn(LightCnn):
+    def build(self, fresh: bool) -> Net:
+        return PlainCnnNet(self.settings.side, self.recipe.n_classes)
+
+
+FAMILY = PlainCnn

@@ -1,0 +1,21 @@
+"""A random forest."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from sklearn.ensemble import RandomForestClassifier
+
+from alzray.models.classic import Classic
+
+
+class RandomForest(Classic):
+    defaults = {"n_estimators": 100, "min_samples_leaf": 1, "max_features": "sqrt"}
+    trusted_types = ("sklearn.tree._tree.Tree",)
+
+    @classmethod
+    def new_estimator(cls, seed: int) -> Any:
+        return RandomForestClassifier(random_state=seed)
+
+
+FAMILY = RandomForest

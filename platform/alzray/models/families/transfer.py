@@ -1,0 +1,93 @@
+"""An ImageNet network from timm: frozen under a new output layer, then with its last quarter unfrozen."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, Self
+
+import timm
+import torch
+from pydantic import Field, field_validator
+from torch import nn
+
+from alzray.errors import InputError, did_you_mean
+from alzray.models.networks.net import Batch, Logits, Net, resized
+from alzray.models.networks.network import Network
+from alzray.models.networks.settings import TrainingSettings
+from alzray.storage import content_digest
+from alzray.visits import Form
+
+
+class TransferSettings(TrainingSettings):
+    learning_rate: float = Field(1e-3, gt=0)
+    backbone: str = "mobilenetv2_100.ra_in1k"
+    weights: Path | None = None  # a .safetensors file for `backbone`, in place of the download from the hub
+    side: int = Field(224, ge=32)
+    fine_tune_epochs: int = Field(0, ge=0)
+    fine_tune_rate: float = Field(1e-5, gt=0)
+
+    @field_validator("backbone")
+    @classmethod
+    def _is_in_timm(cls, name: str) -> str:
+        name = name.removeprefix("timm/")
+        if not timm.is_model_pretrained(name):
+            raise ValueError(f"timm has no pretrained '{name}'. {did_you_mean(name, timm.list_pretrained())}")
+        return name
+
+
+class TransferNet(Net):
+    mean: torch.Tensor
+    spread: torch.Tensor
+
+    def __init__(self, settings: TransferSettings, n_classes: int, fresh: bool) -> None:
+        super().__init__()
+        overlay = {"file": str(settings.weights)} if settings.weights else None
+        try:
+            backbone = timm.create_model(settings.backbone, pretrained=fresh, pretrained_cfg_overlay=overlay, num_classes=0)
+        except (OSError, RuntimeError) as error:
+            raise InputError(
+                f"the weights of {settings.backbone} could not be loaded ({str(error).splitlines()[0]}). "
+                "Connect to the Hugging Face hub, or set `weights` to a downloaded .safetensors file."
+            ) from None
+        self.backbone = backbone.requires_grad_(False)
+        config = timm.data.resolve_model_data_config(backbone)
+        self.register_buffer("mean", torch.tensor(config["mean"]).view(3, 1, 1))
+        self.register_buffer("spread", torch.tensor(config["std"]).view(3, 1, 1))
+        self.output = Logits(int(getattr(backbone, "head_hidden_size")), n_classes)  # noqa: B009
+        nn.init.zeros_(self.output.weight)
+
+    def forward(self, batch: Batch) -> torch.Tensor:
+        return self.output(self.backbone((batch.arrays[0] - self.mean) / self.spread))
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        self.backbone.eval()  # small cohorts would wreck ImageNet's batch statistics
+        return self
+
+    def phases(self, settings: TransferSettings) -> Iterator[TrainingSettings]:
+        yield settings
+        if settings.fine_tune_epochs:
+            layers = [layer for layer in self.backbone.modules() if list(layer.parameters(recurse=False))]
+            for layer in layers[len(layers) * 3 // 4 :]:
+                layer.requires_grad_(True)
+            yield settings.model_copy(update={"epochs": settings.fine_tune_epochs, "learning_rate": settings.fine_tune_rate})
+
+
+class Transfer(Network):
+    Settings = TransferSettings
+    takes = Form.PICTURE
+    libraries = ("torch", "torchvision", "timm")
+
+    @classmethod
+    def outside_fingerprint(cls, params: Mapping[str, Any]) -> str:
+        return content_digest(Path(params["weights"])) if params.get("weights") else ""
+
+    def prepare(self, sample: torch.Tensor) -> torch.Tensor:
+        return resized(sample, self.settings.side)
+
+    def build(self, fresh: bool) -> Net:
+        return TransferNet(self.settings, self.recipe.n_classes, fresh)
+
+
+FAMILY = Transfer

@@ -1,0 +1,32 @@
+"""A soft vote of logistic regression, extra trees and naive Bayes."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from sklearn.ensemble import ExtraTreesClassifier, VotingClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
+
+from alzray.models.classic import Classic
+
+
+class Voting(Classic):
+    defaults = {"logistic__C": 0.1, "trees__min_samples_leaf": 3, "bayes__var_smoothing": 0.01}
+    narrowing = "select"
+    trusted_types = ("sklearn.tree._tree.Tree", "sklearn.utils._bunch.Bunch")
+
+    @classmethod
+    def new_estimator(cls, seed: int) -> Any:
+        members = [
+            ("logistic", LogisticRegression(max_iter=500, random_state=seed)),
+            ("trees", ExtraTreesClassifier(50, random_state=seed)),
+            ("bayes", GaussianNB()),
+        ]
+        return VotingClassifier(members, voting="soft")
+
+    def takes_weights(self) -> bool:
+        return True  # through `**fit_params`, which a look at the signature misses
+
+
+FAMILY = Voting

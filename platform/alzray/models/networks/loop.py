@@ -1,0 +1,192 @@
+"""The one training loop, on any number of workers.
+
+Every worker knows each global batch and takes its own share of it. Losses are divided by the weight of the whole
+batch and gradients are summed, so the update does not depend on the number of workers.
+"""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from alzray.device import default_device
+from alzray.errors import AlzrayError
+from alzray.models.contract import Watch
+from alzray.models.networks.net import Criterion, Net
+from alzray.models.networks.parallel import average_batch_norm, shared_gradient, summed
+from alzray.models.networks.samples import Dataset, in_batches, stream
+from alzray.models.networks.settings import TrainingSettings
+from alzray.storage import atomic
+
+_PLATEAU_EPOCHS, _PLATEAU_FACTOR = 3, 0.5
+_CHECKPOINT_SHARE = 0.05  # of the time; epochs far shorter than a save are not each saved
+
+
+@dataclass
+class _Progress:
+    phase: int = 0
+    epoch: int = 0  # within the phase
+    stale_epochs: int = 0
+    rate_scale: float = 1.0
+    best_loss: float = math.inf
+    best_weights: dict[str, torch.Tensor] = field(default_factory=dict)
+    curve: list[dict[str, float]] = field(default_factory=list)
+
+
+@dataclass
+class Loop:
+    net: Net
+    training: Dataset
+    validation: Dataset | None
+    criterion: Criterion
+    seed: int
+    watch: Watch
+    monitored: Dataset | None = None
+
+    def run(self, settings: TrainingSettings) -> list[dict[str, float]]:
+        """Trains `net` in place and returns the learning curve. With `patience`, the best epoch's weights are kept."""
+        stored = self._stored()
+        progress = _Progress(**stored["progress"]) if stored else _Progress()
+        if stored:
+            self.net.load_state_dict(stored["weights"])
+        with _careful_batch_norm(self.net):
+            for phase, phase_settings in enumerate(self.net.phases(settings)):
+                if phase == progress.phase:
+                    self._run_phase(phase_settings, progress, stored.pop("optimizer", None))
+                    progress.phase, progress.epoch, progress.stale_epochs, progress.rate_scale = phase + 1, 0, 0, 1.0
+        self.net.zero_grad()
+        self.net.eval()
+        return progress.curve
+
+    def _run_phase(self, settings: TrainingSettings, progress: _Progress, optimizer_state: Any) -> None:
+        parameters = [parameter for parameter in self.net.parameters() if parameter.requires_grad]
+        gradient, optimizer = shared_gradient(parameters), _optimizer(parameters, settings)
+        if optimizer_state:
+            optimizer.load_state_dict(optimizer_state)
+        next_save = time.monotonic() + 1
+        while progress.epoch < settings.epochs and not 0 < settings.patience <= progress.stale_epochs:
+            cosine = (1 + math.cos(math.pi * progress.epoch / settings.epochs)) / 2
+            rate = settings.learning_rate * (cosine if settings.schedule == "cosine" else progress.rate_scale)
+            for group in optimizer.param_groups:
+                group["lr"] = rate
+            point = {"loss": self._epoch(settings, len(progress.curve), optimizer, gradient), "learning_rate": rate}
+            if not math.isfinite(point["loss"]):
+                raise AlzrayError(f"training diverged in epoch {len(progress.curve) + 1}; lower `learning_rate`.")
+            if self.validation:
+                point["validation_loss"] = self._validation_loss(self.validation, settings)
+                self._note_validation(point["validation_loss"], settings, progress)
+            if self.monitored:
+                point["monitored_loss"] = self._validation_loss(self.monitored, settings)
+            progress.epoch += 1
+            progress.curve.append(point)
+            if (started := time.monotonic()) >= next_save:
+                self._store(progress, optimizer)
+                next_save = started + (time.monotonic() - started) / _CHECKPOINT_SHARE
+            if self.watch.on_epoch:
+                self.watch.on_epoch(progress.curve)
+        if progress.best_weights:
+            self.net.load_state_dict(progress.best_weights)
+
+    def _epoch(self, settings: TrainingSettings, epoch: int, optimizer: torch.optim.Optimizer, gradient: torch.Tensor) -> float:
+        rank, workers, data = self.watch.rank, self.watch.workers, self.training
+        draw = np.random.default_rng([self.seed, epoch])
+        order, seeds = draw.permutation(len(data)), draw.integers(2**31, size=len(data))
+        torch.manual_seed(int(draw.integers(2**31)) + rank)  # dropout; set anew each epoch so that resuming repeats it
+        batches = np.array_split(order, math.ceil(len(order) / settings.batch_size))
+        passes = [in_batches(batch[rank::workers], settings.micro_batch_size or len(batch)) for batch in batches]
+        loaded = stream(data, (indices for step in passes for indices in step))
+        weights = gradient.new_tensor(data.weights)
+        total = gradient.new_zeros(())
+        self.net.train()
+        for batch, step in zip(batches, passes, strict=True):
+            gradient.zero_()
+            for indices in step:
+                inputs, targets = data.augmented(*next(loaded), seeds[indices].tolist())
+                with _autocast(settings):
+                    loss = self.net.losses(inputs, targets, self.criterion).float().mul(weights[indices]).sum()
+                (loss / data.weights[batch].sum()).backward()
+                total += loss.detach()
+            summed(gradient, workers)
+            optimizer.step()
+        average_batch_norm(self.net, workers)
+        return float(summed(total, workers)) / float(data.weights.sum())
+
+    @torch.no_grad()
+    def _validation_loss(self, data: Dataset, settings: TrainingSettings) -> float:
+        self.net.eval()
+        own = np.arange(self.watch.rank, len(data), self.watch.workers)
+        batches = in_batches(own, pass_size(settings, self.watch.workers))
+        total = torch.zeros((), device=default_device())
+        for indices, (inputs, targets) in zip(batches, stream(data, batches), strict=True):
+            total += self.criterion(self.net(inputs), targets) @ total.new_tensor(data.weights[indices])
+        return float(summed(total, self.watch.workers)) / float(data.weights.sum())
+
+    def _note_validation(self, loss: float, settings: TrainingSettings, progress: _Progress) -> None:
+        progress.stale_epochs = 0 if loss < progress.best_loss else progress.stale_epochs + 1
+        if progress.stale_epochs == 0:
+            progress.best_loss = loss
+            if settings.patience:
+                progress.best_weights = {key: value.clone() for key, value in self.net.state_dict().items()}
+        elif settings.schedule == "plateau" and progress.stale_epochs % _PLATEAU_EPOCHS == 0:
+            progress.rate_scale *= _PLATEAU_FACTOR
+
+    def _stored(self) -> dict[str, Any]:
+        path = self.watch.checkpoint
+        return torch.load(path, default_device(), weights_only=True) if path and path.is_file() else {}
+
+    def _store(self, progress: _Progress, optimizer: torch.optim.Optimizer) -> None:
+        if self.watch.checkpoint and self.watch.rank == 0:
+            state = {"progress": vars(progress), "weights": self.net.state_dict(), "optimizer": optimizer.state_dict()}
+            with atomic(self.watch.checkpoint) as draft:
+                torch.save(state, draft)
+
+
+def pass_size(settings: TrainingSettings, workers: int = 1) -> int:
+    """How many samples one worker puts through the network at a time."""
+    return settings.micro_batch_size or math.ceil(settings.batch_size / workers)
+
+
+def _optimizer(parameters: list[nn.Parameter], settings: TrainingSettings) -> torch.optim.Optimizer:
+    rate, decay = settings.learning_rate, settings.weight_decay
+    if settings.optimizer == "rmsprop":
+        return torch.optim.RMSprop(parameters, rate, alpha=0.9, weight_decay=decay)
+    kind = torch.optim.AdamW if settings.optimizer == "adamw" else torch.optim.Adam
+    return kind(parameters, rate, weight_decay=decay, fused=True)
+
+
+def _autocast(settings: TrainingSettings) -> torch.autocast:
+    device = default_device().type
+    native = torch.cuda.is_bf16_supported(including_emulation=False) if device == "cuda" else torch.cpu._is_avx512_bf16_supported()
+    return torch.autocast(device, torch.bfloat16, enabled=settings.precision == "bfloat16" or (settings.precision == "auto" and native))
+
+
+@contextmanager
+def _careful_batch_norm(net: nn.Module) -> Iterator[None]:
+    """Lets batch norm survive a lone value per channel, and forget its initial statistics at once."""
+
+    def before(module: Any, given: tuple[torch.Tensor, ...]) -> None:
+        module.was_training = module.training
+        if module.training and module.track_running_stats:
+            module.training = given[0].numel() > given[0].shape[1]
+            module.batches_seen = getattr(module, "batches_seen", None) or int(module.num_batches_tracked)
+            module.momentum = max(0.1, 1 / (1 + module.batches_seen))
+            module.batches_seen += module.training
+
+    def after(module: Any, *_: object) -> None:
+        module.training = module.was_training
+
+    norms = [module for module in net.modules() if isinstance(module, nn.modules.batchnorm._BatchNorm)]
+    hooks = [hook for norm in norms for hook in (norm.register_forward_pre_hook(before), norm.register_forward_hook(after))]
+    try:
+        yield
+    finally:
+        for hook in hooks:
+            hook.remove()

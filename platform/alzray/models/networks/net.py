@@ -1,0 +1,74 @@
+"""The module that a network family builds, and the layers that several of them use."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import nn
+from torch.nn import functional as F
+
+from alzray.models.networks.settings import TrainingSettings
+
+Criterion = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]  # logits and labels to a loss per sample
+
+
+@dataclass(frozen=True)
+class Batch:
+    arrays: list[torch.Tensor]  # one (batch, channels, ...) per array input
+    table: torch.Tensor | None = None
+
+
+class Net(nn.Module):
+    def forward(self, batch: Batch) -> torch.Tensor:
+        """(batch, classes) logits."""
+        raise NotImplementedError
+
+    def losses(self, batch: Batch, targets: torch.Tensor, criterion: Criterion) -> torch.Tensor:
+        return criterion(self(batch), targets)
+
+    def adapt(self, batches: Iterator[Batch]) -> None:
+        """Learns what is not learnt by gradient, such as a crop window, from the training samples."""
+
+    def phases(self, settings: Any) -> Iterator[TrainingSettings]:
+        """Readies the network for each stretch of training in turn, and yields that stretch's settings."""
+        yield settings
+
+
+class Logits(nn.Linear):
+    """The output layer. Two classes take one output, as in the papers; the first class's logit is then 0."""
+
+    def __init__(self, features: int, n_classes: int) -> None:
+        super().__init__(features, 1 if n_classes == 2 else n_classes)
+
+    def forward(self, input: torch.Tensor) -> torch.Tensor:
+        logits = super().forward(input)
+        return F.pad(logits, (1, 0)) if self.out_features == 1 else logits
+
+
+def conv_blocks(dimensions: int, channels: int, widths: tuple[int, ...], kernel: int = 3, norm: bool = True) -> nn.Sequential:
+    """Per width: convolution, halving max pooling, ReLU and batch norm."""
+    convolution, pooling, batch_norm = {
+        1: (nn.Conv1d, nn.MaxPool1d, nn.BatchNorm1d),
+        2: (nn.Conv2d, nn.MaxPool2d, nn.BatchNorm2d),
+        3: (nn.Conv3d, nn.MaxPool3d, nn.BatchNorm3d),
+    }[dimensions]
+    layers: list[nn.Module] = []
+    for width in widths:
+        # ReLU commutes with max pooling, and after it has far fewer values to touch.
+        layers += [convolution(channels, width, kernel, padding=kernel // 2), pooling(2, ceil_mode=True), nn.ReLU()]
+        layers += [batch_norm(width)] if norm else []
+        channels = width
+    return nn.Sequential(*layers)
+
+
+def halved(side: int, times: int) -> int:
+    return -(-side // 2**times)
+
+
+def resized(pictures: torch.Tensor, side: int) -> torch.Tensor:
+    """(channels, rows, columns) as a square from 0 to 1."""
+    square = F.interpolate(pictures[None], (side, side), mode="bilinear", antialias=True)[0]
+    return (square - square.min()) / (square.max() - square.min()).clamp(min=1e-12)

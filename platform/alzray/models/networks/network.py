@@ -1,0 +1,145 @@
+"""The contract of a family, kept once for all networks."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from safetensors.torch import load_file, save_file
+from torch.nn import functional as F
+
+from alzray.cohort.dealing import set_aside, strata
+from alzray.device import default_device
+from alzray.errors import InputError
+from alzray.models.contract import Model, Recipe, Training, Watch, balanced_weights, mean_by_visit
+from alzray.models.encoder import Encoder
+from alzray.models.networks.augment import augment
+from alzray.models.networks.loop import Loop, pass_size
+from alzray.models.networks.net import Batch, Net
+from alzray.models.networks.samples import Samples, in_batches, stream
+from alzray.models.networks.settings import TrainingSettings
+from alzray.storage import read_json, write_json
+from alzray.visits import Arrays, Form, Visits
+
+
+class Network(Model):
+    is_network = True
+    libraries: ClassVar[tuple[str, ...]] = ("torch",)
+    Settings: ClassVar[type[TrainingSettings]]
+    takes: ClassVar[Form]
+    as_channels: ClassVar[bool] = False  # whether a visit's slices enter together
+    net: Net
+
+    def __init__(self, recipe: Recipe) -> None:
+        super().__init__(recipe)
+        self.settings: Any = self.Settings.parse(recipe.params)
+        self.encoder: Encoder | None = None
+        self.shapes: list[list[int]] = []  # of one sample of each array input, then of the table if there is one
+        self.curve: list[dict[str, float]] = []
+
+    def build(self, fresh: bool) -> Net:
+        """The network for `self.shapes`. `fresh` is false when stored weights are about to be loaded into it."""
+        raise NotImplementedError
+
+    def prepare(self, sample: torch.Tensor) -> torch.Tensor:
+        """A fixed change to one (channels, ...) sample, such as resizing."""
+        return sample
+
+    @classmethod
+    def resolve(cls, params: Mapping[str, Any], where: str = "params") -> dict[str, Any]:
+        return cls.Settings.parse(dict(params), where).model_dump(mode="json")
+
+    @classmethod
+    def input_problem(cls, forms: Sequence[Form]) -> str:
+        return "" if list(forms) == [cls.takes] else f"one input that gives {cls.takes}"
+
+    def fit(self, training: Training, watch: Watch | None = None) -> None:
+        held = None
+        if self.settings.needs_validation:
+            aside = set_aside(strata(training.subjects, training.labels), self.settings.validation_fraction, self.recipe.seed)
+            is_held = aside.loc[training.subjects].to_numpy()
+            if not is_held.any():
+                raise InputError("early stopping needs at least two training subjects in a class; set `patience: 0`.")
+            training, held = training.take(np.flatnonzero(~is_held)), training.take(np.flatnonzero(is_held))
+        if tables := [name for name in self.recipe.inputs if not isinstance(training.visits.inputs[name], Arrays)]:
+            self.encoder = Encoder(tables)
+            self.encoder.fit_transform(training.visits)
+        samples = self.samples(training.visits, training.labels)
+        first, _ = samples.read(np.zeros(1, dtype=int))
+        self.shapes = [list(tensor.shape[1:]) for tensor in (*first.arrays, first.table) if tensor is not None]
+        torch.manual_seed(self.recipe.seed)  # so that every worker starts from the same weights
+        self._place(self.build(fresh=True))
+        self.net.adapt(batch for batch, _ in stream(samples, self.batches(samples)))
+        watch = watch or Watch()
+        validation, monitored = (self.samples(s.visits, s.labels) if s else None for s in (held, watch.monitored))
+        loop = Loop(self.net, samples, validation, self._losses, self.recipe.seed, watch, monitored)
+        self.curve = loop.run(self.settings)
+
+    @torch.no_grad()
+    def predict(self, visits: Visits) -> np.ndarray:
+        samples = self.samples(visits)
+        parts = [self.net(batch).double().softmax(dim=1).cpu().numpy() for batch, _ in stream(samples, self.batches(samples))]
+        return mean_by_visit(np.concatenate(parts), samples.visit_of)
+
+    def facts(self) -> dict[str, Any]:
+        from torch.utils.flop_counter import FlopCounterMode
+
+        blanks = [torch.zeros(1, *shape, device=default_device()) for shape in self.shapes]
+        with torch.no_grad(), FlopCounterMode(display=False) as counter:
+            self.net(Batch(blanks[:-1], blanks[-1]) if self.encoder else Batch(blanks))
+        parameters = sum(parameter.numel() for parameter in self.net.parameters())
+        return {"parameters": parameters, "flops": counter.get_total_flops(), "curve": self.curve}
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / "network.json", {"shapes": self.shapes, "tables": self.encoder.inputs if self.encoder else []})
+        save_file({key: value.contiguous().clone() for key, value in self.net.state_dict().items()}, folder / "weights.safetensors")
+        if self.encoder:
+            self.encoder.save(folder)
+
+    def load(self, folder: Path) -> None:
+        stored = read_json(folder / "network.json")
+        self.shapes = stored["shapes"]
+        if stored["tables"]:
+            self.encoder = Encoder(stored["tables"])
+            self.encoder.load(folder)
+        self._place(self.build(fresh=False))
+        self.net.load_state_dict(load_file(folder / "weights.safetensors"))
+        self.net.eval()
+
+    def samples(self, visits: Visits, labels: np.ndarray | None = None) -> Samples:
+        labels = np.zeros(len(visits), dtype=np.int64) if labels is None else labels.astype(np.int64)
+        n_classes, given = self.recipe.n_classes, [visits.inputs[name] for name in self.recipe.inputs]
+        return Samples(
+            arrays=[values for values in given if isinstance(values, Arrays)],
+            table=self.encoder.transform(visits)[0] if self.encoder else None,
+            as_channels=self.as_channels,
+            prepare=self.prepare,
+            augment=lambda batch, seeds: augment(batch, self.settings, seeds, self.takes is Form.SERIES),
+            labels=labels,
+            class_weights=balanced_weights(labels, n_classes) if self.settings.class_weights else np.ones(n_classes),
+        )
+
+    def batches(self, samples: Samples) -> list[np.ndarray]:
+        return in_batches(np.arange(len(samples)), pass_size(self.settings))
+
+    def _place(self, net: Net) -> None:
+        self.net = channels_last(net.to(default_device()))
+
+    def _losses(self, logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+        logits, settings = logits.float(), self.settings
+        losses = F.cross_entropy(logits, labels, reduction="none", label_smoothing=settings.label_smoothing)
+        if settings.focal_weight:
+            surprise = F.cross_entropy(logits, labels, reduction="none")
+            losses = losses + settings.focal_weight * (1 - torch.exp(-surprise)) ** settings.focal_gamma * surprise
+        return losses
+
+
+def channels_last(net: Net) -> Net:
+    """Convolutions follow their weights' layout, and channels-last is the faster one on CPUs and GPUs alike."""
+    for parameter in net.parameters():
+        if parameter.ndim in (4, 5):
+            parameter.data = parameter.data.to(memory_format=torch.channels_last if parameter.ndim == 4 else torch.channels_last_3d)
+    return net

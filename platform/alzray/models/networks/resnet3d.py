@@ -1,0 +1,91 @@
+"""The 3D ResNet-18 of `dsc_cnn`, with its non-local attention block."""
+
+from __future__ import annotations
+
+import torch
+from torch import nn
+from torch.nn import functional as F
+
+
+class Stem(nn.Conv3d):
+    """A 7x7x7 convolution with stride 2 on one channel.
+
+    Convolution kernels are slow on a single channel. Folding each 2x2x2 block of voxels into 8 channels makes the
+    same sum a 4x4x4 convolution with stride 1.
+    """
+
+    def __init__(self, width: int) -> None:
+        super().__init__(1, width, 7, stride=2, padding=3, bias=False)
+
+    def forward(self, input: torch.Tensor) -> torch.Tensor:
+        padding = [gap for side in reversed(input.shape[2:]) for gap in (3, 3 + side % 2)]
+        return F.conv3d(_folded(F.pad(input, padding)), _folded(F.pad(self.weight, (0, 1) * 3)))
+
+
+def _folded(volumes: torch.Tensor) -> torch.Tensor:
+    count, _, x, y, z = volumes.shape
+    blocks = volumes.reshape(count, x // 2, 2, y // 2, 2, z // 2, 2).permute(0, 1, 3, 5, 2, 4, 6)
+    return blocks.reshape(count, x // 2, y // 2, z // 2, 8).permute(0, 4, 1, 2, 3)
+
+
+class ResidualBlock(nn.Module):
+    def __init__(self, channels: int, width: int, stride: int) -> None:
+        super().__init__()
+        self.body = nn.Sequential(
+            nn.Conv3d(channels, width, 3, stride, 1, bias=False),
+            nn.BatchNorm3d(width),
+            nn.ReLU(inplace=True),
+            nn.Conv3d(width, width, 3, 1, 1, bias=False),
+            nn.BatchNorm3d(width),
+        )
+        self.shortcut: nn.Module = nn.Identity()
+        if stride != 1 or channels != width:
+            self.shortcut = nn.Sequential(nn.Conv3d(channels, width, 1, stride, bias=False), nn.BatchNorm3d(width))
+
+    def forward(self, maps: torch.Tensor) -> torch.Tensor:
+        return F.relu(self.body(maps) + self.shortcut(maps), inplace=True)
+
+
+class NonLocalBlock(nn.Module):
+    """Every position attends to every other (Wang et al., 2018). It starts as the identity."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        inner = max(1, channels // 2)
+        self.project, self.restore = nn.Linear(channels, 3 * inner), nn.Linear(inner, channels)
+        nn.init.zeros_(self.restore.weight)
+        nn.init.zeros_(self.restore.bias)
+
+    def forward(self, maps: torch.Tensor) -> torch.Tensor:
+        attended = F.scaled_dot_product_attention(*self._queries_keys_values(maps))
+        return maps + self.restore(attended).mT.reshape(maps.shape)
+
+    def received(self, maps: torch.Tensor) -> torch.Tensor:
+        """(batch, X, Y, Z): the attention that each position gets, where 1 is an even share."""
+        queries, keys, _ = self._queries_keys_values(maps)
+        weights = (queries @ keys.mT / queries.shape[-1] ** 0.5).softmax(dim=-1)
+        return weights.sum(dim=1).view(len(maps), *maps.shape[2:])
+
+    def _queries_keys_values(self, maps: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+        queries, keys, values = self.project(maps.flatten(2).mT).chunk(3, dim=-1)
+        return queries, keys, values
+
+
+class ResNet3d(nn.Module):
+    """Volumes (batch, 1, X, Y, Z) to (batch, widths[-1]). Attention comes before the last stage."""
+
+    def __init__(self, widths: tuple[int, ...], blocks: tuple[int, ...], attention: bool) -> None:
+        super().__init__()
+        stages, channels = [], widths[0]
+        for stage, (width, count) in enumerate(zip(widths, blocks, strict=True)):
+            first = ResidualBlock(channels, width, 2 if stage else 1)
+            stages.append(nn.Sequential(first, *(ResidualBlock(width, width, 1) for _ in range(count - 1))))
+            channels = width
+        stem = [Stem(widths[0]), nn.BatchNorm3d(widths[0]), nn.MaxPool3d(3, 2, 1), nn.ReLU(inplace=True)]
+        self.early, self.late = nn.Sequential(*stem, *stages[:-1]), stages[-1]
+        self.attention = NonLocalBlock(widths[-2]) if attention else nn.Identity()
+        self.project = nn.Linear(widths[-1], widths[-1])
+
+    def forward(self, volumes: torch.Tensor) -> torch.Tensor:
+        embedding: torch.Tensor = self.project(self.late(self.attention(self.early(volumes))).mean(dim=(2, 3, 4)))
+        return embedding

@@ -1,0 +1,95 @@
+"""The samples of a set of visits, streamed from the cache in batches."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+import torch
+
+from alzray.device import default_device
+from alzray.errors import InputError
+from alzray.models.networks.net import Batch
+from alzray.visits import Arrays
+
+_BATCHES_AHEAD = 3
+
+
+class Dataset(Protocol):
+    """What the training loop needs of its data."""
+
+    weights: np.ndarray  # of each sample in the loss
+
+    def __len__(self) -> int: ...
+
+    def read(self, indices: np.ndarray) -> tuple[Batch, torch.Tensor]:
+        """The inputs and targets of some samples, on the CPU."""
+
+    def augmented(self, batch: Batch, targets: torch.Tensor, seeds: Sequence[int]) -> tuple[Batch, torch.Tensor]: ...
+
+
+@dataclass
+class Samples:
+    """Each slice or window is a sample; with `as_channels`, all of a visit's slices make one."""
+
+    arrays: list[Arrays]
+    table: np.ndarray | None
+    as_channels: bool
+    prepare: Callable[[torch.Tensor], torch.Tensor]
+    augment: Callable[[torch.Tensor, Sequence[int]], torch.Tensor]
+    labels: np.ndarray
+    class_weights: np.ndarray
+
+    def __post_init__(self) -> None:
+        first = self.arrays[0]
+        counts = np.array([1 if self.as_channels else len(first[visit]) for visit in range(len(first))])
+        self.visit_of = np.repeat(np.arange(len(counts)), counts)
+        self.within = np.concatenate([np.arange(count) for count in counts])
+        self.weights = (self.class_weights[self.labels] / counts)[self.visit_of]  # a long recording counts as one
+
+    def __len__(self) -> int:
+        return len(self.visit_of)
+
+    def read(self, indices: np.ndarray) -> tuple[Batch, torch.Tensor]:
+        visits, tensors = self.visit_of[indices], []
+        for arrays in self.arrays:
+            picked = (arrays[v] if self.as_channels else arrays[v][i : i + 1] for v, i in zip(visits, self.within[indices], strict=True))
+            rows = [self.prepare(torch.from_numpy(np.array(array, dtype=np.float32))) for array in picked]
+            if len({row.shape for row in rows}) > 1:
+                raise InputError("a network's pictures come in different sizes. Set the image input's `side`.")
+            tensors.append(torch.stack(rows))
+        table = None if self.table is None else torch.from_numpy(self.table[visits])
+        return Batch(tensors, table), torch.from_numpy(self.labels[visits])
+
+    def augmented(self, batch: Batch, targets: torch.Tensor, seeds: Sequence[int]) -> tuple[Batch, torch.Tensor]:
+        return Batch([self.augment(array, seeds) for array in batch.arrays], batch.table), targets
+
+
+def stream(dataset: Dataset, batches: Iterable[np.ndarray]) -> Iterator[tuple[Batch, torch.Tensor]]:
+    """Batches on the device. The next few are read meanwhile, and no more, so memory stays flat."""
+    device = default_device()
+
+    def moved(tensor: torch.Tensor) -> torch.Tensor:
+        return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor
+
+    def arrived(reading: Future[tuple[Batch, torch.Tensor]]) -> tuple[Batch, torch.Tensor]:
+        batch, targets = reading.result()
+        table = None if batch.table is None else moved(batch.table)
+        return Batch([moved(array) for array in batch.arrays], table), moved(targets)
+
+    with ThreadPoolExecutor(_BATCHES_AHEAD) as pool:
+        ahead: deque[Future[tuple[Batch, torch.Tensor]]] = deque()
+        for indices in batches:
+            ahead.append(pool.submit(dataset.read, indices))
+            if len(ahead) > _BATCHES_AHEAD:
+                yield arrived(ahead.popleft())
+        while ahead:
+            yield arrived(ahead.popleft())
+
+
+def in_batches(indices: np.ndarray, size: int) -> list[np.ndarray]:
+    return [indices[start : start + size] for start in range(0, len(indices), size)]

@@ -1,0 +1,36 @@
+"""The training settings that every network has. A family adds its own and changes the defaults."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from pydantic import Field
+
+from alzray.settings import Settings
+
+
+class TrainingSettings(Settings):
+    epochs: int = Field(20, ge=1)
+    batch_size: int = Field(32, ge=1)  # over all workers
+    micro_batch_size: int | None = Field(None, ge=1)  # per worker and pass; gradients add up to the batch
+    optimizer: Literal["adam", "adamw", "rmsprop"] = "adam"
+    learning_rate: float = Field(1e-4, gt=0)
+    weight_decay: float = Field(0.0, ge=0)
+    schedule: Literal["constant", "cosine", "plateau"] = "constant"
+    patience: int = Field(0, ge=0)  # epochs without gain before stopping; 0 never stops early
+    validation_fraction: float = Field(0.15, gt=0, le=0.5)
+    class_weights: bool = True
+    label_smoothing: float = Field(0.0, ge=0, lt=1)
+    focal_weight: float = Field(0.0, ge=0)
+    focal_gamma: float = Field(2.0, ge=1)
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+
+    rotate_degrees: float | tuple[float, ...] = 0.0  # a range either way, or the angles to choose from
+    elastic: float = Field(0.0, ge=0, le=0.25)  # the largest displacement, as a share of the side
+    shift: float = Field(0.0, ge=0, le=1)  # as a share of the side
+    intensity: float = Field(0.0, ge=0, le=1)
+    noise: float = Field(0.0, ge=0)
+
+    @property
+    def needs_validation(self) -> bool:
+        return self.patience > 0 or self.schedule == "plateau"

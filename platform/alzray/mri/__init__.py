@@ -1,0 +1,1 @@
+"""Array code for T1 scans. Volumes are (X, Y, Z) arrays; affines map voxel indices to RAS millimetres."""

@@ -1,0 +1,31 @@
+"""N4 bias-field correction."""
+
+from __future__ import annotations
+
+import numpy as np
+import SimpleITK as sitk
+import torch
+
+from alzray.errors import BadFile
+from alzray.mri.resample import enlarge, shrink
+from alzray.mri.scan import Scan
+
+_FIT_SPACING_MM = 6.0  # the field is smooth, so a coarse grid finds the same one
+_ITERATIONS = [12, 12, 8]
+
+
+def correct_bias(scan: Scan, mask: np.ndarray) -> Scan:
+    """Divides `scan` by the smooth field that N4 estimates inside `mask`."""
+    coarse = shrink(scan, _FIT_SPACING_MM)
+    inside = (shrink(Scan(mask, scan.affine), _FIT_SPACING_MM).data > 0.9) & (coarse.data > 0)
+    if inside.sum() < 100:
+        raise BadFile("the brain mask holds too few positive voxels for bias correction")
+    image = sitk.GetImageFromArray(coarse.data / coarse.data[inside].mean())
+    corrector = sitk.N4BiasFieldCorrectionImageFilter()
+    corrector.SetMaximumNumberOfIterations(_ITERATIONS)
+    corrector.SetConvergenceThreshold(0)  # a fixed count keeps rounding from changing where N4 stops
+    sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(torch.get_num_threads())
+    corrector.Execute(image, sitk.GetImageFromArray(inside.astype(np.uint8)))
+    log_field = sitk.GetArrayFromImage(corrector.GetLogBiasFieldAsImage(image))
+    gain = np.exp(log_field[inside].mean() - log_field)
+    return Scan(scan.data * enlarge(gain, scan.data.shape), scan.affine)

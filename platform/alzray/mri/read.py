@@ -1,0 +1,121 @@
+"""The one gate through which every scan enters, and the writer of NIfTI files."""
+
+from __future__ import annotations
+
+import math
+import zlib
+from pathlib import Path
+
+import nibabel as nib
+import numpy as np
+from nibabel import orientations
+from nibabel.filebasedimages import ImageFileError
+from nibabel.spatialimages import HeaderDataError, SpatialImage
+
+from alzray.errors import BadFile, require_file
+from alzray.mri.scan import Grid, Scan
+from alzray.storage import atomic
+
+MAX_VOXELS = 300_000_000  # a whole head at 0.4 mm has about 200 million
+SPACING_LIMITS_MM = (0.1, 12.0)
+MAX_FIELD_MM = 1000.0
+_UNIT_MM = {"meter": 1000.0, "micron": 0.001}
+
+
+def read_scan(path: str | Path, orientation: str | None = None) -> Scan:
+    """Reads NIfTI-1 or -2, Analyze, .mgz or a DICOM folder as float32, on the file's own grid.
+
+    `orientation` overrides the header with the directions in which the three array axes point, such as "ASL".
+    """
+    path = Path(path)
+    if path.is_dir() or path.suffix.lower() == ".dcm":
+        from alzray.mri.dicom import read_dicom
+
+        scan = read_dicom(path)
+    else:
+        scan = _read_file(path, needs_orientation=orientation is None)
+    check_geometry(path, scan.grid)
+    data = np.nan_to_num(scan.data, copy=False, nan=0.0, posinf=0.0, neginf=0.0)
+    if data.min() == data.max():
+        raise BadFile(f"{path}: the volume is empty (every voxel is {data.flat[0]:g})")
+    return Scan(data, scan.affine if orientation is None else _affine_of(orientation, scan.grid))
+
+
+def to_ras(scan: Scan) -> Scan:
+    """The same voxels with the axes nearest to right, anterior and superior, however they were stored."""
+    order = orientations.io_orientation(scan.affine)
+    data = np.ascontiguousarray(orientations.apply_orientation(scan.data, order))
+    return Scan(data, scan.affine @ orientations.inv_ornt_aff(order, scan.data.shape))
+
+
+def from_ras(data: np.ndarray, stored: Grid) -> Scan:
+    """Undoes `to_ras` for an array on its grid."""
+    order = orientations.ornt_transform(orientations.axcodes2ornt("RAS"), orientations.io_orientation(stored.affine))
+    return Scan(orientations.apply_orientation(data, order), stored.affine)
+
+
+def write_scan(scan: Scan, path: Path) -> None:
+    image = nib.Nifti1Image(scan.data.astype(np.uint8) if scan.data.dtype == bool else scan.data, scan.affine)
+    image.header.set_xyzt_units("mm")
+    with atomic(path) as draft:
+        nib.save(image, draft)
+
+
+def check_size(path: Path, shape: tuple[int, ...]) -> None:
+    if min(shape) < 1 or math.prod(int(side) for side in shape) > MAX_VOXELS:
+        claimed = " x ".join(str(side) for side in shape)
+        raise BadFile(f"{path}: the header claims {claimed} voxels; the limit is {MAX_VOXELS:,}. Is it damaged?")
+
+
+def check_geometry(path: Path, grid: Grid) -> None:
+    if not np.isfinite(grid.affine).all() or grid.voxel_ml * 1000 <= 0.1 * grid.spacing_mm.prod():
+        raise BadFile(f"{path}: the header's affine does not span three dimensions")
+    low, high = SPACING_LIMITS_MM
+    spacing = grid.spacing_mm
+    if spacing.min() < low or spacing.max() > high or (spacing * grid.shape).max() > MAX_FIELD_MM:
+        raise BadFile(
+            f"{path}: the header claims {' x '.join(map(str, grid.shape))} voxels of "
+            f"{' x '.join(f'{side:.3g}' for side in spacing)} mm. A head scan has voxels of {low} to {high} mm "
+            f"and spans under {MAX_FIELD_MM:g} mm"
+        )
+
+
+def _read_file(path: Path, needs_orientation: bool) -> Scan:
+    require_file(path)
+    try:
+        image = nib.load(path)
+        if not isinstance(image, SpatialImage):
+            raise ImageFileError("it holds no volume")
+        shape = tuple(int(side) for side in image.shape)
+        if math.prod(shape[3:]) > 1:
+            raise BadFile(f"{path}: this is a series of {math.prod(shape[3:])} volumes; give one 3D T1 scan")
+        check_size(path, shape)
+        if len(shape) < 3 or min(shape[:3]) < 8:
+            raise BadFile(f"{path}: {' x '.join(map(str, shape))} voxels is not a 3D scan")
+        header = image.header
+        if needs_orientation and isinstance(header, nib.Nifti1Header) and not _states_orientation(header):
+            raise BadFile(
+                f"{path}: the header does not say which way the axes point (qform and sform codes are 0), so left "
+                "could become right. Set `orientation` to the directions of the three array axes, such as RAS"
+            )
+        data = image.get_fdata(dtype=np.float32, caching="unchanged").reshape(shape[:3])
+    except ImageFileError as error:
+        raise BadFile(f"{path}: not a NIfTI, Analyze or .mgz scan ({error})") from None
+    except (OSError, EOFError, ValueError, TypeError, zlib.error, HeaderDataError) as error:
+        raise BadFile(f"{path}: the file is truncated or damaged ({str(error).splitlines()[0]})") from None
+    affine = np.array(image.affine, dtype=np.float64)
+    if isinstance(header, nib.Nifti1Header):
+        affine[:3] *= _UNIT_MM.get(header.get_xyzt_units()[0], 1.0)
+    return Scan(np.require(data, requirements="WO"), affine)
+
+
+def _states_orientation(header: nib.Nifti1Header) -> bool:
+    return bool(header["sform_code"] or header["qform_code"])
+
+
+def _affine_of(orientation: str, grid: Grid) -> np.ndarray:
+    affine = np.zeros((4, 4))
+    for axis, (world_axis, sign) in enumerate(orientations.axcodes2ornt(orientation.upper())):
+        affine[int(world_axis), axis] = sign * grid.spacing_mm[axis]
+    affine[:, 3] = [*(-affine[:3, :3] @ (np.array(grid.shape) - 1) / 2), 1]
+    return affine

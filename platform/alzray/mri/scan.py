@@ -1,0 +1,66 @@
+"""A scan in memory, and the grids that scans are resampled onto."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Grid:
+    shape: tuple[int, ...]
+    affine: np.ndarray
+
+    @property
+    def spacing_mm(self) -> np.ndarray:
+        return np.linalg.norm(self.affine[:3, :3], axis=0)
+
+    @property
+    def voxel_ml(self) -> float:
+        return abs(float(np.linalg.det(self.affine[:3, :3]))) / 1000
+
+    def with_shape(self, shape: tuple[int, ...]) -> Grid:
+        """The same field of view, cut into `shape` voxels."""
+        step = np.divide(self.shape, shape)
+        return Grid(tuple(shape), self.affine @ axis_aligned(step, (step - 1) / 2))
+
+    def with_spacing(self, spacing_mm: float) -> Grid:
+        """The same field of view, in voxels of about `spacing_mm`."""
+        return self.with_shape(tuple(max(2, round(n)) for n in self.shape * self.spacing_mm / spacing_mm))
+
+    def cropped(self, box: tuple[slice, ...]) -> Grid:
+        shape = tuple(side.stop - side.start for side in box)
+        return Grid(shape, self.affine @ axis_aligned(np.ones(3), np.array([side.start for side in box])))
+
+
+@dataclass(frozen=True)
+class Scan:
+    data: np.ndarray
+    affine: np.ndarray
+
+    @property
+    def grid(self) -> Grid:
+        return Grid(self.data.shape, self.affine)
+
+    def cropped(self, box: tuple[slice, ...]) -> Scan:
+        return Scan(np.ascontiguousarray(self.data[box]), self.grid.cropped(box).affine)
+
+
+def axis_aligned(step: np.ndarray, origin: np.ndarray) -> np.ndarray:
+    affine = np.diag([*step, 1.0])
+    affine[:3, 3] = origin
+    return affine
+
+
+def bounding_box(mask: np.ndarray, margin: int = 0) -> tuple[slice, ...]:
+    """The smallest box around the non-zero voxels, widened by `margin` where there is room."""
+    box = []
+    for axis, size in enumerate(mask.shape):
+        filled = np.flatnonzero(mask.any(axis=tuple(other for other in range(mask.ndim) if other != axis)))
+        box.append(slice(max(0, int(filled[0]) - margin), min(size, int(filled[-1]) + 1 + margin)))
+    return tuple(box)
+
+
+def dice(first: np.ndarray, second: np.ndarray) -> float:
+    return 2 * np.count_nonzero(first & second) / max(1, np.count_nonzero(first) + np.count_nonzero(second))

@@ -1,0 +1,1 @@
+"""A finished model with its preprocessing, as it is registered: it needs no Ray, cache or study folder."""

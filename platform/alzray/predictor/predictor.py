@@ -1,0 +1,118 @@
+"""Predicting from raw cohort rows."""
+
+from __future__ import annotations
+
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from alzray.cohort.files import read_table
+from alzray.cohort.table import Table
+from alzray.errors import Problems
+from alzray.inputs.base import FileInput
+from alzray.inputs.prepare import Prepared, Runner, prepare, run_here
+from alzray.inputs.table import TableInput
+from alzray.predictor.bundle import Bundle
+from alzray.predictor.familiarity import subject_hashes, subject_key, unusual
+from alzray.visits import Visits
+
+
+class Predictor:
+    def __init__(self, folder: Path) -> None:
+        self.bundle = Bundle.open(folder)
+        self.models = self.bundle.load_models()
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.bundle.classes
+
+    @property
+    def columns(self) -> list[str]:
+        """The cohort columns that it reads."""
+        return list(dict.fromkeys(column for spec in self.bundle.inputs.values() for column in spec.cohort_columns()))
+
+    @property
+    def file_columns(self) -> list[str]:
+        return [c for spec in self.bundle.inputs.values() if isinstance(spec, FileInput) for c in spec.cohort_columns()]
+
+    def table_of(self, cohort: pd.DataFrame | str | Path) -> Table:
+        """Paths are relative to a cohort file, and for a data frame to the current folder."""
+        if isinstance(cohort, pd.DataFrame):
+            return Table.of_frame(cohort, "the data", Path.cwd())
+        return read_table(Path(cohort), [*self.columns, self.bundle.subject or ""])
+
+    def predict(self, cohort: pd.DataFrame | str | Path) -> pd.DataFrame:
+        """One row out for each row in, computed in this process. Nothing of the visits is left on disk."""
+        return self.predict_table(self.table_of(cohort))
+
+    def predict_table(self, table: Table, cache: Path | None = None, runner: Runner = run_here) -> pd.DataFrame:
+        """A row that fails has no probabilities, and its reason under `problem`."""
+        Problems(table.lacking(self.columns)).raise_any()
+        table, problems = self._without_words(table)
+        mistyped = np.array([bool(found) for found in problems], dtype=bool)
+        with ExitStack() as cleanup:
+            if cache is None and self.file_columns:
+                cache = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
+            prepared = prepare(self.bundle.inputs, table, cache or Path(), runner)
+            probabilities = np.where(mistyped[:, None], np.nan, self.probabilities(prepared.visits))
+            far = unusual(prepared.visits, self.bundle.training["inputs"])
+        _add_file_problems(prepared, problems)
+        answered = np.isfinite(probabilities[:, 0])
+        head = next(reversed(self.bundle.parts.values())).head
+        subject = self.bundle.subject
+        subjects = list(table.text(subject)) if subject and table.has(subject) else [""] * len(table)
+        return pd.DataFrame(
+            {
+                "row": np.arange(len(table)),
+                "subject": subjects,
+                "predicted": np.where(answered, np.array(self.classes)[head.decide(probabilities)], ""),
+                **{f"p_{name}": column for name, column in zip(self.classes, probabilities.T, strict=True)},
+                "problem": ["; ".join(p) or ("" if ok else "the model's inputs are empty") for p, ok in zip(problems, answered, strict=True)],
+                "far_from_training": far,
+                "trained_on": self.trained_on(subjects),
+            }
+        )
+
+    def probabilities(self, visits: Visits) -> np.ndarray:
+        """(visits, classes); NaN where a visit lacks what the model needs."""
+        found: dict[str, np.ndarray] = {}
+        for name, part in self.bundle.parts.items():
+            members = [found[member] for member in part.members]
+            if models := self.models[name]:
+                members = [np.full((len(visits), len(self.classes)), np.nan)]
+                usable = np.flatnonzero(models[0].usable(visits, models[0].recipe.inputs))
+                if len(usable):
+                    own = visits.take(usable, models[0].recipe.reads)
+                    members[0][usable] = np.mean([model.predict(own) for model in models], axis=0)
+            found[name] = part.head.apply(np.array(members))
+        return next(reversed(found.values()))
+
+    def trained_on(self, subjects: list[str]) -> list[str]:
+        """yes or no; unknown without an id, or where the key of the machine that trained it is absent."""
+        key, training = subject_key(), self.bundle.training
+        if key is None or subject_hashes([""], key) != training["key_check"]:
+            return ["unknown"] * len(subjects)
+        known = set(training["subjects"])
+        hashed = zip(subjects, subject_hashes(subjects, key), strict=True)
+        return [("yes" if found in known else "no") if subject else "unknown" for subject, found in hashed]
+
+    def _without_words(self, table: Table) -> tuple[Table, list[list[str]]]:
+        """Blanks each word that stands in a numeric column, and fails its row."""
+        problems: list[list[str]] = [[] for _ in range(len(table))]
+        for spec in self.bundle.inputs.values():
+            for column in spec.numeric if isinstance(spec, TableInput) else ():
+                words = table.words(column)
+                for position in np.flatnonzero(words):
+                    problems[position].append(f"column '{column}' should hold a number, but has '{table.text(column)[position]}'")
+                table = table.with_text(column, np.where(words, "", table.text(column))) if words.any() else table
+        return table, problems
+
+
+def _add_file_problems(prepared: Prepared, problems: list[list[str]]) -> None:
+    for items in prepared.items.values():
+        for item, found in zip(items, problems, strict=True):
+            if item.problem:
+                found.append(item.problem)

@@ -1,0 +1,51 @@
+"""Moving the `champion` alias, with a record of every move that MLflow's UI shows."""
+
+from __future__ import annotations
+
+import datetime
+import json
+
+from mlflow import MlflowClient
+
+from alzray.errors import InputError
+from alzray.registry.versions import CHAMPION, get_version
+
+EVIDENCE, STUDY_FOLDER = "alzray.evidence", "alzray.study_folder"
+_HISTORY = "alzray.earlier_champions"
+
+
+def count_use(client: MlflowClient, name: str, test_set: str) -> int:
+    """A test set that has judged many candidates has begun to choose among them, so each use is counted."""
+    key = f"test_set_uses.{test_set}"
+    uses = int(client.get_registered_model(name).tags.get(key, 0)) + 1
+    client.set_registered_model_tag(name, key, str(uses))
+    return uses
+
+
+def record(client: MlflowClient, name: str, version: str, decision: str) -> None:
+    moment = datetime.datetime.now(datetime.UTC).strftime("%Y-%m-%dT%H-%M-%S.%f")[:-3]
+    client.set_model_version_tag(name, version, f"promotion.{moment}", decision[:4000])
+
+
+def crown(client: MlflowClient, name: str, version: str) -> None:
+    present = get_version(client, name, f"@{CHAMPION}")
+    client.set_registered_model_tag(name, _HISTORY, json.dumps([*_history(client, name), present and str(present.version)]))
+    client.set_registered_model_alias(name, CHAMPION, version)
+
+
+def roll_back(client: MlflowClient, name: str) -> str | None:
+    """Undoes the last promotion. Returns the version that is champion again, or None if there was none."""
+    present = get_version(client, name, f"@{CHAMPION}")
+    if present is None or not (history := _history(client, name)):
+        raise InputError(f"'{name}' has no promotion to undo.")
+    if (earlier := history.pop()) is None:
+        client.delete_registered_model_alias(name, CHAMPION)
+    else:
+        client.set_registered_model_alias(name, CHAMPION, earlier)
+    client.set_registered_model_tag(name, _HISTORY, json.dumps(history))
+    record(client, name, present.version, "rolled back")
+    return earlier
+
+
+def _history(client: MlflowClient, name: str) -> list[str | None]:
+    return list(json.loads(client.get_registered_model(name).tags.get(_HISTORY, "[]")))

@@ -1,0 +1,88 @@
+"""A study's runs in MLflow: one for the study, one per model below it, and its trials and fits below that.
+
+Only settings and aggregate figures are logged. Participants' ids and predictions stay in the study folder.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from mlflow.entities import Metric, Param, RunTag
+from mlflow.exceptions import MlflowException
+
+from alzray.registry.store import artifact_location, open_client
+from alzray.storage import digest
+
+_KEY, _STUDY = "alzray.key", "alzray.study_key"
+_MOST_PARAM_CHARACTERS = 500
+
+
+class Tracker:
+    """Runs are found again by key, so logging the same thing twice, as a resumed study does, adds nothing."""
+
+    def __init__(self, study: str, study_key: str) -> None:
+        self.client, self._study_key = open_client(), study_key
+        self._experiment = self._experiment_id(study)
+        self._runs: dict[str, str] = {}
+        self._finished: set[str] = set()
+        self._logged_epochs: dict[str, int] = {}
+        page = None
+        while page is None or page.token:
+            page = self.client.search_runs([self._experiment], f"tags.`{_STUDY}` = '{study_key}'", page_token=page and page.token)
+            for run in page:
+                self._runs[run.data.tags[_KEY]] = run.info.run_id
+                self._logged_epochs[run.info.run_id] = int(run.data.metrics.get("epoch", 0))
+                if run.info.status == "FINISHED":
+                    self._finished.add(run.info.run_id)
+        self.study_run = self.run("study", study, None)
+
+    def run(self, key: str, name: str, parent: str | None) -> str:
+        key = digest(key)
+        if key not in self._runs:
+            tags = {_KEY: key, _STUDY: self._study_key} | ({"mlflow.parentRunId": parent} if parent else {})
+            self._runs[key] = self.client.create_run(self._experiment, tags=tags, run_name=name).info.run_id
+        return self._runs[key]
+
+    def model_run(self, model: str) -> str:
+        return self.run(f"model {model}", model, self.study_run)
+
+    def is_finished(self, run: str) -> bool:
+        return run in self._finished
+
+    def log(self, run: str, params: Mapping[str, Any], metrics: Mapping[str, float | None], tags: Mapping[str, str]) -> None:
+        self.client.log_batch(
+            run,
+            metrics=list(_metrics(metrics, 0)),
+            params=[Param(key, str(value)[:_MOST_PARAM_CHARACTERS]) for key, value in params.items()],
+            tags=[RunTag(key, value) for key, value in tags.items()],
+        )
+
+    def log_curve(self, run: str, curve: list[dict[str, float]]) -> None:
+        start = self._logged_epochs.get(run, 0)
+        points = [m for epoch, point in enumerate(curve[start:], start + 1) for m in _metrics(point | {"epoch": epoch}, epoch)]
+        if points:
+            self.client.log_batch(run, metrics=points)
+            self._logged_epochs[run] = len(curve)
+
+    def end(self, run: str, status: str = "FINISHED") -> None:
+        self.client.set_terminated(run, status)
+        self._finished.add(run)
+
+    def _experiment_id(self, name: str) -> str:
+        if (found := self.client.get_experiment_by_name(name)) is None:
+            try:
+                return str(self.client.create_experiment(name, artifact_location(name)))
+            except MlflowException as error:
+                if error.error_code != "RESOURCE_ALREADY_EXISTS":
+                    raise
+                return self._experiment_id(name)
+        if found.lifecycle_stage == "deleted":  # MLflow keeps a deleted experiment's name taken
+            self.client.restore_experiment(found.experiment_id)
+        return str(found.experiment_id)
+
+
+def _metrics(values: Mapping[str, float | None], step: int) -> Iterable[Metric]:
+    now = int(time.time() * 1000)
+    return (Metric(key, float(value), now, step) for key, value in values.items() if value is not None)

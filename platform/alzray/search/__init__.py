@@ -1,0 +1,1 @@
+"""Fits, trials and sweeps, with their records. The engine decides where they run."""

@@ -1,0 +1,122 @@
+"""One Optuna study, for one model in one outer fold.
+
+Trials are asked for in batches of a fixed size, and a batch waits for the one before it. The seed therefore fixes
+every trial at any concurrency, and a sweep resumes, or grows, by asking again and finding the records.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import optuna
+
+from alzray.cohort.splits import Split
+from alzray.models.catalogue import family
+from alzray.models.contract import Recipe
+from alzray.search.fits import Records, monitored
+from alzray.search.spaces import Space
+from alzray.search.trials import Trial, TrialResult
+from alzray.storage import digest
+
+BATCH = 4
+_FIRST_FOLD_GRACE = 0.03  # AUC; one small fold says little
+_HALVING_RATE = 3  # a network goes on past a rung only among the best third
+
+
+class Sweep:
+    def __init__(self, model: str, recipe: Recipe, space: Space, split: Split, records: Records, limit: int) -> None:
+        self.model, self.split, self.limit = model, split, limit
+        self.finished: list[tuple[Trial, TrialResult]] = []
+        self._recipe, self._space, self._records = recipe, space, records
+        self._batch: list[tuple[optuna.Trial, Trial]] = []
+        self._unstarted: list[Trial] = []
+        starts = space.starting_points()
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        sampler = optuna.samplers.TPESampler(
+            seed=int(digest(recipe.seed, split.name)[:7], 16), n_startup_trials=2 * BATCH, multivariate=False
+        )
+        self._study = optuna.create_study(direction="maximize", sampler=sampler)
+        for start in starts:
+            self._study.enqueue_trial(start)
+        self.advance()
+
+    @property
+    def is_done(self) -> bool:
+        return not self._batch
+
+    @property
+    def key(self) -> str:
+        """Names this sweep's data, folds and space, through its first trial."""
+        return digest(self.trials()[0].file.name, repr(self._space))
+
+    def trials(self) -> list[Trial]:
+        return [trial for trial, _ in list(self.finished)] + [trial for _, trial in self._batch]
+
+    @property
+    def started(self) -> int:
+        return len(self.finished) + len(self._batch) - len(self._unstarted)
+
+    def next_trial(self) -> Trial | None:
+        """None while the batch's last trials are running."""
+        return self._unstarted.pop(0) if self._unstarted else None
+
+    def stop_starting(self) -> None:
+        """Ends the sweep after the trials that have started, and after one at least."""
+        dropped = {trial.number for trial in self._unstarted if trial.number > 0}
+        self._batch = [pair for pair in self._batch if pair[1].number not in dropped or pair[1].is_done]
+        self._unstarted = [trial for trial in self._unstarted if trial.number not in dropped]
+        self.limit = len(self.finished) + len(self._batch)
+        self.advance()
+
+    def advance(self) -> None:
+        """Moves on past every batch whose trials all have records."""
+        while all(trial.is_done for _, trial in self._batch):
+            for asked, trial in self._batch:
+                self._tell(asked, trial)
+            self._batch = [self._ask() for _ in range(min(BATCH, self.limit - len(self.finished)))]
+            self._unstarted = [trial for _, trial in self._batch if not trial.is_done]
+            if not self._batch:
+                return
+
+    def _ask(self) -> tuple[optuna.Trial, Trial]:
+        asked = self._study.ask()
+        name, params = self._space.suggest(asked)
+        recipe = replace(self._recipe, family=name, params=family(name).resolve(params))
+        title = f"{self.model} fold {self.split.name} trial {asked.number}"
+        folds = self.split.inner_folds()
+        fits = [self._records.fit(f"{title} inner {at}", recipe, *fold) for at, fold in enumerate(folds)]
+        if family(name).is_network:
+            fits[0] = monitored(fits[0], self._cutoffs(recipe.params))
+        bars = self._bars(len(folds))
+        validation_labels = self._records.data.labels[self.split.train].tolist()
+        key = digest([fit.folder.name for fit in fits], bars, validation_labels, self.model, self.split.name, asked.number)
+        file = self._records.folder / "trials" / f"{key}.npz"
+        return asked, Trial(self.model, self.split.name, asked.number, fits, bars, file)
+
+    def _tell(self, asked: optuna.Trial, trial: Trial) -> None:
+        result = trial.result()
+        self.finished.append((trial, result))
+        if result.state == "complete":
+            self._study.tell(asked, result.score)
+        else:
+            asked.report(result.score or 0.0, len(result.scores))
+            self._study.tell(asked, state=optuna.trial.TrialState.PRUNED)  # also for failures, so that TPE avoids them
+
+    def _bars(self, folds: int) -> list[float]:
+        """The median of the finished trials' running means, over the same folds."""
+        complete = np.array([result.scores for _, result in self.finished if result.state == "complete"])
+        if len(complete) < 2:
+            return [0.0] * (folds - 1)
+        bars = np.median(complete.cumsum(axis=1) / np.arange(1, folds + 1), axis=0)[:-1]
+        return [float(bars[0] - _FIRST_FOLD_GRACE), *bars[1:].tolist()]
+
+    def _cutoffs(self, params: dict[str, Any]) -> dict[int, float]:
+        """Successive halving over epochs (ASHA's stopping rule), against the trials of earlier batches."""
+        cutoffs = {}
+        for rung in {params["epochs"] // _HALVING_RATE**level for level in (1, 2)} - {0}:
+            losses = [result.losses[rung - 1] for _, result in self.finished if len(result.losses) >= rung]
+            if len(losses) >= _HALVING_RATE:
+                cutoffs[rung] = float(np.quantile(losses, 1 / _HALVING_RATE))
+        return cutoffs

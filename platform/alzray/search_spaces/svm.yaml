@@ -1,0 +1,2 @@
+C: {log: [0.03, 30]}
+kernel: {choice: [rbf, linear]}

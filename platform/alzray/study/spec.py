@@ -1,0 +1,91 @@
+"""The typed study file. docs/study-file.md describes every key."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, SerializeAsAny, StringConstraints, model_validator
+
+from alzray.cohort.spec import CohortSpec
+from alzray.inputs.base import Input
+from alzray.settings import Names, Settings
+
+BEST = "best"
+Name = Annotated[str, StringConstraints(pattern=r"^\w[\w@,-]*$", max_length=80)]
+
+
+class Resources(Settings):
+    """What one network fit gets. Whatever is left out is chosen to suit the cluster."""
+
+    workers: int | None = Field(None, ge=1)
+    gpus_per_worker: float | None = Field(None, ge=0, le=1)
+    cpus_per_worker: int | None = Field(None, ge=1)
+
+
+class ModelSpec(Settings):
+    family: str
+    inputs: Names = ()
+    params: dict[str, Any] = Field(default_factory=dict)
+    trials: int | None = Field(None, ge=1, le=100_000)
+    time_budget_s: float | None = Field(None, gt=0)
+    space: Path | None = None
+    harmonise: bool = False
+    resources: Resources | None = None
+    members: Names = ()
+    method: Literal["logistic", "soft_vote", "hard_vote"] = "logistic"
+    cell: dict[str, str] = Field(default_factory=dict)  # its place in the study's grid
+
+    @model_validator(mode="after")
+    def _has_the_keys_of_its_family(self) -> Self:
+        own = {"members", "method"}
+        given = set(self.model_dump(exclude_defaults=True)) - {"family", "cell"}
+        if strays := sorted(given - own if self.combines else given & own):
+            raise ValueError(f"`{strays[0]}` does not apply to family {self.family}.")
+        if self.family == "stack" and len(set(self.members)) < 2:
+            raise ValueError("a stack needs at least two different `members`.")
+        if not (self.members if self.combines else self.inputs):
+            raise ValueError(f"family {self.family} needs `{'members' if self.combines else 'inputs'}`.")
+        if self.space and not self.searches:
+            raise ValueError("`space` needs `trials` or `time_budget_s`.")
+        return self
+
+    @property
+    def combines(self) -> bool:
+        return self.family in ("stack", BEST)
+
+    @property
+    def searches(self) -> bool:
+        return self.family == "auto" or self.trials is not None or self.time_budget_s is not None
+
+
+class Controls(Settings):
+    permutations: int = Field(200, ge=20, le=10_000)
+    full_permutations: int = Field(0, ge=0, le=1000)  # refits of the whole study, networks too, on shuffled labels
+
+
+class Study(CohortSpec):
+    name: Name
+    inputs: dict[Name, SerializeAsAny[Input]] = Field(min_length=1)
+    models: dict[Name, ModelSpec] = Field(min_length=1)
+    resources: Resources = Resources()
+    controls: Controls = Controls()
+    max_excluded_share: float = Field(0.2, ge=0, le=1)
+
+    @property
+    def all_models(self) -> dict[str, ModelSpec]:
+        """The models, each after its members, and then `best`."""
+        ordered: dict[str, ModelSpec] = {}
+        while len(ordered) < len(self.models):
+            ready = {n: spec for n, spec in self.models.items() if n not in ordered and set(spec.members) <= set(ordered)}
+            if not ready:
+                raise ValueError(f"{', '.join(sorted(set(self.models) - set(ordered)))}: a stack contains itself.")
+            ordered |= ready
+        contestants = tuple(name for name, spec in ordered.items() if spec.family != BEST)
+        return ordered | {BEST: ModelSpec(family=BEST, members=contestants)}
+
+    def as_dict(self) -> dict[str, Any]:
+        """The study as a file would give it, with paths absolute and a grid written out."""
+        given = self.model_dump(mode="json", exclude_none=True)
+        given["models"] = {name: spec.model_dump(mode="json", exclude_defaults=True) for name, spec in self.models.items()}
+        return {"name": self.name} | given

@@ -1,0 +1,75 @@
+"""`alzray demo`: a small synthetic cohort, run through the main job."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from alzray.audio.read import write_wav
+from alzray.cohort.files import write_csv
+from alzray.mri.read import write_scan
+from alzray.progress import say
+from alzray.storage import write_text
+from alzray.synthetic.scans import synthetic_head
+from alzray.synthetic.speech import synthetic_speech
+from alzray.workflow.outputs import lasting_folder
+from alzray.workflow.results import Result
+from alzray.workflow.run import run
+
+SUBJECTS = 48
+_STUDY = """\
+# Every scan, recording and number in this cohort is synthetic.
+name: demo-synthetic
+cohort: cohort.csv
+subject: subject
+label: {column: diagnosis, classes: [CN, AD]}
+covariates: {age: age, sex: sex}
+inputs:
+  clinical: {kind: table, columns: [age, sex, education, memory_score]}
+  t1: {kind: mri, column: t1, spacing_mm: 6}
+  voice: {kind: speech, column: recording}
+models:
+  table: {family: auto, inputs: [clinical], trials: 8}
+  brain:
+    family: cnn3d
+    inputs: [t1]
+    params: {widths: [8, 16, 16], pooling: none, dense: 16, epochs: 8, learning_rate: 0.002}
+  speech: {family: logistic, inputs: [voice]}
+  fused: {family: stack, members: [table, brain, speech]}
+evaluation: {test: {folds: 3}, inner_folds: 3, seed: 0}
+"""
+
+
+def demo(out: str | Path = "alzray-demo") -> Result:
+    """Writes the cohort and its study file to `out`/synthetic, and the results to `out`."""
+    folder = lasting_folder(out)
+    say(f"Generating {SUBJECTS} synthetic subjects in {folder / 'synthetic'}")
+    return run(write_cohort(folder / "synthetic"), folder)
+
+
+def write_cohort(folder: Path, subjects: int = SUBJECTS) -> Path:
+    """Returns the study file. Each input shows the disease through its own noise, so a stack has something to gain."""
+    generator, rows = np.random.default_rng(0), []
+    for number in range(subjects):
+        subject, ill, female = f"synthetic-{number:03d}", number % 2, number // 2 % 2
+        atrophy, hesitancy, forgetting = np.clip(0.25 + 0.5 * ill + generator.normal(0, [0.15, 0.2, 0.3]), 0, 1)
+        write_scan(synthetic_head(atrophy, generator), folder / "scans" / f"{subject}.nii")
+        pitch_hz = generator.normal(200 if female else 120, 10)
+        write_wav(synthetic_speech(hesitancy, pitch_hz, generator), folder / "speech" / f"{subject}.wav")
+        rows.append(
+            {
+                "subject": subject,
+                "diagnosis": "AD" if ill else "CN",
+                "age": round(generator.normal(74, 6)),
+                "sex": "F" if female else "M",
+                "education": round(generator.normal(14, 3)),
+                "memory_score": round(30 - 15 * forgetting + generator.normal(0, 1), 1),
+                "t1": f"scans/{subject}.nii",
+                "recording": f"speech/{subject}.wav",
+            }
+        )
+    write_csv(pd.DataFrame(rows), folder / "cohort.csv")
+    write_text(folder / "study.yaml", _STUDY)
+    return folder / "study.yaml"

@@ -1,0 +1,44 @@
+"""`alzray compare`: studies on the same subjects."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import reduce
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from alzray.errors import InputError
+from alzray.evaluation.intervals import auc_difference, estimates
+from alzray.report.wording import interval
+from alzray.storage import read_json
+from alzray.study.spec import BEST
+from alzray.workflow.folder import read_state
+from alzray.workflow.tables import read_predictions
+
+
+def compare(folders: Sequence[str | Path]) -> pd.DataFrame:
+    """Every model's AUC on the visits that all share, and its paired difference from the first study's `best`."""
+    paths = [Path(folder) for folder in folders]
+    if unfinished := [path for path in paths if not read_state(path).get("finished")]:
+        raise InputError(f"{unfinished[0]} does not hold a finished study.")
+    if len({tuple(read_json(path / "metrics.json")["classes"]) for path in paths}) > 1:
+        raise InputError("these studies have different classes, so their AUCs cannot be compared.")
+    studies = {path: read_predictions(path / "predictions.csv") for path in paths}
+    shared = reduce(np.intersect1d, (models[BEST].visits for models in studies.values()))
+    if not len(shared):
+        raise InputError("these studies tested no subject in common.")
+    reference = studies[paths[0]][BEST].among(shared)
+    rows = []
+    for path, models in studies.items():
+        own = models[BEST].among(shared)
+        if not (np.array_equal(own.visits, reference.visits) and np.array_equal(own.folds, reference.folds)):
+            raise InputError(f"{path} has other folds than {paths[0]}. Run it with `evaluation.fold_table` set to that study's folds.csv.")
+        if not np.array_equal(own.labels, reference.labels):
+            raise InputError(f"{path} and {paths[0]} give some visits different labels, so they cannot be compared.")
+        for name, whole in models.items():
+            if len(found := whole.among(shared)):
+                difference = "reference" if (path, name) == (paths[0], BEST) else interval(auc_difference(found, reference), True)
+                rows.append([str(path), name, len(found), interval(estimates(found)["auc"]), difference])
+    return pd.DataFrame(rows, columns=["Study", "Model", "Visits", "AUC", "Difference"])

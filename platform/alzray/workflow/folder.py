@@ -1,0 +1,79 @@
+"""The study folder: who may write to it, and what it already holds."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from alzray.errors import InputError
+from alzray.storage import read_json, write_json
+
+FOLDER_FORMAT = 1
+STATE = "state.json"
+_RESULTS = ("report.html", "metrics.json", "predictions.csv", "oof.csv", "folds.csv", "excluded.csv", "controls.csv", "choices.json")
+_RESULT_FOLDERS = ("figures", "tables", "maps", "tensorboard")
+RESOLVED_STUDY = "resolved-study.yaml"
+
+
+@dataclass
+class StudyFolder:
+    path: Path
+    state: dict[str, Any]
+
+    @property
+    def work(self) -> Path:
+        return self.path / "work"
+
+    def update(self, **changes: Any) -> None:
+        self.state |= changes
+        write_json(self.path / STATE, self.state)
+
+    def claim(self, identity: dict[str, str], overwrite: bool) -> None:
+        """Makes the folder this study's. Its records stay, since each is named by what decided it."""
+        if self.state.get("identity") == identity:
+            return
+        if self.state.get("finished") and not overwrite:
+            changed = " and ".join(part for part, value in identity.items() if self.state["identity"].get(part) != value)
+            raise InputError(
+                f"{self.path} holds a finished study, and the {changed} changed since. Choose another --out, "
+                "or pass --overwrite to replace its results; fits that still apply are reused."
+            )
+        if not self.state and not overwrite and (found := [n for n in (*_RESULTS, *_RESULT_FOLDERS, "work") if (self.path / n).exists()]):
+            raise InputError(f"{self.path} is not a study folder, but has a {found[0]}. Choose another --out.")
+        for name in _RESULTS:
+            (self.path / name).unlink(missing_ok=True)
+        for name in _RESULT_FOLDERS if self.state else ():
+            shutil.rmtree(self.path / name, ignore_errors=True)
+        self.state = {}
+        self.update(format=FOLDER_FORMAT, identity=identity, finished=False)
+
+
+def read_state(path: Path) -> dict[str, Any]:
+    try:
+        state = dict(read_json(path / STATE))
+    except FileNotFoundError:
+        return {}
+    except (ValueError, TypeError):
+        raise InputError(f"{path / STATE} is damaged, or is not alzray's. Remove it, or choose another folder.") from None
+    if state.get("format") != FOLDER_FORMAT:
+        raise InputError(f"{path} has format {state.get('format')}, and this alzray reads {FOLDER_FORMAT}. Upgrade alzray.")
+    return state
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[StudyFolder]:
+    lock = filelock.FileLock(path / ".lock", timeout=0)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise InputError(f"another run is writing to {path}. Wait for it, or choose another --out.") from None
+    try:
+        yield StudyFolder(path, read_state(path))
+    finally:
+        lock.release()

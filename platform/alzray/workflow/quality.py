@@ -1,0 +1,61 @@
+"""qc.csv and qc.html, and the verdicts that users write into the first."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from alzray.cohort.files import read_table, write_csv
+from alzray.errors import InputError
+from alzray.inputs.mri import MriInput
+from alzray.inputs.prepare import Item
+from alzray.report.pages import png_uri, write_page
+from alzray.storage import read_json, write_json
+
+_WORDS = {"pass": True, "fail": False}
+_KEPT = ".verdicts.json"  # a verdict outlives its row in qc.csv, should that scan be left out of a later run
+_MOST_PICTURES = 500
+
+
+def read_verdicts(folder: Path, others: Iterable[Path] = ()) -> dict[str, bool]:
+    """The user's word on each scan, by the fingerprint of its content."""
+    verdicts = dict(read_json(folder / _KEPT)) if (folder / _KEPT).is_file() else {}
+    own = [folder / "qc.csv"] if (folder / "qc.csv").is_file() else []
+    for file in [*own, *others]:
+        table = read_table(file, ["content", "verdict"])
+        for content, word, place in zip(table.text("content"), table.categories("verdict"), table.places, strict=True):
+            if word and word not in _WORDS:
+                raise InputError(f"{place}: a verdict is pass, fail or empty, but this is '{word}'.")
+            if word:
+                verdicts[content.removeprefix("scan-")] = _WORDS[word]
+            elif file in own:
+                verdicts.pop(content.removeprefix("scan-"), None)
+    verdicts.pop("", None)
+    return verdicts
+
+
+def write_quality(inputs: Iterable[tuple[MriInput, list[Item]]], verdicts: Mapping[str, bool], folder: Path) -> None:
+    rows = [_row(spec, item, verdicts) for spec, items in inputs for item in items if item.files]
+    rows = sorted({row["scan"]: row for row in sorted(rows, key=lambda row: -row["score"])}.values(), key=lambda row: row["score"])
+    write_json(folder / _KEPT, dict(verdicts))
+    write_csv(pd.DataFrame(rows).drop(columns="entry").round(4), folder / "qc.csv")
+    shown = [row | {"picture": row["entry"] and png_uri(np.load(row["entry"].file("preview")), "JPEG")} for row in rows[:_MOST_PICTURES]]
+    write_page("qc.html", folder / "qc.html", scans=shown, total=len(rows), failed=sum(not row["used"] for row in rows))
+
+
+def _row(spec: MriInput, item: Item, verdicts: Mapping[str, bool]) -> dict:
+    facts = item.entry.manifest()["facts"] if item.entry else None
+    score, reason = spec.judged(facts) if facts else (0.0, item.problem.removeprefix(f"{item.files[0]}: "))
+    return {
+        "scan": str(item.files[0]),
+        "score": score,
+        "used": item.is_usable,
+        "verdict": {True: "pass", False: "fail", None: ""}[verdicts.get(item.content)],
+        "reason": reason,
+        **(facts["quality"] if facts else {}),
+        "content": item.content and f"scan-{item.content}",  # with a word in front, no spreadsheet takes it for a number
+        "entry": item.entry,
+    }

@@ -1,0 +1,166 @@
+"""The main job."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from alzray.engine.work import Engine
+from alzray.errors import Problems
+from alzray.evaluation.intervals import mean_auc
+from alzray.inputs.cache import default_cache
+from alzray.inputs.mri import MriInput
+from alzray.inputs.prepare import Prepared, prepare
+from alzray.models.contract import Training
+from alzray.progress import say
+from alzray.registry.store import explained
+from alzray.search.fits import Records
+from alzray.storage import digest, write_json, write_text
+from alzray.study.load import StudySource
+from alzray.study.spec import Resources
+from alzray.text import format_yaml
+from alzray.workflow import tables
+from alzray.workflow.check import check
+from alzray.workflow.controls import add_controls
+from alzray.workflow.fitting import Fitting
+from alzray.workflow.folder import RESOLVED_STUDY, StudyFolder, locked
+from alzray.workflow.outputs import lasting_folder
+from alzray.workflow.monitor import Monitor
+from alzray.workflow.outcomes import outcomes_of
+from alzray.workflow.plan import Plan, require_few_exclusions
+from alzray.workflow.quality import read_verdicts, write_quality
+from alzray.workflow.results import Findings, Result
+from alzray.workflow.scoring import held_out, permuted_labels, score
+
+# Changing these extends or redistributes a study. Changing anything else makes it another.
+_EFFORT = {"trials", "time_budget_s", "resources"}
+
+
+def run(study: StudySource, out: str | Path, overrides: Mapping[str, Any] | None = None, overwrite: bool = False) -> Result:
+    """Runs a study file, or a mapping with its keys, into the folder `out`. The same call resumes it."""
+    plans = check(study, overrides)
+    root = lasting_folder(out)
+    with Engine(root, default_cache()) as engine:
+        results = {task: _run_task(plan, lasting_folder(root / task), engine, overwrite) for task, plan in plans.items()}
+    if "" in results:
+        return results[""]
+    from alzray.report.study import write_index
+
+    write_index(results, root)
+    return Result(root, tasks=results)
+
+
+def _run_task(plan: Plan, path: Path, engine: Engine, overwrite: bool) -> Result:
+    study, cohort, seconds = plan.study, plan.cohort, dict[str, float]()
+
+    @contextmanager
+    def stage(name: str) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        seconds[name] = time.perf_counter() - started
+
+    say(f"{study.name}: {len(cohort)} visits of {len(plan.fold_table)} subjects")
+    with locked(path) as folder:
+        scans = [spec for spec in plan.inputs.values() if isinstance(spec, MriInput)]
+        verdicts = read_verdicts(path, [spec.verdicts for spec in scans if spec.verdicts]) if scans else {}
+        _require_resources(plan, engine)
+        identity = _identity(plan)
+        folder.claim(identity, overwrite)
+        write_text(path / RESOLVED_STUDY, format_yaml(study.as_dict()))
+        tables.write_fold_table(plan, path)
+        with stage("inputs"):
+            prepared = prepare(plan.inputs, cohort.table, default_cache(), engine.run_jobs, plan.located, verdicts)
+        excluded = tables.exclusions(cohort, prepared)
+        tables.write_exclusions(excluded, path)
+        if scans:
+            write_quality([(s, prepared.items[n]) for n, s in plan.inputs.items() if isinstance(s, MriInput)], verdicts, path)
+        _require_enough_files(plan, prepared, path)
+        specs = study.all_models | add_controls(plan, prepared.visits)
+        fitting = Fitting(plan, specs, Records(folder.work, Training(prepared.visits, cohort.labels, cohort.subjects)))
+        monitor = Monitor(study.name, digest(identity, str(path)), path / "tensorboard")
+        with monitor.following(fitting):
+            with stage("search"):
+                fitting.search(engine)
+            with stage("fit"):
+                fitting.fit(engine)
+            with stage("stack and evaluate"):
+                outcomes = outcomes_of(fitting)
+                scores = score(fitting, outcomes, _refitted_nulls(fitting, engine))
+        tables.write_predictions(cohort, scores.predictions, path)
+        tables.write_oof(plan, outcomes, path)
+        write_json(path / "metrics.json", scores.metrics)
+        write_json(path / "choices.json", tables.choices(outcomes))
+        findings = Findings(plan, prepared, excluded, fitting, outcomes, scores, identity["data"], seconds)
+        with stage("register"):
+            models = _registered(findings, folder, monitor)
+        from alzray.report.study import write_report
+
+        write_report(findings, models, path)
+        folder.update(finished=True, models=models)
+    return Result(path, scores.metrics, models)
+
+
+def _registered(findings: Findings, folder: StudyFolder, monitor: Monitor) -> dict[str, str]:
+    from alzray.workflow.publish import publish
+
+    say("Registering models")
+    with explained(f"The results are in {folder.path}; run the same command again to register them."):
+        monitor.sync(findings.fitting)
+        return publish(findings, folder, monitor.tracker)
+
+
+def _identity(plan: Plan) -> dict[str, str]:
+    """Files count by their content, so a study and its data can be moved."""
+    study = plan.study.as_dict()
+    study["models"] = {
+        name: {key: value for key, value in spec.items() if key not in (*_EFFORT, "space")} | {"space": repr(plan.spaces.get(name))}
+        for name, spec in study["models"].items()
+    }
+    study["inputs"] = {name: spec.model_dump(mode="json", exclude={"weights", "verdicts"}) for name, spec in plan.inputs.items()}
+    for key in ("cohort", "evaluation", "resources", "max_excluded_share"):
+        del study[key]
+    return {
+        "study": digest(study, plan.study.evaluation.seed),
+        "data": plan.data_fingerprint(),
+        "folds": digest(plan.fold_table.to_dict()),
+    }
+
+
+def _require_resources(plan: Plan, engine: Engine) -> None:
+    asked = {f"models.{name}.resources": spec.resources for name, spec in plan.study.models.items() if spec.resources}
+    problems = Problems()
+    for where, resources in ({"resources": plan.study.resources} | asked).items():
+        if resources != Resources():
+            with problems.collecting():
+                engine.capacity().group(resources, where)
+    problems.raise_any()
+
+
+def _require_enough_files(plan: Plan, prepared: Prepared, path: Path) -> None:
+    problems = Problems()
+    for name, items in prepared.items.items():
+        reasons = [item.problem for item in items if item.problem]
+        if reasons:
+            say(f"{name}: {len(reasons)} excluded; see {path / 'excluded.csv'}")
+        with problems.collecting(f"inputs.{name}: "):
+            require_few_exclusions(reasons, sum(bool(item.files) for item in items), plan.study.max_excluded_share)
+    problems.raise_any()
+
+
+def _refitted_nulls(fitting: Fitting, engine: Engine) -> dict[str, np.ndarray]:
+    """Each model's AUC when the whole procedure, search and networks too, is repeated on shuffled labels."""
+    plan, data = fitting.plan, fitting.records.data
+    nulls: dict[str, list[float]] = {}
+    for labels in permuted_labels(fitting, plan.study.controls.full_permutations):
+        again = Fitting(plan, plan.study.all_models, Records(fitting.records.folder, replace(data, labels=labels)))
+        again.search(engine)
+        again.fit(engine)
+        for name, by_split in outcomes_of(again).items():
+            nulls.setdefault(name, []).append(mean_auc(held_out(by_split, labels, data.subjects)))
+    return {name: np.array(aucs) for name, aucs in nulls.items()}

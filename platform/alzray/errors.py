@@ -65,7 +65,7 @@ def some(items: Iterable[object], limit: int = 5) -> str:
 def require_extra(module: str, extra: str, purpose: str) -> Any:
     """Imports an optional dependency, or says how to install it."""
     if importlib.util.find_spec(module) is None:
-        raise InputError(f"{purpose} needs the `{extra}` extra. In alzray's folder, run: pip install \".[{extra}]\"")
+        raise InputError(f'{purpose} needs the `{extra}` extra. In alzray\'s folder, run: pip install ".[{extra}]"')
     return importlib.import_module(module)
 
 

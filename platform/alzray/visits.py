@@ -36,7 +36,9 @@ class Columns:
     def of(cls, columns: Mapping[str, np.ndarray]) -> Columns:
         categories = {name: values for name, values in columns.items() if values.dtype == object}
         names, length = [name for name in columns if name not in categories], len(next(iter(columns.values())))
-        return cls(names, np.array([columns[name] for name in names], dtype=float).reshape(-1, length).T.copy(), categories)
+        return cls(
+            names, np.array([columns[name] for name in names], dtype=float).reshape(-1, length).T.copy(), categories
+        )
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -115,7 +117,9 @@ class Visits:
 
 def _fingerprints(contents: Iterable[bytes]) -> np.ndarray:
     """(visits, 16) bytes that change with each visit's values."""
-    return np.frombuffer(b"".join(hashlib.sha256(content).digest()[:16] for content in contents), np.uint8).reshape(-1, 16)
+    return np.frombuffer(b"".join(hashlib.sha256(content).digest()[:16] for content in contents), np.uint8).reshape(
+        -1, 16
+    )
 
 
 def _pooled(samples: np.ndarray) -> np.ndarray:

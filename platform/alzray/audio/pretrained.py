@@ -23,7 +23,9 @@ def model_folder(model: str) -> Path:
         return Path(snapshot_download(model, allow_patterns=["*config.json", "*.safetensors"]))
     except (OSError, ValueError) as error:
         reason = str(error).splitlines()[0]
-        raise InputError(f"'{model}' is no folder with a config.json, and the hub did not give it ({reason}).") from None
+        raise InputError(
+            f"'{model}' is no folder with a config.json, and the hub did not give it ({reason})."
+        ) from None
 
 
 def embed(clips: np.ndarray, folder: Path) -> np.ndarray:

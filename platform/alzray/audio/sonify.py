@@ -73,7 +73,9 @@ def _starting_phases(picture: np.ndarray, shape: tuple[int, ...], seed: int) -> 
 
 
 @functools.lru_cache(maxsize=8)
-def _pieces(rows: int, columns: int, order: str, frames: int, device: torch.device) -> tuple[torch.Tensor, torch.Tensor]:
+def _pieces(
+    rows: int, columns: int, order: str, frames: int, device: torch.device
+) -> tuple[torch.Tensor, torch.Tensor]:
     path = pixel_order(rows, columns, order)
     sizes = np.array([len(piece) for piece in np.array_split(path, frames)])
     piece_of_pixel = np.empty_like(path)

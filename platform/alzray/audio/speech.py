@@ -54,7 +54,9 @@ def speech_features(wave: np.ndarray, mfcc_count: int = 20) -> SpeechFeatures:
     summary = {
         **{f"{name}_mean": values.mean() for name, values in series.items()},
         **{f"{name}_sd": values.std() for name, values in series.items()},
-        **{f"chroma_{n}": total / len(decibels) for n, total in zip(_NOTES, np.sum(pitch_classes, axis=0), strict=True)},
+        **{
+            f"chroma_{n}": total / len(decibels) for n, total in zip(_NOTES, np.sum(pitch_classes, axis=0), strict=True)
+        },
         "harmonic_share": harmonic / total,
         "onsets_per_s": len(find_onsets(decibels)) / duration_s,
         **_pitch_summary(pitch_hz(wave)),
@@ -68,6 +70,11 @@ def windows(series: np.ndarray, length: int, most: int) -> np.ndarray:
     total = series.shape[-1]
     starts = np.linspace(0, max(0, total - length), min(most, -(-total // length))).astype(int)
     return np.stack([series[..., (start + np.arange(length)) % total] for start in starts])
+
+
+def zero_crossing_rate(frames: np.ndarray) -> np.ndarray:
+    negative = frames < 0
+    return np.count_nonzero(negative[:, 1:] != negative[:, :-1], axis=1) / frames.shape[1]
 
 
 def chroma(power: np.ndarray) -> np.ndarray:
@@ -97,8 +104,6 @@ def _running_median(rows: np.ndarray) -> np.ndarray:
 
 
 def _shapes(frames: np.ndarray, power: np.ndarray, magnitude: np.ndarray) -> np.ndarray:
-    negative = frames < 0
-    crossings = (negative[:, 1:] != negative[:, :-1]).sum(axis=1) / frames.shape[1]
     cumulative = np.cumsum(magnitude, axis=1)
     total = np.maximum(cumulative[:, -1], 1e-20)
     centroid = magnitude @ FREQUENCIES_HZ / total
@@ -106,7 +111,7 @@ def _shapes(frames: np.ndarray, power: np.ndarray, magnitude: np.ndarray) -> np.
     rolloff = FREQUENCIES_HZ[(cumulative >= 0.85 * cumulative[:, -1:]).argmax(axis=1)]
     floored = np.maximum(power, 1e-10)
     flatness = np.exp(np.log(floored).mean(axis=1)) / floored.mean(axis=1)
-    return np.array([crossings, centroid, bandwidth, rolloff, flatness], dtype=np.float32)
+    return np.array([zero_crossing_rate(frames), centroid, bandwidth, rolloff, flatness], dtype=np.float32)
 
 
 def _pitch_summary(pitch: np.ndarray) -> dict[str, float]:

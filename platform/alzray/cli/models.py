@@ -26,7 +26,9 @@ def predict(
     from alzray.workflow.predict import predict
 
     if out.is_dir() or out.resolve() == cohort.resolve():
-        raise InputError(f"--out {out}: name a new CSV file; this is {'a folder' if out.is_dir() else 'the cohort itself'}.")
+        raise InputError(
+            f"--out {out}: name a new CSV file; this is {'a folder' if out.is_dir() else 'the cohort itself'}."
+        )
     lasting_folder(out.parent)
     predicted = predict(model_uri, cohort)
     write_csv(predicted, out)
@@ -55,7 +57,9 @@ def promote(
     decision = promote(name, version, margin, cohort, override)
     print("\n".join(decision.findings))
     if not decision.promoted:
-        raise InputError(f"{name} version {version} was not promoted. --override REASON goes past the gate, on the record.")
+        raise InputError(
+            f"{name} version {version} was not promoted. --override REASON goes past the gate, on the record."
+        )
     print(f"models:/{name}@champion is version {version}.")
 
 

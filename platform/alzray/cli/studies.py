@@ -9,7 +9,9 @@ import typer
 
 commands = typer.Typer()
 StudyFile = Annotated[Path, typer.Argument(help="The study's YAML file.")]
-Assignments = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, such as evaluation.seed=1.")]
+Assignments = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, such as evaluation.seed=1.")
+]
 
 
 @commands.command()
@@ -48,7 +50,9 @@ def demo(out: Annotated[Path, typer.Option(help="The study folder.")] = Path("al
 
 
 @commands.command()
-def compare(folders: Annotated[list[Path], typer.Argument(help="Finished study folders; the first is the reference.")]) -> None:
+def compare(
+    folders: Annotated[list[Path], typer.Argument(help="Finished study folders; the first is the reference.")],
+) -> None:
     """Compare studies on the same subjects."""
     from alzray.report.closing import print_table
     from alzray.workflow.compare import compare

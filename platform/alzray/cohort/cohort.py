@@ -79,7 +79,8 @@ def load_cohort(spec: CohortSpec, input_columns: Sequence[str] = ()) -> Cohort:
 
 def _read_tables(spec: CohortSpec, columns: list[str]) -> tuple[Table, np.ndarray, np.ndarray, np.ndarray]:
     files: list[tuple[str, Path, bool]] = [
-        (name, path, False) for name, path in (spec.cohort if isinstance(spec.cohort, dict) else {"": spec.cohort}).items()
+        (name, path, False)
+        for name, path in (spec.cohort if isinstance(spec.cohort, dict) else {"": spec.cohort}).items()
     ]
     if spec.evaluation.test.cohort:
         files.append(("" if spec.subject and len(files) == 1 else "test", spec.evaluation.test.cohort, True))

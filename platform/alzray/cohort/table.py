@@ -28,7 +28,9 @@ def normal_name(name: object) -> str:
 
 def cleaned(cells: Iterable[str]) -> np.ndarray:
     stripped = (cell.strip(_BLANKS) for cell in cells)
-    return np.fromiter(("" if len(c) <= _LONGEST_MISSING and c.lower() in _MISSING else c for c in stripped), dtype=object)
+    return np.fromiter(
+        ("" if len(c) <= _LONGEST_MISSING and c.lower() in _MISSING else c for c in stripped), dtype=object
+    )
 
 
 @dataclass(frozen=True)
@@ -43,24 +45,40 @@ class Table:
     _numbers: dict[int, np.ndarray] = field(default_factory=dict, compare=False)
 
     @classmethod
-    def of_columns(cls, name: str, header: Sequence[str], columns: Iterable[Iterable[str]], places: Sequence[str], folder: Path) -> Table:
+    def of_columns(
+        cls, name: str, header: Sequence[str], columns: Iterable[Iterable[str]], places: Sequence[str], folder: Path
+    ) -> Table:
         names = [column.strip(_BLANKS) for column in header]
-        return cls(name, names, [cleaned(cells) for cells in columns], np.array(places, dtype=object), np.full(len(places), folder))
+        return cls(
+            name,
+            names,
+            [cleaned(cells) for cells in columns],
+            np.array(places, dtype=object),
+            np.full(len(places), folder),
+        )
 
     @classmethod
     def of_frame(cls, frame: pd.DataFrame, name: str, folder: Path) -> Table:
         columns = ([_as_text(value) for value in column] for column in frame.to_numpy(dtype=object).T)
-        return cls.of_columns(name, list(map(str, frame.columns)), columns, [f"{name}, row {n}" for n in range(len(frame))], folder)
+        return cls.of_columns(
+            name, list(map(str, frame.columns)), columns, [f"{name}, row {n}" for n in range(len(frame))], folder
+        )
 
     def __len__(self) -> int:
         return len(self.places)
 
     def take(self, rows: np.ndarray) -> Table:
-        return Table(self.name, self.header, [cells[rows] for cells in self.columns], self.places[rows], self.folders[rows])
+        return Table(
+            self.name, self.header, [cells[rows] for cells in self.columns], self.places[rows], self.folders[rows]
+        )
 
     def with_text(self, column: str, text: Iterable[str]) -> Table:
         """A copy in which `column` is replaced, or added."""
-        kept = [(name, cells) for name, cells in zip(self.header, self.columns, strict=True) if normal_name(name) != normal_name(column)]
+        kept = [
+            (name, cells)
+            for name, cells in zip(self.header, self.columns, strict=True)
+            if normal_name(name) != normal_name(column)
+        ]
         header, columns = [name for name, _ in kept], [cells for _, cells in kept]
         return replace(self, header=[*header, column], columns=[*columns, cleaned(text)], _numbers={})
 

@@ -62,7 +62,9 @@ def _start_private(cleanup: ExitStack) -> None:
     say("Starting Ray on this machine")
     base = tempfile.gettempdir()
     short_base = base if len(os.fsencode(base)) + len("/alz12345678") <= _SOCKET_FOLDER_BYTES else "/tmp"
-    folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="alz", dir=short_base, ignore_cleanup_errors=True)))
+    folder = Path(
+        cleanup.enter_context(tempfile.TemporaryDirectory(prefix="alz", dir=short_base, ignore_cleanup_errors=True))
+    )
     # Without this file in its HOME, Ray asks the cloud metadata service who hosts it, usage stats on or off.
     (folder / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
     own_home = Path.home()

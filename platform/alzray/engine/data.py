@@ -32,7 +32,9 @@ def run_jobs(title: str, jobs: Sequence[Job], capacity: Capacity, uses_torch: bo
         return {"position": [at for at, _ in done], "problem": [problem for _, problem in done]}
 
     gpus = _GPU_SHARE if uses_torch and capacity.total("GPU") else 0
-    dataset = ray.data.range(blocks, override_num_blocks=blocks).map_batches(run_block, batch_size=None, num_gpus=gpus or None)
+    dataset = ray.data.range(blocks, override_num_blocks=blocks).map_batches(
+        run_block, batch_size=None, num_gpus=gpus or None
+    )
     dataset.set_name(f"alzray-{title}")
     problems, done = [""] * len(jobs), 0
     with progress(f"Preparing {title}", len(jobs)) as report, unwrapped():

@@ -56,14 +56,20 @@ class Capacity:
         alone = searching or 0 < gpus < 1
         workers = asked.workers or (1 if alone else max(1, min(room, _MOST_DEFAULT_WORKERS["GPU" if gpus else "CPU"])))
         if workers > 1 and 0 < gpus < 1:
-            raise InputError(f"{where}: a share of a GPU is for fits with one worker. Set workers: 1 or gpus_per_worker: 1.")
+            raise InputError(
+                f"{where}: a share of a GPU is for fits with one worker. Set workers: 1 or gpus_per_worker: 1."
+            )
         if workers > room:
             raise InputError(
                 f"{where}: {workers} worker{'s' * (workers != 1)} with {asked.cpus_per_worker or 1} CPU and {gpus:g} GPU "
                 f"each cannot run, as the cluster can have at most {self.total('CPU'):g} CPUs and "
                 f"{self.total('GPU'):g} GPUs. Ask for less, or use a larger cluster."
             )
-        spare = [n for n in (8, 4, 2) if self.room_for(Group(1, n, gpus).per_worker) >= (room if gpus or searching else workers)]
+        spare = [
+            n
+            for n in (8, 4, 2)
+            if self.room_for(Group(1, n, gpus).per_worker) >= (room if gpus or searching else workers)
+        ]
         return Group(workers, asked.cpus_per_worker or next(iter(spare), 1), gpus)
 
     def groups_at_once(self, group: Group) -> int:

@@ -76,8 +76,12 @@ def train(work: Callable[[int, int], None], group: Group, storage: Path) -> None
     trainer = TorchTrainer(
         on_worker,
         torch_config=TorchConfig(backend="nccl" if group.gpus else "gloo"),
-        scaling_config=ray.train.ScalingConfig(num_workers=group.workers, use_gpu=group.gpus > 0, resources_per_worker=group.per_worker),
-        run_config=ray.train.RunConfig(name=name, storage_path=str(storage), failure_config=ray.train.FailureConfig(_RESTARTS)),
+        scaling_config=ray.train.ScalingConfig(
+            num_workers=group.workers, use_gpu=group.gpus > 0, resources_per_worker=group.per_worker
+        ),
+        run_config=ray.train.RunConfig(
+            name=name, storage_path=str(storage), failure_config=ray.train.FailureConfig(_RESTARTS)
+        ),
     )
     with unwrapped():
         trainer.fit()

@@ -36,13 +36,20 @@ def run_trials(queue: TrialQueue, data: Training, capacity: Capacity, group: Gro
     else:
         needs = (group or Group(1, 1, 0)).per_worker
     logging.getLogger("ray.tune").setLevel(logging.ERROR)
-    with progress("Searching (percent)", 100) as report, unwrapped(), mock.patch.dict(os.environ, TUNE_MAX_PENDING_TRIALS_PG=str(at_once)):
+    with (
+        progress("Searching (percent)", 100) as report,
+        unwrapped(),
+        mock.patch.dict(os.environ, TUNE_MAX_PENDING_TRIALS_PG=str(at_once)),
+    ):
         searcher = _QueueSearcher(queue, at_once, lambda: report(100 * queue.share_done))
         trainable = tune.with_parameters(_Worker, data=data, group=group, storage=storage)
         results = tune.Tuner(
             tune.with_resources(trainable, tune.PlacementGroupFactory([needs])),
             tune_config=tune.TuneConfig(
-                search_alg=searcher, num_samples=-1, reuse_actors=True, trial_dirname_creator=lambda trial: trial.trial_id
+                search_alg=searcher,
+                num_samples=-1,
+                reuse_actors=True,
+                trial_dirname_creator=lambda trial: trial.trial_id,
             ),
             run_config=tune.RunConfig(
                 name=f"tune-{uuid.uuid4().hex[:8]}",
@@ -77,7 +84,14 @@ class _QueueSearcher(Searcher):
         # The config is copied into every log of Tune's, so the folds travel beside it.
         file.write_bytes(ray.cloudpickle.dumps(trial))
         recipe = trial.recipe
-        return {"model": trial.model, "fold": trial.split, "number": trial.number, "family": recipe.family, "params": recipe.params, "file": str(file)}
+        return {
+            "model": trial.model,
+            "fold": trial.split,
+            "number": trial.number,
+            "family": recipe.family,
+            "params": recipe.params,
+            "file": str(file),
+        }
 
     def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
         trial = self._running.pop(trial_id)

@@ -85,7 +85,9 @@ def _resampled(predictions: Predictions, seed: int) -> Iterator[tuple[Prediction
         for members in (np.flatnonzero(classes == label) for label in np.unique(classes)):
             # Drawing one fewer than there are keeps small classes from looking too certain (Rao and Wu, 1988).
             if (size := len(members)) > 1:
-                weights[1:, members] = generator.multinomial(size - 1, np.full(size, 1 / size), DRAWS) * size / (size - 1)
+                weights[1:, members] = (
+                    generator.multinomial(size - 1, np.full(size, 1 / size), DRAWS) * size / (size - 1)
+                )
         yield fold, weights[:, subject_of]
 
 

@@ -13,7 +13,6 @@ from alzray.models.encoder import Encoder
 from alzray.visits import Visits
 
 
-
 def shuffled_labels(labels: np.ndarray, subjects: np.ndarray, folds: np.ndarray, draws: int, seed: int) -> np.ndarray:
     """(draws, visits). Subjects swap their whole series of labels, within their outer fold, so folds stay stratified."""
     generator = np.random.default_rng(seed)
@@ -30,7 +29,9 @@ def shuffled_labels(labels: np.ndarray, subjects: np.ndarray, folds: np.ndarray,
     return labels[order[starts[donor] + np.minimum(visit_number, counts[donor] - 1)]]
 
 
-def null_aucs(visits: Visits, inputs: Sequence[str], splits: Sequence[Split], labels: np.ndarray, n_classes: int) -> np.ndarray:
+def null_aucs(
+    visits: Visits, inputs: Sequence[str], splits: Sequence[Split], labels: np.ndarray, n_classes: int
+) -> np.ndarray:
     """The held-out AUC of a ridge classifier refitted to each row of `labels`. One solve per fold serves them all."""
     coarse = Visits({name: visits.inputs[name].coarse() for name in inputs})
     by_fold = []

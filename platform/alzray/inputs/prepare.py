@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Protocol
 
-
 from alzray.cohort.table import Table
 from alzray.errors import BadFile
 from alzray.inputs.base import ArrayInput, DerivedInput, FileInput, Input, split_reference
@@ -136,7 +135,9 @@ def _computed(name: str, plan: _Plan, runner: Runner, uses_torch: bool) -> list[
         missing = [entry for entry, sound in zip(jobs, pool.map(Entry.is_sound, jobs), strict=True) if not sound]
     results = runner(name, [jobs[entry] for entry in missing], uses_torch) if missing else []
     problems = {entry: problem for entry, problem in zip(missing, results, strict=True) if problem}
-    return [replace(item, entry=None, problem=problems[item.entry]) if item.entry in problems else item for item, _ in plan]
+    return [
+        replace(item, entry=None, problem=problems[item.entry]) if item.entry in problems else item for item, _ in plan
+    ]
 
 
 def _judged(spec: ArrayInput, item: Item, verdict: bool | None) -> Item:

@@ -19,7 +19,9 @@ class SlicesInput(DerivedInput):
     CODE = ("mri/slices.py", "inputs/slices.py")
     SOURCE_KINDS = ("mri",)
     select: Literal["entropy", "pixel_count"] = "entropy"
-    planes: Annotated[tuple[Plane, ...], BeforeValidator(listed)] = Field(("axial", "coronal", "sagittal"), min_length=1)
+    planes: Annotated[tuple[Plane, ...], BeforeValidator(listed)] = Field(
+        ("axial", "coronal", "sagittal"), min_length=1
+    )
     segments: Annotated[tuple[int, ...], BeforeValidator(listed)] = Field(tuple(range(4, 13)), min_length=1)
     of_segments: int = Field(15, ge=1)
     count: int = Field(40, ge=1)

@@ -11,7 +11,14 @@ from alzray.visits import Form
 
 
 class SonifiedInput(DerivedInput, Sonification):
-    CODE = ("audio/soni*.py", "audio/gabor.py", "audio/paths.py", "audio/griffin_lim.py", "audio/yamnet.py", "inputs/sonified.py")
+    CODE = (
+        "audio/soni*.py",
+        "audio/gabor.py",
+        "audio/paths.py",
+        "audio/griffin_lim.py",
+        "audio/yamnet.py",
+        "inputs/sonified.py",
+    )
     SOURCE_KINDS = ("image", "slices")
     embedding: Literal["yamnet", "bands"] = "yamnet"
     weights: Path | None = None

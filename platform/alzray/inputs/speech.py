@@ -30,7 +30,9 @@ class SpeechInput(FileInput):
     @model_validator(mode="after")
     def _has_the_weights_it_uses(self) -> Self:
         if self.embedding == "pretrained" and not self.weights:
-            raise ValueError("`embedding: pretrained` needs `weights`: a folder, or a name such as openai/whisper-tiny.")
+            raise ValueError(
+                "`embedding: pretrained` needs `weights`: a folder, or a name such as openai/whisper-tiny."
+            )
         if self.embedding == "summary" and self.weights:
             raise ValueError("`weights` is only used with `embedding: pretrained` or `embedding: yamnet`.")
         return self
@@ -57,7 +59,9 @@ class SpeechInput(FileInput):
         if self.embedding == "summary":
             return self
         if self.embedding == "yamnet":
-            return self.model_copy(update={"weights": str(yamnet_weights(Path(self.weights) if self.weights else None))})
+            return self.model_copy(
+                update={"weights": str(yamnet_weights(Path(self.weights) if self.weights else None))}
+            )
         return self.model_copy(update={"weights": str(model_folder(str(self.weights)))})
 
     def compute(self, files: tuple[Path, ...]) -> Output:

@@ -34,7 +34,9 @@ class TableInput(Input):
     def typed(self, table: Table) -> Self:
         """This input with every column's type fixed, so that new rows are read as the training rows were."""
         given = {normal_name(c): True for c in self.numeric} | {normal_name(c): False for c in self.categorical}
-        is_numeric = {c: given[normal_name(c)] if normal_name(c) in given else table.is_numeric(c) for c in self.columns}
+        is_numeric = {
+            c: given[normal_name(c)] if normal_name(c) in given else table.is_numeric(c) for c in self.columns
+        }
         numeric = tuple(column for column in self.columns if is_numeric[column])
         categorical = tuple(column for column in self.columns if not is_numeric[column])
         return self.model_copy(update={"numeric": numeric, "categorical": categorical})

@@ -65,7 +65,9 @@ class Classic(Model):
             memo[key] = (encoder, narrower, narrowed(matrix, narrower), visit_of)
         self.encoder, self.narrower, matrix, visit_of = memo[key]
         # Each class counts equally, and so does each visit however many slices or windows it has.
-        weights = (balanced_weights(training.labels, self.recipe.n_classes)[training.labels] / np.bincount(visit_of))[visit_of]
+        weights = (balanced_weights(training.labels, self.recipe.n_classes)[training.labels] / np.bincount(visit_of))[
+            visit_of
+        ]
         self.fit_matrix(matrix, training.labels[visit_of], weights / weights.mean())
 
     def fit_matrix(self, matrix: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> None:
@@ -98,7 +100,9 @@ class Classic(Model):
 
     def save(self, folder: Path) -> None:
         self.encoder.save(folder)
-        save_file({key: np.ascontiguousarray(value) for key, value in self.narrower.items()}, folder / "narrowing.safetensors")
+        save_file(
+            {key: np.ascontiguousarray(value) for key, value in self.narrower.items()}, folder / "narrowing.safetensors"
+        )
         self.save_estimator(folder)
 
     def load(self, folder: Path) -> None:

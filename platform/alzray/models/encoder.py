@@ -47,7 +47,12 @@ class Encoder:
         kept = kept if len(kept) else np.zeros(1, dtype=np.int64)  # estimators need a column, even a constant one
         varying = matrix[:, kept]
         mean, spread = varying.mean(axis=0, dtype=np.float64), varying.std(axis=0)
-        self.state = {"kept": kept, "fill": fill[kept], "mean": mean.astype(np.float32), "scale": np.where(spread > 0, spread, 1)}
+        self.state = {
+            "kept": kept,
+            "fill": fill[kept],
+            "mean": mean.astype(np.float32),
+            "scale": np.where(spread > 0, spread, 1),
+        }
         matrix = self._standardised(varying)
         if self.site_input:
             self._fit_sites(matrix, self._site_of(visits)[visit_of])
@@ -61,7 +66,9 @@ class Encoder:
 
     def save(self, folder: Path) -> None:
         write_json(folder / "encoder.json", {"categories": self.categories, "shapes": self.shapes, "sites": self.sites})
-        save_file({key: np.ascontiguousarray(value) for key, value in self.state.items()}, folder / "encoder.safetensors")
+        save_file(
+            {key: np.ascontiguousarray(value) for key, value in self.state.items()}, folder / "encoder.safetensors"
+        )
 
     def load(self, folder: Path) -> None:
         stored = read_json(folder / "encoder.json")

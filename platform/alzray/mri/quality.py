@@ -12,7 +12,9 @@ from alzray.mri.template import mni_grid, template, template_mask
 
 QC_GRID = mni_grid(3.0)
 _PREVIEW_PLANES = [
-    mni_grid(1.5).cropped(tuple(slice(at, at + 1) if axis == cut else slice(0, n) for axis, n in enumerate((121, 145, 121))))
+    mni_grid(1.5).cropped(
+        tuple(slice(at, at + 1) if axis == cut else slice(0, n) for axis, n in enumerate((121, 145, 121)))
+    )
     for cut, at in enumerate((56, 70, 54))
 ]
 # Atrophy enlarges the ventricles, so this ellipsoid around them is left out of the correlation.

@@ -10,7 +10,8 @@ from alzray.mri.scan import Grid, Scan, axis_aligned
 CROP_SHAPE = (40, 56, 48)
 # Left, then right. The right box runs mirrored, so that both crops look like a left hippocampus.
 CROP_GRIDS = tuple(
-    Grid(CROP_SHAPE, axis_aligned(np.array([-side, 1.0, 1.0]), np.array([side * 46.0, -50.0, -37.0]))) for side in (-1, 1)
+    Grid(CROP_SHAPE, axis_aligned(np.array([-side, 1.0, 1.0]), np.array([side * 46.0, -50.0, -37.0])))
+    for side in (-1, 1)
 )
 
 

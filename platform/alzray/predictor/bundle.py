@@ -56,7 +56,9 @@ class Bundle:
             raise InputError(f"{folder}: this is not an alzray model.")
         stored = read_json(folder / _DESCRIPTION)
         if (found := stored.pop("format")) != MODEL_FORMAT:
-            raise InputError(f"{folder}: the model has format {found}, and this alzray reads {MODEL_FORMAT}. Upgrade alzray.")
+            raise InputError(
+                f"{folder}: the model has format {found}, and this alzray reads {MODEL_FORMAT}. Upgrade alzray."
+            )
         inputs = {
             name: parse_input(spec | ({"weights": str(folder / spec["weights"])} if "weights" in spec else {}), name)
             for name, spec in stored["inputs"].items()

@@ -32,7 +32,10 @@ def subject_key(create: bool = False) -> bytes | None:
 
 
 def subject_hashes(subjects: Iterable[str], key: bytes) -> list[str]:
-    return [hmac.new(key, person_key(subject.rpartition("/")[2]).encode(), "sha256").hexdigest()[:20] for subject in subjects]
+    return [
+        hmac.new(key, person_key(subject.rpartition("/")[2]).encode(), "sha256").hexdigest()[:20]
+        for subject in subjects
+    ]
 
 
 def describe_training(visits: Visits) -> dict[str, Any]:
@@ -61,7 +64,9 @@ def unusual(visits: Visits, described: dict[str, Any]) -> list[str]:
             flags[name] = _typical(_z(table, found)) > _FAR_FACTOR * found["usual"]
         else:
             flags |= dict(zip(table.names, (np.abs(_z(table, found)) > _FAR_FROM_MEAN_SD).T, strict=True))
-            flags |= {column: [cell not in levels for cell in table[column]] for column, levels in found["levels"].items()}
+            flags |= {
+                column: [cell not in levels for cell in table[column]] for column, levels in found["levels"].items()
+            }
     return [", ".join(what for what, far in flags.items() if far[position]) for position in range(len(visits))]
 
 

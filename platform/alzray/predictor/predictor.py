@@ -70,7 +70,10 @@ class Predictor:
                 "subject": subjects,
                 "predicted": np.where(answered, np.array(self.classes)[head.decide(probabilities)], ""),
                 **{f"p_{name}": column for name, column in zip(self.classes, probabilities.T, strict=True)},
-                "problem": ["; ".join(p) or ("" if ok else "the model's inputs are empty") for p, ok in zip(problems, answered, strict=True)],
+                "problem": [
+                    "; ".join(p) or ("" if ok else "the model's inputs are empty")
+                    for p, ok in zip(problems, answered, strict=True)
+                ],
                 "far_from_training": far,
                 "trained_on": self.trained_on(subjects),
             }
@@ -106,7 +109,9 @@ class Predictor:
             for column in spec.numeric if isinstance(spec, TableInput) else ():
                 words = table.words(column)
                 for position in np.flatnonzero(words):
-                    problems[position].append(f"column '{column}' should hold a number, but has '{table.text(column)[position]}'")
+                    problems[position].append(
+                        f"column '{column}' should hold a number, but has '{table.text(column)[position]}'"
+                    )
                 table = table.with_text(column, np.where(words, "", table.text(column))) if words.any() else table
         return table, problems
 

@@ -29,7 +29,9 @@ def record(client: MlflowClient, name: str, version: str, decision: str) -> None
 
 def crown(client: MlflowClient, name: str, version: str) -> None:
     present = get_version(client, name, f"@{CHAMPION}")
-    client.set_registered_model_tag(name, _HISTORY, json.dumps([*_history(client, name), present and str(present.version)]))
+    client.set_registered_model_tag(
+        name, _HISTORY, json.dumps([*_history(client, name), present and str(present.version)])
+    )
     client.set_registered_model_alias(name, CHAMPION, version)
 
 

@@ -66,4 +66,17 @@ def explained(remedy: str) -> Iterator[None]:
 def ui_command(port: int) -> list[str]:
     home().mkdir(parents=True, exist_ok=True)
     store = ["--backend-store-uri", tracking_uri(), "--default-artifact-root", (home() / "artifacts").as_uri()]
-    return [sys.executable, "-m", "mlflow", "server", *store, "--no-serve-artifacts", "--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
+    return [
+        sys.executable,
+        "-m",
+        "mlflow",
+        "server",
+        *store,
+        "--no-serve-artifacts",
+        "--host",
+        "127.0.0.1",
+        "--port",
+        str(port),
+        "--workers",
+        "1",
+    ]

@@ -30,7 +30,9 @@ class Tracker:
         self._logged_epochs: dict[str, int] = {}
         page = None
         while page is None or page.token:
-            page = self.client.search_runs([self._experiment], f"tags.`{_STUDY}` = '{study_key}'", page_token=page and page.token)
+            page = self.client.search_runs(
+                [self._experiment], f"tags.`{_STUDY}` = '{study_key}'", page_token=page and page.token
+            )
             for run in page:
                 self._runs[run.data.tags[_KEY]] = run.info.run_id
                 self._logged_epochs[run.info.run_id] = int(run.data.metrics.get("epoch", 0))
@@ -51,7 +53,9 @@ class Tracker:
     def is_finished(self, run: str) -> bool:
         return run in self._finished
 
-    def log(self, run: str, params: Mapping[str, Any], metrics: Mapping[str, float | None], tags: Mapping[str, str]) -> None:
+    def log(
+        self, run: str, params: Mapping[str, Any], metrics: Mapping[str, float | None], tags: Mapping[str, str]
+    ) -> None:
         self.client.log_batch(
             run,
             metrics=list(_metrics(metrics, 0)),
@@ -61,7 +65,9 @@ class Tracker:
 
     def log_curve(self, run: str, curve: list[dict[str, float]]) -> None:
         start = self._logged_epochs.get(run, 0)
-        points = [m for epoch, point in enumerate(curve[start:], start + 1) for m in _metrics(point | {"epoch": epoch}, epoch)]
+        points = [
+            m for epoch, point in enumerate(curve[start:], start + 1) for m in _metrics(point | {"epoch": epoch}, epoch)
+        ]
         if points:
             self.client.log_batch(run, metrics=points)
             self._logged_epochs[run] = len(curve)

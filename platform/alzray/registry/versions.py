@@ -37,7 +37,16 @@ def find_version(client: MlflowClient, name: str, fingerprint: str) -> str | Non
     return str(found[0].version) if found else None
 
 
-def register(client: MlflowClient, run: str, name: str, bundle: Path, libraries: Iterable[str], code: Iterable[Path], card: str, tags: Mapping[str, str]) -> str:
+def register(
+    client: MlflowClient,
+    run: str,
+    name: str,
+    bundle: Path,
+    libraries: Iterable[str],
+    code: Iterable[Path],
+    card: str,
+    tags: Mapping[str, str],
+) -> str:
     """Registers the model in `bundle`, a folder named `BUNDLE`, with the package's code. Returns its version."""
     with tempfile.TemporaryDirectory() as scratch:
         folder, package = Path(scratch) / "model", Path(scratch) / PACKAGE.name
@@ -79,7 +88,9 @@ def get_version(client: MlflowClient, name: str, version: str) -> ModelVersion |
 def require_version(client: MlflowClient, name: str, version: str) -> ModelVersion:
     if found := get_version(client, name, version):
         return found
-    raise InputError(f"the store at {shown_uri()} has no model '{name}' with version {version}. `alzray ui` lists what it has.")
+    raise InputError(
+        f"the store at {shown_uri()} has no model '{name}' with version {version}. `alzray ui` lists what it has."
+    )
 
 
 def bundle_of(uri: str) -> Path:
@@ -97,7 +108,9 @@ def downloaded(client: MlflowClient, version: ModelVersion) -> Path:
     folder = home() / "models" / digest(version.source, version.tags.get(FINGERPRINT))
     if not folder.is_dir():
         with atomic(folder) as draft:
-            mlflow.artifacts.download_artifacts(f"{version.source}/data/{BUNDLE}", dst_path=str(draft), tracking_uri=client.tracking_uri)
+            mlflow.artifacts.download_artifacts(
+                f"{version.source}/data/{BUNDLE}", dst_path=str(draft), tracking_uri=client.tracking_uri
+            )
     return folder / BUNDLE
 
 

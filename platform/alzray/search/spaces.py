@@ -63,7 +63,8 @@ class Space:
     def starting_points(self) -> list[dict[str, Any]]:
         """Each family's defaults, as Optuna's parameters."""
         return [
-            {_FAMILY: name} | {f"{name}.{key}": r.nearest(family(name).resolve(self.fixed[name]).get(key)) for key, r in ranges.items()}
+            {_FAMILY: name}
+            | {f"{name}.{key}": r.nearest(family(name).resolve(self.fixed[name]).get(key)) for key, r in ranges.items()}
             for name, ranges in self.ranges.items()
         ]
 
@@ -85,7 +86,9 @@ def load_space(family_name: str, params: Mapping[str, Any], file: Path | None, w
     for name in [*given, *fixed] if family_name == "auto" else []:
         if name not in THIRTEEN or name not in given or not isinstance(fixed.get(name, {}), dict):
             known = [other for other in THIRTEEN if other in given] or THIRTEEN
-            raise InputError(f"{where}: `auto` takes its space and params by family, and has no '{name}'. {did_you_mean(name, known)}")
+            raise InputError(
+                f"{where}: `auto` takes its space and params by family, and has no '{name}'. {did_you_mean(name, known)}"
+            )
     for name, searched in given.items():
         with problems.collecting():
             ranges[name] = _ranges(name, searched, fixed.setdefault(name, {}), str(file or where), f"{where}.params")

@@ -91,7 +91,9 @@ class Sweep:
             fits[0] = monitored(fits[0], self._cutoffs(recipe.params))
         bars = self._bars(len(folds))
         validation_labels = self._records.data.labels[self.split.train].tolist()
-        key = digest([fit.folder.name for fit in fits], bars, validation_labels, self.model, self.split.name, asked.number)
+        key = digest(
+            [fit.folder.name for fit in fits], bars, validation_labels, self.model, self.split.name, asked.number
+        )
         file = self._records.folder / "trials" / f"{key}.npz"
         return asked, Trial(self.model, self.split.name, asked.number, fits, bars, file)
 

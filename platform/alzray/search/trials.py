@@ -95,7 +95,10 @@ class FoldCache:
     def predict_fold(self, fit: Fit) -> np.ndarray:
         reads = fit.recipe.reads
         key = (reads, fit.train.tobytes(), fit.predict.tobytes())
-        fold = self._folds.pop(key, None) or (self._data.take(fit.train, reads), self._data.visits.take(fit.predict, reads))
+        fold = self._folds.pop(key, None) or (
+            self._data.take(fit.train, reads),
+            self._data.visits.take(fit.predict, reads),
+        )
         while self._folds and sum(_size(*kept) for kept in self._folds.values()) > _CACHE_BYTES:
             del self._folds[next(iter(self._folds))]
         self._folds[key] = fold

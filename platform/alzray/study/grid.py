@@ -42,7 +42,9 @@ def split_into_tasks(study: Raw) -> dict[str, tuple[Raw, Axes]]:
 
 def variants(study: Raw, axes: Axes) -> dict[Cell, Raw]:
     return {
-        cell: overridden(study, {k: v for axis, label in zip(axes.values(), cell, strict=True) for k, v in axis[label].items()})
+        cell: overridden(
+            study, {k: v for axis, label in zip(axes.values(), cell, strict=True) for k, v in axis[label].items()}
+        )
         for cell in itertools.product(*axes.values())
     }
 
@@ -85,19 +87,25 @@ def _places(cells: dict[Cell, Raw], axes: Axes, part: str, name: str) -> dict[Ce
     def identity(study: Raw, part: str, name: str) -> str:
         spec = study[part][name]
         other, key = _dependencies(spec)
-        return digest(repr(spec), [identity(study, other, used.partition(".")[0]) for used in listed(spec.get(key, []))])
+        return digest(
+            repr(spec), [identity(study, other, used.partition(".")[0]) for used in listed(spec.get(key, []))]
+        )
 
     identities = {cell: identity(study, part, name) for cell, study in cells.items()}
     matters = [
         any(found != identities[(*cell[:at], next(iter(axis)), *cell[at + 1 :])] for cell, found in identities.items())
         for at, axis in enumerate(axes.values())
     ]
-    return {cell: {axis: label for axis, label, counts in zip(axes, cell, matters, strict=True) if counts} for cell in cells}
+    return {
+        cell: {axis: label for axis, label, counts in zip(axes, cell, matters, strict=True) if counts} for cell in cells
+    }
 
 
 def _axes(grid: Any) -> Axes:
     if not isinstance(grid, dict):
-        raise InputError("grid: should be dotted keys with lists of values, such as `inputs.sound.order: [hilbert, raster]`.")
+        raise InputError(
+            "grid: should be dotted keys with lists of values, such as `inputs.sound.order: [hilbert, raster]`."
+        )
     axes: Axes = {}
     for key, given in grid.items():
         if isinstance(given, dict) and given and all(isinstance(settings, dict) for settings in given.values()):

@@ -24,7 +24,11 @@ _PATH_KEYS = re.compile(
 
 def load_studies(source: StudySource, overrides: Mapping[str, Any] | None = None) -> dict[str, Study]:
     """The study under the key "", or one study per task if its grid has tasks. A mapping stands for the file."""
-    given, folder = (source, Path.cwd()) if isinstance(source, Mapping) else (read_yaml(Path(source)), Path(source).absolute().parent)
+    given, folder = (
+        (source, Path.cwd())
+        if isinstance(source, Mapping)
+        else (read_yaml(Path(source)), Path(source).absolute().parent)
+    )
     if not isinstance(given, Mapping):
         raise InputError(f"{source}: a study file has keys such as name, cohort, label, inputs and models.")
     studies = {}

@@ -77,7 +77,9 @@ class Study(CohortSpec):
         """The models, each after its members, and then `best`."""
         ordered: dict[str, ModelSpec] = {}
         while len(ordered) < len(self.models):
-            ready = {n: spec for n, spec in self.models.items() if n not in ordered and set(spec.members) <= set(ordered)}
+            ready = {
+                n: spec for n, spec in self.models.items() if n not in ordered and set(spec.members) <= set(ordered)
+            }
             if not ready:
                 raise ValueError(f"{', '.join(sorted(set(self.models) - set(ordered)))}: a stack contains itself.")
             ordered |= ready
@@ -87,5 +89,7 @@ class Study(CohortSpec):
     def as_dict(self) -> dict[str, Any]:
         """The study as a file would give it, with paths absolute and a grid written out."""
         given = self.model_dump(mode="json", exclude_none=True)
-        given["models"] = {name: spec.model_dump(mode="json", exclude_defaults=True) for name, spec in self.models.items()}
+        given["models"] = {
+            name: spec.model_dump(mode="json", exclude_defaults=True) for name, spec in self.models.items()
+        }
         return {"name": self.name} | given

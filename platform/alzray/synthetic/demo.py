@@ -11,11 +11,11 @@ from alzray.audio.read import write_wav
 from alzray.cohort.files import write_csv
 from alzray.mri.read import write_scan
 from alzray.progress import say
+from alzray.stages.results import Result
 from alzray.storage import write_text
 from alzray.synthetic.scans import synthetic_head
 from alzray.synthetic.speech import synthetic_speech
 from alzray.workflow.outputs import lasting_folder
-from alzray.workflow.results import Result
 from alzray.workflow.run import run
 
 SUBJECTS = 48

@@ -20,7 +20,9 @@ def synthetic_head(atrophy: float, generator: np.random.Generator) -> Scan:
     head, ventricle_distance, affine = _template_head()
     spread = np.clip(3.0 * atrophy + 0.5 - ventricle_distance, 0, 1)
     head = head * (1 - spread) + 0.25 * spread
-    pose = Rotation.from_euler("xyz", generator.normal(0, 3, 3), degrees=True).as_matrix() * generator.normal(1.06, 0.02, 3)
+    pose = Rotation.from_euler("xyz", generator.normal(0, 3, 3), degrees=True).as_matrix() * generator.normal(
+        1.06, 0.02, 3
+    )
     centre = np.array(head.shape) / 2
     head = ndimage.affine_transform(head, pose, centre - pose @ centre + generator.normal(0, 1, 3), order=1)
     slope = np.tensordot(generator.normal(0, 0.002, 3), np.indices(head.shape) - centre[:, None, None, None], 1)
@@ -30,7 +32,9 @@ def synthetic_head(atrophy: float, generator: np.random.Generator) -> Scan:
 
 @functools.cache
 def _template_head() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    brain = np.pad(ndimage.uniform_filter(template().data, _SPACING_MM)[::_SPACING_MM, ::_SPACING_MM, ::_SPACING_MM], _MARGIN)
+    brain = np.pad(
+        ndimage.uniform_filter(template().data, _SPACING_MM)[::_SPACING_MM, ::_SPACING_MM, ::_SPACING_MM], _MARGIN
+    )
     affine = template().affine @ axis_aligned(np.full(3, _SPACING_MM), np.full(3, -_SPACING_MM * _MARGIN))
     inside = ndimage.binary_fill_holes(brain > 0.2)
     outside = ndimage.distance_transform_edt(~inside)

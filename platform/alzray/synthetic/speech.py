@@ -7,7 +7,9 @@ import numpy as np
 from alzray.audio import SAMPLE_RATE
 
 
-def synthetic_speech(hesitancy: float, pitch_hz: float, generator: np.random.Generator, seconds: float = 6.0) -> np.ndarray:
+def synthetic_speech(
+    hesitancy: float, pitch_hz: float, generator: np.random.Generator, seconds: float = 6.0
+) -> np.ndarray:
     """`hesitancy` from 0 to 1 makes the pauses more frequent and longer."""
     pieces: list[np.ndarray] = []
     while sum(map(len, pieces)) < seconds * SAMPLE_RATE:

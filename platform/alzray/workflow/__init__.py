@@ -1,1 +1,1 @@
-"""The main job, stage by stage."""
+"""What each command does, from start to end."""

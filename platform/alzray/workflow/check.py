@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from alzray.errors import Problems
+from alzray.stages.plan import Plan, make_plan
 from alzray.study.load import StudySource, load_studies
-from alzray.workflow.plan import Plan, make_plan
 
 
 def check(study: StudySource, overrides: Mapping[str, Any] | None = None) -> dict[str, Plan]:

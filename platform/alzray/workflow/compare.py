@@ -12,10 +12,10 @@ import pandas as pd
 from alzray.errors import InputError
 from alzray.evaluation.intervals import auc_difference, estimates
 from alzray.report.wording import interval
+from alzray.stages.tables import read_predictions
 from alzray.storage import read_json
 from alzray.study.spec import BEST
 from alzray.workflow.folder import read_state
-from alzray.workflow.tables import read_predictions
 
 
 def compare(folders: Sequence[str | Path]) -> pd.DataFrame:
@@ -34,11 +34,17 @@ def compare(folders: Sequence[str | Path]) -> pd.DataFrame:
     for path, models in studies.items():
         own = models[BEST].among(shared)
         if not (np.array_equal(own.visits, reference.visits) and np.array_equal(own.folds, reference.folds)):
-            raise InputError(f"{path} has other folds than {paths[0]}. Run it with `evaluation.fold_table` set to that study's folds.csv.")
+            raise InputError(
+                f"{path} has other folds than {paths[0]}. Run it with `evaluation.fold_table` set to that study's folds.csv."
+            )
         if not np.array_equal(own.labels, reference.labels):
             raise InputError(f"{path} and {paths[0]} give some visits different labels, so they cannot be compared.")
         for name, whole in models.items():
             if len(found := whole.among(shared)):
-                difference = "reference" if (path, name) == (paths[0], BEST) else interval(auc_difference(found, reference), True)
+                difference = (
+                    "reference"
+                    if (path, name) == (paths[0], BEST)
+                    else interval(auc_difference(found, reference), True)
+                )
                 rows.append([str(path), name, len(found), interval(estimates(found)["auc"]), difference])
     return pd.DataFrame(rows, columns=["Study", "Model", "Visits", "AUC", "Difference"])

@@ -16,7 +16,16 @@ from alzray.storage import read_json, write_json
 
 FOLDER_FORMAT = 1
 STATE = "state.json"
-_RESULTS = ("report.html", "metrics.json", "predictions.csv", "oof.csv", "folds.csv", "excluded.csv", "controls.csv", "choices.json")
+_RESULTS = (
+    "report.html",
+    "metrics.json",
+    "predictions.csv",
+    "oof.csv",
+    "folds.csv",
+    "excluded.csv",
+    "controls.csv",
+    "choices.json",
+)
 _RESULT_FOLDERS = ("figures", "tables", "maps", "tensorboard")
 RESOLVED_STUDY = "resolved-study.yaml"
 
@@ -39,12 +48,18 @@ class StudyFolder:
         if self.state.get("identity") == identity:
             return
         if self.state.get("finished") and not overwrite:
-            changed = " and ".join(part for part, value in identity.items() if self.state["identity"].get(part) != value)
+            changed = " and ".join(
+                part for part, value in identity.items() if self.state["identity"].get(part) != value
+            )
             raise InputError(
                 f"{self.path} holds a finished study, and the {changed} changed since. Choose another --out, "
                 "or pass --overwrite to replace its results; fits that still apply are reused."
             )
-        if not self.state and not overwrite and (found := [n for n in (*_RESULTS, *_RESULT_FOLDERS, "work") if (self.path / n).exists()]):
+        if (
+            not self.state
+            and not overwrite
+            and (found := [n for n in (*_RESULTS, *_RESULT_FOLDERS, "work") if (self.path / n).exists()])
+        ):
             raise InputError(f"{self.path} is not a study folder, but has a {found[0]}. Choose another --out.")
         for name in _RESULTS:
             (self.path / name).unlink(missing_ok=True)
@@ -60,9 +75,13 @@ def read_state(path: Path) -> dict[str, Any]:
     except FileNotFoundError:
         return {}
     except (ValueError, TypeError):
-        raise InputError(f"{path / STATE} is damaged, or is not alzray's. Remove it, or choose another folder.") from None
+        raise InputError(
+            f"{path / STATE} is damaged, or is not alzray's. Remove it, or choose another folder."
+        ) from None
     if state.get("format") != FOLDER_FORMAT:
-        raise InputError(f"{path} has format {state.get('format')}, and this alzray reads {FOLDER_FORMAT}. Upgrade alzray.")
+        raise InputError(
+            f"{path} has format {state.get('format')}, and this alzray reads {FOLDER_FORMAT}. Upgrade alzray."
+        )
     return state
 
 

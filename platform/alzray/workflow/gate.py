@@ -19,11 +19,10 @@ from alzray.registry.promotion import EVIDENCE, STUDY_FOLDER, count_use, crown, 
 from alzray.registry.store import explained, open_client
 from alzray.registry.versions import CHAMPION, downloaded, get_version, require_version
 from alzray.report.wording import interval
+from alzray.stages.controls import GATING
+from alzray.stages.tables import read_predictions
 from alzray.storage import digest
-from alzray.workflow.controls import GATING
 from alzray.workflow.predict import predict_table
-from alzray.workflow.scoring import beats
-from alzray.workflow.tables import read_predictions
 
 _UNCHANGED = "Check `alzray ui` before you try again."
 
@@ -34,7 +33,9 @@ class Decision:
     findings: list[str]
 
 
-def promote(name: str, version: str | int, margin: float = -0.02, cohort: str | Path | None = None, override: str | None = None) -> Decision:
+def promote(
+    name: str, version: str | int, margin: float = -0.02, cohort: str | Path | None = None, override: str | None = None
+) -> Decision:
     """Makes `version` the champion if it passes the gate, or if `override` gives a reason to go past it."""
     if override is not None and not override.strip():
         raise InputError("an override needs a reason, which is recorded with the version.")
@@ -47,7 +48,11 @@ def promote(name: str, version: str | int, margin: float = -0.02, cohort: str | 
         if champion and champion.version == candidate.version:
             return Decision(True, [f"Version {candidate.version} is the champion already."])
         controls = json.loads(candidate.tags[EVIDENCE])["controls"]
-        checks = [(beats(controls[c]), f"AUC over {c}: {interval(controls[c], True)}; the lower end must be above 0") for c in GATING if c in controls]
+        checks = [
+            (controls[c]["beaten"], f"AUC over {c}: {interval(controls[c], True)}; the lower end must be above 0")
+            for c in GATING
+            if c in controls
+        ]
         if champion:
             checks.append(_against_champion(client, candidate, champion, margin, cohort))
         findings = [f"{'passes' if passed else 'FAILS'}: {finding}" for passed, finding in checks]
@@ -65,7 +70,9 @@ def rollback(name: str) -> str | None:
         return roll_back(open_client(), name)
 
 
-def _against_champion(client: MlflowClient, candidate: ModelVersion, champion: ModelVersion, margin: float, cohort: str | Path | None) -> tuple[bool, str]:
+def _against_champion(
+    client: MlflowClient, candidate: ModelVersion, champion: ModelVersion, margin: float, cohort: str | Path | None
+) -> tuple[bool, str]:
     versions = (candidate, champion)
     remedy = "Pass --cohort with labelled subjects that neither trained on"
     if candidate.tags["classes"] != champion.tags.get("classes"):
@@ -76,8 +83,14 @@ def _against_champion(client: MlflowClient, candidate: ModelVersion, champion: M
         evidence = [json.loads(version.tags[EVIDENCE]) for version in versions]
         test_set = evidence[0]["test_set"]
         if test_set != evidence[1]["test_set"]:
-            return False, f"it and the champion were tested on different subjects or folds, so cannot be compared. {remedy}"
-        files = [Path(v.tags[STUDY_FOLDER]) / "work" / "held-out" / f"{e['held_out']}.csv" for v, e in zip(versions, evidence, strict=True)]
+            return (
+                False,
+                f"it and the champion were tested on different subjects or folds, so cannot be compared. {remedy}",
+            )
+        files = [
+            Path(v.tags[STUDY_FOLDER]) / "work" / "held-out" / f"{e['held_out']}.csv"
+            for v, e in zip(versions, evidence, strict=True)
+        ]
         if gone := [file.parents[2] for file in files if not file.is_file()]:
             return False, f"the study folder {gone[0]} is not here, so it and the champion cannot be compared. {remedy}"
         predictions = [read_predictions(file)[found["model"]] for file, found in zip(files, evidence, strict=True)]
@@ -87,22 +100,30 @@ def _against_champion(client: MlflowClient, candidate: ModelVersion, champion: M
     return difference["low"] is not None and difference["low"] > margin, f"{finding} (use {uses} of this test set)"
 
 
-def _on_new_cohort(client: MlflowClient, versions: tuple[ModelVersion, ...], file: Path) -> tuple[list[Predictions], str]:
+def _on_new_cohort(
+    client: MlflowClient, versions: tuple[ModelVersion, ...], file: Path
+) -> tuple[list[Predictions], str]:
     predictors = [Predictor(downloaded(client, version)) for version in versions]
     bundle = predictors[0].bundle
-    spec = CohortSpec.parse({"cohort": file, "subject": bundle.subject, "each_row_is_a_person": not bundle.subject, "label": bundle.label})
+    spec = CohortSpec.parse(
+        {"cohort": file, "subject": bundle.subject, "each_row_is_a_person": not bundle.subject, "label": bundle.label}
+    )
     cohort = load_cohort(spec, [column for predictor in predictors for column in predictor.columns])
     predictions = []
     for version, predictor in zip(versions, predictors, strict=True):
         marks = np.array(predictor.trained_on(list(cohort.subjects)))
         if (marks == "yes").any():
-            raise InputError(f"{file}: version {version.version} trained on {some(np.unique(cohort.subjects[marks == 'yes']))}. Remove them.")
+            raise InputError(
+                f"{file}: version {version.version} trained on {some(np.unique(cohort.subjects[marks == 'yes']))}. Remove them."
+            )
         if (marks == "unknown").any():
             raise InputError(
                 f"it cannot be told whether version {version.version} trained on the subjects of {file}. That needs "
                 "subject ids, and the subject.key from the ALZRAY_HOME in which the version was trained."
             )
         probabilities = predict_table(predictor, cohort.table)[[f"p_{name}" for name in cohort.classes]].to_numpy()
-        whole = Predictions(cohort.rows, cohort.subjects, np.zeros(len(cohort), dtype=int), cohort.labels, probabilities, cohort.labels)
+        whole = Predictions(
+            cohort.rows, cohort.subjects, np.zeros(len(cohort), dtype=int), cohort.labels, probabilities, cohort.labels
+        )
         predictions.append(whole.where(np.isfinite(probabilities[:, 0])))
     return predictions, digest(dict.fromkeys(cohort.subjects, 0), cohort.classes)[:12]

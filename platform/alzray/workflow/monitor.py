@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 from alzray.progress import say
 from alzray.report.tensorboard import Board
 from alzray.search.fits import Fit
+from alzray.stages.fitting import Fitting
 from alzray.storage import read_json
-from alzray.workflow.fitting import Fitting
 
 if TYPE_CHECKING:
     from alzray.registry.tracking import Tracker
@@ -45,7 +45,9 @@ class Monitor:
                     self.sync(fitting, finished)
                 except Exception as error:
                     if not warned:
-                        say(f"MLflow is not being updated ({type(error).__name__}). The study goes on, and tries again.")
+                        say(
+                            f"MLflow is not being updated ({type(error).__name__}). The study goes on, and tries again."
+                        )
                     warned = True
 
         thread = threading.Thread(target=follow, daemon=True)

@@ -23,11 +23,11 @@ from alzray.registry.tracking import Tracker
 from alzray.registry.versions import BUNDLE, CHALLENGER, FINGERPRINT, find_version, register
 from alzray.report.card import model_card
 from alzray.search.fits import Fit
+from alzray.stages.controls import SITE_INPUT
+from alzray.stages.results import Findings
 from alzray.storage import atomic, content_digest, digest
 from alzray.study.spec import BEST
-from alzray.workflow.controls import SITE_INPUT
 from alzray.workflow.folder import StudyFolder
-from alzray.workflow.results import Findings
 
 _CHECKED_VISITS = 8
 _TOLERANCE = 2e-3  # a GPU's convolutions round differently from the CPU's that reloads them
@@ -42,7 +42,12 @@ def publish(findings: Findings, folder: StudyFolder, tracker: Tracker) -> dict[s
     uris = {}
     for name, spec in study.all_models.items():
         run = tracker.model_run(name)
-        tracker.log(run, {}, _flat(metrics["models"][name]), {"family": spec.family, "inputs": ", ".join(spec.inputs or spec.members)})
+        tracker.log(
+            run,
+            {},
+            _flat(metrics["models"][name]),
+            {"family": spec.family, "inputs": ", ".join(spec.inputs or spec.members)},
+        )
         if not spec.cell:
             registered = study.name if name == BEST else f"{study.name}-{name}".replace("@", "-")
             version, is_new = _register(findings, name, registered, tracker, folder, held_out)
@@ -51,7 +56,9 @@ def publish(findings: Findings, folder: StudyFolder, tracker: Tracker) -> dict[s
                 tracker.client.set_registered_model_alias(registered, CHALLENGER, version)
                 count_use(tracker.client, registered, _test_set(findings))
         tracker.end(run)
-    figures = _flat(metrics["models"][BEST]) | {f"control.{c}.auc": found["auc"]["value"] for c, found in metrics["controls"].items()}
+    figures = _flat(metrics["models"][BEST]) | {
+        f"control.{c}.auc": found["auc"]["value"] for c, found in metrics["controls"].items()
+    }
     tags = {"classes": ", ".join(findings.plan.cohort.classes), "data_fingerprint": findings.data_fingerprint}
     tracker.log(tracker.study_run, {}, figures, tags)
     tracker.client.log_artifact(tracker.study_run, str(folder.path / "metrics.json"))
@@ -59,7 +66,9 @@ def publish(findings: Findings, folder: StudyFolder, tracker: Tracker) -> dict[s
     return uris
 
 
-def _register(findings: Findings, name: str, registered: str, tracker: Tracker, folder: StudyFolder, held_out: str) -> tuple[str, bool]:
+def _register(
+    findings: Findings, name: str, registered: str, tracker: Tracker, folder: StudyFolder, held_out: str
+) -> tuple[str, bool]:
     parts, fits = _parts(findings, name)
     heads = {part: np.round([*found.head.weights, *found.head.bias], 6).tolist() for part, found in parts.items()}
     fingerprint = digest([fit.folder.name for fit in fits], heads, _test_set(findings), findings.data_fingerprint)
@@ -68,7 +77,12 @@ def _register(findings: Findings, name: str, registered: str, tracker: Tracker, 
     bundle, metrics = _bundle(findings, registered, parts, fits), findings.scores.metrics
     comparison = metrics["comparisons"][name]
     holds_rows = any(fit.facts()["holds_training_rows"] for fit in fits)
-    evidence = {"model": name, "held_out": held_out, "test_set": _test_set(findings), "controls": comparison["controls"]}
+    evidence = {
+        "model": name,
+        "held_out": held_out,
+        "test_set": _test_set(findings),
+        "controls": comparison["controls"],
+    }
     tags = {
         FINGERPRINT: fingerprint,
         EVIDENCE: json.dumps(evidence),
@@ -99,7 +113,9 @@ def _parts(findings: Findings, name: str) -> tuple[dict[str, Part], list[Fit]]:
     for member in outcome.members:
         own_parts, own_fits = _parts(findings, member)
         parts, fits = parts | own_parts, fits + own_fits
-    return parts | {name: Part(outcome.head, tuple(fit.folder / "model" for fit in outcome.refits), outcome.members)}, fits
+    return parts | {
+        name: Part(outcome.head, tuple(fit.folder / "model" for fit in outcome.refits), outcome.members)
+    }, fits
 
 
 def _bundle(findings: Findings, registered: str, parts: dict[str, Part], fits: list[Fit]) -> Bundle:
@@ -132,7 +148,9 @@ def _check_reloaded(findings: Findings, name: str, stored: Path) -> None:
     predicted = predictor.predict_table(findings.plan.cohort.table.take(rows), default_cache())
     difference = np.abs(predicted[[f"p_{c}" for c in predictor.classes]].to_numpy() - expected[rows])
     if not (difference <= _TOLERANCE).all():
-        raise AlzrayError(f"model {name} was not registered: reloaded, its probabilities differ by {difference.max():.2g}.")
+        raise AlzrayError(
+            f"model {name} was not registered: reloaded, its probabilities differ by {difference.max():.2g}."
+        )
 
 
 def _test_set(findings: Findings) -> str:
@@ -142,4 +160,6 @@ def _test_set(findings: Findings) -> str:
 
 
 def _flat(estimates: dict[str, dict[str, float | None]]) -> dict[str, float | None]:
-    return {m if end == "value" else f"{m}_{end}": estimates[m][end] for m in METRICS for end in ("value", "low", "high")}
+    return {
+        m if end == "value" else f"{m}_{end}": estimates[m][end] for m in METRICS for end in ("value", "low", "high")
+    }

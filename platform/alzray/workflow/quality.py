@@ -12,7 +12,7 @@ from alzray.cohort.files import read_table, write_csv
 from alzray.errors import InputError
 from alzray.inputs.mri import MriInput
 from alzray.inputs.prepare import Item
-from alzray.report.pages import png_uri, write_page
+from alzray.report.pages import picture_uri, write_page
 from alzray.storage import read_json, write_json
 
 _WORDS = {"pass": True, "fail": False}
@@ -39,10 +39,15 @@ def read_verdicts(folder: Path, others: Iterable[Path] = ()) -> dict[str, bool]:
 
 def write_quality(inputs: Iterable[tuple[MriInput, list[Item]]], verdicts: Mapping[str, bool], folder: Path) -> None:
     rows = [_row(spec, item, verdicts) for spec, items in inputs for item in items if item.files]
-    rows = sorted({row["scan"]: row for row in sorted(rows, key=lambda row: -row["score"])}.values(), key=lambda row: row["score"])
+    rows = sorted(
+        {row["scan"]: row for row in sorted(rows, key=lambda row: -row["score"])}.values(), key=lambda row: row["score"]
+    )
     write_json(folder / _KEPT, dict(verdicts))
     write_csv(pd.DataFrame(rows).drop(columns="entry").round(4), folder / "qc.csv")
-    shown = [row | {"picture": row["entry"] and png_uri(np.load(row["entry"].file("preview")), "JPEG")} for row in rows[:_MOST_PICTURES]]
+    shown = [
+        row | {"picture": row["entry"] and picture_uri(np.load(row["entry"].file("preview")))}
+        for row in rows[:_MOST_PICTURES]
+    ]
     write_page("qc.html", folder / "qc.html", scans=shown, total=len(rows), failed=sum(not row["used"] for row in rows))
 
 
@@ -56,6 +61,7 @@ def _row(spec: MriInput, item: Item, verdicts: Mapping[str, bool]) -> dict:
         "verdict": {True: "pass", False: "fail", None: ""}[verdicts.get(item.content)],
         "reason": reason,
         **(facts["quality"] if facts else {}),
-        "content": item.content and f"scan-{item.content}",  # with a word in front, no spreadsheet takes it for a number
+        "content": item.content
+        and f"scan-{item.content}",  # with a word in front, no spreadsheet takes it for a number
         "entry": item.entry,
     }

@@ -21,33 +21,37 @@ from alzray.models.contract import Training
 from alzray.progress import say
 from alzray.registry.store import explained
 from alzray.search.fits import Records
+from alzray.stages import tables
+from alzray.stages.controls import add_controls
+from alzray.stages.fitting import Fitting
+from alzray.stages.outcomes import outcomes_of
+from alzray.stages.plan import Plan, require_few_exclusions
+from alzray.stages.results import Findings, Result
+from alzray.stages.scoring import held_out, permuted_labels, score
 from alzray.storage import digest, write_json, write_text
 from alzray.study.load import StudySource
 from alzray.study.spec import Resources
 from alzray.text import format_yaml
-from alzray.workflow import tables
 from alzray.workflow.check import check
-from alzray.workflow.controls import add_controls
-from alzray.workflow.fitting import Fitting
 from alzray.workflow.folder import RESOLVED_STUDY, StudyFolder, locked
-from alzray.workflow.outputs import lasting_folder
 from alzray.workflow.monitor import Monitor
-from alzray.workflow.outcomes import outcomes_of
-from alzray.workflow.plan import Plan, require_few_exclusions
+from alzray.workflow.outputs import lasting_folder
 from alzray.workflow.quality import read_verdicts, write_quality
-from alzray.workflow.results import Findings, Result
-from alzray.workflow.scoring import held_out, permuted_labels, score
 
 # Changing these extends or redistributes a study. Changing anything else makes it another.
 _EFFORT = {"trials", "time_budget_s", "resources"}
 
 
-def run(study: StudySource, out: str | Path, overrides: Mapping[str, Any] | None = None, overwrite: bool = False) -> Result:
+def run(
+    study: StudySource, out: str | Path, overrides: Mapping[str, Any] | None = None, overwrite: bool = False
+) -> Result:
     """Runs a study file, or a mapping with its keys, into the folder `out`. The same call resumes it."""
     plans = check(study, overrides)
     root = lasting_folder(out)
     with Engine(root, default_cache()) as engine:
-        results = {task: _run_task(plan, lasting_folder(root / task), engine, overwrite) for task, plan in plans.items()}
+        results = {
+            task: _run_task(plan, lasting_folder(root / task), engine, overwrite) for task, plan in plans.items()
+        }
     if "" in results:
         return results[""]
     from alzray.report.study import write_index
@@ -79,7 +83,9 @@ def _run_task(plan: Plan, path: Path, engine: Engine, overwrite: bool) -> Result
         excluded = tables.exclusions(cohort, prepared)
         tables.write_exclusions(excluded, path)
         if scans:
-            write_quality([(s, prepared.items[n]) for n, s in plan.inputs.items() if isinstance(s, MriInput)], verdicts, path)
+            write_quality(
+                [(s, prepared.items[n]) for n, s in plan.inputs.items() if isinstance(s, MriInput)], verdicts, path
+            )
         _require_enough_files(plan, prepared, path)
         specs = study.all_models | add_controls(plan, prepared.visits)
         fitting = Fitting(plan, specs, Records(folder.work, Training(prepared.visits, cohort.labels, cohort.subjects)))
@@ -119,10 +125,13 @@ def _identity(plan: Plan) -> dict[str, str]:
     """Files count by their content, so a study and its data can be moved."""
     study = plan.study.as_dict()
     study["models"] = {
-        name: {key: value for key, value in spec.items() if key not in (*_EFFORT, "space")} | {"space": repr(plan.spaces.get(name))}
+        name: {key: value for key, value in spec.items() if key not in (*_EFFORT, "space")}
+        | {"space": repr(plan.spaces.get(name))}
         for name, spec in study["models"].items()
     }
-    study["inputs"] = {name: spec.model_dump(mode="json", exclude={"weights", "verdicts"}) for name, spec in plan.inputs.items()}
+    study["inputs"] = {
+        name: spec.model_dump(mode="json", exclude={"weights", "verdicts"}) for name, spec in plan.inputs.items()
+    }
     for key in ("cohort", "evaluation", "resources", "max_excluded_share"):
         del study[key]
     return {

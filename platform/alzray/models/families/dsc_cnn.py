@@ -5,17 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal, Self
 
-import numpy as np
 import torch
 from pydantic import Field, PositiveInt, model_validator
 from torch import nn
+from torch.nn import functional as F
 
 from alzray.models.networks.net import Batch, Criterion, Net
 from alzray.models.networks.network import Network
 from alzray.models.networks.resnet3d import NonLocalBlock, ResNet3d
-from alzray.models.networks.samples import stream
 from alzray.models.networks.settings import TrainingSettings
-from alzray.visits import Form, Visits
+from alzray.visits import Form
 
 _CLINICAL, _RANK = 16, 32
 
@@ -74,7 +73,12 @@ class DscNet(Net):
             self.prototypes = nn.Parameter(0.5 * torch.rand(n_classes, _CLINICAL))
             self.fusion = BilinearAttention(settings.widths[-1], _CLINICAL) if settings.fusion == "bilinear" else None
         self.head = nn.Sequential(
-            nn.Linear(features, 128), nn.ReLU(), nn.Dropout(0.4), nn.Linear(128, 64), nn.ReLU(), nn.Linear(64, n_classes)
+            nn.Linear(features, 128),
+            nn.ReLU(),
+            nn.Dropout(0.4),
+            nn.Linear(128, 64),
+            nn.ReLU(),
+            nn.Linear(64, n_classes),
         )
 
     def forward(self, batch: Batch) -> torch.Tensor:
@@ -84,6 +88,18 @@ class DscNet(Net):
         logits, closeness = self._logits_and_closeness(batch)
         losses = criterion(logits, targets)
         return losses if closeness is None else losses + self.settings.prototype_weight * criterion(closeness, targets)
+
+    def insights(self, batch: Batch) -> dict[str, torch.Tensor]:
+        """`attention` on the input's grid, where 1 is an even share, and `prototype_distance` to each class."""
+        found, volumes = {}, batch.arrays[0]
+        if isinstance(self.imaging.attention, NonLocalBlock):
+            coarse = self.imaging.attention.received(self.imaging.early(volumes))
+            found["attention"] = F.interpolate(
+                coarse[:, None], volumes.shape[2:], mode="trilinear", align_corners=True
+            )[:, 0]
+        if self.has_clinical:
+            found["prototype_distance"] = self.prototype_distances(self.clinical(batch.table))
+        return found
 
     def prototype_distances(self, embedding: torch.Tensor) -> torch.Tensor:
         return (embedding[:, None] - self.prototypes).square().mean(dim=2)
@@ -105,7 +121,6 @@ class DscNet(Net):
 class DscCnn(Network):
     Settings = DscSettings
     takes = Form.VOLUME
-    net: DscNet
 
     @classmethod
     def input_problem(cls, forms: Sequence[Form]) -> str:
@@ -114,18 +129,6 @@ class DscCnn(Network):
 
     def build(self, fresh: bool) -> Net:
         return DscNet(self.shapes[1][0] if self.encoder else 0, self.recipe.n_classes, self.settings)
-
-    @torch.no_grad()
-    def explain(self, visits: Visits) -> dict[str, np.ndarray]:
-        """`attention` (samples, X, Y, Z) on a coarse grid, and `prototype_distance` (samples, classes)."""
-        samples, imaging = self.samples(visits), self.net.imaging
-        found: dict[str, list[torch.Tensor]] = {}
-        for batch, _ in stream(samples, self.batches(samples)):
-            if isinstance(imaging.attention, NonLocalBlock):
-                found.setdefault("attention", []).append(imaging.attention.received(imaging.early(batch.arrays[0])))
-            if self.net.has_clinical:
-                found.setdefault("prototype_distance", []).append(self.net.prototype_distances(self.net.clinical(batch.table)))
-        return {name: torch.cat(parts).cpu().numpy() for name, parts in found.items()}
 
 
 FAMILY = DscCnn

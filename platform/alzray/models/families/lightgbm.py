@@ -12,13 +12,21 @@ from alzray.models.classic import Classic
 
 
 class Lightgbm(Classic):
-    defaults = {"n_estimators": 150, "learning_rate": 0.05, "num_leaves": 15, "min_child_samples": 10, "colsample_bytree": 0.7}
+    defaults = {
+        "n_estimators": 150,
+        "learning_rate": 0.05,
+        "num_leaves": 15,
+        "min_child_samples": 10,
+        "colsample_bytree": 0.7,
+    }
     narrowing = "select"
     libraries = ("lightgbm",)
 
     @classmethod
     def new_estimator(cls, seed: int) -> Any:
-        return LGBMClassifier(random_state=seed, n_jobs=1, verbose=-1, max_bin=63, deterministic=True, force_col_wise=True)
+        return LGBMClassifier(
+            random_state=seed, n_jobs=1, verbose=-1, max_bin=63, deterministic=True, force_col_wise=True
+        )
 
     def fit_matrix(self, matrix: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> None:
         super().fit_matrix(matrix, labels, weights)

@@ -22,7 +22,9 @@ class Shallow2dNet(FrameNet):
             nn.Sequential(conv_blocks(2, count, settings.widths), nn.Flatten(), nn.Linear(features, settings.dense))
             for count in frames
         )
-        self.head = nn.Sequential(nn.ReLU(), nn.Dropout(settings.dropout), Logits(settings.dense * len(frames), n_classes))
+        self.head = nn.Sequential(
+            nn.ReLU(), nn.Dropout(settings.dropout), Logits(settings.dense * len(frames), n_classes)
+        )
 
     def forward(self, batch: Batch) -> torch.Tensor:
         views = zip(self.branches, self.resized(batch), strict=True)

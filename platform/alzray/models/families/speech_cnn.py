@@ -43,7 +43,9 @@ class SpeechCnnNet(Net):
 
     def adapt(self, batches: Iterator[Batch]) -> None:
         windows = (batch.arrays[0][:, 0] for batch in batches)
-        mean, square = torch.cat([torch.stack([w.mean(dim=2), w.square().mean(dim=2)], dim=1) for w in windows]).mean(dim=0)
+        mean, square = torch.cat([torch.stack([w.mean(dim=2), w.square().mean(dim=2)], dim=1) for w in windows]).mean(
+            dim=0
+        )
         self.mean[:, 0], self.spread[:, 0] = mean, (square - mean**2).clamp(min=1e-6).sqrt()
 
     def forward(self, batch: Batch) -> torch.Tensor:

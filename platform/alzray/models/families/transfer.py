@@ -44,7 +44,9 @@ class TransferNet(Net):
         super().__init__()
         overlay = {"file": str(settings.weights)} if settings.weights else None
         try:
-            backbone = timm.create_model(settings.backbone, pretrained=fresh, pretrained_cfg_overlay=overlay, num_classes=0)
+            backbone = timm.create_model(
+                settings.backbone, pretrained=fresh, pretrained_cfg_overlay=overlay, num_classes=0
+            )
         except (OSError, RuntimeError) as error:
             raise InputError(
                 f"the weights of {settings.backbone} could not be loaded ({str(error).splitlines()[0]}). "
@@ -71,7 +73,9 @@ class TransferNet(Net):
             layers = [layer for layer in self.backbone.modules() if list(layer.parameters(recurse=False))]
             for layer in layers[len(layers) * 3 // 4 :]:
                 layer.requires_grad_(True)
-            yield settings.model_copy(update={"epochs": settings.fine_tune_epochs, "learning_rate": settings.fine_tune_rate})
+            yield settings.model_copy(
+                update={"epochs": settings.fine_tune_epochs, "learning_rate": settings.fine_tune_rate}
+            )
 
 
 class Transfer(Network):

@@ -19,7 +19,9 @@ def augment(batch: torch.Tensor, settings: TrainingSettings, seeds: Sequence[int
     draws = [np.random.default_rng(seed) for seed in seeds]
     if is_series and settings.shift:
         reach = settings.shift * batch.shape[-1]
-        batch = torch.stack([row.roll(round(d.uniform(-reach, reach)), -1) for row, d in zip(batch, draws, strict=True)])
+        batch = torch.stack(
+            [row.roll(round(d.uniform(-reach, reach)), -1) for row, d in zip(batch, draws, strict=True)]
+        )
     elif not is_series and (settings.rotate_degrees or settings.elastic or settings.shift):
         batch = F.grid_sample(batch, warp_grid(batch, settings, draws), align_corners=True)
     per_sample = (-1, *[1] * (batch.ndim - 1))
@@ -49,9 +51,13 @@ def warp_grid(batch: torch.Tensor, settings: TrainingSettings, draws: Sequence[n
     # Linear interpolation between the knots is exact for the rigid part. It is one small product per axis.
     grid = batch.new_tensor(np.array(moved)[..., ::-1].copy())
     for position in reversed(range(len(sides))):
-        weights = batch.new_tensor(np.array([np.interp(np.linspace(-1, 1, sides[position]), axis, row) for row in np.eye(len(axis))]))
+        weights = batch.new_tensor(
+            np.array([np.interp(np.linspace(-1, 1, sides[position]), axis, row) for row in np.eye(len(axis))])
+        )
         leading = grid.shape[: position + 1]
-        grid = (weights.T @ grid.reshape(math.prod(leading), len(axis), -1)).view(*leading, *sides[position:], len(sides))
+        grid = (weights.T @ grid.reshape(math.prod(leading), len(axis), -1)).view(
+            *leading, *sides[position:], len(sides)
+        )
     return grid
 
 

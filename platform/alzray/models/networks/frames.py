@@ -88,6 +88,8 @@ class FrameNetwork(Network):
 
     def facts(self) -> dict[str, Any]:
         windows = [view.get_buffer("window").tolist() for view in self.net.views]
-        kept = [shape[0] * (box[1] - box[0]) * (box[3] - box[2]) for shape, box in zip(self.shapes, windows, strict=True)]
+        kept = [
+            shape[0] * (box[1] - box[0]) * (box[3] - box[2]) for shape, box in zip(self.shapes, windows, strict=True)
+        ]
         # Slices are padded to the volume's longest side, so that side cubed is one view's worth of padded slices.
         return super().facts() | {"data_reduction": 1 - sum(kept) / sum(max(shape[1:]) ** 3 for shape in self.shapes)}

@@ -95,7 +95,9 @@ class Loop:
         if progress.best_weights:
             self.net.load_state_dict(progress.best_weights)
 
-    def _epoch(self, settings: TrainingSettings, epoch: int, optimizer: torch.optim.Optimizer, gradient: torch.Tensor) -> float:
+    def _epoch(
+        self, settings: TrainingSettings, epoch: int, optimizer: torch.optim.Optimizer, gradient: torch.Tensor
+    ) -> float:
         rank, workers, data = self.watch.rank, self.watch.workers, self.training
         draw = np.random.default_rng([self.seed, epoch])
         order, seeds = draw.permutation(len(data)), draw.integers(2**31, size=len(data))
@@ -164,8 +166,14 @@ def _optimizer(parameters: list[nn.Parameter], settings: TrainingSettings) -> to
 
 def _autocast(settings: TrainingSettings) -> torch.autocast:
     device = default_device().type
-    native = torch.cuda.is_bf16_supported(including_emulation=False) if device == "cuda" else torch.cpu._is_avx512_bf16_supported()
-    return torch.autocast(device, torch.bfloat16, enabled=settings.precision == "bfloat16" or (settings.precision == "auto" and native))
+    native = (
+        torch.cuda.is_bf16_supported(including_emulation=False)
+        if device == "cuda"
+        else torch.cpu._is_avx512_bf16_supported()
+    )
+    return torch.autocast(
+        device, torch.bfloat16, enabled=settings.precision == "bfloat16" or (settings.precision == "auto" and native)
+    )
 
 
 @contextmanager
@@ -184,7 +192,9 @@ def _careful_batch_norm(net: nn.Module) -> Iterator[None]:
         module.training = module.was_training
 
     norms = [module for module in net.modules() if isinstance(module, nn.modules.batchnorm._BatchNorm)]
-    hooks = [hook for norm in norms for hook in (norm.register_forward_pre_hook(before), norm.register_forward_hook(after))]
+    hooks = [
+        hook for norm in norms for hook in (norm.register_forward_pre_hook(before), norm.register_forward_hook(after))
+    ]
     try:
         yield
     finally:

@@ -32,6 +32,10 @@ class Net(nn.Module):
     def adapt(self, batches: Iterator[Batch]) -> None:
         """Learns what is not learnt by gradient, such as a crop window, from the training samples."""
 
+    def insights(self, batch: Batch) -> dict[str, torch.Tensor]:
+        """What the network can show of its own reasoning, per sample."""
+        return {}
+
     def phases(self, settings: Any) -> Iterator[TrainingSettings]:
         """Readies the network for each stretch of training in turn, and yields that stretch's settings."""
         yield settings
@@ -48,7 +52,9 @@ class Logits(nn.Linear):
         return F.pad(logits, (1, 0)) if self.out_features == 1 else logits
 
 
-def conv_blocks(dimensions: int, channels: int, widths: tuple[int, ...], kernel: int = 3, norm: bool = True) -> nn.Sequential:
+def conv_blocks(
+    dimensions: int, channels: int, widths: tuple[int, ...], kernel: int = 3, norm: bool = True
+) -> nn.Sequential:
     """Per width: convolution, halving max pooling, ReLU and batch norm."""
     convolution, pooling, batch_norm = {
         1: (nn.Conv1d, nn.MaxPool1d, nn.BatchNorm1d),

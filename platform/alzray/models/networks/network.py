@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
@@ -59,7 +60,9 @@ class Network(Model):
     def fit(self, training: Training, watch: Watch | None = None) -> None:
         held = None
         if self.settings.needs_validation:
-            aside = set_aside(strata(training.subjects, training.labels), self.settings.validation_fraction, self.recipe.seed)
+            aside = set_aside(
+                strata(training.subjects, training.labels), self.settings.validation_fraction, self.recipe.seed
+            )
             is_held = aside.loc[training.subjects].to_numpy()
             if not is_held.any():
                 raise InputError("early stopping needs at least two training subjects in a class; set `patience: 0`.")
@@ -81,8 +84,23 @@ class Network(Model):
     @torch.no_grad()
     def predict(self, visits: Visits) -> np.ndarray:
         samples = self.samples(visits)
-        parts = [self.net(batch).double().softmax(dim=1).cpu().numpy() for batch, _ in stream(samples, self.batches(samples))]
+        parts = [
+            self.net(batch).double().softmax(dim=1).cpu().numpy() for batch, _ in stream(samples, self.batches(samples))
+        ]
         return mean_by_visit(np.concatenate(parts), samples.visit_of)
+
+    def explain(self, visits: Visits) -> dict[str, np.ndarray]:
+        """Per sample: the first array `input`, its `saliency` for the last class, and what the network itself shows."""
+        samples, found = self.samples(visits), defaultdict(list)
+        for batch, _ in stream(samples, self.batches(samples)):
+            given = batch.arrays[0].requires_grad_()
+            logits = self.net(batch)
+            (gradient,) = torch.autograd.grad((logits[:, -1] - logits[:, 0]).sum(), given)
+            with torch.no_grad():
+                maps = {"input": given.mean(dim=1), "saliency": (gradient * given).abs().mean(dim=1)}
+                for name, values in (maps | self.net.insights(batch)).items():
+                    found[name].append(values.cpu().numpy())
+        return {name: np.concatenate(parts) for name, parts in found.items()}
 
     def facts(self) -> dict[str, Any]:
         from torch.utils.flop_counter import FlopCounterMode
@@ -94,8 +112,13 @@ class Network(Model):
         return {"parameters": parameters, "flops": counter.get_total_flops(), "curve": self.curve}
 
     def save(self, folder: Path) -> None:
-        write_json(folder / "network.json", {"shapes": self.shapes, "tables": self.encoder.inputs if self.encoder else []})
-        save_file({key: value.contiguous().clone() for key, value in self.net.state_dict().items()}, folder / "weights.safetensors")
+        write_json(
+            folder / "network.json", {"shapes": self.shapes, "tables": self.encoder.inputs if self.encoder else []}
+        )
+        save_file(
+            {key: value.contiguous().clone() for key, value in self.net.state_dict().items()},
+            folder / "weights.safetensors",
+        )
         if self.encoder:
             self.encoder.save(folder)
 
@@ -141,5 +164,7 @@ def channels_last(net: Net) -> Net:
     """Convolutions follow their weights' layout, and channels-last is the faster one on CPUs and GPUs alike."""
     for parameter in net.parameters():
         if parameter.ndim in (4, 5):
-            parameter.data = parameter.data.to(memory_format=torch.channels_last if parameter.ndim == 4 else torch.channels_last_3d)
+            parameter.data = parameter.data.to(
+                memory_format=torch.channels_last if parameter.ndim == 4 else torch.channels_last_3d
+            )
     return net

@@ -57,7 +57,10 @@ class Samples:
     def read(self, indices: np.ndarray) -> tuple[Batch, torch.Tensor]:
         visits, tensors = self.visit_of[indices], []
         for arrays in self.arrays:
-            picked = (arrays[v] if self.as_channels else arrays[v][i : i + 1] for v, i in zip(visits, self.within[indices], strict=True))
+            picked = (
+                arrays[v] if self.as_channels else arrays[v][i : i + 1]
+                for v, i in zip(visits, self.within[indices], strict=True)
+            )
             rows = [self.prepare(torch.from_numpy(np.array(array, dtype=np.float32))) for array in picked]
             if len({row.shape for row in rows}) > 1:
                 raise InputError("a network's pictures come in different sizes. Set the image input's `side`.")

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from alzray.stages.plan import Plan
 from alzray.study.spec import ModelSpec
 from alzray.visits import Columns, Visits
-from alzray.workflow.plan import Plan
 
 # A colon cannot be in a user's name for an input or a model, so these never collide.
 PREFIX = "control:"
@@ -33,5 +33,3 @@ def add_controls(plan: Plan, visits: Visits) -> dict[str, ModelSpec]:
         names = [name for name, spec in plan.inputs.items() if spec.kind == kind]
         inputs |= {part if len(names) == 1 else f"{part}-{name}": f"{name}.{part}" for name in names}
     return {PREFIX + name: ModelSpec(family="logistic", inputs=(reference,)) for name, reference in inputs.items()}
-
-

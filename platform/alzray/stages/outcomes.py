@@ -12,8 +12,8 @@ from alzray.errors import InputError
 from alzray.evaluation.metrics import auc, mean_of_defined
 from alzray.models.combine import Head, Method, cross_fitted
 from alzray.search.fits import Fit
+from alzray.stages.fitting import Fitting
 from alzray.study.spec import BEST
-from alzray.workflow.fitting import Fitting
 
 _LEAST_SHARED_VISITS = 0.5  # of the fullest candidate's; below it, a comparison would rest on a sliver of the cohort
 
@@ -73,7 +73,9 @@ def _best(candidates: Mapping[str, Outcome], labels: np.ndarray, split: Split) -
     for name in sorted(covered, key=lambda name: -covered[name].sum()):
         if (shared & covered[name]).sum() >= least:
             shared, scores[name] = shared & covered[name], 0.0
-    scores = {name: _inner_auc(candidates[name].oof, labels, split.among(shared)) for name in candidates if name in scores}
+    scores = {
+        name: _inner_auc(candidates[name].oof, labels, split.among(shared)) for name in candidates if name in scores
+    }
     winner = max(scores, key=lambda name: round(scores[name], 12))
     return replace(candidates[winner], chose=winner)
 

@@ -15,9 +15,9 @@ from alzray.cohort.files import unescaped, write_csv
 from alzray.cohort.splits import NONE
 from alzray.evaluation.intervals import Predictions
 from alzray.inputs.prepare import Prepared
-from alzray.workflow.controls import PREFIX
-from alzray.workflow.outcomes import Outcomes
-from alzray.workflow.plan import Plan
+from alzray.stages.controls import PREFIX
+from alzray.stages.outcomes import Outcomes
+from alzray.stages.plan import Plan
 
 
 def exclusions(cohort: Cohort, prepared: Prepared) -> list[Exclusion]:
@@ -31,7 +31,9 @@ def exclusions(cohort: Cohort, prepared: Prepared) -> list[Exclusion]:
 
 
 def write_exclusions(excluded: list[Exclusion], folder: Path) -> None:
-    write_csv(pd.DataFrame(map(asdict, excluded), columns=["row", "subject", "input", "reason"]), folder / "excluded.csv")
+    write_csv(
+        pd.DataFrame(map(asdict, excluded), columns=["row", "subject", "input", "reason"]), folder / "excluded.csv"
+    )
 
 
 def write_fold_table(plan: Plan, folder: Path) -> None:
@@ -60,7 +62,12 @@ def write_oof(plan: Plan, outcomes: Outcomes, folder: Path) -> None:
 
 def read_predictions(file: Path) -> dict[str, Predictions]:
     """A predictions.csv by model. A visit is known by its subject and its place among that subject's rows."""
-    table = pd.read_csv(file, dtype={name: str for name in ("subject", "model", "label", "predicted")}, keep_default_na=False, float_precision="round_trip")
+    table = pd.read_csv(
+        file,
+        dtype={name: str for name in ("subject", "model", "label", "predicted")},
+        keep_default_na=False,
+        float_precision="round_trip",
+    )
     columns = [column for column in table if column.startswith("p_")]
     classes = pd.Index([column.removeprefix("p_") for column in columns])
     table["subject"] = unescaped(table["subject"])
@@ -78,7 +85,9 @@ def read_predictions(file: Path) -> dict[str, Predictions]:
     }
 
 
-def _rows(cohort: Cohort, model: str, visits: np.ndarray, fold: np.ndarray | str, probabilities: np.ndarray) -> pd.DataFrame:
+def _rows(
+    cohort: Cohort, model: str, visits: np.ndarray, fold: np.ndarray | str, probabilities: np.ndarray
+) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "row": cohort.rows[visits],

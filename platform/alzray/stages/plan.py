@@ -130,7 +130,9 @@ def _checked_table(given: TableInput, cohort: Cohort, study: Study) -> TableInpu
         elif not filled.any():
             problems.append(f"column '{column}' is empty in every row of the cohort. Remove it from the inputs.")
         elif recodes_label(cells, cohort.labels[filled], cohort.subjects[filled]):
-            problems.append(f"column '{column}' is a recoding of the label: each of its values has one class. Remove it.")
+            problems.append(
+                f"column '{column}' is a recoding of the label: each of its values has one class. Remove it."
+            )
         elif column in spec.categorical and len(set(cells)) > max(20, len(set(cohort.subjects)) // 2):
             problems.append(
                 f"column '{column}' has {len(set(cells))} different words, such as '{cells[0]}', "

@@ -17,10 +17,10 @@ from alzray.search.fits import Fit, Records
 from alzray.search.queue import Budget, TrialQueue
 from alzray.search.sweep import Sweep
 from alzray.search.trials import Trial
+from alzray.stages.controls import PREFIX, SITE_INPUT
+from alzray.stages.plan import Plan, trial_limit
 from alzray.storage import digest
 from alzray.study.spec import ModelSpec, Resources
-from alzray.workflow.controls import PREFIX, SITE_INPUT
-from alzray.workflow.plan import Plan, trial_limit
 
 _PROBE_VISITS = 8
 
@@ -112,12 +112,16 @@ class Fitting:
                 )
         params = {} if spec.searches else family(spec.family).resolve(spec.params)
         site = SITE_INPUT if spec.harmonise else None
-        work = Work(name, split, Recipe(spec.family, params, spec.inputs, len(classes), self.plan.study.evaluation.seed, site))
+        work = Work(
+            name, split, Recipe(spec.family, params, spec.inputs, len(classes), self.plan.study.evaluation.seed, site)
+        )
         if spec.searches:
             work.sweep = Sweep(name, work.recipe, self.plan.spaces[name], split, self.records, trial_limit(spec))
         else:
             folds = enumerate(split.inner_folds())
-            work.inner = [self.records.fit(f"{name} fold {split.name} inner {at}", work.recipe, *fold) for at, fold in folds]
+            work.inner = [
+                self.records.fit(f"{name} fold {split.name} inner {at}", work.recipe, *fold) for at, fold in folds
+            ]
             work.refits = [self._refit(work, work.recipe)]
         return work
 

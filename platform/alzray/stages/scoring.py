@@ -12,10 +12,10 @@ from alzray.cohort.splits import FINAL
 from alzray.errors import InputError
 from alzray.evaluation.intervals import Estimate, Predictions, auc_difference, estimates
 from alzray.evaluation.shuffled import null_aucs, shuffled_labels
+from alzray.stages.controls import GATING, PREFIX
+from alzray.stages.fitting import Fitting
+from alzray.stages.outcomes import Outcome, Outcomes, stacked
 from alzray.study.spec import ModelSpec
-from alzray.workflow.controls import GATING, PREFIX
-from alzray.workflow.fitting import Fitting
-from alzray.workflow.outcomes import Outcome, Outcomes, stacked
 
 METRICS_FORMAT = 1
 
@@ -43,13 +43,18 @@ def score(fitting: Fitting, outcomes: Outcomes, full_nulls: Mapping[str, np.ndar
     predictions = {name: held_out(by_split, data.labels, data.subjects) for name, by_split in outcomes.items()}
     if untested := [name for name, found in predictions.items() if not len(found) and not name.startswith(PREFIX)]:
         raise InputError(f"models.{untested[0]}: no test subject has this model's inputs. See excluded.csv.")
-    controls = {name.removeprefix(PREFIX): found for name, found in predictions.items() if name.startswith(PREFIX) and len(found)}
+    controls = {
+        name.removeprefix(PREFIX): found
+        for name, found in predictions.items()
+        if name.startswith(PREFIX) and len(found)
+    }
     nulls = _nulls(fitting) | dict(full_nulls)
     metrics: dict[str, Any] = {
         "format": METRICS_FORMAT,
         "classes": list(plan.cohort.classes),
         "models": {},
-        "controls": {name: estimates(found) for name, found in controls.items()} | {"shuffled": {"auc": _range(nulls["best"])}},
+        "controls": {name: estimates(found) for name, found in controls.items()}
+        | {"shuffled": {"auc": _range(nulls["best"])}},
         "comparisons": {},
         "skipped_controls": fitting.skipped_controls,
     }
@@ -58,10 +63,14 @@ def score(fitting: Fitting, outcomes: Outcomes, full_nulls: Mapping[str, np.ndar
         found = metrics["models"][name] = estimates(own)
         against = {control: auc_difference(own, other) for control, other in controls.items()}
         against["shuffled"] = _against_chance(found["auc"], nulls[name])
-        comparison: dict[str, Any] = {"controls": against, "beats_controls": all(beats(against[c]) for c in GATING if c in against)}
+        against = {control: difference | {"beaten": _beats(difference)} for control, difference in against.items()}
+        gates = [against[control]["beaten"] for control in GATING if control in against]
+        comparison: dict[str, Any] = {"controls": against, "beats_controls": all(gates)}
         if "demographics" in controls:
             joined = {
-                split.name: stacked("logistic", [outcomes[m][split.name] for m in (name, f"{PREFIX}demographics")], data.labels, split)
+                split.name: stacked(
+                    "logistic", [outcomes[m][split.name] for m in (name, f"{PREFIX}demographics")], data.labels, split
+                )
                 for split in plan.splits
                 if split.name != FINAL
             }
@@ -72,11 +81,13 @@ def score(fitting: Fitting, outcomes: Outcomes, full_nulls: Mapping[str, np.ndar
             comparison["best_member"] = {"name": leader, **auc_difference(own, predictions[leader])}
         metrics["comparisons"][name] = comparison
         if len(plan.cohort.classes) > 2:
-            metrics.setdefault("stages", {})[name] = {stage: estimates(part) for stage, part in _stages(own).items() if len(part)}
+            metrics.setdefault("stages", {})[name] = {
+                stage: estimates(part) for stage, part in _stages(own).items() if len(part)
+            }
     return Scores(predictions, metrics)
 
 
-def beats(difference: Estimate) -> bool:
+def _beats(difference: Estimate) -> bool:
     return difference["low"] is not None and difference["low"] > 0 and difference.get("p_value", 0) <= 0.05
 
 
@@ -109,7 +120,11 @@ def _nulls(fitting: Fitting) -> dict[str, np.ndarray]:
 def _range(null: np.ndarray) -> Estimate:
     if not len(null := null[np.isfinite(null)]):
         return {"value": None, "low": None, "high": None}
-    return {"value": float(null.mean()), "low": float(np.quantile(null, 0.025)), "high": float(np.quantile(null, 0.975))}
+    return {
+        "value": float(null.mean()),
+        "low": float(np.quantile(null, 0.025)),
+        "high": float(np.quantile(null, 0.975)),
+    }
 
 
 def _against_chance(observed: Estimate, null: np.ndarray) -> Estimate:
@@ -126,6 +141,8 @@ def _stages(found: Predictions) -> dict[str, Predictions]:
     among = later.probabilities[:, 1:] / later.probabilities[:, 1:].sum(axis=1, keepdims=True)
     called = np.where(later.predicted > 0, later.predicted - 1, among.argmax(axis=1))
     return {
-        "stage1": replace(found, labels=np.minimum(found.labels, 1), probabilities=first, predicted=np.minimum(found.predicted, 1)),
+        "stage1": replace(
+            found, labels=np.minimum(found.labels, 1), probabilities=first, predicted=np.minimum(found.predicted, 1)
+        ),
         "stage2": replace(later, labels=later.labels - 1, probabilities=among, predicted=called),
     }

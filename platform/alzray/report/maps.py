@@ -1,0 +1,95 @@
+"""The report's pictures of where a network looks, from held-out visits."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from alzray.inputs.base import split_reference
+from alzray.inputs.kinds import forms
+from alzray.models.catalogue import load_model
+from alzray.report.drawing import panels
+from alzray.report.pages import Block
+from alzray.stages.results import Findings
+from alzray.visits import Form
+
+_MOST_VISITS = 12
+
+
+def map_blocks(findings: Findings, folder: Path) -> Iterator[Block]:
+    for name in findings.fitted_models:
+        fit = findings.outcomes[name][findings.plan.splits[0].name].refits[0]
+        form_of = forms(findings.plan.inputs)
+        reference = next((used for used in fit.recipe.inputs if form_of[used] in (Form.VOLUME, Form.PICTURE)), None)
+        if "curve" not in fit.facts() or reference is None or not len(fit.predict):
+            continue
+        from alzray.models.networks.network import Network
+
+        network = load_model(fit.folder / "model")
+        assert isinstance(network, Network)
+        rows = fit.predict[:_MOST_VISITS]
+        explained = network.explain(findings.prepared.visits.take(rows, fit.recipe.reads))
+        for kind in ("saliency", "attention"):
+            if kind in explained:
+                background, heat = explained["input"].mean(axis=0), explained[kind].mean(axis=0)
+                if (affine := _mni_affine(findings, reference)) is not None:
+                    background = _template_and_nifti(heat, affine, folder / "maps" / f"{name}-{kind}.nii.gz")
+                note = f"The mean over {len(rows)} held-out visits, on {'their mean input' if affine is None else 'the template; maps/ has it as NIfTI'}."
+                yield Block(f"{kind.capitalize()} of {name}", _overlay(background, heat), note)
+        if "prototype_distance" in explained and len(explained["prototype_distance"]) == len(rows):
+            classes = np.array(findings.plan.cohort.classes)
+            nearest = classes[explained["prototype_distance"].argmin(axis=1)]
+            table = pd.DataFrame(
+                {
+                    "Held-out visit": np.arange(len(rows)) + 1,
+                    "Class": classes[findings.plan.cohort.labels[rows]],
+                    "Nearest": nearest,
+                }
+            )
+            distances = pd.DataFrame(
+                explained["prototype_distance"].astype(float).round(3), columns=[f"Distance to {c}" for c in classes]
+            )
+            yield Block(f"Nearest prototypes of {name}", table.join(distances))
+
+
+def _mni_affine(findings: Findings, reference: str) -> np.ndarray | None:
+    if findings.plan.inputs.get(reference) is None or findings.plan.inputs[reference].kind != "mri":
+        return None
+    entry = next(item.entry for item in findings.prepared.items[split_reference(reference)[0]] if item.entry)
+    return np.array(entry.manifest()["facts"]["affine"])
+
+
+def _template_and_nifti(heat: np.ndarray, affine: np.ndarray, file: Path) -> np.ndarray:
+    from alzray.mri.read import write_scan
+    from alzray.mri.resample import resample
+    from alzray.mri.scan import Scan
+    from alzray.mri.template import template
+
+    scan = Scan(heat.astype(np.float32), affine)
+    write_scan(scan, file)
+    return resample(template(), scan.grid.with_spacing(2))
+
+
+def _overlay(background: np.ndarray, heat: np.ndarray) -> Figure:
+    if heat.ndim == 2:
+        views = [(background, heat)]
+    else:
+        cuts = [(0, 0.36), (1, 0.5), (2, 0.32), (2, 0.5)]  # through the left hippocampus, and through the ventricles
+        views = [
+            tuple(np.rot90(v.take(round(at * v.shape[axis]), axis)) for v in (background, heat)) for axis, at in cuts
+        ]  # type: ignore[misc]
+    figure, axes = panels(len(views))
+    low, high = np.percentile(heat, [50, 99.5])
+    for plot, (under, over) in zip(axes, views, strict=True):
+        extent = (0, under.shape[1], 0, under.shape[0])
+        strength = np.clip((over - low) / max(high - low, 1e-20), 0, 1)
+        plot.imshow(under, cmap="gray", extent=extent)
+        plot.imshow(
+            strength, cmap="autumn", alpha=0.75 * strength, extent=extent, interpolation="bilinear", vmin=0, vmax=1
+        )
+        plot.axis("off")
+    return figure

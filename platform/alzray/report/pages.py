@@ -1,0 +1,41 @@
+"""Offline HTML pages, and the pieces that they are made of."""
+
+from __future__ import annotations
+
+import base64
+import io
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+from PIL import Image
+
+from alzray.report.wording import DISCLAIMER
+from alzray.storage import write_text
+
+
+@dataclass(frozen=True)
+class Block:
+    """One table, figure or sound in a report. `content` is a data frame, a matplotlib figure or a WAV's bytes."""
+
+    title: str
+    content: Any
+    note: str = ""
+
+
+def write_page(template: str, path: Path, **values: Any) -> None:
+    loader = jinja2.FileSystemLoader(Path(__file__).parent / "templates")
+    environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    write_text(path, environment.get_template(template).render(disclaimer=DISCLAIMER, **values))
+
+
+def data_uri(content: bytes, media_type: str) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+
+
+def picture_uri(pixels: np.ndarray) -> str:
+    stream = io.BytesIO()
+    Image.fromarray(pixels).save(stream, "JPEG", quality=88)
+    return data_uri(stream.getvalue(), "image/jpeg")

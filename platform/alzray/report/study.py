@@ -1,0 +1,92 @@
+"""report.html, with its figures and tables as files beside it."""
+
+from __future__ import annotations
+
+import io
+import re
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import pandas as pd
+
+from alzray.cohort.files import write_csv
+from alzray.cohort.leakage import is_diagnostic_score
+from alzray.inputs.table import TableInput
+from alzray.report.cohort import cohort_blocks
+from alzray.report.curves import curve_blocks
+from alzray.report.drawing import STYLE
+from alzray.report.importance import importance_blocks
+from alzray.report.maps import map_blocks
+from alzray.report.methods import methods
+from alzray.report.pages import Block, data_uri, write_page
+from alzray.report.performance import result_blocks
+from alzray.report.search import search_blocks
+from alzray.report.sounds import sound_blocks
+from alzray.report.wording import joined, shortcut_warnings, verdict
+from alzray.stages.results import Findings, Result
+from alzray.storage import write_text
+from alzray.study.spec import BEST
+
+
+def write_report(findings: Findings, registered: Mapping[str, str], folder: Path) -> None:
+    for stale in ("figures", "tables", "maps"):
+        shutil.rmtree(folder / stale, ignore_errors=True)
+    times = pd.DataFrame({"Stage": list(findings.seconds), "Seconds": [f"{s:.1f}" for s in findings.seconds.values()]})
+    with matplotlib.rc_context(STYLE):
+        sections = {
+            "Cohort": [*cohort_blocks(findings)],
+            "Results": [*result_blocks(findings), *curve_blocks(findings)],
+            "Search and training": [*search_blocks(findings)],
+            "What the models use": [
+                *importance_blocks(findings),
+                *map_blocks(findings, folder),
+                *sound_blocks(findings),
+            ],
+            "This run": [
+                Block("Registered models", pd.DataFrame(registered.items(), columns=["Model", "URI"])),
+                Block("Time per stage", times, "Work that was found in the cache or the study folder takes none."),
+            ],
+        }
+        shown = {title: [_stored(block, folder) for block in blocks] for title, blocks in sections.items() if blocks}
+    metrics = findings.scores.metrics
+    write_page(
+        "report.html",
+        folder / "report.html",
+        name=findings.plan.study.name,
+        verdict=[verdict(metrics, BEST), *shortcut_warnings(metrics), *_circularity(findings)],
+        good=metrics["comparisons"][BEST]["beats_controls"],
+        sections=shown,
+        methods=methods(findings),
+    )
+
+
+def write_index(results: Mapping[str, Result], folder: Path) -> None:
+    write_page(
+        "tasks.html", folder / "report.html", verdicts={task: verdict(r.metrics, BEST) for task, r in results.items()}
+    )
+
+
+def _circularity(findings: Findings) -> list[str]:
+    tables = [spec for spec in findings.plan.inputs.values() if isinstance(spec, TableInput)]
+    scores = list(dict.fromkeys(column for spec in tables for column in spec.columns if is_diagnostic_score(column)))
+    return (
+        [f"The inputs include {joined(scores)}. Such scores enter the diagnosis, so these results are partly circular."]
+        if scores
+        else []
+    )
+
+
+def _stored(block: Block, folder: Path) -> dict[str, Any]:
+    name = re.sub(r"[^\w@]+", "-", block.title.lower()).strip("-")[:100]
+    if isinstance(block.content, pd.DataFrame):
+        write_csv(block.content, folder / "tables" / f"{name}.csv")
+        return vars(block) | {"kind": "table"}
+    if isinstance(block.content, bytes):
+        return vars(block) | {"kind": "sound", "content": data_uri(block.content, "audio/wav")}
+    svg = io.StringIO()
+    block.content.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+    write_text(folder / "figures" / f"{name}.svg", svg.getvalue())
+    return vars(block) | {"kind": "figure", "content": data_uri(svg.getvalue().encode(), "image/svg+xml")}

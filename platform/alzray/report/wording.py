@@ -1,0 +1,67 @@
+"""Figures and verdicts in words."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+DISCLAIMER = "Research software, not a medical device. No result here may be used to diagnose or treat anyone."
+METRIC_NAMES = {
+    "auc": "AUC",
+    "balanced_accuracy": "Balanced accuracy",
+    "accuracy": "Accuracy",
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+    "precision": "Precision",
+    "f1": "F1",
+}
+CONTROL_MEANINGS = {
+    "demographics": "age, sex and site alone",
+    "shuffled": "labels swapped between subjects; the range holds 95% of the draws",
+    "missingness": "which inputs a visit has",
+    "silence": "the non-speech parts of the recordings alone",
+    "mask": "the brain's outline alone",
+}
+
+
+def interval(estimate: Mapping[str, Any], signed: bool = False) -> str:
+    if estimate["value"] is None:
+        return "undefined"
+    value, low, high = (format(estimate[end], "+.3f" if signed else ".3f") for end in ("value", "low", "high"))
+    return f"{value} ({low} to {high})"
+
+
+def joined(words: list[str], last: str = "and") -> str:
+    return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)
+
+
+def against_controls(comparison: Mapping[str, Any]) -> str:
+    won = [name for name, difference in comparison["controls"].items() if difference["beaten"]]
+    lost = [name for name in comparison["controls"] if name not in won]
+    if not lost:
+        return "beats every control"
+    if not won:
+        return "is not shown to beat any control"
+    return f"beats {joined(won)}, but is not shown to beat {joined(lost, 'or')}"
+
+
+def over_demographics(comparison: Mapping[str, Any]) -> str:
+    if (added := comparison.get("adds_to_demographics")) is None:
+        return "The study names no covariates, so what it adds to age and sex is unknown."
+    clear = added["low"] is not None and added["low"] > 0
+    return f"Added to demographics, it changes the AUC by {interval(added, True)}{'' if clear else ', which may be no gain'}."
+
+
+def verdict(metrics: Mapping[str, Any], model: str) -> str:
+    comparison = metrics["comparisons"][model]
+    auc = interval(metrics["models"][model]["auc"])
+    return f"On held-out subjects, {model} has AUC {auc}. It {against_controls(comparison)}. {over_demographics(comparison)}"
+
+
+def shortcut_warnings(metrics: Mapping[str, Any]) -> list[str]:
+    """A line for each control that tells the classes apart by itself."""
+    return [
+        f"The {name} control ({CONTROL_MEANINGS[name.partition('-')[0]]}) reaches AUC {interval(found['auc'])}, above chance."
+        for name, found in metrics["controls"].items()
+        if name != "shuffled" and (found["auc"]["low"] or 0) > 0.5
+    ]

@@ -1,0 +1,1 @@
+"""The stages of a study, from its plan to its scores."""

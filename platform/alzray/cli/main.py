@@ -8,11 +8,11 @@ import sys
 import typer
 
 from alzray import __version__
-from alzray.cli import models, studies
+from alzray.cli import files, models, studies
 from alzray.errors import AlzrayError, InputError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for group in (studies, models):
+for group in (studies, models, files):
     app.add_typer(group.commands)
 
 

@@ -7,22 +7,23 @@ import io
 import itertools
 import re
 import zipfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
-
-import pandas as pd
+from typing import TYPE_CHECKING, Any
 
 from alzray.cohort.table import Table, normal_name
 from alzray.errors import InputError
 from alzray.storage import atomic
 from alzray.text import read_text, require_within
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 MAX_TABLE_BYTES = 500_000_000
 _HEADER_WITHIN_ROWS = 30
-_FORMULA = r"^(?=[=@\t\r]|[+-].*[^\d.eE+-])"
+_FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.]+([eE][+-]?\d+)?$)")
 
 Rows = Iterator[tuple[int, list[str]]]  # line number and cells
 
@@ -32,6 +33,8 @@ def read_table(path: Path, expected: Iterable[str]) -> Table:
     require_within(path, MAX_TABLE_BYTES)
     folder = path.absolute().parent
     if path.suffix.lower() in (".parquet", ".pq"):
+        import pandas as pd
+
         try:
             frame = pd.read_parquet(path)
         except (OSError, ValueError) as error:
@@ -55,13 +58,25 @@ def read_table(path: Path, expected: Iterable[str]) -> Table:
 
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:
-    """Writes `frame` so that a spreadsheet shows users' text as text, never as a formula."""
-    safe = frame.copy()
-    for column in safe.select_dtypes(exclude=["number", "bool"]):
-        safe[column] = safe[column].fillna("").astype(str).astype(object).str.replace(_FORMULA, "'", regex=True)
-    safe.columns = safe.columns.astype(str).astype(object).str.replace(_FORMULA, "'", regex=True)
-    with atomic(path) as draft:
-        safe.to_csv(draft, index=False)
+    _write(list(frame.columns), frame.itertuples(index=False, name=None), path)
+
+
+def write_rows(rows: Sequence[Mapping[str, Any]], path: Path) -> None:
+    """Rows may lack keys; the fullest one gives the order of the columns."""
+    header = list(dict.fromkeys(key for row in sorted(rows, key=len, reverse=True) for key in row))
+    _write(header, ([row.get(key) for key in header] for row in rows), path)
+
+
+def _write(header: Sequence[Any], rows: Iterable[Sequence[Any]], path: Path) -> None:
+    """A spreadsheet shows users' text as text, never as a formula."""
+
+    def cell(value: Any) -> Any:
+        if isinstance(value, str):
+            return f"'{value}" if _FORMULA.match(value) else value
+        return "" if value is None or str(value) in ("nan", "<NA>") else value
+
+    with atomic(path) as draft, draft.open("w", encoding="utf-8", newline="") as stream:
+        csv.writer(stream, lineterminator="\n").writerows(map(cell, row) for row in itertools.chain([header], rows))
 
 
 def unescaped(cells: Iterable[str]) -> list[str]:

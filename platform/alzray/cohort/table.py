@@ -8,12 +8,15 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
 from alzray.cohort.numbers import AmbiguousNumber, decimal_mark, parse_numbers
 from alzray.errors import InputError, did_you_mean
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _MISSING = {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "-", "--", ".", "?"}
 _LONGEST_MISSING = 4

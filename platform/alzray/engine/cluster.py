@@ -31,7 +31,7 @@ def connect(cleanup: ExitStack) -> None:
     if not (address := os.environ.get("RAY_ADDRESS", "").strip()) or address == "local":
         return _start_private(cleanup)
     try:
-        ray.init(address, logging_level=logging.ERROR)
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
     except (ConnectionError, ValueError, ray.exceptions.AuthenticationError) as error:
         raise InputError(f"RAY_ADDRESS is {address}, but that cluster cannot be joined: {error}") from None
     cleanup.callback(ray.shutdown)
@@ -83,4 +83,6 @@ def _start_private(cleanup: ExitStack) -> None:
     cleanup.enter_context(mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False))
     cleanup.callback(ray.shutdown)
     with mock.patch.dict(os.environ, environment):
-        ray.init("local", include_dashboard=False, logging_level=logging.ERROR, _temp_dir=str(folder))
+        ray.init(
+            "local", include_dashboard=False, logging_level=logging.ERROR, log_to_driver=False, _temp_dir=str(folder)
+        )

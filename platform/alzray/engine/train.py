@@ -14,9 +14,10 @@ from typing import Any
 
 import ray
 import ray.train
-from ray.train.torch import TorchConfig, TorchTrainer
+from ray.train.torch import TorchTrainer
 
 from alzray.engine.failures import unwrapped
+from alzray.engine.rendezvous import NodeBoundTorchConfig
 from alzray.engine.resources import Group
 from alzray.errors import AlzrayError, InputError
 from alzray.models.contract import Training
@@ -72,10 +73,11 @@ def train(work: Callable[[int, int], None], group: Group, storage: Path) -> None
             refusal.write_text(str(error))
             raise
 
+    storage.mkdir(parents=True, exist_ok=True)
     logging.getLogger("ray.train").setLevel(logging.ERROR)
     trainer = TorchTrainer(
         on_worker,
-        torch_config=TorchConfig(backend="nccl" if group.gpus else "gloo"),
+        torch_config=NodeBoundTorchConfig(backend="nccl" if group.gpus else "gloo"),
         scaling_config=ray.train.ScalingConfig(
             num_workers=group.workers, use_gpu=group.gpus > 0, resources_per_worker=group.per_worker
         ),

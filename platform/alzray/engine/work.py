@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -58,6 +58,12 @@ class Engine(ExitStack):
             problems.append(jobs[len(problems)].run())
             last_s = time.perf_counter() - started
         return problems
+
+    def train(self, work: Callable[[int, int], None], resources: Resources) -> None:
+        """Calls `work(rank, workers)` on each worker of one Ray Train group."""
+        from alzray.engine.train import train
+
+        train(work, self.capacity().group(resources, "resources"), self._shared[0] / "ray")
 
     def run_trials(self, queue: TrialQueue, data: Training, resources: Resources | None) -> None:
         if not queue.is_done:

@@ -7,6 +7,7 @@ from typing import Any
 
 from alzray.errors import InputError, did_you_mean
 from alzray.inputs.base import MAIN, DerivedInput, Input, split_reference
+from alzray.inputs.hippocampus import HippocampusInput
 from alzray.inputs.image import ImageInput
 from alzray.inputs.mri import MriInput
 from alzray.inputs.slices import SlicesInput
@@ -21,6 +22,7 @@ KINDS: dict[str, type[Input]] = {
     "image": ImageInput,
     "slices": SlicesInput,
     "sonified": SonifiedInput,
+    "hippocampus": HippocampusInput,
     "speech": SpeechInput,
 }
 
@@ -51,6 +53,13 @@ def source_problems(inputs: Mapping[str, Input]) -> list[str]:
             if spec.source not in allowed:
                 kinds, hint = " or ".join(spec.SOURCE_KINDS), did_you_mean(spec.source, allowed)
                 problems.append(f"inputs.{name}.source: '{spec.source}' is not an input of kind {kinds}. {hint}")
+            elif (
+                spec.kind == "hippocampus"
+                and getattr(inputs[split_reference(spec.source)[0]], "registration") == "none"
+            ):  # noqa: B009
+                problems.append(
+                    f"inputs.{name}: volumes cannot be measured on scans that are already in MNI space. Use the raw scans."
+                )
     return problems
 
 

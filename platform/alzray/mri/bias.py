@@ -11,7 +11,7 @@ from alzray.mri.resample import enlarge, shrink
 from alzray.mri.scan import Scan
 
 _FIT_SPACING_MM = 6.0  # the field is smooth, so a coarse grid finds the same one
-_ITERATIONS = [12, 12, 8]
+_ITERATIONS = [25, 25, 25]
 
 
 def correct_bias(scan: Scan, mask: np.ndarray) -> Scan:

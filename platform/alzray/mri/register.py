@@ -13,7 +13,7 @@ from alzray.mri.resample import as_tensor, grid_points, sample, shrink, smooth, 
 from alzray.mri.scan import Scan, bounding_box
 from alzray.mri.template import template
 
-_AFFINE_LEVELS = ((10.0, 40), (6.0, 30), (3.0, 15))  # spacing in mm, L-BFGS iterations
+_AFFINE_LEVELS = ((10.0, 40), (6.0, 30), (3.0, 25), (2.0, 6))  # spacing in mm, L-BFGS iterations
 _RADIUS_MM = 60.0  # scales translations to move the brain's surface as far as the other parameters do
 _START_PITCHES_DEG = (0.0, -25.0, 25.0)  # heads nod far more than they roll or turn
 _WARP_SPACING_MM, _WARP_KNOT_MM, _WARP_STIFFNESS, _WARP_ITERATIONS = 3.0, 12.0, 0.3, 30
@@ -29,7 +29,7 @@ def register_affine(brain: Scan) -> np.ndarray:
     for spacing_mm, iterations in _AFFINE_LEVELS:
         mismatch = _affine_mismatch(coarse, spacing_mm, template_centre, centre)
         fitted = [_minimise(mismatch, start, iterations) for start in candidates]
-        candidates = [min(fitted, key=lambda parameters: float(mismatch(parameters)))]  # noqa: B023
+        candidates = [min(fitted, key=lambda parameters: float(mismatch(parameters)))]
     parameters = candidates[0].double().cpu().numpy()
     affine = np.eye(4)
     affine[:3, :3] = parameters[:, :3]

@@ -5,14 +5,22 @@ from __future__ import annotations
 import numpy as np
 
 from alzray.mri.resample import resample
-from alzray.mri.scan import Grid, Scan, axis_aligned
+from alzray.mri.scan import Grid, Scan
 
-CROP_SHAPE = (40, 56, 48)
+CROP_SHAPE = (40, 56, 40)
+_CENTRE_MM = (26.0, -22.0, -13.0)
+_TILT = np.radians(22)  # the hippocampus slopes down towards its head
+
+
+def _crop_grid(side: int) -> Grid:
+    affine = np.eye(4)
+    affine[:3, :3] = [[-side, 0, 0], [0, np.cos(_TILT), np.sin(_TILT)], [0, -np.sin(_TILT), np.cos(_TILT)]]
+    affine[:3, 3] = np.multiply(_CENTRE_MM, (side, 1, 1)) - affine[:3, :3] @ (np.array(CROP_SHAPE) - 1) / 2
+    return Grid(CROP_SHAPE, affine)
+
+
 # Left, then right. The right box runs mirrored, so that both crops look like a left hippocampus.
-CROP_GRIDS = tuple(
-    Grid(CROP_SHAPE, axis_aligned(np.array([-side, 1.0, 1.0]), np.array([side * 46.0, -50.0, -37.0])))
-    for side in (-1, 1)
-)
+CROP_GRIDS = (_crop_grid(-1), _crop_grid(1))
 
 
 def temporal_crops(brain: Scan, to_scan: np.ndarray) -> np.ndarray:
@@ -22,4 +30,4 @@ def temporal_crops(brain: Scan, to_scan: np.ndarray) -> np.ndarray:
 
 def normalised(crop: np.ndarray) -> np.ndarray:
     """Scaled so that white matter is about 1, whatever the scanner's units."""
-    return np.clip(crop / max(float(np.percentile(crop, 95)), 1e-12), 0, 2).astype(np.float32)
+    return np.clip(crop / max(float(np.percentile(crop, 95)), 1e-12), 0, 1.3).astype(np.float32)

@@ -6,6 +6,7 @@ import importlib.metadata
 import re
 import shutil
 import tempfile
+import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -48,7 +49,8 @@ def register(
     tags: Mapping[str, str],
 ) -> str:
     """Registers the model in `bundle`, a folder named `BUNDLE`, with the package's code. Returns its version."""
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*An input example")  # an example would be a participant's row
         folder, package = Path(scratch) / "model", Path(scratch) / PACKAGE.name
         shutil.copytree(PACKAGE, package, ignore=shutil.ignore_patterns("__pycache__"))
         mlflow.pyfunc.save_model(

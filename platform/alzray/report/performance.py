@@ -37,10 +37,7 @@ def result_blocks(findings: Findings) -> Iterator[Block]:
             for control, difference in comparisons[name]["controls"].items()
         }
         | {"Permutation p": f"{comparisons[name]['controls']['shuffled'].get('p_value', np.nan):.3f}"}
-        | {
-            "Adds to demographics": interval(added, True)
-            for added in filter(None, [comparisons[name].get("adds_to_demographics")])
-        }
+        | {"Adds to demographics": interval(comparisons[name].get("adds_to_demographics", {"value": None}), True)}
         | {"Verdict": against_controls(comparisons[name])}
         for name in names
     )

@@ -64,7 +64,7 @@ def read_predictions(file: Path) -> dict[str, Predictions]:
     """A predictions.csv by model. A visit is known by its subject and its place among that subject's rows."""
     table = pd.read_csv(
         file,
-        dtype={name: str for name in ("subject", "model", "label", "predicted")},
+        dtype=dict.fromkeys(("subject", "model", "label", "predicted"), str),
         keep_default_na=False,
         float_precision="round_trip",
     )

@@ -1,4 +1,4 @@
-"""Synthetic T1 heads: the template with a skull and scalp, a random pose, a bias field, noise, and chosen atrophy."""
+"""Synthetic T1 heads: the template with a skull and scalp, a random shape and pose, a bias field, noise, and chosen atrophy."""
 
 from __future__ import annotations
 
@@ -24,8 +24,11 @@ def synthetic_head(atrophy: float, generator: np.random.Generator) -> Scan:
         1.06, 0.02, 3
     )
     centre = np.array(head.shape) / 2
-    head = ndimage.affine_transform(head, pose, centre - pose @ centre + generator.normal(0, 1, 3), order=1)
-    slope = np.tensordot(generator.normal(0, 0.002, 3), np.indices(head.shape) - centre[:, None, None, None], 1)
+    offsets = np.indices(head.shape) - centre[:, None, None, None]
+    anatomy = [ndimage.zoom(generator.normal(0, 0.5, (7, 7, 7)), np.divide(head.shape, 7), order=1) for _ in range(3)]
+    moved = np.tensordot(pose, offsets, 1) + anatomy + (centre + generator.normal(0, 1, 3))[:, None, None, None]
+    head = ndimage.map_coordinates(head, moved, order=1)
+    slope = np.tensordot(generator.normal(0, 0.002, 3), offsets, 1)
     noisy = np.abs(head * np.exp(slope) + generator.normal(0, 0.015, head.shape))
     return Scan((1000 * noisy).astype(np.int16), affine)
 

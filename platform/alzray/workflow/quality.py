@@ -6,9 +6,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
-from alzray.cohort.files import read_table, write_csv
+from alzray.cohort.files import read_table, write_rows
 from alzray.errors import InputError
 from alzray.inputs.mri import MriInput
 from alzray.inputs.prepare import Item
@@ -43,7 +42,10 @@ def write_quality(inputs: Iterable[tuple[MriInput, list[Item]]], verdicts: Mappi
         {row["scan"]: row for row in sorted(rows, key=lambda row: -row["score"])}.values(), key=lambda row: row["score"]
     )
     write_json(folder / _KEPT, dict(verdicts))
-    write_csv(pd.DataFrame(rows).drop(columns="entry").round(4), folder / "qc.csv")
+    write_rows(
+        [{k: round(v, 4) if isinstance(v, float) else v for k, v in row.items() if k != "entry"} for row in rows],
+        folder / "qc.csv",
+    )
     shown = [
         row | {"picture": row["entry"] and picture_uri(np.load(row["entry"].file("preview")))}
         for row in rows[:_MOST_PICTURES]

@@ -1,0 +1,73 @@
+"""Raw T1 to a 1 mm volume in MNI space, on one core, beside deepbet and ANTsPy at their defaults (pip install antspyx)."""
+
+from __future__ import annotations
+
+import resource
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from common import data, timed
+
+# isort: split
+import numpy as np
+
+from alzray.mri.preprocess import preprocess
+from alzray.mri.read import read_scan, write_scan
+from alzray.mri.resample import resample
+from alzray.mri.scan import Scan, dice
+from alzray.mri.template import mni_grid, template
+
+GRID = mni_grid(1.0)
+
+
+def ours(scan: Path) -> tuple[np.ndarray, np.ndarray]:
+    result = preprocess(read_scan(scan))
+    return result.volume.data, result.mask.data
+
+
+def peer(scan: Path, folder: Path) -> tuple[np.ndarray, np.ndarray]:
+    import ants
+    from deepbet import BrainExtraction
+
+    BrainExtraction(no_gpu=True).run(str(scan), str(folder / "brain.nii"), str(folder / "mask.nii"))
+    fixed, brain, mask = (ants.image_read(str(folder / f"{name}.nii")) for name in ("template", "brain", "mask"))
+    corrected = ants.n4_bias_field_correction(brain, mask=mask)
+    fitted = ants.registration(fixed, corrected, "Affine", outprefix=f"{folder}/")
+    moved_mask = ants.apply_transforms(fixed, mask, fitted["fwdtransforms"])
+    return fitted["warpedmovout"].numpy(), moved_mask.numpy() > 0.5
+
+
+def main() -> None:
+    scans = [
+        data() / "dicom-t1/philips-mprage/ref_dcm2niix.nii.gz",
+        *sorted((data() / "t1-misc/ms-ljubljana").iterdir())[1:3],
+        *sorted((data() / "ixi-2mm/t1").iterdir())[10::30],
+    ]
+    target = resample(template(), GRID)
+    inside = target > 0.2
+
+    def quality(volume: np.ndarray, mask: np.ndarray) -> tuple[float, float]:
+        both = mask & inside  # where either is empty, the result would depend on how the background is scaled
+        return dice(mask, inside), np.corrcoef(volume[both], target[both])[0, 1]
+
+    def measured(work: partial) -> list[float]:
+        result, seconds = timed(work)
+        return [seconds, *quality(*result)]
+
+    ours(scans[-1])  # loads the networks and the template, as a worker does once
+    own = [measured(partial(ours, scan)) for scan in scans]
+    print(f"alzray's peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB")
+    print("scan, then seconds, Dice and correlation for alzray and for the peer")
+    rows = []
+    with tempfile.TemporaryDirectory() as folder:
+        write_scan(Scan(target, GRID.affine), Path(folder) / "template.nii")
+        for scan, found in zip(scans, own, strict=True):
+            rows.append([*found, *measured(partial(peer, scan, Path(folder)))])
+            print(f"{scan.name:32}", np.round(rows[-1], 3), f"{rows[-1][3] / rows[-1][0]:.1f}x", flush=True)
+    mean = np.mean(rows, axis=0)
+    print(f"{'mean':32}", mean.round(3), f"{mean[3] / mean[0]:.1f}x")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,12 @@
+# A stand-in task on read speech: the sex of speakers that the model has not heard.
+name: librispeech-sex
+cohort: ${DATA}/librispeech/manifest.csv
+subject: speaker
+label: {column: sex, classes: [F, M]}
+inputs:
+  voice: {kind: speech, column: path}
+models:
+  summary: {family: auto, inputs: [voice], trials: 13}
+  frames: {family: speech_cnn, inputs: [voice.frames], params: {epochs: 10}}
+  fused: {family: stack, members: [summary, frames]}
+evaluation: {test: {folds: 5}, inner_folds: 3, seed: 0}

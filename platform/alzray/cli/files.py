@@ -1,0 +1,89 @@
+"""Commands on single files: preprocess, segment and sonify, and the job that trains the segmenter."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from alzray.errors import InputError
+
+commands = typer.Typer()
+Scans = Annotated[list[Path], typer.Argument(help="NIfTI, Analyze or .mgz files, or DICOM folders.")]
+Out = Annotated[Path, typer.Option(help="The folder to write to.")]
+Assignments = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting; docs/inputs.md lists them.")
+]
+
+
+@commands.command()
+def preprocess(scans: Scans, out: Out, assignments: Assignments = None) -> None:
+    """Strip, correct and register T1 scans, with quality control."""
+    from alzray.workflow.scans import preprocess_scans
+
+    _run(preprocess_scans, scans, out, assignments, "qc.html")
+
+
+@commands.command()
+def segment(scans: Scans, out: Out, assignments: Assignments = None) -> None:
+    """Segment both hippocampi in raw T1 scans."""
+    from alzray.workflow.scans import segment_scans
+
+    _run(segment_scans, scans, out, assignments, "volumes.csv")
+
+
+@commands.command()
+def sonify(
+    files: Annotated[list[Path], typer.Argument(help="Pictures, folders of pictures, or scans.")],
+    out: Out,
+    assignments: Assignments = None,
+) -> None:
+    """Turn pictures, or slices of scans, into 16 kHz WAV files."""
+    from alzray.workflow.sonify import sonify_files
+
+    _run(sonify_files, files, out, assignments, "")
+
+
+@commands.command()
+def train_hippocampus(
+    decathlon: Annotated[Path, typer.Argument(help="The folder with imagesTr and labelsTr.")],
+    heads: Annotated[Path, typer.Argument(help="A table with the columns t1 and labels.")],
+    out: Out,
+    epochs: Annotated[int, typer.Option(min=1)] = 45,
+    workers: Annotated[int, typer.Option(min=1)] = 1,
+) -> None:
+    """Train the hippocampus network anew. The package already has weights."""
+    from alzray.segmenter.job import train_hippocampus
+    from alzray.study.spec import Resources
+    from alzray.workflow.outputs import lasting_folder
+
+    print(
+        json.dumps(
+            train_hippocampus(
+                decathlon, heads, lasting_folder(out), epochs, Resources(workers=workers, cpus_per_worker=1)
+            ),
+            indent=1,
+        )
+    )
+
+
+def _run(
+    work: Callable[[list[Path], Path, Any], dict[str, str]],
+    files: list[Path],
+    out: Path,
+    assignments: list[str] | None,
+    index: str,
+) -> None:
+    from alzray.study.overrides import overridden, parse_assignments
+
+    problems = work(files, out, overridden({}, parse_assignments(assignments or [])))
+    failed = [problem for problem in problems.values() if problem]
+    if len(failed) == len(problems):
+        raise InputError(*failed)
+    for problem in failed:
+        print(f"excluded: {problem}", file=sys.stderr)
+    print(f"{len(problems) - len(failed)} of {len(problems)} done. See {out / index}")

@@ -1,0 +1,1 @@
+"""Hippocampus segmentation: the network, its weights, and volumes."""

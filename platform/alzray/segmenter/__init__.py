@@ -1,0 +1,1 @@
+"""Training the hippocampus network that ships with the package."""

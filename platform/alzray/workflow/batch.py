@@ -1,0 +1,60 @@
+"""What `preprocess`, `segment` and `sonify` share: files in, one name each, and no result made twice."""
+
+from __future__ import annotations
+
+import glob
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from alzray.cohort.table import Table
+from alzray.errors import InputError, some
+from alzray.storage import read_json, write_json
+
+_SUFFIXES = re.compile(r"(\.[a-z][a-z0-9]{1,3})?(\.gz)?$", re.IGNORECASE)
+
+
+def named_files(given: Iterable[str | Path]) -> dict[str, Path]:
+    """Each file under the name that its results take. Files with one name get as many of their folders as it takes."""
+    paths = [
+        Path(match)
+        for item in given
+        for match in ([item] if Path(item).exists() else sorted(glob.glob(str(item))) or [item])
+    ]
+    paths = [path.absolute() for path in paths if not (path.suffix == ".img" and path.with_suffix(".hdr") in paths)]
+    parts = {
+        path: [*path.parts[1:-1], path.name if path.is_dir() else _SUFFIXES.sub("", path.name, count=1)]
+        for path in paths
+    }
+    depths = dict.fromkeys(parts, 1)
+    while True:
+        names = {path: "_".join(parts[path][-depth:]) for path, depth in depths.items()}
+        counts = Counter(name.casefold() for name in names.values())
+        if not (clashing := [path for path, name in names.items() if counts[name.casefold()] > 1]):
+            return {name: path for path, name in names.items()}
+        if all(depths[path] >= len(parts[path]) for path in clashing):
+            raise InputError(f"{some(clashing)} would have results of the same name. Rename one, or run them apart.")
+        depths |= {path: depths[path] + 1 for path in clashing}
+
+
+def table_of_files(paths: Sequence[Path]) -> Table:
+    return Table.of_columns("the command line", ["file"], [map(str, paths)], list(map(str, paths)), Path.cwd())
+
+
+class Ledger:
+    """What each result in an output folder was made from."""
+
+    def __init__(self, folder: Path, command: str) -> None:
+        self._file = folder / f".{command}.json"
+        self._made: dict[str, str] = read_json(self._file) if self._file.is_file() else {}
+
+    def has(self, name: str) -> bool:
+        return name in self._made
+
+    def is_current(self, name: str, key: str, files: Iterable[Path]) -> bool:
+        return self._made.get(name) == key and all(file.is_file() for file in files)
+
+    def note(self, keys: Mapping[str, str]) -> None:
+        self._made |= keys
+        write_json(self._file, self._made)

@@ -19,6 +19,7 @@ _HOMES = {
     "promote": "workflow.gate",
     "rollback": "workflow.gate",
     "compare": "workflow.compare",
+    "import_cohort": "workflow.importing",
     "ui": "workflow.ui",
     "preprocess_scans": "workflow.scans",
     "segment_scans": "workflow.scans",

@@ -1,3 +1,4 @@
 """Array code for sound: speech features, sonification and YAMNet. Waveforms are mono float32 at 16 kHz."""
 
 SAMPLE_RATE = 16_000
+RECORDING_SUFFIXES = (".wav", ".flac", ".mp3", ".ogg")

@@ -1,4 +1,4 @@
-"""Commands on studies: run, check, demo and compare."""
+"""Commands on studies: import, run, check, demo and compare."""
 
 from __future__ import annotations
 
@@ -12,6 +12,28 @@ StudyFile = Annotated[Path, typer.Argument(help="The study's YAML file.")]
 Assignments = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, such as evaluation.seed=1.")
 ]
+
+
+@commands.command("import")
+def import_(
+    source: Annotated[str, typer.Argument(help="adni, oasis, pitt, adress, bids or folders.")],
+    root: Annotated[Path, typer.Argument(help="The unpacked download, with its tables anywhere inside.")],
+    out: Annotated[Path, typer.Option(help="The cohort's CSV file. A starter study is written beside it.")],
+    window_days: Annotated[
+        int | None, typer.Option(help="adni (90), oasis (180): how far from a scan its diagnosis may be.")
+    ] = None,
+    horizon_months: Annotated[int, typer.Option(help="adni: the horizon of stable against progressive MCI.")] = 36,
+    task: Annotated[str, typer.Option(help="pitt: the task's folder.")] = "cookie",
+    label: Annotated[str | None, typer.Option(help="bids: the column that holds the diagnosis.")] = None,
+    subject_pattern: Annotated[
+        str | None, typer.Option(help="folders: a regular expression whose group is the person's id.")
+    ] = None,
+) -> None:
+    """Turn a download into a cohort and a starter study."""
+    from alzray.workflow.importing import import_cohort
+
+    options = {"window_days": window_days, "horizon_months": horizon_months, "task": task, "label": label}
+    print(import_cohort(source, root, out, subject_pattern=subject_pattern, **options).summary)
 
 
 @commands.command()

@@ -14,8 +14,8 @@ _MONTH_FIRST = ("%m-%d-%Y", "%m-%d-%y")
 _DAY_FIRST = ("%d-%m-%Y", "%d-%m-%y")
 
 
-def read_dates(table: Table, column: str, month_first: bool = False) -> np.ndarray:
-    """NaT where empty. If both 3 April and March 4 fit every cell, `month_first` must settle it."""
+def read_dates(table: Table, column: str) -> np.ndarray:
+    """NaT where empty. A column that reads as well day first as month first is refused."""
     original = pd.Series(table.text(column), dtype=object)
     text = original.str.replace(r"[ T]\d{1,2}:\d\d.*$", "", regex=True).str.replace(r"[/., ]+", "-", regex=True)
     text = text.where(~text.isin(["-1", "-4"]), "")
@@ -25,7 +25,7 @@ def read_dates(table: Table, column: str, month_first: bool = False) -> np.ndarr
     if not whole:
         row = min(failures, key=lambda failed: failed.sum()).idxmax()
         raise InputError(f"{table.places[row]}: '{original[row]}' in column '{column}' is not a date like 2019-04-23.")
-    if len(whole) == 2 and not month_first and (differ := (whole[0] != whole[1]) & (text != "")).any():
+    if len(whole) == 2 and (differ := (whole[0] != whole[1]) & (text != "")).any():
         row = differ.idxmax()
         raise InputError(
             f"{table.places[row]}: '{original[row]}' in column '{column}' could be day first or month first. "

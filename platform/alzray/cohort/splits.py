@@ -96,7 +96,7 @@ def _require_enough(classes: pd.Series, names: tuple[str, ...], folds: int, what
     problems = [
         f"class '{name}' has {count} subject{'s' * (count != 1)}{where}, too few for {folds} {what}. "
         "Use fewer folds, or merge or drop the class."
-        for name, count in zip(names, counts, strict=True)
+        for name, count in zip(names, counts.tolist(), strict=True)
         if count < folds
     ]
     if problems:

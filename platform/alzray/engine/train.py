@@ -17,6 +17,7 @@ import ray.train
 from ray.train.torch import TorchTrainer
 
 from alzray.engine.failures import unwrapped
+from alzray.engine.memory import keep_freed_memory
 from alzray.engine.rendezvous import NodeBoundTorchConfig
 from alzray.engine.resources import Group
 from alzray.errors import AlzrayError, InputError
@@ -65,6 +66,7 @@ def train(work: Callable[[int, int], None], group: Group, storage: Path) -> None
 
         if refusal.is_file():  # a restart cannot mend the user's input
             return
+        keep_freed_memory()
         torch.set_num_threads(group.cpus)
         context = ray.train.get_context()
         try:

@@ -17,6 +17,7 @@ from ray.tune.logger import JsonLoggerCallback
 from ray.tune.search import Searcher
 
 from alzray.engine.failures import unwrapped
+from alzray.engine.memory import keep_freed_memory
 from alzray.engine.resources import Capacity, Group
 from alzray.errors import AlzrayError
 from alzray.models.contract import Training
@@ -112,6 +113,8 @@ class _Worker(tune.Trainable):
     def setup(self, config: dict[str, Any], data: Training, group: Group | None, storage: Path) -> None:  # type: ignore[override]
         self._data, self._group, self._storage_folder = data, group, storage
         self._predict_fold = self._network_fold if group else FoldCache(data).predict_fold
+        if group:
+            keep_freed_memory()
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         return True

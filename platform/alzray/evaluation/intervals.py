@@ -70,6 +70,8 @@ def auc_difference(first: Predictions, second: Predictions, seed: int = 0) -> Es
     if np.isnan(draws[0]):
         return {"value": None, "low": None, "high": None}
     margin = _critical(_subjects_behind(first)["auc"]) * np.sqrt(_widening(first) * np.nanvar(draws[1:]))
+    if draws[0] and 1 in (mean_auc(first), mean_auc(second)):  # resampling cannot show how a perfect score might fall
+        margin = max(margin, 1 - _share_interval(np.ones(2), _subjects_behind(first)["auc"], _widening(first))["low"])
     return {"value": float(draws[0]), "low": float(draws[0] - margin), "high": float(draws[0] + margin)}
 
 

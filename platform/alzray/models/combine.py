@@ -78,7 +78,7 @@ def softmax(logits: np.ndarray) -> np.ndarray:
 def _scores(members: np.ndarray) -> np.ndarray:
     # The inverse sinh keeps the order but tames the log-odds of models that answer exactly 0 or 1.
     logs = np.log(np.maximum(members, 1e-30))
-    return np.arcsinh(logs - logs.mean(axis=-1, keepdims=True))
+    return 2 * np.arcsinh((logs - logs.mean(axis=-1, keepdims=True)) / 2)
 
 
 def _regress(scores: np.ndarray, labels: np.ndarray, counts: np.ndarray, alone: bool) -> tuple[np.ndarray, np.ndarray]:

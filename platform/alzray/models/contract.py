@@ -68,6 +68,10 @@ class Model(abc.ABC):
         """`params` with the family's defaults filled in; an `InputError` if one is unknown or out of range."""
 
     @classmethod
+    def libraries_for(cls, params: Mapping[str, Any]) -> tuple[str, ...]:
+        return cls.libraries
+
+    @classmethod
     def outside_code(cls) -> list[Path]:
         """Source outside the package that a registered model must carry."""
         return []

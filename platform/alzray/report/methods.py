@@ -114,7 +114,7 @@ def _versions(findings: Findings) -> list[str]:
         library
         for work in findings.fitting.work
         for fit in work.refits
-        for library in family(fit.recipe.family).libraries
+        for library in family(fit.recipe.family).libraries_for(fit.recipe.params)
     ]
     return [
         f"{name} {importlib.metadata.version(name)}" for name in dict.fromkeys(["ray", "optuna", "scikit-learn", *used])

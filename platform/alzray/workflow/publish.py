@@ -95,7 +95,7 @@ def _register(
         **{key: f"{value:.4f}" for key, value in _flat(metrics["models"][name]).items() if value is not None},
     }
     families = {fit.recipe.family for fit in fits}
-    libraries = [library for f in sorted(families) for library in family(f).libraries]
+    libraries = [library for fit in fits for library in family(fit.recipe.family).libraries_for(fit.recipe.params)]
     libraries += [library for spec in bundle.inputs.values() for library in spec.libraries()]
     with tempfile.TemporaryDirectory() as scratch:
         stored = Path(scratch) / BUNDLE

@@ -147,8 +147,8 @@ class Loop:
     def _store(self, progress: _Progress, optimizer: torch.optim.Optimizer) -> None:
         if self.watch.checkpoint and self.watch.rank == 0:
             state = {"progress": vars(progress), "weights": self.net.state_dict(), "optimizer": optimizer.state_dict()}
-            with atomic(self.watch.checkpoint) as draft:
-                torch.save(state, draft)
+            with atomic(self.watch.checkpoint) as draft, draft.open("wb") as file:
+                torch.save(state, file)
 
 
 def pass_size(settings: TrainingSettings, workers: int = 1) -> int:

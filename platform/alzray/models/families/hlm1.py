@@ -1,0 +1,10 @@
+"""Hybrid learning model 1: any of the thirteen classifiers in each stage."""
+
+from alzray.models.cascade import Cascade, CascadeSettings
+
+
+class Hlm1(Cascade):
+    Settings = CascadeSettings
+
+
+FAMILY = Hlm1

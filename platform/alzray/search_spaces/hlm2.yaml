@@ -1,0 +1,1 @@
+fuzziness: {uniform: [1.5, 3.0]}

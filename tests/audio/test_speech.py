@@ -1,0 +1,155 @@
+import io
+import re
+
+import librosa
+import numpy as np
+import pytest
+import soundfile
+from hypothesis import given
+from hypothesis import strategies as st
+
+from alzray.audio.pauses import find_pauses, silence_excerpts
+from alzray.audio.pitch import pitch_hz
+from alzray.audio.read import read_recording
+from alzray.audio.spectrum import mfcc
+from alzray.audio.speech import speech_features, windows
+from alzray.audio.turns import read_turns
+from alzray.errors import BadFile
+from alzray.inputs.speech import SpeechInput
+from alzray.synthetic.speech import synthetic_speech
+from helpers import require_hub_model
+
+SPEECH = synthetic_speech(0.5, 150, np.random.default_rng(0), seconds=12)
+
+
+def tone(hertz, seconds, rate=16_000):
+    time = np.arange(int(seconds * rate)) / rate
+    return sum(0.2 / k * np.sin(2 * np.pi * k * hertz * time) for k in (1, 2, 3)).astype(np.float32)
+
+
+def encoded(wave, kind="WAV", subtype=None):
+    stream = io.BytesIO()
+    soundfile.write(stream, wave, 16_000, subtype, format=kind)
+    return stream.getvalue()
+
+
+@given(
+    st.sampled_from([8000, 16_000, 22_050, 44_100, 48_000]),
+    st.sampled_from([1, 2]),
+    st.sampled_from(
+        [("wav", "PCM_U8"), ("wav", "PCM_24"), ("wav", "FLOAT"), ("flac", "PCM_16"), ("ogg", None), ("mp3", None)]
+    ),
+)
+def test_any_format_rate_and_channel_count_gives_the_same_sound(tmp_path_factory, rate, channels, kind):
+    path = tmp_path_factory.mktemp("audio") / f"a.{kind[0]}"
+    soundfile.write(path, np.tile(tone(200, 1, rate)[:, None], channels), rate, kind[1])
+    wave = read_recording(path)
+    assert abs(len(wave) - 16_000) <= 2 and np.corrcoef(wave[:15_000], tone(200, 1)[:15_000])[0, 1] > 0.99
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "empty"),
+        (b"not sound" * 99, "not a readable"),
+        (encoded(np.zeros(32_000)), "silent"),
+        (encoded(tone(200, 0.1)), "a length of 0.1 s"),
+        (encoded(SPEECH, "FLAC")[:40_000], "cut off|not a readable"),
+        (encoded(SPEECH * np.nan, "WAV", "FLOAT"), "NaN"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_recording_is_named_with_its_cause(tmp_path, content, cause):
+    (tmp_path / "a.wav").write_bytes(content)
+    with pytest.raises(BadFile, match=f"a.wav: .*({cause})"):
+        read_recording(tmp_path / "a.wav")
+
+
+def test_mfcc_equals_librosas():
+    expected = librosa.feature.mfcc(y=SPEECH, sr=16_000, n_fft=512, hop_length=160, n_mels=40)
+    np.testing.assert_allclose(mfcc(SPEECH), expected, atol=1e-3)
+    np.testing.assert_allclose(speech_features(SPEECH).mfcc, expected, atol=1e-3)
+
+
+def test_spectral_shape_and_harmonic_share_equal_librosas():
+    wave = SPEECH[:150_000]
+    ours, magnitude = speech_features(wave).summary, np.abs(librosa.stft(wave, n_fft=512, hop_length=160))
+    for name in ("centroid", "bandwidth", "rolloff"):
+        expected = getattr(librosa.feature, f"spectral_{name}")(S=magnitude, sr=16_000)
+        assert ours[f"{name}_hz_mean"] == pytest.approx(expected.mean(), rel=1e-3)
+    assert ours["flatness_mean"] == pytest.approx(librosa.feature.spectral_flatness(S=magnitude).mean(), rel=1e-3)
+    harmonic = librosa.decompose.hpss(magnitude, kernel_size=17, mask=True)[0]
+    assert ours["harmonic_share"] == pytest.approx((harmonic * magnitude**2).sum() / (magnitude**2).sum(), rel=1e-3)
+
+
+@pytest.mark.parametrize("hertz", [70, 123, 220, 380])
+def test_pitch(hertz):
+    assert np.nanmedian(pitch_hz(tone(hertz, 1))) == pytest.approx(hertz, rel=0.01)
+
+
+def test_noise_has_no_pitch_and_a_note_has_its_chroma():
+    assert np.isnan(pitch_hz(np.random.default_rng(0).normal(size=16_000).astype(np.float32))).all()
+    summary = speech_features(tone(880, 1)).summary
+    assert max((name for name in summary if name.startswith("chroma")), key=summary.get) == "chroma_A"
+
+
+def test_pauses_onsets_and_excerpts_of_silence():
+    wave = np.tile(np.r_[tone(150, 1), np.zeros(12_000, dtype=np.float32)], 4)
+    wave += np.random.default_rng(0).normal(0, 1e-3, len(wave))
+    np.testing.assert_allclose(find_pauses(wave)[:2], [[1, 1.75], [2.75, 3.5]], atol=0.03)
+    summary = speech_features(wave).summary
+    assert summary["pause_share"] == pytest.approx(3 / 7, abs=0.02) and 3 <= summary["onsets_per_s"] * 7 <= 8
+    assert silence_excerpts(wave).shape == (5, 8000) and np.abs(silence_excerpts(wave)).max() < 0.01
+    assert len(silence_excerpts(tone(150, 3))) == 0
+
+
+def test_windows_reach_the_end_of_a_long_recording_and_pad_a_short_one():
+    series = np.arange(1000)[None]
+    assert windows(series, 100, 3)[:, 0, [0, -1]].tolist() == [[0, 99], [450, 549], [900, 999]]
+    assert windows(series[:, :3], 5, 3).tolist() == [[[0, 1, 2, 0, 1]]]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        (
+            "t.cha",
+            "@Begin\n*INV:\tgo on . \x150_3000\x15\n*PAR:\ta jar . \x153000_4000\x15\n*PAR:\tand\n\tmore . \x153900_5000\x15\n@End\n",
+        ),
+        ("t.csv", '"","speaker","begin","end"\n"1","INV",0,3000\n"2","PAR",3000,5000\n'),
+    ],
+)
+def test_only_the_participants_turns_are_used(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    soundfile.write(tmp_path / "a.wav", np.r_[tone(100, 3), tone(200, 2)], 16_000)
+    assert read_turns(tmp_path / name).tolist() == [[3, 5]]
+    output = SpeechInput(kind="speech", column="c").compute((tmp_path / "a.wav", tmp_path / name))
+    assert output.arrays["main"][0, output.facts["names"].index("pitch_p10_semitones")] == pytest.approx(12, abs=0.1)
+    with pytest.raises(BadFile, match="The speakers are INV, PAR"):
+        read_turns(tmp_path / name, "CHI")
+
+
+def test_every_reference_transcript_gives_its_marks_or_says_it_has_none(data):
+    timed = 0
+    for file in sorted((data / "chat").rglob("*.cha")):
+        lines = re.sub(r"\n\t", " ", file.read_text(encoding="utf-8"))
+        if marks := re.findall(r"^\*(\w+):.*\x15(\d+)_(\d+)\x15\s*$", lines, re.MULTILINE):
+            timed += 1
+            ends = [int(end) for speaker, _, end in marks if speaker == marks[0][0]]
+            assert read_turns(file, marks[0][0])[-1, 1] == max(ends) / 1000
+        else:
+            with pytest.raises(BadFile, match="no time marks"):
+                read_turns(file)
+    assert timed >= 8
+
+
+@pytest.mark.parametrize(("embedding", "width"), [("pretrained", 384), ("yamnet", 1024)])
+def test_embeddings_tell_a_voice_from_a_tone(request, tmp_path, embedding, width):
+    weights = (
+        require_hub_model("openai/whisper-tiny") if width == 384 else str(request.getfixturevalue("data") / "yamnet")
+    )
+    spec, found = SpeechInput(kind="speech", column="c", embedding=embedding, weights=weights).with_weights(), []
+    for wave in (SPEECH[:24_000], SPEECH[48_000:72_000], tone(440, 1.5)):
+        soundfile.write(tmp_path / "a.wav", wave, 16_000)
+        found.append(spec.compute((tmp_path / "a.wav",)).arrays["main"][0])
+    assert len(found[0]) == width and np.linalg.norm(found[0] - found[1]) < np.linalg.norm(found[0] - found[2])

@@ -1,0 +1,225 @@
+"""The layouts are generated: the real downloads are gated."""
+
+import shutil
+
+import nibabel as nib
+import numpy as np
+import pandas as pd
+import pytest
+
+import alzray
+from alzray.errors import InputError
+from alzray.inputs.prepare import prepare
+from alzray.mri.read import to_ras
+from alzray.storage import content_digest
+from helpers import command
+
+
+def put(file, text=None):
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(str(file) if text is None else text, encoding="utf-8")
+    return file
+
+
+def imported(source, root, **options):
+    """The cohort, once the download is seen to be untouched and the starter study to be sound."""
+    before = content_digest(root)
+    result = alzray.import_cohort(source, root, root.parent / "out" / "cohort.csv", **options)
+    assert content_digest(root) == before
+    return pd.read_csv(result.cohort, dtype={"subject": str}).astype(object).fillna(""), alzray.check(result.study)[""], result.summary
+
+
+def first_input(plan, name, tmp_path):
+    (item,) = prepare({name: plan.inputs[name]}, plan.cohort.table.take([0]), tmp_path / "cache").items[name]
+    assert item.problem == ""
+    return item.entry.read()
+
+
+def adni_scan(root, rid, date, description, image, suffix=".nii"):
+    subject = f"002_S_{rid:04d}"
+    return put(
+        root
+        / "ADNI"
+        / subject
+        / description
+        / f"{date}_08_00_00.0"
+        / f"I{image}"
+        / f"ADNI_{subject}_MR_Br_S1_I{image}{suffix}"
+    )
+
+
+@pytest.fixture
+def adni(tmp_path):
+    root = tmp_path / "download"
+    merge, dxsum = (
+        ["RID,PTID,EXAMDATE,DX_bl,AGE,PTGENDER,PTEDUCAT,APOE4,ABETA,TAU,PTAU,MMSE,DX"],
+        ["Phase,RID,EXAMDATE,DXCURREN,DXCHANGE,DIAGNOSIS,DXDDUE"],
+    )
+    for rid in range(1, 13):
+        state = (rid - 1) % 3
+        adni_scan(root, rid, "2010-01-15", "MPR__GradWarp__B1_Correction__N3__Scaled", 100 + rid)
+        abeta = ">1700" if rid == 1 else ""
+        merge.append(
+            f"{rid},002_S_{rid:04d},2010-01-15,{['CN', 'EMCI', 'AD'][state]},{70 + rid},Female,16,0,{abeta},,,-1,"
+        )
+        dxsum.append(f"ADNI1,{rid},2010-01-20,{state + 1},,,-4")
+    adni_scan(root, 1, "2010-01-15", "MPRAGE", 1)
+    adni_scan(root, 1, "2010-01-15", "Axial_T2_FLAIR", 2)
+    adni_scan(root, 2, "2012-01-15", "MPRAGE", 3, ".dcm")
+    adni_scan(root, 4, "2016-01-15", "MPRAGE", 4)
+    dxsum += [
+        "ADNI2,2,2012-02-01,,5,,1",
+        "ADNI3,5,2013-03-01,,,2,",
+        "ADNI2,8,2011-01-01,,2,,",
+        "ADNI3,11,2011-01-01,,,3,2",
+    ]
+    put(root / "tables/renamed_1.csv", "\n".join(merge))
+    put(root / "tables/renamed_2.csv", "\n".join(dxsum))
+    put(
+        root / "tables/renamed_3.csv",
+        "RID,EXAMDATE,ABETA42,TAU,PTAU,COMMENT\n2,2010-02-01,1900,200,,Abeta42>1700 PTau<8\n3,2011-01-01,500,300,30,",
+    )
+    put(
+        root / "tables/renamed_4.csv",
+        "RID,DRAWDTE,BATCH,ABETA,TAU,PTAU\n3,1/16/2010,UPENNBIOMK,140,90,30\n3,1/16/2010,MEDIAN,150,95,31",
+    )
+    return root
+
+
+def test_adni(adni):
+    frame, plan, summary = imported("adni", adni)
+    rows = frame.set_index("image")
+    assert len(frame) == 14 and plan.cohort.classes == ("CN", "MCI", "AD")
+    assert not {"I1", "I2"} & set(rows.index) and "not a T1 head scan: Axial_T2_FLAIR" in summary
+    assert rows.loc["I3", ["diagnosis", "age"]].tolist() == ["AD", 74.0] and rows.loc["I3", "t1"].endswith("/I3")
+    assert rows.loc["I4", "diagnosis"] == "" and "no diagnosis within 90 days" in summary
+    assert rows.loc[["I102", "I105", "I108", "I111"], "progression"].tolist() == ["pMCI", "sMCI", "", ""]
+    assert rows.loc[["I101", "I102", "I103"], "stage"].tolist() == ["CN", "EMCI", "AD"]
+    assert rows.loc[["I101", "I102", "I103"], "elecsys_abeta42"].tolist() == [1700, 1700, ""]
+    assert rows.loc["I102", "elecsys_ptau"] == 8 and rows.loc["I103", "alzbio3_abeta"] == 150
+    assert "mmse" not in frame
+
+
+def test_adni_with_only_its_image_collection_says_what_the_label_is(adni):
+    shutil.rmtree(adni / "tables")
+    rows = [f"I{100 + rid},002_S_{rid:04d},{['CN', 'AD'][rid % 2]},M,{60 + rid},1/15/2010" for rid in range(1, 13)]
+    put(adni / "collection.csv", "\n".join(["Image Data ID,Subject,Group,Sex,Age,Acq Date", *rows]))
+    frame, plan, summary = imported("adni", adni)
+    assert plan.study.label.column == "enrolment_group" and "group at enrolment" in summary and frame["age"][0] == 61
+
+
+@pytest.mark.parametrize(("name", "subjects"), [("oasis_cross-sectional", 416), ("oasis_longitudinal", 150)])
+def test_real_oasis_tables_as_workbooks(data, tmp_path, name, subjects):
+    (tmp_path / "download").mkdir()
+    pd.read_csv(data / "oasis-tables" / f"{name}.csv").to_excel(
+        tmp_path / "download" / f"{name}-5708aa.xlsx", index=False
+    )
+    frame, plan, _ = imported("oasis", tmp_path / "download")
+    assert frame["subject"].nunique() == subjects and plan.cohort.table.numbers("age").min() >= 60
+
+
+def test_oasis1_scans_get_their_true_orientation(data, tmp_path):
+    root = tmp_path / "download"
+    put(root / "t.csv", (data / "oasis-tables/oasis_cross-sectional.csv").read_text())
+    place = root / "disc1/OAS1_0001_MR1/RAW/OAS1_0001_MR1_mpr-1_anon.hdr"
+    place.parent.mkdir(parents=True)
+    head = to_ras(alzray.read_scan(data / "ixi-2mm/t1/IXI012-HH-1211_T1.nii.gz"))
+    nib.save(nib.AnalyzeImage(head.data.transpose(1, 2, 0)[:, :, ::-1, None].copy(), np.diag([-2, 2, 2, 1])), place)
+    frame, plan, _ = imported("oasis", root)
+    found = alzray.read_scan(root.parent / "out" / frame["t1"][0], plan.study.inputs["t1"].orientation)
+    np.testing.assert_array_equal(to_ras(found).data, head.data)
+
+
+def test_oasis3_matches_scans_to_ratings_by_day(tmp_path):
+    root, ratings = tmp_path / "download", ["OASISID,days_to_visit,age at visit,CDRTOT"]
+    for number in range(8):
+        put(root / f"OAS3000{number}_MR_d0757/anat2/sub-OAS3000{number}_ses-d0757_run-01_T1w.nii.gz")
+        ratings += [f"OAS3000{number},0,70,0", f"OAS3000{number},720,72,{number % 2 / 2}"]
+    put(root / "OAS30001_MR_d2000/anat1/sub-OAS30001_ses-d2000_T1w.nii.gz")
+    put(root / "cdr.csv", "\n".join(ratings))
+    frame, _, _ = imported("oasis", root)
+    assert frame.query("subject == 'OAS30001'")[["day", "cdr", "age"]].values.tolist() == [
+        [757, 0.5, 72.1],
+        [2000, "", ""],
+    ]
+
+
+def chat(group, marks="\x151000_6000\x15"):
+    participants = "@Participants:\tPAR Participant\n@ID:\teng|Pitt|PAR|71;|female|" + group + "||Participant|27||"
+    return f"@UTF8\n@Begin\n@Languages:\teng\n{participants}\n*PAR:\ta jar . {marks}\n@End\n"
+
+
+def test_pitt_around_a_real_recording(data, tmp_path):
+    root = tmp_path / "download"
+    for person, group in enumerate(["Control"] * 3 + ["ProbableAD"] * 3 + ["Vascular"]):
+        folder = root / "Pitt" / ("Control" if group == "Control" else "Dementia") / "cookie"
+        put(folder / f"00{person}-0.cha", chat(group, "") if person == 1 else chat(group))
+        put(folder / f"00{person}-0.mp3")
+    put(root / "Pitt/Dementia/fluency/003-0.mp3")
+    shutil.copy(data / "long-mp3/sonnet_p001.mp3", root / "Pitt/Control/cookie/000-0.mp3")
+    frame, plan, summary = imported("pitt", root)
+    assert frame.loc[0, ["subject", "visit", "group", "age", "sex", "mmse"]].tolist() == [
+        "000",
+        0,
+        "Control",
+        71,
+        "F",
+        27,
+    ]
+    assert frame["transcript"][1] == "" and "without time marks" in summary
+    assert list(plan.cohort.labels) == [0, 0, 0, 1, 1, 1]
+    assert len(first_input(plan, "recording", tmp_path).arrays["frames"]) <= 2  # 5 s of the 53
+
+
+def test_adress_and_adresso(tmp_path):
+    first, second = tmp_path / "2020/download", tmp_path / "2021/download"
+    for label, (short, long) in enumerate([("cc", "cn"), ("cd", "ad")]):
+        numbers = range(3 * label, 3 * label + 3)
+        put(
+            first / f"train/{short}_meta_data.txt",
+            "ID   ; age; gender ; mmse\n" + "".join(f"S00{n} ; 7{n} ; male ; NA\n" for n in numbers),
+        )
+        for number in numbers:
+            put(first / f"train/Full_wave_enhanced_audio/{short}/S00{number}.wav")
+            put(first / f"train/Normalised_audio-chunks/{short}/S00{number}-1.wav")
+            put(first / f"train/Transcription/{short}/S00{number}.cha", chat("Control"))
+            put(second / f"diagnosis/train/audio/{long}/adrso00{number}.wav")
+            put(second / f"diagnosis/train/segmentation/{long}/adrso00{number}.csv", ",speaker,begin,end\n1,PAR,0,900")
+    for root, transcript in ((first, "S005.cha"), (second, "adrso005.csv")):
+        frame = imported("adress", root)[0].sort_values("subject")
+        assert list(frame["diagnosis"]) == ["CN"] * 3 + ["AD"] * 3 and frame["transcript"].iloc[-1].endswith(transcript)
+
+
+def test_bids_sessions_override_participants(tmp_path):
+    root = tmp_path / "download"
+    put(
+        root / "participants.tsv",
+        "participant_id\tDiagnosis\tage\n" + "".join(f"sub-0{n}\t{['AD', 'CN'][n % 2]}\t70\n" for n in range(8)),
+    )
+    for number in range(8):
+        put(root / f"sub-0{number}/ses-1/anat/sub-0{number}_ses-1_T1w.nii.gz")
+    put(root / "sub-01/ses-2/anat/sub-01_ses-2_T1w.nii.gz")
+    put(root / "derivatives/x/sub-01/anat/sub-01_T1w.nii.gz")
+    put(root / "sub-01/sub-01_sessions.tsv", "session_id\tdiagnosis\tage\nses-1\tCN\t70\nses-2\tAD\t75\n")
+    frame, plan, _ = imported("bids", root)
+    assert frame.query("subject == 'sub-01'")[["diagnosis", "age"]].values.tolist() == [["CN", 70], ["AD", 75]]
+    assert len(frame) == 9 and plan.cohort.classes == ("CN", "AD")
+
+
+def test_folders_need_a_rule_for_the_subject(tmp_path):
+    root = tmp_path / "download"
+    for number, name in enumerate(["Mild Dementia", "Non Demented", "Very mild Dementia"] * 3):
+        for part in ("train", "test"):
+            put(root / part / name / f"OAS1_000{number}_MR1_{part}.jpg")
+    assert "--subject-pattern is required" in command("import", "folders", root, "--out", tmp_path / "c.csv", status=2)
+    frame, plan, _ = imported("folders", root, subject_pattern=r"(OAS1_\d+)")
+    assert frame["subject"].nunique() == 9
+    assert plan.cohort.classes == ("Non Demented", "Very mild Dementia", "Mild Dementia")
+
+
+def test_neither_the_download_nor_an_edited_study_is_overwritten(adni):
+    with pytest.raises(InputError, match="not part of the download"):
+        alzray.import_cohort("adni", adni, adni / "tables/renamed_1.csv")
+    edited = put(adni.parent / "cohort.yaml", "mine")
+    alzray.import_cohort("adni", adni, adni.parent / "cohort.csv")
+    assert edited.read_text() == "mine"

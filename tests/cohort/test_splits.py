@@ -1,0 +1,79 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import alzray
+from alzray.cohort.cohort import Cohort
+from alzray.cohort.spec import CohortSpec
+from alzray.cohort.splits import make_fold_table, splits_of
+from alzray.errors import InputError
+from helpers import people, study_of
+
+
+def split(subjects, labels, test, seed):
+    classes = tuple(map(str, range(labels.max() + 1)))
+    spec = {"cohort": "c.csv", "subject": "id", "label": {"column": "dx", "classes": classes}}
+    cohort = Cohort(None, np.arange(len(labels)), subjects, labels, classes, np.zeros(len(labels), dtype=bool))
+    table = make_fold_table(
+        cohort, CohortSpec.parse(spec | {"evaluation": {"test": test, "inner_folds": 3, "seed": seed}})
+    )
+    return table, splits_of(table, subjects)
+
+
+@given(
+    st.lists(st.integers(8, 30), min_size=2, max_size=4),
+    st.sampled_from([{"folds": 2}, {"folds": 5}, {"fraction": 0.2}, {"fraction": 0.5}]),
+    st.integers(0, 1000),
+)
+def test_subjects_stay_whole_and_folds_stay_stratified(sizes, test, seed):
+    rng = np.random.default_rng(seed)
+    person = np.repeat(np.arange(sum(sizes)), rng.integers(1, 5, sum(sizes)))
+    labels, subjects = np.repeat(np.arange(len(sizes)), sizes)[person], person.astype(str).astype(object)
+    table, splits = split(subjects, labels, test, seed)
+    for outer in splits:
+        assert sorted([*outer.train, *outer.test]) == list(range(len(labels)))
+        for first, second in [(outer.train, outer.test), *outer.inner_folds()]:
+            assert not set(subjects[first]) & set(subjects[second])
+        assert all(len(set(labels[held])) == len(sizes) for _, held in outer.inner_folds())
+    tested = np.concatenate([outer.test for outer in splits])
+    assert len(set(tested)) == len(tested)
+    if "folds" in test:
+        counts = np.array(
+            [[len(set(subjects[s.test][labels[s.test] == c])) for c in range(len(sizes))] for s in splits[:-1]]
+        )
+        assert len(tested) == len(labels) and np.ptp(counts, axis=0).max() <= 1
+    order = rng.permutation(len(labels))
+    pd.testing.assert_frame_equal(split(subjects[order], labels[order], test, seed)[0], table)
+
+
+def test_leave_out_tests_one_site_at_a_time(tmp_path):
+    frame = people()
+    plan = alzray.check(study_of(frame, tmp_path, evaluation={"test": {"leave_out": "site"}}))[""]
+    assert [set(frame["site"][s.test]) for s in plan.splits] == [{"north"}, {"south"}, {"west"}, set()]
+    frame.loc[0, "site"] = "west"
+    with pytest.raises(InputError, match="changes within subjects person000"):
+        alzray.check(study_of(frame, tmp_path, evaluation={"test": {"leave_out": "site"}}))
+
+
+def test_an_external_cohort_is_locked_away_and_shares_nobody(tmp_path):
+    frame = people()
+    study = study_of(frame[:80], tmp_path, evaluation={"test": {"cohort": str(tmp_path / "other.csv")}})
+    frame[80:].to_csv(tmp_path / "other.csv", index=False, sep=";", decimal=",")
+    plan = alzray.check(study)[""]
+    (only,) = plan.splits
+    assert list(plan.cohort.rows[only.test]) == list(range(40)) and len(only.train) == 80
+    assert list(plan.cohort.table.numbers("marker")) == list(frame["marker"])
+    frame[78:].to_csv(tmp_path / "other.csv", index=False)
+    with pytest.raises(InputError, match="person039 also in the training cohort"):
+        alzray.check(study)
+
+
+def test_a_stored_fold_table_cannot_train_on_its_test_subjects(tmp_path):
+    study = study_of(people(), tmp_path)
+    table = alzray.check(study)[""].fold_table
+    table["inner_0"] = table["inner_final"]
+    table.to_csv(tmp_path / "folds.csv")
+    with pytest.raises(InputError, match="in fold 0, each subject must be tested or trained on"):
+        alzray.check(study, {"evaluation.fold_table": str(tmp_path / "folds.csv")})

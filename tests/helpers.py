@@ -1,0 +1,110 @@
+"""Synthetic cohorts and small tools that several tests use."""
+
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+from alzray.models.contract import Training
+from alzray.visits import Arrays, Columns, Visits
+
+
+def people(subjects=60, visits=2, effect=1.5, seed=0, classes=("CN", "AD")):
+    rng = np.random.default_rng(seed)
+    person = np.repeat(np.arange(subjects), visits)
+    label = person % len(classes)
+    return pd.DataFrame(
+        {
+            "id": [f"person{number:03d}" for number in person],
+            "dx": np.array(classes)[label],
+            "age": rng.normal(72, 6, subjects).round()[person],
+            "sex": rng.choice(["F", "M"], subjects)[person],
+            "site": np.array(["north", "south", "west"])[person // len(classes) % 3],
+            "marker": (effect * label + rng.normal(size=subjects)[person] + rng.normal(0, 0.3, len(person))).round(4),
+            "noise": rng.normal(size=len(person)).round(4),
+        }
+    )
+
+
+def with_pictures(frame, folder, seed=0):
+    """AD pictures have a brighter square."""
+    rng = np.random.default_rng(seed)
+    (folder / "pictures").mkdir(parents=True, exist_ok=True)
+    for row, label in enumerate(frame["dx"]):
+        pixels = rng.uniform(0, 150, (24, 24))
+        pixels[8:16, 8:16] += 15 * (label == "AD")
+        Image.fromarray(pixels.astype(np.uint8)).save(folder / "pictures" / f"{row}.png")
+    return frame.assign(picture=[f"pictures/{row}.png" for row in range(len(frame))])
+
+
+def study_of(frame, folder, **changes):
+    folder.mkdir(parents=True, exist_ok=True)
+    frame.to_csv(folder / "cohort.csv", index=False)
+    return {
+        "name": "study",
+        "cohort": str(folder / "cohort.csv"),
+        "subject": "id",
+        "label": {"column": "dx", "classes": ["CN", "AD"]},
+        "inputs": {"clinical": {"kind": "table", "columns": ["marker", "noise", "sex"]}},
+        "models": {"table": {"family": "logistic", "inputs": ["clinical"]}},
+        "evaluation": {"test": {"folds": 3}, "inner_folds": 2},
+    } | changes
+
+
+def stored(arrays, folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    for position, array in enumerate(arrays):
+        np.save(folder / f"{position}.npy", np.asarray(array, dtype=np.float32))
+    return Arrays([folder / f"{position}.npy" for position in range(len(arrays))])
+
+
+def training_of(labels, **inputs):
+    subjects = np.array([f"s{position}" for position in range(len(labels))], dtype=object)
+    return Training(Visits(inputs), np.asarray(labels), subjects)
+
+
+def table_of(numbers):
+    return Columns([f"x{column}" for column in range(numbers.shape[1])], numbers)
+
+
+def command(*arguments, status=0, **options):
+    done = subprocess.run(
+        [sys.executable, "-m", "alzray", *map(str, arguments)], capture_output=True, text=True, timeout=600, **options
+    )
+    assert done.returncode == status, done.stdout + done.stderr
+    assert "Traceback" not in done.stderr
+    return done.stdout + done.stderr
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.1)
+
+
+def answers(url):
+    try:
+        return urllib.request.urlopen(url, timeout=5).status == 200
+    except OSError:
+        return False
+
+
+def require_hub_model(name):
+    from huggingface_hub import snapshot_download
+
+    try:
+        return snapshot_download(name, allow_patterns=["*config.json", "*.safetensors"])
+    except OSError:
+        pytest.skip(f"needs {name} from the Hugging Face hub")

@@ -1,0 +1,80 @@
+import shutil
+
+import numpy as np
+import pytest
+
+from alzray.cohort.table import Table
+from alzray.inputs import base
+from alzray.inputs.image import ImageInput
+from alzray.inputs.prepare import prepare, run_here
+from alzray.inputs.sonified import SonifiedInput
+from helpers import people, with_pictures
+
+
+@pytest.fixture
+def prepared(tmp_path):
+    frame = with_pictures(people(4, visits=1), tmp_path)
+
+    def run(folder=tmp_path, side=None, order="hilbert"):
+        """What was prepared, and how many pictures and sounds had to be computed."""
+        counts = {"picture": 0, "sound": 0}
+
+        def counting(title, jobs, uses_torch):
+            counts[title] += len(jobs)
+            return run_here(title, jobs, uses_torch)
+
+        inputs = {
+            "picture": ImageInput(kind="image", column="picture", side=side),
+            "sound": SonifiedInput(kind="sonified", source="picture", embedding="bands", order=order),
+        }
+        return prepare(inputs, Table.of_frame(frame, "t", folder), tmp_path / "cache", counting), tuple(counts.values())
+
+    assert run()[1] == (4, 4)
+    return run
+
+
+def test_the_key_is_content_settings_and_code(prepared, tmp_path, monkeypatch):
+    shutil.copytree(tmp_path / "pictures", tmp_path / "moved/pictures")
+    assert prepared(tmp_path / "moved")[1] == (0, 0)
+    assert prepared(order="raster")[1] == (0, 4)
+    assert prepared(side=20)[1] == (4, 4)
+    with_pictures(people(1, visits=1), tmp_path, seed=9)
+    assert prepared()[1] == (1, 1)
+    monkeypatch.setattr(base, "code_digest", lambda *patterns: "edited")
+    assert prepared()[1] == (4, 4)
+
+
+@pytest.mark.parametrize("damage", [lambda content: content[:-9], lambda content: content[:-1] + b"\x01"])
+def test_a_damaged_entry_is_made_again(prepared, damage):
+    sounds = prepared()[0].visits.inputs["sound"]
+    expected = np.array(sounds[2])
+    sounds.files[2].write_bytes(damage(sounds.files[2].read_bytes()))
+    again, counts = prepared()
+    assert counts == (0, 1) and np.array_equal(again.visits.inputs["sound"][2], expected)
+
+
+def test_a_failed_write_leaves_nothing_behind(prepared, tmp_path, monkeypatch):
+    before = {path for path in (tmp_path / "cache").rglob("*") if path.is_file()}
+
+    def full_disk(file, array):
+        file.write_bytes(b"half")
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(np, "save", full_disk)
+    with pytest.raises(OSError, match="No space"):
+        prepared(side=20)
+    assert {path for path in (tmp_path / "cache").rglob("*") if path.is_file()} == before
+
+
+def test_a_bad_file_is_excluded_once_and_the_rest_go_on(prepared, tmp_path):
+    (tmp_path / "pictures/1.png").write_text("not a picture")
+    (tmp_path / "pictures/3.png").unlink()
+    found = prepared()[0]
+    assert list(found.visits.has("sound")) == [True, False, True, False]
+    assert [item.problem.partition(": ")[2][:13] for item in found.items["picture"]] == [
+        "",
+        "not a picture",
+        "",
+        "there is no s",
+    ]
+    assert not any(item.problem for item in found.items["sound"])

@@ -1,0 +1,88 @@
+import numpy as np
+import pytest
+
+from alzray.evaluation.metrics import auc
+from alzray.models.catalogue import family, new_model
+from alzray.models.combine import Head, softmax
+from alzray.models.contract import Recipe
+from alzray.models.encoder import Encoder
+from alzray.models.fuzzy import fit_centres, memberships
+from alzray.visits import Columns, Visits
+from helpers import table_of, training_of
+
+LABELS = (np.random.default_rng(0).random(20_000) < 0.15).astype(int)
+
+
+def member(strength, seed, confidence=1.0):
+    score = confidence * (strength * LABELS + np.random.default_rng(seed).normal(size=len(LABELS)))
+    return softmax(np.c_[0 * score, score])
+
+
+def test_calibration_keeps_the_ranking_and_still_calls_a_rare_class():
+    raw = member(1.5, 1, confidence=0.1)[None]
+    head = Head.fit("calibrate", raw, LABELS)
+    calibrated = head.apply(raw)
+    assert auc(LABELS, calibrated) == auc(LABELS, raw[0])
+    for part in np.array_split(np.argsort(calibrated[:, 1]), 4):
+        assert calibrated[part, 1].mean() == pytest.approx(LABELS[part].mean(), abs=0.015)
+    assert head.decide(calibrated)[LABELS == 1].mean() > 0.7
+
+
+def test_a_stack_beats_its_members_ignores_noise_and_copes_with_gaps():
+    members = np.array([member(1, 1), member(1, 2), member(0, 3)])
+    members[1, ::3] = members[:, 5] = np.nan
+    head = Head.fit("logistic", members, LABELS)
+    stacked, known = head.apply(members), np.arange(len(LABELS)) != 5
+    assert np.isnan(stacked[5]).all() and np.isfinite(stacked[known]).all()
+    assert auc(LABELS[known], stacked[known]) > auc(LABELS[known], members[0, known]) + 0.03
+    assert head.weights[2] < 0.2 * head.weights[0]
+
+
+def test_votes():
+    def voted(method, *ill):
+        members = np.array([[[1 - p, p]] for p in ill])
+        head = Head(method, [0.5, 0.5], [], [], [])
+        return head.decide(head.apply(members))[0]
+
+    assert (voted("hard_vote", 0.6, 0.6, 0.01), voted("soft_vote", 0.6, 0.6, 0.01)) == (1, 0)
+    assert (voted("hard_vote", 0.9, 0.4), voted("hard_vote", 0.6, 0.1)) == (1, 0)
+
+
+def test_harmonisation_removes_site_effects_learnt_from_training_visits_only():
+    sites = np.array(["a", "b"] * 100 + ["new"], dtype=object)
+    values = np.random.default_rng(0).normal(size=(201, 1)) + 10 * (sites == "b")[:, None]
+    visits = Visits({"x": table_of(values), "site": Columns.of({"site": sites})})
+    encoder = Encoder(["x"], "site")
+    encoder.fit_transform(visits.take(np.arange(100)))
+    held = encoder.transform(visits.take(np.arange(100, 201)))[0][:, 0]
+    assert abs(held[:-1:2].mean() - held[1::2].mean()) < 0.6
+    assert held[-1] == pytest.approx((values[-1, 0] - values[:100].mean()) / values[:100].std(), abs=1e-4)
+
+
+def test_fuzzy_clusters_are_named_by_the_labels_and_follow_the_membership_equation():
+    values = np.r_[np.random.default_rng(0).normal(4, 0.2, 50), np.random.default_rng(1).normal(2, 0.2, 50)][:, None]
+    centres = fit_centres(values, np.repeat([0, 1], 50), 2.0)
+    np.testing.assert_allclose(centres[:, 0], [4, 2], atol=0.1)
+    np.testing.assert_allclose(fit_centres(values, np.repeat([1, 0], 50), 2.0), centres[::-1])
+    np.testing.assert_allclose(memberships(np.array([[2.5]]), np.array([[4.0], [2.0]]), 2.0), [[0.1, 0.9]])
+
+
+@pytest.mark.parametrize("name", ["hlm1", "hlm2"])
+def test_stage_two_needs_csf_and_stage_one_does_not(name):
+    rng, labels = np.random.default_rng(0), np.arange(300) % 3
+    volumes = rng.normal(size=(300, 3)) - 3 * (labels > 0)[:, None]
+    csf = np.where(labels[:, None] == 0, np.nan, rng.normal(10, 1, (300, 2)) + 2 * (labels == 2)[:, None] * [1, -1])
+    data = training_of(labels, volumes=table_of(volumes), csf=table_of(csf))
+    test, stages = data.take(np.arange(150, 300)), {}
+    for biomarkers in ("both", "volume"):
+        model = new_model(
+            Recipe(name, family(name).resolve({"biomarkers": biomarkers, "ratio": ["x0", "x1"]}), ("volumes", "csf"), 3)
+        )
+        model.fit(data.take(np.arange(150)))
+        predicted, later = model.predict(test.visits), test.labels > 0
+        among = predicted[later, 1:] / predicted[later, 1:].sum(axis=1, keepdims=True)
+        stages[biomarkers] = (
+            auc(later.astype(int), np.c_[predicted[:, 0], 1 - predicted[:, 0]]),
+            auc(test.labels[later] - 1, among),
+        )
+    assert stages["both"][0] == stages["volume"][0] > 0.95 and stages["both"][1] > 0.9 > 0.7 > stages["volume"][1]

@@ -1,0 +1,143 @@
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pytest
+import torch
+from safetensors.numpy import load_file
+from torch.nn import functional as F
+
+from alzray.models.catalogue import family, new_model
+from alzray.models.contract import Recipe, Watch
+from alzray.models.networks.augment import augment
+from alzray.models.networks.resnet3d import Stem
+from alzray.models.networks.settings import TrainingSettings
+from alzray.search.fits import Records
+from alzray.study.spec import Resources
+from helpers import stored, table_of, training_of
+
+
+def recipe(name, inputs=("x",), n_classes=2, **params):
+    return Recipe(name, family(name).resolve(params), inputs, n_classes)
+
+
+def size(name, shapes, n_classes=2, **params):
+    model = new_model(recipe(name, n_classes=n_classes, **params))
+    model.shapes = shapes
+    return sum(value.numel() for value in model.build(False).state_dict().values() if value.is_floating_point())
+
+
+def test_sizes_are_the_papers():
+    assert size("light_cnn", [[1, 150, 150]]) == 9_903_677
+    assert size("cnn3d", [[1, 128, 128, 64]]) == 1_352_897
+    assert size("shallow2d", [[40, 145, 145]], 3) == pytest.approx(1_152_115, rel=0.05)
+    assert size("shallow3d", [[40, 145, 145]] * 3, 3) == pytest.approx(1_091_475, rel=0.05)
+    assert size("dsc_cnn", [[1, 128, 128, 128]], 4) == pytest.approx(8.3e6, rel=0.03)
+
+
+@pytest.mark.parametrize("shape", [(16, 16, 16), (15, 18, 13)])
+def test_the_folded_stem_is_the_plain_convolution(shape):
+    stem, volumes = Stem(4), torch.randn(2, 1, *shape)
+    torch.testing.assert_close(stem(volumes), F.conv3d(volumes, stem.weight, stride=2, padding=3), atol=1e-4, rtol=0)
+
+
+def test_augmentation_rotates_rigidly_and_follows_each_samples_seed():
+    volumes = torch.randn(3, 1, 9, 9, 5)
+    turned = augment(volumes, TrainingSettings(rotate_degrees=(90,)), [1, 2, 3], False)
+    torch.testing.assert_close(turned, volumes.rot90(-1, (2, 3)), atol=1e-4, rtol=0)
+    settings = TrainingSettings(rotate_degrees=10, elastic=0.03, intensity=0.1, noise=0.1)
+    together = augment(volumes, settings, [1, 2, 3], False)
+    torch.testing.assert_close(augment(volumes[2:], settings, [3], False), together[2:], atol=1e-4, rtol=0)
+    assert not torch.allclose(augment(volumes[2:], settings, [4], False), together[2:], atol=0.1)
+
+
+@pytest.fixture
+def pictures(tmp_path):
+    labels = (np.arange(24) % 4 == 0).astype(int)
+    return training_of(labels, x=stored(np.random.default_rng(0).normal(size=(24, 1, 8, 8)), tmp_path / "x"))
+
+
+def test_one_and_two_workers_make_the_same_updates(engine, pictures, tmp_path):
+    """13 rows: shards are uneven, batches of 2 leave one of a single row, and the rare class is weighted."""
+    common = {"epochs": 2, "learning_rate": 0.01, "optimizer": "rmsprop", "weight_decay": 0.1, "rotate_degrees": 10}
+    recipes = [recipe("own_network:Small", batch_size=batch, **common) for batch in (2, 5)]
+    recipes.append(recipe("own_network:Small", batch_size=5, micro_batch_size=1, **common))
+    train, test = np.arange(13), np.arange(13, 24)
+    alone, shared = ([Records(tmp_path / w, pictures).fit("fit", r, train, test, True) for r in recipes] for w in "12")
+    with_batch_norm = Records(tmp_path / "2", pictures).fit(
+        "fit", recipe("shallow2d", batch_size=2, side=8, widths=[2], epochs=2), train, test[:1]
+    )
+    for fit in alone:
+        fit.run(pictures)
+    engine.run_fits([*shared, with_batch_norm], pictures, Resources(workers=2, gpus_per_worker=0))
+    for one, two in [*zip(alone, shared, strict=True), (alone[1], alone[2])]:
+        first, second = (load_file(fit.folder / "model/weights.safetensors") for fit in (one, two))
+        assert all(np.allclose(first[key], second[key], atol=1e-4) for key in first)
+        np.testing.assert_allclose(one.probabilities(), two.probabilities(), atol=1e-4)
+    assert not np.allclose(alone[0].probabilities(), alone[1].probabilities(), atol=1e-2)
+    assert with_batch_norm.probabilities().sum() == pytest.approx(1)
+
+
+def test_an_interrupted_fit_resumes_from_its_last_epoch_to_the_same_result(pictures, tmp_path, monkeypatch):
+    clock = iter(range(0, 10**9, 100))
+    monkeypatch.setattr("alzray.models.networks.loop._CHECKPOINT_SHARE", 1e9)
+    monkeypatch.setattr("alzray.models.networks.loop.time", type("Clock", (), {"monotonic": partial(next, clock)}))
+    settings = recipe("shallow2d", epochs=6, side=8, widths=[2], batch_size=5, intensity=0.1)
+    undisturbed, resumed, epochs = new_model(settings), new_model(settings), []
+    undisturbed.fit(pictures)
+
+    def die_once(curve):
+        epochs.append(len(curve))
+        if epochs == [1, 2, 3]:
+            raise KeyboardInterrupt
+
+    watch = Watch(die_once, tmp_path / "checkpoint")
+    with pytest.raises(KeyboardInterrupt):
+        resumed.fit(pictures, watch)
+    resumed.fit(pictures, watch)
+    assert epochs == [1, 2, 3, 4, 5, 6]
+    np.testing.assert_allclose(resumed.predict(pictures.visits), undisturbed.predict(pictures.visits), atol=1e-6)
+
+
+def test_early_stopping_ships_the_best_epoch(pictures):
+    settings = recipe("own_network:Small", epochs=50, patience=3, learning_rate=0.05)
+    model = new_model(settings)
+    model.fit(pictures)
+    losses = [point["validation_loss"] for point in model.curve]
+    assert len(losses) == np.argmin(losses) + 4 < 50
+    shorter = new_model(replace(settings, params=settings.params | {"epochs": int(np.argmin(losses)) + 1}))
+    shorter.fit(pictures)
+    np.testing.assert_allclose(model.predict(pictures.visits), shorter.predict(pictures.visits), atol=1e-6)
+
+
+def test_the_crop_window_is_the_training_subjects_mean_box(tmp_path):
+    frames = np.zeros((4, 2, 20, 20))
+    frames[:2, 0, 2:10, 4:12], frames[2:, 1, 4:14, 6:12] = 1, 1
+    model = new_model(recipe("shallow2d", epochs=1, patience=0, schedule="constant", side=8, widths=[2]))
+    model.fit(training_of([0, 1, 0, 1], x=stored(frames, tmp_path)))
+    assert model.net.views[0].window.tolist() == [3, 12, 5, 12]
+
+
+@pytest.mark.parametrize(
+    ("ablation", "shown"),
+    [
+        ({}, {"attention", "prototype_distance"}),
+        ({"clinical": False}, {"attention"}),
+        ({"attention": False, "fusion": "concatenate"}, {"prototype_distance"}),
+    ],
+)
+def test_dsc_cnn_ablations_and_what_each_can_show(tmp_path, ablation, shown):
+    rng = np.random.default_rng(0)
+    data = training_of(
+        np.arange(9) % 4, x=stored(rng.normal(size=(9, 1, 16, 16, 16)), tmp_path), t=table_of(rng.normal(size=(9, 3)))
+    )
+    model = new_model(
+        recipe("dsc_cnn", ("x", "t"), 4, epochs=1, batch_size=2, widths=[4, 4], blocks=[1, 1], **ablation)
+    )
+    model.fit(data)
+    explained = model.explain(data.visits)
+    assert set(explained) == {"input", "saliency", *shown}
+    assert all(
+        values.shape == ((9, 4) if name == "prototype_distance" else (9, 16, 16, 16))
+        for name, values in explained.items()
+    )

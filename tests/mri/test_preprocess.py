@@ -1,0 +1,122 @@
+import numpy as np
+import pytest
+from scipy import ndimage
+from scipy.spatial.transform import Rotation
+
+from alzray.errors import BadFile
+from alzray.mri.bias import correct_bias
+from alzray.mri.hippocampus.segment import label_map, probabilities, volumes
+from alzray.mri.preprocess import preprocess
+from alzray.mri.read import read_scan, to_ras
+from alzray.mri.register import register_affine
+from alzray.mri.resample import resample, shrink
+from alzray.mri.scan import Scan, dice
+from alzray.mri.slices import by_entropy, by_pixel_count, slices_of
+from alzray.mri.steps import Steps
+from alzray.mri.template import mni_grid, template
+from alzray.mri.temporal import temporal_crops
+from alzray.mri.verdict import judge
+
+COARSE = Steps(spacing_mm=3)
+
+
+@pytest.fixture(scope="module")
+def head(data):
+    """The last IXI head, which the hippocampus network never trained on, and its labels."""
+    return tuple(to_ras(read_scan(sorted((data / "ixi-2mm" / part).iterdir())[-1])) for part in ("t1", "dlmuse"))
+
+
+@pytest.fixture(scope="module")
+def result(head):
+    return preprocess(head[0], COARSE)
+
+
+def test_registration_recovers_a_known_pose():
+    pose = np.eye(4)
+    pose[:3] = np.c_[
+        Rotation.from_euler("xyz", [28, 6, -8], degrees=True).as_matrix() * [0.85, 0.95, 0.9], [40, -25, 60]
+    ]
+    brain = shrink(template(), 2)
+    np.testing.assert_allclose(
+        (register_affine(Scan(brain.data, pose @ brain.affine)) - pose) @ [[60] * 2, [60, -60], [40] * 2, [1] * 2],
+        0,
+        atol=1,
+    )
+
+
+def test_n4_removes_a_planted_field():
+    brain = shrink(template(), 2)
+    inside, field = brain.data > 0.2, np.exp(np.linspace(-0.3, 0.3, len(brain.data)))[:, None, None]
+    plain, biased = (correct_bias(Scan(brain.data * gain, brain.affine), inside).data[inside] for gain in (1, field))
+    assert np.log(biased / plain).std() < 0.25 * np.log(np.broadcast_to(field, inside.shape)[inside]).std()
+
+
+def test_a_real_head_is_stripped_registered_and_scaled(head, result):
+    assert dice(result.native_mask.data, head[1].data > 0) > 0.97
+    assert result.quality["overlap"] > 0.94 and judge(result.quality)[1] == ""
+    brain = result.volume.data[result.mask.data]
+    assert abs(brain.mean()) < 1e-4 and abs(brain.std() - 1) < 1e-4 and not result.volume.data[~result.mask.data].any()
+
+
+def test_the_same_head_stored_another_way_gives_the_same_volume(head, result):
+    turn = np.array([[0, 0, -1, len(head[0].data) - 1], [1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 0, 1]])
+    other = preprocess(
+        Scan(np.ascontiguousarray(37 * head[0].data[::-1].transpose(1, 2, 0)), head[0].affine @ turn), COARSE
+    )
+    assert np.corrcoef(other.volume.data.ravel(), result.volume.data.ravel())[0, 1] > 0.995
+    assert dice(to_ras(other.native_mask).data, result.native_mask.data) > 0.999
+
+
+@pytest.mark.parametrize("fault", ["front to back", "upside down", "half a head", "noise"])
+def test_spoiled_scans_fail_quality_control(head, fault):
+    voxels = head[0].data
+    noise = np.random.default_rng(0).random(voxels.shape, dtype=np.float32)
+    spoiled = {
+        "front to back": voxels[:, ::-1],
+        "upside down": voxels[:, :, ::-1],
+        "half a head": voxels[:45],
+        "noise": noise,
+    }[fault]
+    score, reason = judge(preprocess(Scan(spoiled.copy(), head[0].affine), COARSE).quality)
+    assert score < 0.5 and reason
+
+
+def test_enlarged_ventricles_pass_quality_control(head):
+    scan, labels = head
+    ventricles = np.isin(labels.data, [49, 50, 51, 52])
+    enlarged = ndimage.binary_dilation(ventricles, iterations=5) & (labels.data > 0)
+    assert enlarged.sum() * scan.grid.voxel_ml > 90
+    atrophied = Scan(np.where(enlarged, np.median(scan.data[ventricles]), scan.data), scan.affine)
+    assert judge(preprocess(atrophied, COARSE).quality)[1] == ""
+
+
+def test_the_warp_fits_better_and_normalised_scans_skip_what_is_done(result):
+    warped = preprocess(result.brain, Steps(preset="shallow_cnn"))
+    assert warped.volume.data.shape == (121, 145, 121) and warped.volume.data.max() == 1
+    affine_only = preprocess(result.brain, Steps(preset="shallow_cnn", registration="affine"))
+    target = resample(template(), mni_grid(1.5))
+    fits = [np.corrcoef(found.volume.data[target > 0.2], target[target > 0.2])[0, 1] for found in (warped, affine_only)]
+    assert fits[0] > fits[1] + 0.03
+    again = preprocess(warped.volume, Steps(done_by="cat12", spacing_mm=1.5, scaling="none"))
+    np.testing.assert_allclose(again.volume.data[warped.mask.data], warped.volume.data[warped.mask.data], atol=1e-3)
+
+
+def test_hippocampi_are_found_on_the_right_sides(head, result):
+    found = probabilities(temporal_crops(result.brain, result.to_scan))
+    ours, measured = label_map(found, result.to_scan, head[0].grid).data, volumes(found, result.to_scan)
+    for value, muse, side in ((1, 48, "left"), (2, 47, "right")):
+        assert dice(ours == value, head[1].data == muse) > 0.8
+        assert measured[f"{side}_ml"] == pytest.approx((ours == value).sum() * head[0].grid.voxel_ml, rel=0.05)
+    assert 1100 < measured["icv_ml"] < 1900
+    with pytest.raises(BadFile, match="no right hippocampus"):
+        volumes(found * np.array([1, 0])[:, None, None, None], result.to_scan)
+
+
+def test_slice_selection():
+    volume = np.zeros((34, 20, 20))
+    volume[2:32, 5:15, 5:15] = 1
+    volume[9, 5:15, 5:15] = np.random.default_rng(0).uniform(0.1, 1, (10, 10))
+    volume[[25, 4], 2:18, 2:18] = 1
+    slices = slices_of(volume, "sagittal")
+    assert list(by_entropy(slices, [4, 5])) == [9, 10]
+    assert list(by_pixel_count(slices, 2)) == [4, 25]

@@ -1,0 +1,91 @@
+import numpy as np
+import pytest
+
+from alzray.cohort.splits import Split
+from alzray.errors import InputError
+from alzray.models.contract import Recipe
+from alzray.search.choice import choose
+from alzray.search.fits import Records
+from alzray.search.queue import Budget, TrialQueue
+from alzray.search.spaces import load_space
+from alzray.search.sweep import Sweep
+from alzray.search.trials import FoldCache
+from helpers import table_of, training_of
+
+NUMBERS = np.random.default_rng(0).normal(size=(200, 3))
+LINEAR = training_of((NUMBERS[:, 0] + np.random.default_rng(1).normal(size=200) > 0).astype(int), x=table_of(NUMBERS))
+CROSSED = training_of((NUMBERS[:, 0] * NUMBERS[:, 1] > 0).astype(int), x=table_of(NUMBERS))
+CHEAP = "{logistic: null, svm: null, knn: null, naive_bayes: null, decision_tree: null}"
+
+
+def sweep_of(folder, trials, data=LINEAR, space=CHEAP):
+    folder.mkdir(exist_ok=True)
+    (folder / "space.yaml").write_text(space)
+    split = Split("0", np.arange(200), np.arange(200) % 4, np.arange(0))
+    return Sweep(
+        "m",
+        Recipe("auto", {}, ("x",), 2),
+        load_space("auto", {}, folder / "space.yaml", "m"),
+        split,
+        Records(folder, data),
+        trials,
+    )
+
+
+def drain(sweep, data=LINEAR, order=1, budgets=None):
+    """Runs each batch's trials in the given order, and returns how many ran."""
+    queue, folds, count = TrialQueue([sweep], budgets or {}), FoldCache(data), 0
+    while not queue.is_done:
+        for trial in list(iter(queue.next_trial, None))[::order]:
+            trial.run(data.labels, folds.predict_fold)
+            queue.finish(trial)
+            count += 1
+    return count
+
+
+def history(sweep):
+    return [(trial.recipe, result.state, result.scores) for trial, result in sweep.finished]
+
+
+def test_the_seed_fixes_a_sweep_in_any_order_and_more_trials_extend_it(tmp_path):
+    whole = sweep_of(tmp_path / "whole", 18)
+    assert drain(whole, order=-1) == 18 and drain(sweep_of(tmp_path / "parts", 7)) == 7
+    extended = sweep_of(tmp_path / "parts", 18)
+    assert drain(extended) == 11 and history(extended) == history(whole)
+    assert [recipe.family for recipe, _, _ in history(whole)[:5]] == [
+        "logistic",
+        "svm",
+        "knn",
+        "naive_bayes",
+        "decision_tree",
+    ]
+    assert any(state == "pruned" and len(scores) < 4 for _, state, scores in history(whole))
+
+
+def test_changed_data_reuses_no_trial(tmp_path):
+    drain(sweep_of(tmp_path, 4))
+    assert drain(sweep_of(tmp_path, 4, CROSSED), CROSSED) == 4
+
+
+def test_the_simplest_model_stands_unless_clearly_beaten(tmp_path):
+    linear, crossed = sweep_of(tmp_path, 12), sweep_of(tmp_path, 12, CROSSED)
+    drain(linear), drain(crossed, CROSSED)
+    assert [trial.recipe.family for trial in choose(linear)] == ["logistic"]
+    assert choose(crossed)[0].recipe.family in ("svm", "knn", "decision_tree")
+
+
+def test_a_failing_trial_is_recorded_and_the_sweep_goes_on(tmp_path):
+    failing = "logistic: {l1_ratio: {choice: [0.5]}}\n"  # which the default solver cannot fit
+    sweep = sweep_of(tmp_path, 3, space=failing + "svm: null")
+    drain(sweep)
+    assert sweep.finished[0][1].state == "failed" and choose(sweep)[0].recipe.family == "svm"
+    drain(hopeless := sweep_of(tmp_path, 2, space=failing))
+    with pytest.raises(InputError, match=r"every trial failed.*lbfgs"):
+        choose(hopeless)
+
+
+def test_a_spent_budget_stays_spent(tmp_path):
+    first = sweep_of(tmp_path, 100_000)
+    assert drain(first, budgets={"m": Budget(0.2, tmp_path / "budget.json")}) > 1
+    again = sweep_of(tmp_path, 100_000)
+    assert drain(again, budgets={"m": Budget(0.2, tmp_path / "budget.json")}) == 0 and history(again) == history(first)

@@ -1,4 +1,6 @@
-"""Raw T1 to a 1 mm volume in MNI space, on one core, beside deepbet and ANTsPy at their defaults (pip install antspyx)."""
+"""Raw T1 to a 1 mm volume in MNI space, on one core, beside deepbet and ANTsPy at their defaults (pip install
+antspyx).
+"""
 
 from __future__ import annotations
 

@@ -93,7 +93,7 @@ class Arrays:
 
     def coarse(self) -> Columns:
         """Averaged down to a few hundred numbers per visit."""
-        rows = {position: _pooled(self[position]) for position in np.flatnonzero(self.present())}
+        rows = {position: _pooled(self[position]) for position, file in enumerate(self.files) if file}
         numbers = np.full((len(self), max(map(len, rows.values()), default=0)), np.nan)
         for position, row in rows.items():
             numbers[position, : len(row)] = row

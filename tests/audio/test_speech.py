@@ -114,7 +114,10 @@ def test_windows_reach_the_end_of_a_long_recording_and_pad_a_short_one():
     [
         (
             "t.cha",
-            "@Begin\n*INV:\tgo on . \x150_3000\x15\n*PAR:\ta jar . \x153000_4000\x15\n*PAR:\tand\n\tmore . \x153900_5000\x15\n@End\n",
+            (
+                "@Begin\n*INV:\tgo on . \x150_3000\x15\n*PAR:\ta jar . \x153000_4000\x15\n*PAR:\tand\n\tmore . "
+                "\x153900_5000\x15\n@End\n"
+            ),
         ),
         ("t.csv", '"","speaker","begin","end"\n"1","INV",0,3000\n"2","PAR",3000,5000\n'),
     ],

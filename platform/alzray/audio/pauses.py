@@ -29,7 +29,10 @@ def cut(wave: np.ndarray, spans_s: np.ndarray) -> np.ndarray:
 
 
 def silence_excerpts(wave: np.ndarray, length_s: float = 0.5, most: int = 8) -> np.ndarray:
-    """Up to `most` excerpts (excerpts, samples) of the pauses. One length for all, so the amount of pausing is hidden."""
+    """Up to `most` excerpts (excerpts, samples) of the pauses.
+
+    One length for all, so the amount of pausing is hidden.
+    """
     silence = cut(wave, find_pauses(wave) + np.array([_GUARD_S, -_GUARD_S]))
     length = round(length_s * SAMPLE_RATE)
     excerpts = silence[: len(silence) // length * length].reshape(-1, length)

@@ -86,6 +86,6 @@ def _mel_matrix() -> np.ndarray:
     def mel(hertz: np.ndarray) -> np.ndarray:
         return 1127 * np.log1p(hertz / 700)
 
-    edges = np.linspace(*mel(np.array([125.0, 7500.0])), _BANDS + 2)
+    edges = np.linspace(mel(np.array(125.0)), mel(np.array(7500.0)), _BANDS + 2)
     bins = mel(np.fft.rfftfreq(_FFT, 1 / SAMPLE_RATE))[:, None]
     return np.maximum(0, 1 - np.abs(bins - edges[1:-1]) / (edges[1] - edges[0]))

@@ -61,7 +61,8 @@ class Capacity:
             )
         if workers > room:
             raise InputError(
-                f"{where}: {workers} worker{'s' * (workers != 1)} with {asked.cpus_per_worker or 1} CPU and {gpus:g} GPU "
+                f"{where}: {workers} worker{'s' * (workers != 1)} with "
+                f"{asked.cpus_per_worker or 1} CPU and {gpus:g} GPU "
                 f"each cannot run, as the cluster can have at most {self.total('CPU'):g} CPUs and "
                 f"{self.total('GPU'):g} GPUs. Ask for less, or use a larger cluster."
             )

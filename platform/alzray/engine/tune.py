@@ -31,11 +31,10 @@ _RETRIES = 2  # for a trial whose worker died; one that raises is recorded as fa
 
 def run_trials(queue: TrialQueue, data: Training, capacity: Capacity, group: Group | None, storage: Path) -> None:
     """`group` is what each trial of a network needs; classifiers take one CPU."""
-    at_once = capacity.groups_at_once(group or Group(1, 1, 0))
-    if group and group.workers > 1:
-        needs = {"memory": 2.0**20}  # the trial only waits for its Train workers, and must leave them the CPUs
-    else:
-        needs = (group or Group(1, 1, 0)).per_worker
+    each = group or Group(1, 1, 0)
+    at_once = capacity.groups_at_once(each)
+    # A trial with several Train workers only waits for them, and must leave them the CPUs.
+    needs = {"memory": 2.0**20} if each.workers > 1 else each.per_worker
     logging.getLogger("ray.tune").setLevel(logging.ERROR)
     with (
         progress("Searching (percent)", 100) as report,
@@ -110,7 +109,7 @@ class _QueueSearcher(Searcher):
 
 
 class _Worker(tune.Trainable):
-    def setup(self, config: dict[str, Any], data: Training, group: Group | None, storage: Path) -> None:  # type: ignore[override]
+    def setup(self, config: dict[str, Any], data: Training, group: Group | None, storage: Path) -> None:
         self._data, self._group, self._storage_folder = data, group, storage
         self._predict_fold = self._network_fold if group else FoldCache(data).predict_fold
         if group:

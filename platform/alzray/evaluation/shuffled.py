@@ -14,7 +14,10 @@ from alzray.visits import Visits
 
 
 def shuffled_labels(labels: np.ndarray, subjects: np.ndarray, folds: np.ndarray, draws: int, seed: int) -> np.ndarray:
-    """(draws, visits). Subjects swap their whole series of labels, within their outer fold, so folds stay stratified."""
+    """(draws, visits).
+
+    Subjects swap their whole series of labels, within their outer fold, so folds stay stratified.
+    """
     generator = np.random.default_rng(seed)
     subject_of = pd.factorize(subjects, sort=True)[0]
     counts, order = np.bincount(subject_of), np.argsort(subject_of, kind="stable")

@@ -53,12 +53,10 @@ def source_problems(inputs: Mapping[str, Input]) -> list[str]:
             if spec.source not in allowed:
                 kinds, hint = " or ".join(spec.SOURCE_KINDS), did_you_mean(spec.source, allowed)
                 problems.append(f"inputs.{name}.source: '{spec.source}' is not an input of kind {kinds}. {hint}")
-            elif (
-                spec.kind == "hippocampus"
-                and getattr(inputs[split_reference(spec.source)[0]], "registration") == "none"
-            ):  # noqa: B009
+            elif spec.kind == "hippocampus" and inputs[split_reference(spec.source)[0]].registration == "none":
                 problems.append(
-                    f"inputs.{name}: volumes cannot be measured on scans that are already in MNI space. Use the raw scans."
+                    f"inputs.{name}: volumes cannot be measured on scans that are already in MNI space. "
+                    "Use the raw scans."
                 )
     return problems
 

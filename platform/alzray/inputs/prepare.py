@@ -150,7 +150,7 @@ def _judged(spec: ArrayInput, item: Item, verdict: bool | None) -> Item:
 
 def _columns(name: str, spec: ArrayInput, items: list[Item]) -> dict[str, Arrays]:
     entries = [item.entry if item.is_usable else None for item in items]
-    names = next((entry.manifest()["facts"].get("names", []) for entry in entries if entry), [])
+    names: list[str] = next((entry.manifest()["facts"].get("names", []) for entry in entries if entry), [])
     return {
         reference(name, part): Arrays([e.file(part) if e and e.file(part).is_file() else None for e in entries], names)
         for part in spec.parts()

@@ -67,7 +67,8 @@ class Cascade(Model):
                 family(resolved[stage]).resolve(resolved[f"{stage}_params"], f"{where}.{stage}_params")
             elif resolved[stage] != cls.Settings.model_fields[stage].default:
                 raise InputError(
-                    f"{where}.{stage}: '{resolved[stage]}' is not a classifier. {did_you_mean(resolved[stage], THIRTEEN)}"
+                    f"{where}.{stage}: '{resolved[stage]}' is not a classifier. "
+                    f"{did_you_mean(resolved[stage], THIRTEEN)}"
                 )
         return resolved
 

@@ -40,8 +40,8 @@ class Encoder:
         matrix, visit_of = self._raw(visits)
         gaps = np.isnan(matrix)
         fill = np.zeros(matrix.shape[1], dtype=np.float32)
-        for column in np.flatnonzero(gaps.any(axis=0) & ~gaps.all(axis=0)):
-            fill[column] = np.median(matrix[~gaps[:, column], column])
+        for index in np.flatnonzero(gaps.any(axis=0) & ~gaps.all(axis=0)):
+            fill[index] = np.median(matrix[~gaps[:, index], index])
         np.copyto(matrix, fill, where=gaps)
         kept = np.flatnonzero(matrix.min(axis=0) < matrix.max(axis=0))
         kept = kept if len(kept) else np.zeros(1, dtype=np.int64)  # estimators need a column, even a constant one

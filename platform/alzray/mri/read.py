@@ -106,7 +106,7 @@ def _read_file(path: Path, needs_orientation: bool) -> Scan:
     affine = np.array(image.affine, dtype=np.float64)
     if isinstance(header, nib.Nifti1Header):
         affine[:3] *= _UNIT_MM.get(header.get_xyzt_units()[0], 1.0)
-    return Scan(np.require(data, requirements="WO"), affine)
+    return Scan(np.require(data, requirements=["W", "O"]), affine)
 
 
 def _states_orientation(header: nib.Nifti1Header) -> bool:

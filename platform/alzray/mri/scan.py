@@ -27,7 +27,7 @@ class Grid:
 
     def with_spacing(self, spacing_mm: float) -> Grid:
         """The same field of view, in voxels of about `spacing_mm`."""
-        return self.with_shape(tuple(max(2, round(n)) for n in self.shape * self.spacing_mm / spacing_mm))
+        return self.with_shape(tuple(max(2, round(n)) for n in self.spacing_mm * self.shape / spacing_mm))
 
     def cropped(self, box: tuple[slice, ...]) -> Grid:
         shape = tuple(side.stop - side.start for side in box)
@@ -63,4 +63,4 @@ def bounding_box(mask: np.ndarray, margin: int = 0) -> tuple[slice, ...]:
 
 
 def dice(first: np.ndarray, second: np.ndarray) -> float:
-    return 2 * np.count_nonzero(first & second) / max(1, np.count_nonzero(first) + np.count_nonzero(second))
+    return 2 * int(np.count_nonzero(first & second)) / max(1, int(np.count_nonzero(first) + np.count_nonzero(second)))

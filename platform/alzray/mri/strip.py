@@ -38,7 +38,8 @@ def extract_brain(scan: Scan) -> np.ndarray:
 
 def looks_stripped(scan: Scan) -> bool:
     """Whether the background is exactly zero around something no larger than a brain."""
-    return np.count_nonzero(scan.data) * scan.grid.voxel_ml < 2200 and np.mean(scan.data == 0) > 0.3
+    filled = int(np.count_nonzero(scan.data))
+    return filled * scan.grid.voxel_ml < 2200 and filled < 0.7 * scan.data.size
 
 
 def mask_of_stripped(scan: Scan) -> np.ndarray:

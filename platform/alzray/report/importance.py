@@ -34,7 +34,10 @@ def importance_blocks(findings: Findings) -> Iterator[Block]:
             ]
             tables = {used: _as_columns(visits.inputs[used].take(rows)) for used in recipe.reads}
             effects = _effects([load_model(fit.folder / "model") for fit in fits], tables)
-            note = "How far the registered model's probabilities move when one column is swapped between visits. It shows reliance, not cause."
+            note = (
+                "How far the registered model's probabilities move when one column is swapped between visits. "
+                "It shows reliance, not cause."
+            )
             yield Block(
                 f"What {name} relies on", bar_figure(effects, "Mean change in probability, before calibration"), note
             )

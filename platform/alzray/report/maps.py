@@ -38,7 +38,8 @@ def map_blocks(findings: Findings, folder: Path) -> Iterator[Block]:
                 background, heat = explained["input"].mean(axis=0), explained[kind].mean(axis=0)
                 if (affine := _mni_affine(findings, reference)) is not None:
                     background = _template_and_nifti(heat, affine, folder / "maps" / f"{name}-{kind}.nii.gz")
-                note = f"The mean over {len(rows)} held-out visits, on {'their mean input' if affine is None else 'the template; maps/ has it as NIfTI'}."
+                under = "their mean input" if affine is None else "the template; maps/ has it as NIfTI"
+                note = f"The mean over {len(rows)} held-out visits, on {under}."
                 yield Block(f"{kind.capitalize()} of {name}", _overlay(background, heat), note)
         if "prototype_distance" in explained and len(explained["prototype_distance"]) == len(rows):
             classes = np.array(findings.plan.cohort.classes)
@@ -81,7 +82,7 @@ def _overlay(background: np.ndarray, heat: np.ndarray) -> Figure:
         cuts = [(0, 0.36), (1, 0.5), (2, 0.32), (2, 0.5)]  # through the left hippocampus, and through the ventricles
         views = [
             tuple(np.rot90(v.take(round(at * v.shape[axis]), axis)) for v in (background, heat)) for axis, at in cuts
-        ]  # type: ignore[misc]
+        ]
     figure, axes = panels(len(views))
     low, high = np.percentile(heat, [50, 99.5])
     for plot, (under, over) in zip(axes, views, strict=True):

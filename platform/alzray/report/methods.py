@@ -72,12 +72,13 @@ def _input(spec: Input) -> str:
             else f"{len(spec.columns)} table columns"
         )
     if isinstance(spec, MriInput):
+        size = " x ".join(map(str, spec.shape)) if spec.shape else f"{spec.spacing_mm:g} mm"
         steps = {
             "brain extraction with deepbet unless already stripped": spec.strip,
             "N4 bias correction": spec.n4,
             "affine registration to the ICBM 2009a template": spec.registration != "none",
             "a smooth non-linear warp": spec.registration == "warp",
-            f"{spec.interpolation} resampling to {' x '.join(map(str, spec.shape)) if spec.shape else f'{spec.spacing_mm:g} mm'} voxels": True,
+            f"{spec.interpolation} resampling to {size} voxels": True,
             f"smoothing (sigma {spec.smooth_sigma_voxels:g} voxels)": spec.smooth_sigma_voxels,
             f"{spec.scaling} scaling": spec.scaling != "none",
         }
@@ -100,8 +101,14 @@ def _model(findings: Findings, name: str) -> str:
     )
     if sweeps := [work.sweep for work in works if work.sweep]:
         trials = sorted({len(sweep.finished) for sweep in sweeps})
-        return f"{described}, tuned by Optuna's TPE in {' to '.join(map(str, dict.fromkeys([trials[0], trials[-1]])))} trials per fold"
-    return f"{described} ({_listed({key: value for key, value in works[0].recipe.params.items() if value and key != 'weights'})})"
+        return (
+            f"{described}, tuned by Optuna's TPE in {' to '.join(map(str, dict.fromkeys([trials[0], trials[-1]])))} "
+            "trials per fold"
+        )
+    params = {
+        key: value for key, value in works[0].recipe.params.items() if key != "weights" and value not in (None, {})
+    }
+    return f"{described} ({_listed(params)})"
 
 
 def _listed(settings: dict) -> str:

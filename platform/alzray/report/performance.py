@@ -22,7 +22,10 @@ def result_blocks(findings: Findings) -> Iterator[Block]:
     comparisons = metrics["comparisons"]
     rows = [[name, *(interval(metrics["models"][name][key]) for key in METRIC_NAMES)] for name in names]
     chosen = [outcome.chose for split, outcome in findings.outcomes[BEST].items() if split != FINAL]
-    note = f"With 95% intervals. best is the model with the highest inner AUC in each outer fold: {', '.join(map(str, chosen))}."
+    note = (
+        "With 95% intervals. best is the model with the highest inner AUC in each outer fold: "
+        f"{', '.join(map(str, chosen))}."
+    )
     yield Block("Leaderboard", pd.DataFrame(rows, columns=["Model", *METRIC_NAMES.values()]), note)
     rows = [
         [name, CONTROL_MEANINGS[name.partition("-")[0]], interval(c["auc"])] for name, c in metrics["controls"].items()
@@ -58,7 +61,10 @@ def result_blocks(findings: Findings) -> Iterator[Block]:
             for name in names
             for stage, found in metrics["stages"][name].items()
         ]
-        note = f"Stage 1 tells {metrics['classes'][0]} from the rest. Stage 2 tells the rest apart, among visits that truly belong to it. The leaderboard has the whole cascade."
+        note = (
+            f"Stage 1 tells {metrics['classes'][0]} from the rest. Stage 2 tells the rest apart, "
+            "among visits that truly belong to it. The leaderboard has the whole cascade."
+        )
         yield Block(
             "By stage", pd.DataFrame(rows, columns=["Model", "Stage", *(METRIC_NAMES[key] for key in keys)]), note
         )
@@ -71,11 +77,17 @@ def _grids(findings: Findings) -> Iterator[Block]:
     models = findings.plan.study.models
     for name, chooser in models.items():
         if chooser.family == BEST and all(models[member].cell for member in chooser.members):
-            cells = [
-                models[m].cell | {"AUC": interval(findings.scores.metrics["models"][m]["auc"])} for m in chooser.members
-            ]
-            table, axes = pd.DataFrame(cells), list(cells[0])[:-1]
-            if len(axes) > 1:
+            metrics, axes = findings.scores.metrics, list(models[chooser.members[0]].cell)
+            table = pd.DataFrame(
+                models[member].cell
+                | {"AUC": interval(metrics["models"][member]["auc"])}
+                | {
+                    f"AUC of {stage}": interval(found["auc"])
+                    for stage, found in metrics.get("stages", {}).get(member, {}).items()
+                }
+                for member in chooser.members
+            )
+            if len(axes) > 1 and "stages" not in metrics:
                 across = min(axes, key=lambda axis: table[axis].nunique())
                 down = [axis for axis in axes if axis != across]
                 table = (
@@ -83,7 +95,10 @@ def _grids(findings: Findings) -> Iterator[Block]:
                     .add_prefix(f"{across}: ")
                     .reset_index()
                 )
-            note = f"Held-out AUC of every cell. The highest of many flatters itself: report the leaderboard's row for {name}, whose cell is chosen inside each fold."
+            note = (
+                "Held-out AUC of every cell. The highest of many flatters itself: "
+                f"report the leaderboard's row for {name}, whose cell is chosen inside each fold."
+            )
             yield Block(f"Grid of {name}", table, note)
 
 
@@ -97,7 +112,10 @@ def _predictive_values(findings: Findings) -> Block:
             for end in ("value", "low", "high")
         }
         rows.append([name, *(interval({end: pair[side] for end, pair in values.items()}) for side in (0, 1))])
-    note = f"If {prevalence:.0%} of those tested were not {metrics['classes'][0]}. The ranges pair the ends of the intervals of sensitivity and specificity."
+    note = (
+        f"If {prevalence:.0%} of those tested were not {metrics['classes'][0]}. "
+        "The ranges pair the ends of the intervals of sensitivity and specificity."
+    )
     return Block(
         f"Predictive values at {prevalence:.0%} prevalence",
         pd.DataFrame(rows, columns=["Model", "Positive", "Negative"]),
@@ -117,7 +135,7 @@ def _predictive(
 
 def _subgroups(findings: Findings) -> Iterator[Block]:
     table, best = findings.plan.cohort.table, findings.scores.predictions[BEST]
-    groups = {}
+    groups: dict[str, np.ndarray] = {}
     for role, column in findings.plan.study.covariates.columns().items():
         if role == "age":
             age = table.numbers(column)[best.visits]

@@ -49,19 +49,26 @@ def over_demographics(comparison: Mapping[str, Any]) -> str:
     if (added := comparison.get("adds_to_demographics")) is None:
         return "The study names no covariates, so what it adds to age and sex is unknown."
     clear = added["low"] is not None and added["low"] > 0
-    return f"Added to demographics, it changes the AUC by {interval(added, True)}{'' if clear else ', which may be no gain'}."
+    return (
+        "Added to demographics, it changes the AUC by "
+        f"{interval(added, True)}{'' if clear else ', which may be no gain'}."
+    )
 
 
 def verdict(metrics: Mapping[str, Any], model: str) -> str:
     comparison = metrics["comparisons"][model]
     auc = interval(metrics["models"][model]["auc"])
-    return f"On held-out subjects, {model} has AUC {auc}. It {against_controls(comparison)}. {over_demographics(comparison)}"
+    return (
+        f"On held-out subjects, {model} has AUC {auc}. It {against_controls(comparison)}. "
+        f"{over_demographics(comparison)}"
+    )
 
 
 def shortcut_warnings(metrics: Mapping[str, Any]) -> list[str]:
     """A line for each control that tells the classes apart by itself."""
     return [
-        f"The {name} control ({CONTROL_MEANINGS[name.partition('-')[0]]}) reaches AUC {interval(found['auc'])}, above chance."
+        f"The {name} control ({CONTROL_MEANINGS[name.partition('-')[0]]}) reaches AUC {interval(found['auc'])}, "
+        "above chance."
         for name, found in metrics["controls"].items()
         if name != "shuffled" and (found["auc"]["low"] or 0) > 0.5
     ]

@@ -114,7 +114,7 @@ class Records:
         return Fit(title, recipe, train, predict, self.folder / "fits" / key, keep_model)
 
     def key(self, recipe: Recipe, train: np.ndarray, predict: np.ndarray) -> str:
-        rows = hashlib.sha256(np.int64([len(train), *self.data.labels[train]]).tobytes())
+        rows = hashlib.sha256(np.append(self.data.labels[train], len(train)).astype(np.int64).tobytes())
         rows.update(self._fingerprint("")[train].tobytes())
         for name in recipe.reads:
             rows.update(self._fingerprint(name)[np.concatenate([train, predict])].tobytes())

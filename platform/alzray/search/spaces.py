@@ -87,7 +87,8 @@ def load_space(family_name: str, params: Mapping[str, Any], file: Path | None, w
         if name not in THIRTEEN or name not in given or not isinstance(fixed.get(name, {}), dict):
             known = [other for other in THIRTEEN if other in given] or THIRTEEN
             raise InputError(
-                f"{where}: `auto` takes its space and params by family, and has no '{name}'. {did_you_mean(name, known)}"
+                f"{where}: `auto` takes its space and params by family, and has no '{name}'. "
+                f"{did_you_mean(name, known)}"
             )
     for name, searched in given.items():
         with problems.collecting():

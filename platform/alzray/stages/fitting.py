@@ -107,7 +107,8 @@ class Fitting:
         for fold in np.unique(whole.inner):
             if len(absent := np.setdiff1d(np.arange(len(classes)), data.labels[split.train[split.inner == fold]])):
                 raise InputError(
-                    f"models.{name}: too few subjects of class '{classes[absent[0]]}' have {' and '.join(spec.inputs)}: "
+                    f"models.{name}: too few subjects of class '{classes[absent[0]]}' "
+                    f"have {' and '.join(spec.inputs)}: "
                     f"none in inner fold {fold} of fold {split.name}. Use fewer folds, or see excluded.csv."
                 )
         params = {} if spec.searches else family(spec.family).resolve(spec.params)

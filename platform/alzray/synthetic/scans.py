@@ -1,4 +1,6 @@
-"""Synthetic T1 heads: the template with a skull and scalp, a random shape and pose, a bias field, noise, and chosen atrophy."""
+"""Synthetic T1 heads: the template with a skull and scalp, a random shape and pose, a bias field, noise, and
+chosen atrophy.
+"""
 
 from __future__ import annotations
 

@@ -19,8 +19,8 @@ def named_files(given: Iterable[str | Path]) -> dict[str, Path]:
     """Each file under the name that its results take. Files with one name get as many of their folders as it takes."""
     paths = [
         Path(match)
-        for item in given
-        for match in ([item] if Path(item).exists() else sorted(glob.glob(str(item))) or [item])
+        for item in map(str, given)
+        for match in ([item] if Path(item).exists() else sorted(glob.glob(item)) or [item])
     ]
     paths = [path.absolute() for path in paths if not (path.suffix == ".img" and path.with_suffix(".hdr") in paths)]
     parts = {

@@ -35,7 +35,8 @@ def compare(folders: Sequence[str | Path]) -> pd.DataFrame:
         own = models[BEST].among(shared)
         if not (np.array_equal(own.visits, reference.visits) and np.array_equal(own.folds, reference.folds)):
             raise InputError(
-                f"{path} has other folds than {paths[0]}. Run it with `evaluation.fold_table` set to that study's folds.csv."
+                f"{path} has other folds than {paths[0]}. "
+                "Run it with `evaluation.fold_table` set to that study's folds.csv."
             )
         if not np.array_equal(own.labels, reference.labels):
             raise InputError(f"{path} and {paths[0]} give some visits different labels, so they cannot be compared.")

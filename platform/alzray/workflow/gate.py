@@ -7,17 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from mlflow import MlflowClient
-from mlflow.entities.model_registry import ModelVersion
 
 from alzray.cohort.cohort import load_cohort
 from alzray.cohort.spec import CohortSpec
 from alzray.errors import InputError, some
-from alzray.evaluation.intervals import Estimate, Predictions, auc_difference
+from alzray.evaluation.intervals import Predictions, auc_difference
 from alzray.predictor.predictor import Predictor
 from alzray.registry.promotion import EVIDENCE, STUDY_FOLDER, count_use, crown, record, roll_back
 from alzray.registry.store import explained, open_client
-from alzray.registry.versions import CHAMPION, downloaded, get_version, require_version
+from alzray.registry.versions import CHAMPION, MlflowClient, ModelVersion, downloaded, get_version, require_version
 from alzray.report.wording import interval
 from alzray.stages.controls import GATING
 from alzray.stages.tables import read_predictions
@@ -94,9 +92,12 @@ def _against_champion(
         if gone := [file.parents[2] for file in files if not file.is_file()]:
             return False, f"the study folder {gone[0]} is not here, so it and the champion cannot be compared. {remedy}"
         predictions = [read_predictions(file)[found["model"]] for file, found in zip(files, evidence, strict=True)]
-    difference: Estimate = auc_difference(*predictions)
+    difference = auc_difference(predictions[0], predictions[1])
     uses = count_use(client, candidate.name, test_set)
-    finding = f"AUC over version {champion.version}, the champion: {interval(difference, True)}; the lower end must be above {margin:g}"
+    finding = (
+        f"AUC over version {champion.version}, the champion: {interval(difference, True)}; "
+        f"the lower end must be above {margin:g}"
+    )
     return difference["low"] is not None and difference["low"] > margin, f"{finding} (use {uses} of this test set)"
 
 
@@ -114,7 +115,8 @@ def _on_new_cohort(
         marks = np.array(predictor.trained_on(list(cohort.subjects)))
         if (marks == "yes").any():
             raise InputError(
-                f"{file}: version {version.version} trained on {some(np.unique(cohort.subjects[marks == 'yes']))}. Remove them."
+                f"{file}: version {version.version} trained on "
+                f"{some(np.unique(cohort.subjects[marks == 'yes']))}. Remove them."
             )
         if (marks == "unknown").any():
             raise InputError(

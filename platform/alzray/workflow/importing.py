@@ -12,14 +12,14 @@ import numpy as np
 
 from alzray.cohort.dealing import strata
 from alzray.cohort.files import read_table, write_rows
-from alzray.cohort.importers.adni import import_adni
-from alzray.cohort.importers.download import Imported, ImportOptions, is_filled, list_files
-from alzray.cohort.importers.general import import_bids, import_folders
-from alzray.cohort.importers.oasis import import_oasis
-from alzray.cohort.importers.talkbank import import_adress, import_pitt
 from alzray.cohort.selection import meets
 from alzray.cohort.spec import Condition
 from alzray.errors import InputError, did_you_mean, some
+from alzray.importers.adni import import_adni
+from alzray.importers.download import Imported, ImportOptions, is_filled, list_files
+from alzray.importers.general import import_bids, import_folders
+from alzray.importers.oasis import import_oasis
+from alzray.importers.talkbank import import_adress, import_pitt
 from alzray.storage import write_text
 from alzray.text import format_yaml
 from alzray.workflow.outputs import lasting_folder
@@ -78,7 +78,8 @@ def import_cohort(source: str, root: str | Path, out: str | Path, **options: Any
     elif starter := _starter(imported, out, lines):
         write_text(study, format_yaml(starter))
         lines.append(
-            f"Wrote {study}, with the classes in the order {', '.join(starter['label']['classes'])}; the mildest must be first"
+            f"Wrote {study}, with the classes in the order {', '.join(starter['label']['classes'])}; "
+            "the mildest must be first"
         )
         lines.append(f"Next: alzray check {study}")
     return ImportResult(out, study if study.exists() else None, "\n".join(lines))
@@ -108,7 +109,7 @@ def _starter(imported: Imported, cohort: Path, lines: list[str]) -> dict[str, An
             break
         del classes[smallest := list(classes)[counts.argmin()]]
         lines.append(f"Left out of the starter study: class {smallest}, with {counts.min()} subjects")
-    rows = [row for row, is_used in zip(imported.rows, used, strict=True) if is_used]
+    rows = [imported.rows[position] for position in np.flatnonzero(used)]
     # An input that many visits lack, as in a part of a download, could leave a fold without a class.
     common = {c for c in table.header if np.mean([is_filled(row.get(c)) for row in rows]) >= 0.8}
     inputs = {

@@ -41,7 +41,7 @@ def segment_scans(
     """Writes each scan's hippocampus labels, with volumes.csv and the QC files. Returns each scan's problem, or ""."""
     folder, derived = lasting_folder(out), {"hippocampus": HippocampusInput(kind="hippocampus", source="scan")}
     found = _process("segment", scans, folder, {"spacing_mm": _SEGMENT_SPACING_MM, **(settings or {})}, derived)
-    rows = []
+    rows: list[dict[str, Any]] = []
     for name, (scan, segmented) in found.items():
         measured = segmented.entry.manifest()["facts"]["volumes"] if segmented.entry else {}
         rounded = {key: float(f"{value:.5g}") for key, value in measured.items()}

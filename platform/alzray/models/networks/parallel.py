@@ -22,7 +22,10 @@ def summed_array(array: np.ndarray, workers: int) -> np.ndarray:
 
 
 def shared_gradient(parameters: Sequence[nn.Parameter]) -> torch.Tensor:
-    """One buffer behind every parameter's gradient. A step is then one exchange, which a worker with no samples can join."""
+    """One buffer behind every parameter's gradient.
+
+    A step is then one exchange, which a worker with no samples can join.
+    """
     flat = parameters[0].new_zeros(sum(parameter.numel() for parameter in parameters))
     offset = 0
     for parameter in parameters:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 
-from alzray.cohort.importers.download import Imported
+from alzray.importers.download import Imported
 
 VISIT_SPAN_DAYS = 45  # scans this close are one visit; ADNI's visits are three months apart or more
 _PLACE = re.compile(r"/(\d{3}_S_\d{4,5})/([^/]+)/(\d{4}-\d\d-\d\d)[^/]*/([IS]\d+)/[^/]+$")

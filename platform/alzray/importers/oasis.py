@@ -7,9 +7,9 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from alzray.cohort.importers.download import Imported, ImportOptions, cells, find_tables, is_filled, nearest, sex
 from alzray.cohort.table import Table
 from alzray.errors import InputError
+from alzray.importers.download import Imported, ImportOptions, cells, find_tables, is_filled, nearest, sex
 
 _KINDS = {
     "OASIS-2": ("Subject ID", "MRI ID", "CDR"),
@@ -46,7 +46,8 @@ def import_oasis(files: list[Path], root: Path, options: ImportOptions) -> Impor
         raise InputError(f"{root} has no OASIS table with a CDR. Put the .xlsx or .csv from the OASIS site in it.")
     if len(releases) > 1:
         raise InputError(
-            f"{root} mixes {' and '.join(releases)}, which share some people under different ids. Import one from a folder of its own."
+            f"{root} mixes {' and '.join(releases)}, which share some people under different ids. "
+            "Import one from a folder of its own."
         )
     release = releases[0]
     scans = _scans(files, _SCANS[release], imported)
@@ -62,7 +63,8 @@ def import_oasis(files: list[Path], root: Path, options: ImportOptions) -> Impor
         "columns": ["age", "sex", "education", "ses", "etiv", "nwbv"],
     }
     if release == "OASIS-1":
-        # Its Analyze headers state the wrong orientation. And no patient is under 60, so youth would give the label away.
+        # Its Analyze headers state the wrong orientation. And no patient is under 60, so youth would give the
+        # label away.
         imported.study |= {"filter": {"age": {"min": 60}}, "t1": {"orientation": "ASL"}}
     return imported
 
@@ -113,7 +115,9 @@ def _third(
         for table in tables["OASIS-3 demographics"]
         for row in cells(table, {"education": "EDUC"}, {"subject": "OASISID", "sex": "GENDER"})
     }
-    visits = [(session.partition("_")[0], int(session.rpartition("_d")[2]), scan) for session, scan in scans.items()]
+    visits: list[tuple[str, int, Path | None]] = [
+        (session.partition("_")[0], int(session.rpartition("_d")[2]), scan) for session, scan in scans.items()
+    ]
     rows = []
     for subject, day, scan in visits or [(subject, day, None) for subject, own in history.items() for day, _ in own]:
         rated, row = nearest(history[subject], day, window) or (day, {})

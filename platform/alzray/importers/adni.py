@@ -6,9 +6,9 @@ import datetime
 from pathlib import Path
 from typing import Any
 
-from alzray.cohort.importers.adni_scans import AdniScan, one_scan_per_visit
-from alzray.cohort.importers.adni_tables import AdniTables, read_adni_tables
-from alzray.cohort.importers.download import Imported, ImportOptions, nearest
+from alzray.importers.adni_scans import AdniScan, one_scan_per_visit
+from alzray.importers.adni_tables import AdniTables, read_adni_tables
+from alzray.importers.download import Imported, ImportOptions, nearest
 
 _WINDOW_DAYS = 90
 _YEAR_DAYS = 365.25

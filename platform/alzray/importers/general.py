@@ -9,9 +9,9 @@ from typing import Any
 
 from alzray.audio import RECORDING_SUFFIXES
 from alzray.cohort.files import read_table
-from alzray.cohort.importers.download import Imported, ImportOptions, cells
 from alzray.cohort.table import normal_name
 from alzray.errors import InputError, did_you_mean
+from alzray.importers.download import Imported, ImportOptions, cells
 from alzray.pictures import SUFFIXES as PICTURE_SUFFIXES
 
 _FILE_COLUMNS = {
@@ -43,7 +43,8 @@ def import_bids(files: list[Path], root: Path, options: ImportOptions) -> Import
         elif place[1] not in people:
             imported.leave_out("not in participants.tsv", place[1])
         else:
-            # A column of the sessions table is about that visit. Where it is empty, the person's value is not the visit's.
+            # A column of the sessions table is about that visit. Where it is empty, the person's value is not
+            # the visit's.
             own, ids = sessions.get(key[0], {}), {"subject": key[0], "session": key[1]}
             unknown = {column: "" for row in own.values() for column in row}
             rows[key] = ids | people[key[0]] | unknown | own.get(key[1], {}) | ids | {"t1": file}
@@ -88,7 +89,8 @@ def _subject_pattern(given: str | None) -> re.Pattern[str]:
     if not given:
         raise InputError(
             "--subject-pattern is required: a regular expression whose group finds the person's id in a file's path "
-            "below its class folder, such as '(OAS1_\\d+)'. Without it, one person's files would be split between folds."
+            "below its class folder, such as '(OAS1_\\d+)'. Without it, "
+            "one person's files would be split between folds."
         )
     try:
         return re.compile(given)

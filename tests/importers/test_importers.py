@@ -26,7 +26,11 @@ def imported(source, root, **options):
     before = content_digest(root)
     result = alzray.import_cohort(source, root, root.parent / "out" / "cohort.csv", **options)
     assert content_digest(root) == before
-    return pd.read_csv(result.cohort, dtype={"subject": str}).astype(object).fillna(""), alzray.check(result.study)[""], result.summary
+    return (
+        pd.read_csv(result.cohort, dtype={"subject": str}).astype(object).fillna(""),
+        alzray.check(result.study)[""],
+        result.summary,
+    )
 
 
 def first_input(plan, name, tmp_path):

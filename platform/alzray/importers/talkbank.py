@@ -9,8 +9,8 @@ from typing import Any
 from alzray.audio import RECORDING_SUFFIXES
 from alzray.audio.turns import MAX_TRANSCRIPT_BYTES
 from alzray.cohort.files import read_table
-from alzray.cohort.importers.download import Imported, ImportOptions, cells, sex
 from alzray.errors import InputError
+from alzray.importers.download import Imported, ImportOptions, cells, sex
 from alzray.text import read_text
 
 _PARTICIPANT = re.compile(r"^@ID:\s*([^|]*\|[^|]*\|PAR\|.*)$", re.MULTILINE)

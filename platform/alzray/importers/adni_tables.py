@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from alzray.cohort.dates import read_dates
-from alzray.cohort.importers.download import Imported, cells, find_tables, is_filled, sex
 from alzray.cohort.table import Table
+from alzray.importers.download import Imported, cells, find_tables, is_filled, sex
 
 _KINDS = {
     "ADNIMERGE": ("RID", "PTID", "EXAMDATE", "DX", "AGE"),

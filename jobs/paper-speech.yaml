@@ -1,0 +1,19 @@
+# "Deep Learning and Machine Learning Architectures for Dementia Detection from Speech in Women", split by speaker.
+# COHORT is a file from `alzray import pitt`.
+name: speech
+cohort: ${COHORT}
+subject: subject
+label:
+  column: group
+  classes: {Control: [Control], AD: [ProbableAD, PossibleAD]}
+filter: {sex: [F]}
+covariates: {age: age}
+inputs:
+  voice: {kind: speech, column: recording, transcript: transcript}
+models:
+  svm: {family: svm, inputs: [voice.frames], params: {kernel: linear, C: 1}}
+  conv1d: {family: speech_cnn, inputs: [voice.frames], params: {epochs: 10, batch_size: 32, learning_rate: 0.0001}}
+  hard: {family: stack, members: [svm, conv1d], method: hard_vote}
+  soft: {family: stack, members: [svm, conv1d], method: soft_vote}
+  summary: {family: auto, inputs: [voice]}
+evaluation: {test: {folds: 5}, inner_folds: 5, seed: 0}

@@ -1,0 +1,75 @@
+"""With the fold table fixed, nothing about a fold's test subjects reaches what is chosen or learnt for that fold."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import alzray
+from alzray.storage import content_digest
+from helpers import people, study_of, with_pictures
+
+MODELS = {
+    "table": {"family": "auto", "inputs": ["clinical"], "trials": 6, "harmonise": True},
+    "cascade": {"family": "hlm2", "inputs": ["numbers"]},
+    "pixels": {"family": "svm", "inputs": ["picture"]},
+    "network": {
+        "family": "shallow2d",
+        "inputs": ["picture"],
+        "params": {"side": 8, "widths": [2], "dense": 4, "epochs": 3, "patience": 2, "rotate_degrees": 5},
+    },
+    "fused": {"family": "stack", "members": ["table", "pixels", "network"]},
+}
+INPUTS = {
+    "clinical": {"kind": "table", "columns": ["marker", "noise", "sex"]},
+    "numbers": {"kind": "table", "columns": ["marker"]},
+    "picture": {"kind": "image", "column": "picture"},
+}
+
+
+@pytest.fixture(scope="module")
+def runs(engine, tmp_path_factory):
+    """The study, and the same study after half of fold 0's test subjects had their labels and data changed."""
+    folder = tmp_path_factory.mktemp("leakage")
+    frame = with_pictures(people(48), folder)
+    frame.loc[::5, "noise"] = np.nan
+    settings = {"name": "leakage", "inputs": INPUTS, "models": MODELS, "covariates": {"site": "site"}}
+    settings["evaluation"] = {"test": {"folds": 2}, "inner_folds": 2}
+    before = alzray.run(study_of(frame, folder, **settings), folder / "before").folder
+    changed = pd.read_csv(before / "folds.csv").query("fold == 0")["subject"].iloc[::2]
+    rows = frame["id"].isin(changed)
+    other = with_pictures(frame, folder / "other", seed=5)
+    frame.loc[rows, "dx"] = frame.loc[rows, "dx"].map({"CN": "AD", "AD": "CN"})
+    frame.loc[rows, ["marker", "noise", "sex", "site"]] = [40.0, -9.0, "unseen", "south"]
+    frame.loc[rows, "picture"] = "other/" + other.loc[rows, "picture"]
+    study = study_of(frame, folder, **settings)
+    after = alzray.run(study, folder / "after", {"evaluation.fold_table": str(before / "folds.csv")}).folder
+    return before, after, changed
+
+
+def test_no_choice_or_stack_weight_changes(runs):
+    before, after = (json.loads((folder / "choices.json").read_text()) for folder in runs[:2])
+    assert set(before) == {*MODELS, "best"}
+    for model in before:
+        assert before[model]["0"] == after[model]["0"]
+        assert before[model]["1"] != after[model]["1"]  # there they are training subjects, so the comparison can fail
+
+
+def test_no_network_weight_changes(runs):
+    before, after = ({content_digest(file) for file in folder.rglob("weights.safetensors")} for folder in runs[:2])
+    assert len(before) == len(after) == 3 and len(before & after) == 1
+
+
+@pytest.mark.parametrize("file", ["oof.csv", "predictions.csv", "controls.csv"])
+def test_nobody_elses_prediction_changes(runs, file):
+    before, after = (pd.read_csv(folder / file, dtype={"fold": str}) for folder in runs[:2])
+    untouched = [table[(table["fold"] == "0") & ~table["subject"].isin(runs[2])] for table in (before, after)]
+    assert len(untouched[0]) > 20
+    pd.testing.assert_frame_equal(*untouched, atol=1e-6, rtol=0)
+
+
+def test_each_visit_is_tested_once_and_never_out_of_fold_in_its_own_fold(runs):
+    tested, oof = (pd.read_csv(runs[0] / file, dtype={"fold": str}) for file in ("predictions.csv", "oof.csv"))
+    assert all(sorted(rows) == list(range(96)) for _, rows in tested.groupby("model")["row"])
+    assert tested.merge(oof, on=["subject", "fold"]).empty

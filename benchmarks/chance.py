@@ -30,7 +30,9 @@ def main(study: str, draws: int, assignments: list[str]) -> None:
         engine.capacity()
         overrides |= {"cohort": str(folder / "cohort.csv"), "label": {"column": "coin", "classes": [0, 1]}}
         for draw in range(draws):
-            frame.assign(coin=np.random.default_rng(draw).integers(0, 2, subjects.max() + 1)[subjects]).to_csv(overrides["cohort"])
+            frame.assign(coin=np.random.default_rng(draw).integers(0, 2, subjects.max() + 1)[subjects]).to_csv(
+                overrides["cohort"]
+            )
             aucs.append(alzray.run(study, folder / str(draw), overrides).metrics["models"]["best"]["auc"]["value"])
             print(f"draw {draw}: AUC {aucs[-1]:.3f}; mean {np.mean(aucs):.3f}, SD {np.std(aucs):.3f}", flush=True)
 

@@ -37,7 +37,9 @@ def coverage(subjects: int, effect: float, folds: int) -> dict[str, float]:
         probabilities, truth = np.zeros((len(labels), 2)), []
         for held in (fold == number for number in range(folds)):
             centres = np.array([values[~held & (labels == c)].mean(axis=0) for c in (0, 1)])  # nearest centroid
-            probabilities[held], new = (softmax(x @ centres.T - (centres**2).sum(axis=1) / 2) for x in (values[held], new_values))
+            probabilities[held], new = (
+                softmax(x @ centres.T - (centres**2).sum(axis=1) / 2) for x in (values[held], new_values)
+            )
             found = rates(confusion(new_labels, new.argmax(axis=1), 2, np.ones((1, len(new)))))
             truth.append([auc(new_labels, new), *(found[name][0] for name in METRICS[1:])])
         tested = Predictions(np.arange(len(labels)), person, fold, labels, probabilities, probabilities.argmax(axis=1))
@@ -51,4 +53,9 @@ def coverage(subjects: int, effect: float, folds: int) -> dict[str, float]:
 
 if __name__ == "__main__":
     cases = [(subjects, effect, folds) for folds in (1, 5) for subjects in (75, 300) for effect in (0, 1, 2.5)]
-    print(pd.DataFrame({case: coverage(*case) for case in cases}).T.rename_axis(["subjects", "effect", "folds"]).round(3).to_string())
+    print(
+        pd.DataFrame({case: coverage(*case) for case in cases})
+        .T.rename_axis(["subjects", "effect", "folds"])
+        .round(3)
+        .to_string()
+    )

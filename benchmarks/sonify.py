@@ -51,7 +51,9 @@ def through_the_command(slices: np.ndarray, count: int) -> None:
         subprocess.run([sys.executable, "-m", "alzray", "sonify", folder, "--out", f"{folder}/sound"], check=True)
         seconds = time.perf_counter() - started
     peak_gb = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6
-    print(f"command: {count} slices in {seconds:.1f} s, {count / seconds:.0f} a second; largest process {peak_gb:.2f} GB")
+    print(
+        f"command: {count} slices in {seconds:.1f} s, {count / seconds:.0f} a second; largest process {peak_gb:.2f} GB"
+    )
 
 
 def main() -> None:
@@ -59,10 +61,18 @@ def main() -> None:
     peer(slices[0]), sonify(slices[0])
     theirs, their_s = timed(lambda: [peer(picture) for picture in slices])
     ours, our_s = timed(lambda: sonify(slices), repeats=3)
-    print(f"ms a slice: alzray {1e3 * our_s / len(slices):.1f}, peer {1e3 * their_s / len(slices):.1f}: {their_s / our_s:.1f}x")
+    print(
+        f"ms a slice: alzray {1e3 * our_s / len(slices):.1f}, peer {1e3 * their_s / len(slices):.1f}: "
+        f"{their_s / our_s:.1f}x"
+    )
     print("largest difference in bands:", np.abs(bands(slices) - [wanted[SETTINGS.bins] for wanted, _ in theirs]).max())
-    errors = [[spectral_error(w, wanted) for w in (own, wave)] for own, (wanted, wave) in zip(ours, theirs, strict=True)]
+    errors = [
+        [spectral_error(w, wanted) for w in (own, wave)] for own, (wanted, wave) in zip(ours, theirs, strict=True)
+    ]
     print("mean spectral error, alzray and librosa:", np.mean(errors, axis=0).round(5))
+    print(
+        f"standard error of their difference, from the random phases: {np.diff(errors).std() / len(errors) ** 0.5:.5f}"
+    )
     if "command" in sys.argv:
         print(f"twice the one-core rate: {2 * len(slices) / our_s:.0f} a second")
         through_the_command(slices, 6000)

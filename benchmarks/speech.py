@@ -60,8 +60,13 @@ def corpus(files: list[Path]) -> None:
         for number, path in enumerate(paths):  # a different tag makes each a different file to the cache
             path.write_bytes((folder / "one.mp3").read_bytes() + f"TAG{number}".encode().ljust(128, b"\0"))
         started = time.perf_counter()
-        found = prepare({"voice": SpeechInput(kind="speech", column="file")}, table_of_files(paths), folder, engine.run_jobs)
-        print(f"{found.visits.has('voice').sum()} recordings of 70 s in {time.perf_counter() - started:.0f} s, with Ray's start")
+        found = prepare(
+            {"voice": SpeechInput(kind="speech", column="file")}, table_of_files(paths), folder, engine.run_jobs
+        )
+        print(
+            f"{found.visits.has('voice').sum()} recordings of 70 s in {time.perf_counter() - started:.0f} s, "
+            "with Ray's start"
+        )
 
 
 def main() -> None:

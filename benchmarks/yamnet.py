@@ -18,7 +18,9 @@ WEIGHTS = load_file(data() / "yamnet/weights.safetensors")
 def peer(wave: tf.Tensor) -> tf.Tensor:
     def normalised(maps: tf.Tensor, name: str) -> tf.Tensor:
         mean, variance, beta = (WEIGHTS[f"{name}/bn/{part}"] for part in ("moving_mean", "moving_variance", "beta"))
-        fused = tf.compat.v1.nn.fused_batch_norm(maps, np.ones_like(beta), beta, mean, variance, 1e-4, is_training=False)
+        fused = tf.compat.v1.nn.fused_batch_norm(
+            maps, np.ones_like(beta), beta, mean, variance, 1e-4, is_training=False
+        )
         return tf.nn.relu(fused[0])
 
     spectrum = tf.abs(tf.signal.stft(tf.pad(wave, [[0, -(tf.size(wave) - 15600) % 7680]]), 400, 160, 512))
@@ -29,14 +31,19 @@ def peer(wave: tf.Tensor) -> tf.Tensor:
         stride = 2 if layer in (3, 5, 7, 13) else 1
         depthwise, pointwise = f"layer{layer}/depthwise_conv", f"layer{layer}/pointwise_conv"
         maps = tf.nn.depthwise_conv2d(maps, WEIGHTS[f"{depthwise}/depthwise_kernel"], [1, stride, stride, 1], "SAME")
-        maps = normalised(tf.nn.conv2d(normalised(maps, depthwise), WEIGHTS[f"{pointwise}/kernel"], 1, "SAME"), pointwise)
+        maps = normalised(
+            tf.nn.conv2d(normalised(maps, depthwise), WEIGHTS[f"{pointwise}/kernel"], 1, "SAME"), pointwise
+        )
     return tf.reduce_mean(maps, axis=[1, 2])
 
 
 def main() -> None:
     tf.config.threading.set_intra_op_parallelism_threads(1)
     tf.config.threading.set_inter_op_parallelism_threads(1)
-    wave, yamnet = np.load(data() / "yamnet/reference.npz")["speech_5s_waveform"], Yamnet(data() / "yamnet/weights.safetensors")
+    wave, yamnet = (
+        np.load(data() / "yamnet/reference.npz")["speech_5s_waveform"],
+        Yamnet(data() / "yamnet/weights.safetensors"),
+    )
     theirs, their_s = timed(lambda: peer(wave).numpy(), repeats=50)
     ours, our_s = timed(lambda: yamnet.embeddings(wave), repeats=50)
     print(f"ms a clip: alzray {1e3 * our_s:.1f}, TensorFlow {1e3 * their_s:.1f}: {their_s / our_s:.2f}x")

@@ -11,7 +11,7 @@ covariates: {age: age}
 inputs:
   voice: {kind: speech, column: recording, transcript: transcript}
 models:
-  svm: {family: svm, inputs: [voice.frames], params: {kernel: linear, C: 1}}
+  svm: {family: svm, inputs: [voice.frames], params: {kernel: linear, C: 1}, augment: {copies: 2}}
   conv1d: {family: speech_cnn, inputs: [voice.frames], params: {epochs: 10, batch_size: 32, learning_rate: 0.0001}}
   hard: {family: stack, members: [svm, conv1d], method: hard_vote}
   soft: {family: stack, members: [svm, conv1d], method: soft_vote}

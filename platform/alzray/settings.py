@@ -45,7 +45,7 @@ class Settings(BaseModel):
 
 
 def _describe(detail: Any, where: str) -> str:
-    key = ".".join(str(part) for part in [where, *detail["loc"]] if part != "")
+    key = ".".join(str(part) for part in [where, *detail["loc"]] if part not in ("", "[key]"))
     if detail["type"] == "extra_forbidden":
         return f"{key}: unknown key. {detail['input']}"
     if detail["type"] == "missing":

@@ -1,3 +1,4 @@
+import gzip
 import shutil
 
 import numpy as np
@@ -81,6 +82,15 @@ def test_one_file_under_two_subjects_is_refused(tmp_path):
     shutil.copy(tmp_path / "pictures/0.png", tmp_path / "pictures/7.png")
     with pytest.raises(InputError, match=r"0.png \(person000\) and pictures/7.png \(person003\)"):
         cohort_of(frame, tmp_path, inputs={"clinical": {"kind": "image", "column": "picture"}})
+
+
+def test_one_scan_is_known_however_it_was_packed(tmp_path):
+    frame = people(visits=1).assign(t1=[f"{row}.nii.gz" for row in range(59)] + ["59.nii"])
+    for row in range(59):
+        (tmp_path / f"{row}.nii.gz").write_bytes(gzip.compress(b"scan %d" % (row % 58), mtime=row))
+    (tmp_path / "59.nii").write_bytes(b"scan 1")
+    with pytest.raises(InputError, match=r"\(person000\) and 58.nii.gz.*\(person001\) and 59.nii "):
+        cohort_of(frame, tmp_path, inputs={"clinical": {"kind": "mri", "column": "t1"}})
 
 
 def test_a_visit_without_an_id_is_refused(tmp_path):

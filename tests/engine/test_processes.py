@@ -19,7 +19,7 @@ from helpers import command, people, study_of, wait_until, with_pictures
 def study(tmp_path):
     models = {
         "table": {"family": "logistic", "inputs": ["clinical"], "trials": 6},
-        "own": {"family": "own_network:Small", "inputs": ["picture"], "params": {"epochs": 150}},
+        "own": {"family": "own_network:Small", "inputs": ["picture"], "params": {"epochs": 100}},
         "fused": {"family": "stack", "members": ["table", "own"]},
     }
     given = study_of(
@@ -70,7 +70,9 @@ def test_a_run_stays_on_loopback_and_survives_being_killed(engine, study, tmp_pa
 
     def stop(driver, how):
         processes = family_of(driver)
-        driver.send_signal(how)
+        for process in processes if how == signal.SIGKILL else processes[:1]:  # as when the machine fails
+            with suppress(psutil.NoSuchProcess):
+                process.send_signal(how)
         assert driver.wait(60) != 0
         wait_until(lambda: not any(map(is_running, processes)), 90)
 

@@ -8,7 +8,7 @@ from alzray.models.contract import Recipe
 from alzray.models.encoder import Encoder
 from alzray.models.fuzzy import fit_centres, memberships
 from alzray.visits import Columns, Visits
-from helpers import table_of, training_of
+from helpers import stored, table_of, training_of
 
 LABELS = (np.random.default_rng(0).random(20_000) < 0.15).astype(int)
 
@@ -86,3 +86,11 @@ def test_stage_two_needs_csf_and_stage_one_does_not(name):
             auc(test.labels[later] - 1, among),
         )
     assert stages["both"][0] == stages["volume"][0] > 0.95 and stages["both"][1] > 0.9 > 0.7 > stages["volume"][1]
+
+
+def test_a_classifier_augments_its_training_frames_and_no_others(tmp_path):
+    data = training_of(np.arange(10) % 2, frames=stored(np.random.default_rng(0).normal(size=(10, 2, 4, 30)), tmp_path))
+    model = new_model(Recipe("knn", {}, ("frames",), 2, augment={"copies": 3, "noise": 0.1, "shift": 0.2}))
+    model.fit(data)
+    assert len(np.unique(model.estimator._fit_X, axis=0)) == 10 * 2 * 4
+    assert len(model.encoder.transform(data.visits)[0]) == 10 * 2

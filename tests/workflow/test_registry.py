@@ -125,8 +125,9 @@ def test_rows_fail_alone_and_odd_or_known_ones_are_marked(finished, monkeypatch)
 
 
 def test_no_participants_id_reaches_mlflow_and_models_with_rows_are_tagged(finished, store, home):
-    stored = [home / "mlflow.db", *(file for file in (home / "artifacts/served").rglob("*") if file.is_file())]
-    assert len(stored) > 100 and not any(b"person0" in file.read_bytes() for file in stored)
+    stored = [home / "mlflow.db", *(file for file in (home / "artifacts").rglob("*") if file.is_file())]
+    assert len(stored) > 100
+    assert not any(b"person0" in file.read_bytes() for file in stored)
     tags = {
         name: store.get_model_version(f"served-{name}", "1").tags["holds_training_rows"]
         for name in ("table", "audio", "fused")

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import soundfile
+from PIL import Image
 from sklearn.metrics import roc_auc_score
 
 import alzray
@@ -90,6 +91,16 @@ def test_bad_files_are_excluded_until_they_are_too_many(tmp_path):
         57,
         60,
     ]
+
+
+def test_one_picture_in_two_formats_under_two_subjects_is_refused(tmp_path):
+    frame = with_pictures(people(visits=1), tmp_path)
+    Image.open(tmp_path / "pictures/0.png").save(tmp_path / "copy.bmp")
+    frame.loc[9, "picture"] = "copy.bmp"
+    with pytest.raises(InputError, match=r"under two subjects: pictures/0.png \(person000\) and copy.bmp"):
+        alzray.run(
+            study_of(frame, tmp_path, inputs={"clinical": {"kind": "image", "column": "picture"}}), tmp_path / "out"
+        )
 
 
 def test_a_stack_of_different_people_is_refused(tmp_path):

@@ -28,12 +28,14 @@ def bands(slices: np.ndarray, settings: Sonification | None = None) -> np.ndarra
     if rows * columns < settings.frames:
         raise BadFile(f"a slice of {rows} x {columns} pixels is too small to fill {settings.frames} frames of sound")
     device = default_device()
-    piece_of_pixel, piece_sizes = _pieces(rows, columns, settings.order, settings.frames, device)
+    path = _path(rows, columns, settings.order, device)
+    size, longer = divmod(len(path), settings.frames)  # the first pieces take a pixel more, as in `array_split`
     result = []
     for batch in _batches(slices.reshape(-1, rows, columns), max(1, _BATCH_PIXELS[device.type] // (rows * columns))):
         maps = gabor_maps(unit_range(batch), settings).flatten(2)
-        sums = maps.new_zeros(*maps.shape[:2], settings.frames).scatter_add_(2, piece_of_pixel.expand_as(maps), maps)
-        means = sums / piece_sizes
+        ordered, cut = maps.gather(2, path.expand_as(maps)), longer * (size + 1)
+        pieces = ordered[..., :cut].unflatten(2, (longer, size + 1)), ordered[..., cut:].unflatten(2, (-1, size))
+        means = torch.cat([piece.mean(dim=3) for piece in pieces], dim=2)
         result.append((means / means.amax(dim=(1, 2), keepdim=True)).cpu().numpy())
     return np.concatenate(result).reshape(*slices.shape[:-2], -1, settings.frames)
 
@@ -73,11 +75,5 @@ def _starting_phases(picture: np.ndarray, shape: tuple[int, ...], seed: int) -> 
 
 
 @functools.lru_cache(maxsize=8)
-def _pieces(
-    rows: int, columns: int, order: str, frames: int, device: torch.device
-) -> tuple[torch.Tensor, torch.Tensor]:
-    path = pixel_order(rows, columns, order)
-    sizes = np.array([len(piece) for piece in np.array_split(path, frames)])
-    piece_of_pixel = np.empty_like(path)
-    piece_of_pixel[path] = np.repeat(np.arange(frames), sizes)
-    return torch.as_tensor(piece_of_pixel, device=device), torch.as_tensor(sizes, dtype=torch.float32, device=device)
+def _path(rows: int, columns: int, order: str, device: torch.device) -> torch.Tensor:
+    return torch.as_tensor(pixel_order(rows, columns, order), device=device)

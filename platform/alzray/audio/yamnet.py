@@ -73,13 +73,22 @@ class _Convolution:
         scale = (tensors[f"{name}/bn/moving_variance"] + 1e-4).rsqrt()
         self.weight = (kernel * scale[:, None, None, None]).contiguous(memory_format=torch.channels_last)
         self.bias = tensors[f"{name}/bn/beta"] - tensors[f"{name}/bn/moving_mean"] * scale
-        self.stride, self.groups = stride, len(kernel) if depthwise else 1
+        self.stride, padding = stride, kernel.shape[-1] // 2 if stride == 1 else 0
+        self.geometry = ([padding] * 2, [stride] * 2, [1, 1], len(kernel) if depthwise else 1)
+        self._laid_out: torch.Tensor | None = None
 
     def __call__(self, maps: torch.Tensor) -> torch.Tensor:
-        padding = self.weight.shape[-1] // 2
         if self.stride == 2:  # TensorFlow's SAME pads only after, on even sizes
-            maps, padding = F.pad(maps, (0, 1, 0, 1)), 0
-        return F.conv2d(maps, self.weight, self.bias, self.stride, padding, groups=self.groups).relu_()
+            maps = F.pad(maps, (0, 1, 0, 1))
+        if maps.is_cpu and len(maps) == _BATCH_PATCHES["cpu"] and torch.backends.mkldnn.is_available():
+            # `conv2d` lays the weights out anew on each call, which takes a third of the time on so few patches.
+            if self._laid_out is None:
+                self._laid_out = torch.ops.mkldnn._reorder_convolution_weight(self.weight, *self.geometry, maps.shape)
+            return torch.ops.mkldnn._convolution_pointwise(
+                maps, self._laid_out, self.bias, *self.geometry, "relu", [], ""
+            )
+        padding, stride, dilation, groups = self.geometry
+        return F.conv2d(maps, self.weight, self.bias, stride, padding, dilation, groups).relu_()
 
 
 def _mel_matrix() -> np.ndarray:

@@ -19,6 +19,9 @@ def predict(
     model_uri: Annotated[str, typer.Argument(help="models:/NAME/VERSION or models:/NAME@champion.")],
     cohort: Annotated[Path, typer.Argument(help="A table with the model's columns; no label is needed.")],
     out: Annotated[Path, typer.Option(help="The CSV file to write.")],
+    maps: Annotated[
+        Path | None, typer.Option(help="A folder for each scan's saliency and attention, as NIfTI.")
+    ] = None,
 ) -> None:
     """Predict from raw files with a registered model."""
     from alzray.cohort.files import write_csv
@@ -30,7 +33,7 @@ def predict(
             f"--out {out}: name a new CSV file; this is {'a folder' if out.is_dir() else 'the cohort itself'}."
         )
     lasting_folder(out.parent)
-    predicted = predict(model_uri, cohort)
+    predicted = predict(model_uri, cohort, maps)
     write_csv(predicted, out)
     failed = predicted[predicted["predicted"] == ""]
     if len(failed) == len(predicted):

@@ -12,6 +12,7 @@ import ray
 import ray.data
 
 from alzray.engine.failures import unwrapped
+from alzray.engine.memory import keep_freed_memory
 from alzray.engine.resources import Capacity
 from alzray.inputs.prepare import Job
 from alzray.progress import progress
@@ -28,6 +29,7 @@ def run_jobs(title: str, jobs: Sequence[Job], capacity: Capacity, uses_torch: bo
     stored = [ray.put([(at, jobs[at]) for at in range(block, len(jobs), blocks)]) for block in range(blocks)]
 
     def run_block(batch: dict[str, np.ndarray]) -> dict[str, Any]:
+        keep_freed_memory()
         done = [(at, job.run()) for block in batch["id"] for at, job in ray.get(stored[block])]
         return {"position": [at for at, _ in done], "problem": [problem for _, problem in done]}
 

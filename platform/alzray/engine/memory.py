@@ -1,4 +1,4 @@
-"""An allocator setting for workers that train on the CPU."""
+"""An allocator setting for workers that compute on the CPU."""
 
 from __future__ import annotations
 

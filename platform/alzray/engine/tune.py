@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import io
 import logging
 import math
 import os
 import uuid
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -39,6 +41,7 @@ def run_trials(queue: TrialQueue, data: Training, capacity: Capacity, group: Gro
     with (
         progress("Searching (percent)", 100) as report,
         unwrapped(),
+        redirect_stdout(io.StringIO()),  # Tune prints its banner at any verbosity
         mock.patch.dict(os.environ, TUNE_MAX_PENDING_TRIALS_PG=str(at_once)),
     ):
         searcher = _QueueSearcher(queue, at_once, lambda: report(100 * queue.share_done))

@@ -37,7 +37,7 @@ class Entry:
             return False
         try:
             manifest = self.manifest()
-            if all(_checksum(self.file(part)) == stored for part, stored in manifest["parts"].items()):
+            if all(checksum(self.file(part)) == stored for part, stored in manifest["parts"].items()):
                 return True
         except (FileNotFoundError, ValueError, KeyError):
             pass
@@ -49,7 +49,7 @@ class Entry:
             draft.mkdir()
             for part, array in output.arrays.items():
                 np.save(Entry(draft).file(part), np.ascontiguousarray(array))
-            checksums = {part: _checksum(Entry(draft).file(part)) for part in output.arrays}
+            checksums = {part: checksum(Entry(draft).file(part)) for part in output.arrays}
             write_json(draft / _MANIFEST, {"format": _FORMAT, "parts": checksums, "facts": output.facts})
 
 
@@ -61,9 +61,9 @@ def entry_for(cache: Path, kind: str, key: str) -> Entry:
     return Entry(cache / kind / key[:2] / key)
 
 
-def _checksum(file: Path) -> int:
-    checksum = 0
+def checksum(file: Path) -> int:
+    total = 0
     with file.open("rb") as stream:
         while block := stream.read(2**20):
-            checksum = zlib.crc32(block, checksum)
-    return checksum
+            total = zlib.crc32(block, total)
+    return total

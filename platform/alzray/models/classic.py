@@ -14,10 +14,11 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import has_fit_parameter
 
 from alzray.errors import InputError, did_you_mean
+from alzray.models.augmented import AugmentedFrames
 from alzray.models.contract import Model, Recipe, Training, Watch, balanced_weights, mean_by_visit
 from alzray.models.encoder import Encoder
 from alzray.models.narrowing import Narrowing, fit_narrowing, narrowed
-from alzray.visits import Visits
+from alzray.visits import Arrays, Visits
 
 
 class Classic(Model):
@@ -56,11 +57,12 @@ class Classic(Model):
         return self.keeps_rows or "basis" in self.narrower  # the basis spans the training rows
 
     def fit(self, training: Training, watch: Watch | None = None) -> None:
-        memo, key = training.visits.memo, (self.recipe.reads, self.narrowing)
+        encoding = (self.recipe.reads, repr(self.recipe.augment))
+        memo, key = training.visits.memo, (encoding, self.narrowing)
         if key not in memo:
-            if self.recipe.reads not in memo:
-                memo[self.recipe.reads] = (self.encoder, *self.encoder.fit_transform(training.visits))
-            encoder, matrix, visit_of = memo[self.recipe.reads]
+            if encoding not in memo:
+                memo[encoding] = (self.encoder, *self.encoder.fit_transform(self._augmented(training.visits)))
+            encoder, matrix, visit_of = memo[encoding]
             narrower = fit_narrowing(self.narrowing, matrix, training.labels[visit_of])
             memo[key] = (encoder, narrower, narrowed(matrix, narrower), visit_of)
         self.encoder, self.narrower, matrix, visit_of = memo[key]
@@ -69,6 +71,15 @@ class Classic(Model):
             visit_of
         ]
         self.fit_matrix(matrix, training.labels[visit_of], weights / weights.mean())
+
+    def _augmented(self, visits: Visits) -> Visits:
+        if not (settings := self.recipe.augment):
+            return visits
+        frames = {name: values for name, values in visits.inputs.items() if isinstance(values, Arrays)}
+        return Visits(
+            visits.inputs
+            | {n: AugmentedFrames(v.files, v.names, settings, self.recipe.seed) for n, v in frames.items()}
+        )
 
     def fit_matrix(self, matrix: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> None:
         if self.max_samples and len(matrix) > self.max_samples:

@@ -28,6 +28,7 @@ class Recipe:
     n_classes: int
     seed: int = 0
     site_input: str | None = None  # the input that names each visit's site, for harmonisation
+    augment: dict[str, float] | None = None  # a classifier's copies of its training frames
 
     @property
     def reads(self) -> tuple[str, ...]:

@@ -112,9 +112,11 @@ class Fitting:
                     f"none in inner fold {fold} of fold {split.name}. Use fewer folds, or see excluded.csv."
                 )
         params = {} if spec.searches else family(spec.family).resolve(spec.params)
-        site = SITE_INPUT if spec.harmonise else None
+        site, augment = SITE_INPUT if spec.harmonise else None, spec.augment.model_dump() if spec.augment else None
         work = Work(
-            name, split, Recipe(spec.family, params, spec.inputs, len(classes), self.plan.study.evaluation.seed, site)
+            name,
+            split,
+            Recipe(spec.family, params, spec.inputs, len(classes), self.plan.study.evaluation.seed, site, augment),
         )
         if spec.searches:
             work.sweep = Sweep(name, work.recipe, self.plan.spaces[name], split, self.records, trial_limit(spec))

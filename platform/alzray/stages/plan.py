@@ -12,13 +12,15 @@ from alzray.cohort.splits import Split, make_fold_table, splits_of
 from alzray.cohort.table import normal_name
 from alzray.errors import InputError, Problems, some
 from alzray.inputs.base import ArrayInput, FileInput, Input
+from alzray.inputs.duplicates import file_contents
 from alzray.inputs.files import Located, locate
 from alzray.inputs.kinds import forms, with_sources
 from alzray.inputs.table import TableInput
-from alzray.models.catalogue import family
+from alzray.models.catalogue import THIRTEEN, family
 from alzray.search.spaces import Space, load_space
 from alzray.storage import digest
 from alzray.study.spec import ModelSpec, Study
+from alzray.visits import Form
 
 DEFAULT_TRIALS = 24  # for `auto`: each family's defaults, and about as many again
 _UNLIMITED_TRIALS = 100_000
@@ -103,12 +105,16 @@ def require_few_exclusions(reasons: list[str], attempted: int, limit: float) -> 
 
 def _checked_model(name: str, spec: ModelSpec, study: Study) -> Space | None:
     where = f"models.{name}"
+    given = [forms(study.inputs)[used] for used in spec.inputs]
+    if spec.augment and (spec.family not in ("auto", *THIRTEEN) or set(given) - {Form.TABLE} != {Form.SERIES}):
+        raise InputError(
+            f"{where}.augment: this is for a classifier on speech frames. Networks have it under `params`."
+        )
     if spec.family != "auto":
         try:
             found = family(spec.family)
         except InputError as error:
             raise InputError(f"{where}.family: {error}") from None
-        given = [forms(study.inputs)[used] for used in spec.inputs]
         if wanted := found.input_problem(given):
             has = ", ".join(f"{used} gives {form}" for used, form in zip(spec.inputs, given, strict=True))
             raise InputError(f"{where}.inputs: {spec.family} takes {wanted}, but {has}.")
@@ -148,6 +154,6 @@ def _checked_files(spec: FileInput, cohort: Cohort, study: Study) -> list[Locate
     if attempted == 0:
         raise InputError(f"column '{spec.column}' is empty in every row of the cohort.")
     require_few_exclusions([found.problem for found in located if found.problem], attempted, study.max_excluded_share)
-    contents = [found.content for found in located]
+    contents = file_contents(located)
     Problems(files_shared_by_subjects(contents, cohort.subjects, cohort.table, spec.column)).raise_any()
     return located

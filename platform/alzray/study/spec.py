@@ -2,17 +2,29 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, SerializeAsAny, StringConstraints, model_validator
+from pydantic import AfterValidator, Field, SerializeAsAny, model_validator
 
 from alzray.cohort.spec import CohortSpec
 from alzray.inputs.base import Input
 from alzray.settings import Names, Settings
 
 BEST = "best"
-Name = Annotated[str, StringConstraints(pattern=r"^\w[\w@,-]*$", max_length=80)]
+
+
+def _plain(marks: str) -> AfterValidator:
+    def checked(name: str) -> str:
+        if not re.fullmatch(rf"\w[\w{marks}-]{{0,119}}", name):
+            raise ValueError(f"a name has up to 120 letters, digits, _ and -, but this is {name!r:.80}.")
+        return name
+
+    return AfterValidator(checked)
+
+
+Name = Annotated[str, _plain("@,")]  # a grid adds these marks
 
 
 class Resources(Settings):
@@ -23,6 +35,12 @@ class Resources(Settings):
     cpus_per_worker: int | None = Field(None, ge=1)
 
 
+class Augmentation(Settings):
+    copies: int = Field(2, ge=1, le=20)
+    noise: float = Field(0.1, ge=0)
+    shift: float = Field(0.2, ge=0, le=1)
+
+
 class ModelSpec(Settings):
     family: str
     inputs: Names = ()
@@ -31,6 +49,7 @@ class ModelSpec(Settings):
     time_budget_s: float | None = Field(None, gt=0)
     space: Path | None = None
     harmonise: bool = False
+    augment: Augmentation | None = None
     resources: Resources | None = None
     members: Names = ()
     method: Literal["logistic", "soft_vote", "hard_vote"] = "logistic"
@@ -65,7 +84,7 @@ class Controls(Settings):
 
 
 class Study(CohortSpec):
-    name: Name
+    name: Annotated[str, _plain(".")]
     inputs: dict[Name, SerializeAsAny[Input]] = Field(min_length=1)
     models: dict[Name, ModelSpec] = Field(min_length=1)
     resources: Resources = Resources()

@@ -22,6 +22,7 @@ from alzray.registry.promotion import EVIDENCE, STUDY_FOLDER, count_use
 from alzray.registry.tracking import Tracker
 from alzray.registry.versions import BUNDLE, CHALLENGER, FINGERPRINT, find_version, register
 from alzray.report.card import model_card
+from alzray.report.methods import test_scheme
 from alzray.search.fits import Fit
 from alzray.stages.controls import SITE_INPUT
 from alzray.stages.results import Findings
@@ -44,7 +45,7 @@ def publish(findings: Findings, folder: StudyFolder, tracker: Tracker) -> dict[s
         run = tracker.model_run(name)
         tracker.log(
             run,
-            {},
+            spec.params,
             _flat(metrics["models"][name]),
             {"family": spec.family, "inputs": ", ".join(spec.inputs or spec.members)},
         )
@@ -60,7 +61,12 @@ def publish(findings: Findings, folder: StudyFolder, tracker: Tracker) -> dict[s
         f"control.{c}.auc": found["auc"]["value"] for c, found in metrics["controls"].items()
     }
     tags = {"classes": ", ".join(findings.plan.cohort.classes), "data_fingerprint": findings.data_fingerprint}
-    tracker.log(tracker.study_run, {}, figures, tags)
+    settings = {
+        "tested": test_scheme(findings.plan),
+        "seed": study.evaluation.seed,
+        "visits": len(findings.plan.cohort),
+    }
+    tracker.log(tracker.study_run, settings, figures, tags)
     tracker.client.log_artifact(tracker.study_run, str(folder.path / "metrics.json"))
     tracker.end(tracker.study_run)
     return uris

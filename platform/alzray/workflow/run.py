@@ -11,10 +11,13 @@ from typing import Any
 
 import numpy as np
 
+from alzray.cohort.leakage import files_shared_by_subjects
 from alzray.engine.work import Engine
 from alzray.errors import Problems
 from alzray.evaluation.intervals import mean_auc
+from alzray.inputs.base import FileInput
 from alzray.inputs.cache import default_cache
+from alzray.inputs.duplicates import computed_contents
 from alzray.inputs.mri import MriInput
 from alzray.inputs.prepare import Prepared, prepare
 from alzray.models.contract import Training
@@ -86,7 +89,7 @@ def _run_task(plan: Plan, path: Path, engine: Engine, overwrite: bool) -> Result
             write_quality(
                 [(s, prepared.items[n]) for n, s in plan.inputs.items() if isinstance(s, MriInput)], verdicts, path
             )
-        _require_enough_files(plan, prepared, path)
+        _require_sound_files(plan, prepared, path)
         specs = study.all_models | add_controls(plan, prepared.visits)
         fitting = Fitting(plan, specs, Records(folder.work, Training(prepared.visits, cohort.labels, cohort.subjects)))
         monitor = Monitor(study.name, digest(identity, str(path)), path / "tensorboard")
@@ -151,7 +154,7 @@ def _require_resources(plan: Plan, engine: Engine) -> None:
     problems.raise_any()
 
 
-def _require_enough_files(plan: Plan, prepared: Prepared, path: Path) -> None:
+def _require_sound_files(plan: Plan, prepared: Prepared, path: Path) -> None:
     problems = Problems()
     for name, items in prepared.items.items():
         reasons = [item.problem for item in items if item.problem]
@@ -159,6 +162,10 @@ def _require_enough_files(plan: Plan, prepared: Prepared, path: Path) -> None:
             say(f"{name}: {len(reasons)} excluded; see {path / 'excluded.csv'}")
         with problems.collecting(f"inputs.{name}: "):
             require_few_exclusions(reasons, sum(bool(item.files) for item in items), plan.study.max_excluded_share)
+        if isinstance(spec := plan.inputs[name], FileInput):
+            problems += files_shared_by_subjects(
+                computed_contents(items), plan.cohort.subjects, plan.cohort.table, spec.column
+            )
     problems.raise_any()
 
 

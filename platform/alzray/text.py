@@ -6,7 +6,7 @@ import io
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
+from bs4 import UnicodeDammit
 from ruamel.yaml import YAML, YAMLError
 
 from alzray.errors import InputError
@@ -17,10 +17,10 @@ MAX_YAML_VALUES = 100_000
 
 def read_text(path: Path, max_bytes: int) -> str:
     require_within(path, max_bytes)
-    match = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
-    if match is None:
+    decoded = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"])
+    if decoded.contains_replacement_characters:
         raise InputError(f"{path}: this is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-    return str(match)
+    return str(decoded.unicode_markup)
 
 
 def require_within(path: Path, max_bytes: int) -> None:
@@ -37,7 +37,7 @@ def read_yaml(path: Path) -> Any:
 def parse_yaml(text: str, where: str) -> Any:
     """YAML 1.2, in which `no` is a word, `1e-4` is a number and a repeated key is an error."""
     try:
-        value = YAML(typ="safe", pure=True).load(text)
+        value = YAML(typ="safe", pure=True).load(text.replace("\u00a0", " "))
     except (YAMLError, ValueError, TypeError) as error:
         mark = getattr(error, "problem_mark", None)
         place = f"{where}, line {mark.line + 1}" if mark else where

@@ -19,6 +19,7 @@ FORMS = {
     "title and gaps": ("Export of 3 May, final\n\n" + CLEAN.replace("\n010", "\n,,,\n\n010")).encode(),
     "excel separator line": ("sep=;\n" + CLEAN.replace(",", ";")).encode(),
     "spaces and case": CLEAN.replace("ID,CDR", " id , Cdr ").replace("0.5", " 0.50").replace(",,", ",N/A,").encode(),
+    "totals": (CLEAN + "Total,0.5,,3.463\n").encode(),
     "old mac": CLEAN.replace("\n", "\r").encode(),
 }
 
@@ -79,6 +80,10 @@ def test_censored_values_count_as_their_bound_but_stay_distinct_categories(tmp_p
 def test_what_cannot_be_read_safely_is_refused_with_its_cause(tmp_path, content, message):
     with pytest.raises(InputError, match=message):
         table(tmp_path, content).numbers("b")
+
+
+def test_utf8_is_never_taken_for_another_encoding(tmp_path):
+    assert list(table(tmp_path, "a,b\n1,崔慨诚 匠崔慨\n").text("b")) == ["崔慨诚 匠崔慨"]
 
 
 def test_windows_paths(tmp_path):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
+from alzray.cohort.table import normal_name
 from alzray.storage import digest
 
 
@@ -28,5 +29,5 @@ def set_aside(classes: pd.Series, fraction: float, seed: object) -> pd.Series:
 
 
 def _shuffled(classes: pd.Series, seed: object) -> pd.Series:
-    order = np.lexsort(([digest(seed, str(subject).casefold()) for subject in classes.index], classes.to_numpy()))
+    order = np.lexsort(([digest(seed, normal_name(subject)) for subject in classes.index], classes.to_numpy()))
     return classes.iloc[order]

@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from alzray.cohort.table import Table, normal_name
+from alzray.cohort.table import Table, is_missing, normal_name
 from alzray.errors import InputError
 from alzray.storage import atomic
 from alzray.text import read_text, require_within
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 MAX_TABLE_BYTES = 500_000_000
 _HEADER_WITHIN_ROWS = 30
+_SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average|median|count|sd|min|max):?", re.IGNORECASE)
 _FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.]+([eE][+-]?\d+)?$)")
 
 Rows = Iterator[tuple[int, list[str]]]  # line number and cells
@@ -47,11 +48,14 @@ def read_table(path: Path, expected: Iterable[str]) -> Table:
     lines, body = [], []
     try:
         for line, cells in rows:
-            if any(cell.strip() for cell in cells) and cells != header:
+            if not all(map(is_missing, cells)) and cells != header:
                 lines.append(line)
-                body.append(_fitted(cells, header, f"{path}, line {line}"))
+                body.append(cells)
     except csv.Error as error:
         raise InputError(f"{path}: {error} after line {lines[-1] if lines else 1}. Is a quote left open?") from None
+    while body and _is_footer(body[-1], header):
+        del body[-1], lines[-1]
+    body = [_fitted(cells, header, f"{path}, line {line}") for line, cells in zip(lines, body, strict=True)]
     if not body:
         raise InputError(f"{path}: the table has a header and no rows.")
     return Table.of_columns(str(path), header, zip(*body, strict=True), [f"{path}, line {n}" for n in lines], folder)
@@ -128,6 +132,12 @@ def _find_header(path: Path, readings: Sequence[Callable[[], Rows]], expected: s
         raise InputError(f"{path}: the file is empty.")
     _, header, reading, position = max(candidates, key=lambda candidate: candidate[0])
     return header, itertools.islice(reading(), position + 1, None)
+
+
+def _is_footer(cells: list[str], header: list[str]) -> bool:
+    """A note under the table, or a spreadsheet's totals, which would otherwise pass for a subject."""
+    first = next(cell.strip() for cell in cells if not is_missing(cell))
+    return len(cells) == 1 < len(header) or bool(_SUMMARY.fullmatch(first))
 
 
 def _fitted(cells: list[str], header: list[str], place: str) -> list[str]:

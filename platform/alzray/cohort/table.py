@@ -29,6 +29,10 @@ def normal_name(name: object) -> str:
     return " ".join(unicodedata.normalize("NFKC", str(name)).split()).casefold()
 
 
+def is_missing(cell: str) -> bool:
+    return cell.strip(_BLANKS).lower() in _MISSING
+
+
 def cleaned(cells: Iterable[str]) -> np.ndarray:
     stripped = (cell.strip(_BLANKS) for cell in cells)
     return np.fromiter(

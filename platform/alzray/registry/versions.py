@@ -28,7 +28,7 @@ FINGERPRINT = "alzray.fingerprint"
 BUNDLE = "bundle"
 _CORE = (
     *("mlflow", "numpy", "pandas", "scipy", "scikit-learn", "skops", "safetensors", "pydantic", "ruamel.yaml"),
-    *("charset-normalizer", "platformdirs"),
+    *("beautifulsoup4", "platformdirs"),
 )
 _NOT_FOUND = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")
 

@@ -47,12 +47,20 @@ def main(table_model: str, scan_model: str) -> None:
         adni_tree(Path(folder) / "download", 2000, 5)
         command("import adni, 10,000 scans", "import", "adni", f"{folder}/download", "--out", f"{folder}/cohort.csv")
     row, by_table = pd.read_csv(table)[:1], alzray.load_model(table_model)
-    print(f"warm prediction of a table row: {1e3 * min(timeit.repeat(lambda: by_table.predict(row), number=1, repeat=30)):.1f} ms")
+    print(
+        "warm prediction of a table row: "
+        f"{1e3 * min(timeit.repeat(lambda: by_table.predict(row), number=1, repeat=30)):.1f} ms"
+    )
     by_scan = alzray.load_model(scan_model)
     steps = by_scan.bundle.inputs["t1"]
-    works = (lambda: by_scan.predict(pd.DataFrame({"t1": [str(scan)]})), lambda: alzray.preprocess(alzray.read_scan(scan), steps))
+    works = (
+        lambda: by_scan.predict(pd.DataFrame({"t1": [str(scan)]})),
+        lambda: alzray.preprocess(alzray.read_scan(scan), steps),
+    )
     predicting, preprocessing = (min(timeit.repeat(work, number=1, repeat=2)) for work in works)
-    print(f"warm prediction of a raw scan: {predicting:.2f} s, {predicting / preprocessing:.2f} times its preprocessing")
+    print(
+        f"warm prediction of a raw scan: {predicting:.2f} s, {predicting / preprocessing:.2f} times its preprocessing"
+    )
 
 
 if __name__ == "__main__":

@@ -6,7 +6,5 @@ label: {column: sex, classes: [F, M]}
 inputs:
   voice: {kind: speech, column: path}
 models:
-  summary: {family: auto, inputs: [voice], trials: 13}
-  frames: {family: speech_cnn, inputs: [voice.frames], params: {epochs: 10}}
-  fused: {family: stack, members: [summary, frames]}
-evaluation: {test: {folds: 5}, inner_folds: 3, seed: 0}
+  summary: {family: auto, inputs: [voice]}
+evaluation: {test: {folds: 5}, inner_folds: 5, seed: 0}

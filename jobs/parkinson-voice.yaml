@@ -8,5 +8,5 @@ covariates: {age: Age, sex: Sex}
 inputs:
   voice: {kind: speech, column: recording}
 models:
-  summary: {family: auto, inputs: [voice], trials: 13}
-evaluation: {test: {folds: 5}, inner_folds: 3, seed: 0}
+  summary: {family: auto, inputs: [voice]}
+evaluation: {test: {folds: 5}, inner_folds: 5, seed: 0}

@@ -93,6 +93,12 @@ def test_one_scan_is_known_however_it_was_packed(tmp_path):
         cohort_of(frame, tmp_path, inputs={"clinical": {"kind": "mri", "column": "t1"}})
 
 
+def test_a_column_of_plus_and_minus_is_not_silently_made_constant(tmp_path):
+    frame = people().assign(marker=["+", "-", "-"] * 40)
+    with pytest.raises(InputError, match="Write the other value out"):
+        cohort_of(frame, tmp_path)
+
+
 def test_a_visit_without_an_id_is_refused(tmp_path):
     frame = people()
     frame.loc[5, "id"] = ""

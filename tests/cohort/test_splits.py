@@ -70,6 +70,27 @@ def test_an_external_cohort_is_locked_away_and_shares_nobody(tmp_path):
         alzray.check(study)
 
 
+def test_joined_cohorts_share_nobody_with_an_external_one_which_needs_two_classes(tmp_path):
+    frame, other = people(), tmp_path / "other.csv"
+    study = study_of(
+        frame, tmp_path, cohort={"a": str(tmp_path / "cohort.csv")}, evaluation={"test": {"cohort": str(other)}}
+    )
+    frame[:8].to_csv(other, index=False)
+    with pytest.raises(InputError, match="also in the training cohort"):
+        alzray.check(study)
+    frame.assign(id="new" + frame["id"]).replace({"AD": "Dementia"}).to_csv(other, index=False)
+    with pytest.raises(InputError, match=r"fewer than two classes.*CN, Dementia"):
+        alzray.check(study)
+
+
+@pytest.mark.parametrize("scheme", [{"leave_out": "site"}, {"folds": 4}, {"fraction": 0.2}])
+def test_a_stored_fold_table_must_follow_the_studys_scheme(tmp_path, scheme):
+    study = study_of(people(), tmp_path)
+    alzray.check(study)[""].fold_table.to_csv(tmp_path / "folds.csv")
+    with pytest.raises(InputError, match="made under another"):
+        alzray.check(study, {"evaluation.test": scheme, "evaluation.fold_table": str(tmp_path / "folds.csv")})
+
+
 def test_a_stored_fold_table_cannot_train_on_its_test_subjects(tmp_path):
     study = study_of(people(), tmp_path)
     table = alzray.check(study)[""].fold_table

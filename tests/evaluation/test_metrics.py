@@ -54,6 +54,12 @@ def test_folds_are_averaged_and_not_pooled():
     assert found["value"] == 1 and found["low"] < 0.95
 
 
+def test_a_fold_of_one_class_does_not_flatter_precision():
+    labels, folds = np.r_[np.tile([0, 1], 10), np.ones(10, dtype=int)], np.repeat([0, 1], [20, 10])
+    found = estimates(predictions(labels, binary(np.ones(30)), folds=folds))
+    assert found["precision"]["value"] == found["balanced_accuracy"]["value"] == 0.5
+
+
 def test_repeated_visits_do_not_narrow_an_interval():
     labels = np.tile([0, 1], 20)
     scores = labels + np.random.default_rng(0).normal(size=40)

@@ -222,8 +222,10 @@ def test_folders_need_a_rule_for_the_subject(tmp_path):
 
 
 def test_neither_the_download_nor_an_edited_study_is_overwritten(adni):
-    with pytest.raises(InputError, match="not part of the download"):
-        alzray.import_cohort("adni", adni, adni / "tables/renamed_1.csv")
+    with pytest.raises(InputError, match="part of the download"):
+        alzray.import_cohort("adni", adni, adni / "tables/renamed_1.csv", overwrite=True)
     edited = put(adni.parent / "cohort.yaml", "mine")
     alzray.import_cohort("adni", adni, adni.parent / "cohort.csv")
     assert edited.read_text() == "mine"
+    with pytest.raises(InputError, match="pass --overwrite"):
+        alzray.import_cohort("adni", adni, adni.parent / "cohort.csv")

@@ -74,6 +74,12 @@ def test_the_simplest_model_stands_unless_clearly_beaten(tmp_path):
     assert choose(crossed)[0].recipe.family in ("svm", "knn", "decision_tree")
 
 
+def test_a_few_informative_features_are_found_among_many(tmp_path):
+    wide = training_of(LINEAR.labels, x=table_of(np.c_[NUMBERS, np.random.default_rng(2).normal(size=(200, 300))]))
+    drain(sweep := sweep_of(tmp_path, 4, wide, "logistic: null"), wide)
+    assert choose(sweep)[0].recipe.params["keep_features"] in (2, 8)
+
+
 def test_a_failing_trial_is_recorded_and_the_sweep_goes_on(tmp_path):
     failing = "logistic: {l1_ratio: {choice: [0.5]}}\n"  # which the default solver cannot fit
     sweep = sweep_of(tmp_path, 3, space=failing + "svm: null")

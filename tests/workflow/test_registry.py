@@ -14,6 +14,7 @@ from contextlib import contextmanager
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 from playwright.sync_api import sync_playwright
 
 import alzray
@@ -115,11 +116,14 @@ def test_rows_fail_alone_and_odd_or_known_ones_are_marked(finished, monkeypatch)
     monkeypatch.chdir(folder)
     rows = pd.read_csv("cohort.csv").astype({"marker": object})
     rows.loc[0, "marker"], rows.loc[1, "picture"], rows.loc[2, "age"], rows.loc[3, "sex"] = "high", "gone.png", 700, "X"
+    Image.open("pictures/5.png").resize((30, 30)).save("large.png")
+    rows.loc[5, "picture"] = "large.png"
     predicted = alzray.load_model(result.models["fused"]).predict(rows)
     assert list(predicted[P[0]].isna()[:3]) == [True, False, False]
     assert (
         "should hold a number, but has 'high'" in predicted["problem"][0] and "no such file" in predicted["problem"][1]
     )
+    assert "Resize it" in predicted["problem"][5] and not any(predicted["problem"][6:])
     assert list(predicted["far_from_training"][2:5]) == ["age", "sex", ""]
     assert list(predicted.index[predicted["trained_on"] == "no"]) == list(expected(result, "fused").index)
 

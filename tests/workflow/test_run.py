@@ -46,10 +46,12 @@ def test_a_study_resumes_extends_and_is_never_overwritten_unasked(tmp_path):
         *["table"] * 12,
     ]
     assert len(list((out / "tensorboard").glob("table fold * search"))) == 4
+    (out / "figures/mine.svg").write_text("mine")
     frame["marker"] = frame["noise"][::-1].to_numpy()
     with pytest.raises(InputError, match="the data changed"):
         alzray.run(study_of(frame, tmp_path, name="resumed", models=study["models"]), out)
     assert alzray.run(study, out, overwrite=True).metrics["models"]["table"]["auc"]["value"] < 0.7 < np.mean(by_fold)
+    assert (out / "figures/mine.svg").exists()
 
 
 def test_a_busy_or_foreign_folder_is_refused(tmp_path):
@@ -58,7 +60,7 @@ def test_a_busy_or_foreign_folder_is_refused(tmp_path):
         alzray.run(study, tmp_path)
     (tmp_path / "report.html").write_text("mine")
     with pytest.raises(InputError, match="not a study folder"):
-        alzray.run(study, tmp_path)
+        alzray.run(study, tmp_path, overwrite=True)
 
 
 @pytest.mark.parametrize(
@@ -158,10 +160,19 @@ def test_the_silence_control_catches_a_hum_and_only_a_hum(tmp_path, hum):
         name="hum",
         inputs={"clinical": {"kind": "speech", "column": "wav"}},
     )
-    metrics = alzray.run(study, tmp_path / "out").metrics
-    silence, chance = (metrics["controls"][name]["auc"] for name in ("silence", "shuffled"))
+    metrics = alzray.run(study | {"grid": {"inputs.clinical.mfcc": [13, 20]}}, tmp_path / "out").metrics
+    silence, chance = (metrics["controls"][name]["auc"] for name in ("silence-clinical@20", "shuffled"))
     assert metrics["models"]["best"]["auc"]["value"] > 0.95
     assert silence["value"] > 0.95 if hum else chance["low"] < silence["value"] < chance["high"]
+
+
+def test_a_gating_control_that_cannot_run_blocks_promotion(tmp_path):
+    frame = people(visits=1, effect=4)
+    study = study_of(
+        frame.assign(age=frame["age"].where(frame["dx"] == "CN")), tmp_path, name="ageless", covariates={"age": "age"}
+    )
+    assert "demographics" in alzray.run(study, tmp_path / "out").metrics["skipped_controls"]
+    assert alzray.promote("ageless", 1).findings[-1] == "FAILS: the demographics control could not be run"
 
 
 def test_a_grid_with_three_classes_tasks_and_refitted_permutations(tmp_path):
@@ -239,6 +250,9 @@ def test_the_file_commands_share_quality_control_and_keep_the_users_verdicts(dat
         and not (out / "good_mni.nii.gz").exists()
     )
     assert alzray.segment_scans(scans[:1], tmp_path / "segmented") == {"good": ""}
+    with pytest.raises(InputError, match="has results named good from"):
+        alzray.segment_scans([shutil.copyfile(good, out / "good.nii.gz")], tmp_path / "segmented")
+    alzray.segment_scans(scans[2:], tmp_path / "segmented")
     assert 5 < pd.read_csv(tmp_path / "segmented/volumes.csv")["total_ml"][0] < 11
     assert set(np.unique(alzray.read_scan(tmp_path / "segmented/good_hippocampus.nii.gz").data)) == {0, 1, 2}
     picture = data / "oasis1-slices/axial/OAS1_0001_MR1_a.jpg"

@@ -28,12 +28,13 @@ def import_(
     subject_pattern: Annotated[
         str | None, typer.Option(help="folders: a regular expression whose group is the person's id.")
     ] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the cohort file.")] = False,
 ) -> None:
     """Turn a download into a cohort and a starter study."""
     from alzray.workflow.importing import import_cohort
 
     options = {"window_days": window_days, "horizon_months": horizon_months, "task": task, "label": label}
-    print(import_cohort(source, root, out, subject_pattern=subject_pattern, **options).summary)
+    print(import_cohort(source, root, out, overwrite, subject_pattern=subject_pattern, **options).summary)
 
 
 @commands.command()

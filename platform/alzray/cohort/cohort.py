@@ -66,11 +66,16 @@ def load_cohort(spec: CohortSpec, input_columns: Sequence[str] = ()) -> Cohort:
         kept = matched_subjects(table, spec, subjects, labels, (reasons == "") & ~external)
         leave_out(~kept & ~external, "no match for age and sex in the other classes")
     keep = reasons == ""
-    classes = tuple(spec.label.classes)
-    problems = ids_spelled_twice(subjects[keep], external[keep], table.name)
+    classes, joined = tuple(spec.label.classes), isinstance(spec.cohort, dict) and spec.subject is not None
+    problems = ids_spelled_twice(subjects[keep], external[keep], table.name, joined)
     for index in np.setdiff1d(np.arange(len(classes)), labels[keep]):
         found = some(sorted(set(values) - {""}), 12)
         problems.append(f"label.classes.{classes[index]}: no row is left in it. {spec.label.column} has: {found}.")
+    if external.any() and len(set(labels[keep & external])) < 2:
+        found = some(sorted(set(values[external]) - {""}), 12)
+        problems.append(
+            f"evaluation.test.cohort: fewer than two classes are left in it. Its {spec.label.column} has: {found}."
+        )
     if problems:
         raise InputError(*problems)
     excluded = [Exclusion(int(rows[i]), subjects[i], "", reasons[i]) for i in np.flatnonzero(~keep)]
@@ -83,7 +88,9 @@ def _read_tables(spec: CohortSpec, columns: list[str]) -> tuple[Table, np.ndarra
         for name, path in (spec.cohort if isinstance(spec.cohort, dict) else {"": spec.cohort}).items()
     ]
     if spec.evaluation.test.cohort:
-        files.append(("" if spec.subject and len(files) == 1 else "test", spec.evaluation.test.cohort, True))
+        files.append(
+            ("" if spec.subject and not isinstance(spec.cohort, dict) else "test", spec.evaluation.test.cohort, True)
+        )
     columns = list({normal_name(column): column for column in columns}.values())
     tables, subjects, problems = [], [], []
     for name, path, _ in files:

@@ -18,19 +18,20 @@ _VISIT_SUFFIX = re.compile(r"(?<=\d)[_-](mr\d+|mr_d\d+|ses-\w+)$")
 _CHANCE_OF_FALSE_ALARM = 1e-6
 
 
-def ids_spelled_twice(subjects: np.ndarray, external: np.ndarray, table_name: str) -> list[str]:
+def ids_spelled_twice(subjects: np.ndarray, external: np.ndarray, table_name: str, joined: bool) -> list[str]:
     """Finds ids that differ only in case, punctuation, leading zeros or a visit's suffix, and ids in both cohorts."""
-    spellings, sides = defaultdict(set), defaultdict(set)
+    spellings: defaultdict[str, set[str]]
+    spellings, sides = defaultdict(set), defaultdict[str, dict[bool, str]](dict)
     for subject, is_external in zip(subjects, external, strict=True):
         spellings[person_key(subject)].add(subject)
-        sides[person_key(subject)].add(bool(is_external))
+        sides[person_key(subject.partition("/")[2] if joined else subject)][bool(is_external)] = subject
     problems = []
     if doubled := [" and ".join(f"'{id_}'" for id_ in sorted(ids)) for ids in spellings.values() if len(ids) > 1]:
         problems.append(
             f"{table_name}: these ids look like one person spelled two ways: {some(doubled, 3)}. "
             "Give each person one id, or their visits could land on both sides of a split."
         )
-    if shared := sorted(min(spellings[key]) for key, found in sides.items() if len(found) > 1):
+    if shared := sorted(found[True] for found in sides.values() if len(found) > 1):
         problems.append(f"evaluation.test.cohort: {some(shared)} also in the training cohort. Remove them from one.")
     return problems
 

@@ -28,7 +28,7 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 
 def parse_numbers(cells: np.ndarray, mark_of_table: Callable[[], str | None]) -> np.ndarray:
     """NaN for what is not a number. A censored value counts as its bound."""
-    distinct = set(cells)
+    distinct = dict.fromkeys(cells)
     mark = None
     if any(_EITHER_MARK.fullmatch(_bare(cell)) for cell in distinct if 5 <= len(cell) <= 10):
         mark = decimal_mark(distinct) or mark_of_table()

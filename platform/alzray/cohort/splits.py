@@ -18,6 +18,7 @@ from alzray.errors import InputError, some
 
 FINAL = "final"  # the split that trains on everybody, for the registered model
 NONE = -1
+_OTHER_SCHEME = "was made under another `evaluation.test` than this study's. Use the same scheme."
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,14 @@ def make_fold_table(cohort: Cohort, spec: CohortSpec) -> pd.DataFrame:
     evaluation = spec.evaluation
     classes = strata(cohort.subjects, cohort.labels)
     if evaluation.fold_table:
-        return _read_fold_table(evaluation.fold_table, classes.index, evaluation.test)
+        stored = _read_fold_table(evaluation.fold_table, classes.index, evaluation.test)
+        scheme = evaluation.test
+        decided_by_data = scheme.leave_out or scheme.cohort
+        if (scheme.folds and stored["fold"].nunique() != scheme.folds) or (
+            decided_by_data and (stored["fold"] != _outer_folds(cohort, spec, classes)).any()
+        ):
+            raise InputError(f"{evaluation.fold_table} {_OTHER_SCHEME}")
+        return stored
     table = pd.DataFrame({"fold": _outer_folds(cohort, spec, classes)})
     for name in _split_names(table["fold"], evaluation.test):
         training = classes if name == FINAL else classes[table["fold"] != int(name)]
@@ -88,6 +96,8 @@ def _outer_folds(cohort: Cohort, spec: CohortSpec, classes: pd.Series) -> pd.Ser
         raise InputError(f"{where} changes within subjects {some(moved.index[moved])}. Give each subject one value.")
     if groups.nunique() < 2:
         raise InputError(f"{where} has one value, so nothing would be left to train on.")
+    if pd.Series(cohort.labels).groupby(groups.to_numpy()).nunique().max() < 2:
+        raise InputError(f"{where} has one class under each value, so no fold could be scored.")
     return pd.Series(pd.factorize(groups.groupby(level=0).first(), sort=True)[0], index=classes.index)
 
 
@@ -113,7 +123,7 @@ def _read_fold_table(path: Path, subjects: pd.Index, scheme: TestScheme) -> pd.D
     names = _split_names(_whole_numbers(stored, "fold"), scheme)
     columns = ["fold", *(f"inner_{name}" for name in names)]
     if stored.lacking(columns) or (scheme.is_locked and len(names) != 1):
-        raise InputError(f"{path} was made under another `evaluation.test` than this study's. Use the same scheme.")
+        raise InputError(f"{path} {_OTHER_SCHEME}")
     table = pd.DataFrame({column: _whole_numbers(stored, column) for column in columns})
     return table.set_index(ids).loc[subjects]
 

@@ -34,7 +34,7 @@ def rates(matrix: np.ndarray) -> dict[str, np.ndarray]:
     """With two classes the second is the positive one; with more, each is in turn and the results are averaged."""
     hits, actual, called = np.einsum("dii->di", matrix), matrix.sum(axis=2), matrix.sum(axis=1)
     total = actual.sum(axis=1, keepdims=True)
-    absent = np.where(actual > 0, 0, np.nan)
+    absent = np.where((actual > 0) & (actual < total), 0, np.nan)  # a fold of one class cannot show these
     per_class = {
         "precision": np.nan_to_num(_ratio(hits, called)) + absent,
         "sensitivity": _ratio(hits, actual),
@@ -44,7 +44,7 @@ def rates(matrix: np.ndarray) -> dict[str, np.ndarray]:
     positives = slice(1 if matrix.shape[1] == 2 else 0, None)
     return {
         "accuracy": hits.sum(axis=1) / total[:, 0],
-        "balanced_accuracy": mean_of_defined(per_class["sensitivity"], axis=1),
+        "balanced_accuracy": mean_of_defined(per_class["sensitivity"] + absent, axis=1),
         **{name: mean_of_defined(values[:, positives], axis=1) for name, values in per_class.items()},
     }
 

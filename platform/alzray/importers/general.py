@@ -21,7 +21,14 @@ _FILE_COLUMNS = {
 }
 _LABEL_COLUMNS = ("diagnosis", "dx", "group", "cdr")
 _SPLIT_FOLDERS = {"train", "training", "test", "testing", "val", "valid", "validation"}
-_BY_SEVERITY = ("cn|nc|hc|control|normal|healthy|^non|^no", "smc|scd", "emci|very", "^mci", "lmci|mild", "moderate")
+_BY_SEVERITY = (
+    r"\b(cn|nc|hc|cu|nl)\b|control|(?<!ab)normal|(?<!un)healthy|^no",
+    "smc|scd",
+    "emci|very",
+    "^s?mci",
+    "[lp]mci|mild",
+    "moderate",
+)
 
 
 def import_bids(files: list[Path], root: Path, options: ImportOptions) -> Imported:

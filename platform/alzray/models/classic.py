@@ -20,6 +20,8 @@ from alzray.models.encoder import Encoder
 from alzray.models.narrowing import Narrowing, fit_narrowing, narrowed
 from alzray.visits import Arrays, Visits
 
+_KEEP = "keep_features"
+
 
 class Classic(Model):
     defaults: ClassVar[dict[str, Any]] = {}
@@ -41,13 +43,15 @@ class Classic(Model):
     @classmethod
     def resolve(cls, params: Mapping[str, Any], where: str = "params") -> dict[str, Any]:
         estimator = cls.new_estimator(0)
-        known = estimator.get_params()
+        known = [*estimator.get_params(), _KEEP]
         if unknown := [key for key in params if key not in known]:
             raise InputError(*(f"{where}.{key}: unknown key. {did_you_mean(key, known)}" for key in unknown))
         resolved = cls.defaults | dict(params)
+        if (keep := resolved.get(_KEEP)) is not None and (not isinstance(keep, int) or keep < 1):
+            raise InputError(f"{where}.{_KEEP}: should be a whole number from 1, but is {keep!r}.")
         if hasattr(estimator, "_parameter_constraints"):
             try:
-                estimator.set_params(**resolved)._validate_params()
+                estimator.set_params(**_of_estimator(resolved))._validate_params()
             except ValueError as error:
                 raise InputError(f"{where}: {error}") from None
         return resolved
@@ -58,12 +62,12 @@ class Classic(Model):
 
     def fit(self, training: Training, watch: Watch | None = None) -> None:
         encoding = (self.recipe.reads, repr(self.recipe.augment))
-        memo, key = training.visits.memo, (encoding, self.narrowing)
+        memo, key = training.visits.memo, (encoding, self.narrowing, keep := self.recipe.params.get(_KEEP))
         if key not in memo:
             if encoding not in memo:
                 memo[encoding] = (self.encoder, *self.encoder.fit_transform(self._augmented(training.visits)))
             encoder, matrix, visit_of = memo[encoding]
-            narrower = fit_narrowing(self.narrowing, matrix, training.labels[visit_of])
+            narrower = fit_narrowing(self.narrowing, matrix, training.labels[visit_of], keep)
             memo[key] = (encoder, narrower, narrowed(matrix, narrower), visit_of)
         self.encoder, self.narrower, matrix, visit_of = memo[key]
         # Each class counts equally, and so does each visit however many slices or windows it has.
@@ -85,7 +89,9 @@ class Classic(Model):
         if self.max_samples and len(matrix) > self.max_samples:
             chosen = _stratified_sample(labels, self.max_samples, self.recipe.seed)
             matrix, labels, weights = matrix[chosen], labels[chosen], weights[chosen]
-        self.estimator = self.new_estimator(self.recipe.seed).set_params(**self.defaults | self.recipe.params)
+        self.estimator = self.new_estimator(self.recipe.seed).set_params(
+            **_of_estimator(self.defaults | self.recipe.params)
+        )
         self.adapt(matrix)
         weighted = {"sample_weight": weights} if self.takes_weights() else {}
         with warnings.catch_warnings(), sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
@@ -130,6 +136,10 @@ class Classic(Model):
         import skops.io
 
         self.estimator = skops.io.load(folder / "estimator.skops", trusted=list(self.trusted_types))
+
+
+def _of_estimator(params: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in params.items() if key != _KEEP}
 
 
 def _stratified_sample(labels: np.ndarray, size: int, seed: int) -> np.ndarray:

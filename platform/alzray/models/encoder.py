@@ -100,7 +100,7 @@ class Encoder:
             if odd := next((array.shape[1:] for array in arrays if list(array.shape[1:]) != self.shapes[name]), None):
                 raise InputError(
                     f"input '{name}' comes in different sizes, {tuple(self.shapes[name])} and {odd}. "
-                    "Set the image input's `side`, so that all are resized alike."
+                    "Resize the pictures, or train with the image input's `side` set."
                 )
             return np.concatenate(arrays).reshape(-1, arrays[0][0].size), np.array([len(array) for array in arrays])
         parts = [values.numbers.astype(np.float32)]

@@ -34,7 +34,7 @@ class Bundle:
     name: str
     classes: tuple[str, ...]
     subject: str | None
-    label: dict[str, Any]  # the study's, so that a labelled cohort can be scored
+    selection: dict[str, Any]  # the study's label, filter and baseline rule, so that a labelled cohort can be scored
     inputs: dict[str, Input]
     parts: dict[str, Part]  # members first; the last gives the answer
     training: dict[str, Any]  # see familiarity.py

@@ -11,10 +11,11 @@ import pandas as pd
 
 from alzray.cohort.files import read_table
 from alzray.cohort.table import Table
-from alzray.errors import Problems
+from alzray.errors import InputError, Problems
 from alzray.inputs.base import FileInput
 from alzray.inputs.prepare import Prepared, Runner, prepare, run_here
 from alzray.inputs.table import TableInput
+from alzray.models.contract import Model
 from alzray.predictor.bundle import Bundle
 from alzray.predictor.familiarity import subject_hashes, subject_key, unusual
 from alzray.visits import Visits
@@ -57,7 +58,7 @@ class Predictor:
             if cache is None and self.file_columns:
                 cache = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
             prepared = prepare(self.bundle.inputs, table, cache or Path(), runner)
-            probabilities = np.where(mistyped[:, None], np.nan, self.probabilities(prepared.visits))
+            probabilities = np.where(mistyped[:, None], np.nan, self.probabilities(prepared.visits, problems))
             far = unusual(prepared.visits, self.bundle.training["inputs"])
         _add_file_problems(prepared, problems)
         answered = np.isfinite(probabilities[:, 0])
@@ -79,8 +80,8 @@ class Predictor:
             }
         )
 
-    def probabilities(self, visits: Visits) -> np.ndarray:
-        """(visits, classes); NaN where a visit lacks what the model needs."""
+    def probabilities(self, visits: Visits, problems: list[list[str]]) -> np.ndarray:
+        """(visits, classes); NaN where a visit lacks what the model needs, or fails, which adds to its `problems`."""
         found: dict[str, np.ndarray] = {}
         for name, part in self.bundle.parts.items():
             members = [found[member] for member in part.members]
@@ -88,8 +89,7 @@ class Predictor:
                 members = [np.full((len(visits), len(self.classes)), np.nan)]
                 usable = np.flatnonzero(models[0].usable(visits, models[0].recipe.inputs))
                 if len(usable):
-                    own = visits.take(usable, models[0].recipe.reads)
-                    members[0][usable] = np.mean([model.predict(own) for model in models], axis=0)
+                    members[0][usable] = _each_or_all(models, visits, usable, problems)
             found[name] = part.head.apply(np.array(members))
         return next(reversed(found.values()))
 
@@ -114,6 +114,18 @@ class Predictor:
                     )
                 table = table.with_text(column, np.where(words, "", table.text(column))) if words.any() else table
         return table, problems
+
+
+def _each_or_all(models: list[Model], visits: Visits, rows: np.ndarray, problems: list[list[str]]) -> np.ndarray:
+    """All rows at once. If one is unfit, such as a picture of another size, halving finds it and spares the rest."""
+    try:
+        own = visits.take(rows, models[0].recipe.reads)
+        return np.mean([model.predict(own) for model in models], axis=0)
+    except InputError as error:
+        if len(rows) > 1:
+            return np.concatenate([_each_or_all(models, visits, half, problems) for half in np.array_split(rows, 2)])
+        problems[rows[0]].append(str(error))
+        return np.full((1, models[0].recipe.n_classes), np.nan)
 
 
 def _add_file_problems(prepared: Prepared, problems: list[list[str]]) -> None:

@@ -20,7 +20,8 @@ from alzray.visits import Form
 _MOST_VISITS = 12
 
 
-def map_blocks(findings: Findings, folder: Path) -> Iterator[Block]:
+def map_blocks(findings: Findings, folder: Path, files: list[Path]) -> Iterator[Block]:
+    """Adds the NIfTI files that it writes to `files`."""
     for name in findings.fitted_models:
         fit = findings.outcomes[name][findings.plan.splits[0].name].refits[0]
         form_of = forms(findings.plan.inputs)
@@ -37,7 +38,8 @@ def map_blocks(findings: Findings, folder: Path) -> Iterator[Block]:
             if kind in explained:
                 background, heat = explained["input"].mean(axis=0), explained[kind].mean(axis=0)
                 if (affine := _mni_affine(findings, reference)) is not None:
-                    background = _template_and_nifti(heat, affine, folder / "maps" / f"{name}-{kind}.nii.gz")
+                    files.append(folder / "maps" / f"{name}-{kind}.nii.gz")
+                    background = _template_and_nifti(heat, affine, files[-1])
                 under = "their mean input" if affine is None else "the template; maps/ has it as NIfTI"
                 note = f"The mean over {len(rows)} held-out visits, on {under}."
                 yield Block(f"{kind.capitalize()} of {name}", _overlay(background, heat), note)

@@ -54,6 +54,8 @@ def methods(findings: Findings) -> str:
         f"The seed was {study.evaluation.seed}, the data's fingerprint {findings.data_fingerprint[:16]}, and the "
         f"software alzray {__version__} with {joined(_versions(findings))}.",
     ]
+    if lone := sum(len(set(cohort.labels[split.test])) == 1 for split in plan.splits):
+        sentences.append(f"{lone} test folds had one class, and count only towards accuracy and that class's rate.")
     if any(spec.time_budget_s for spec in study.models.values()):
         sentences.append("A time budget ended the search, so the number of trials depends on the machine.")
     return " ".join(sentences)

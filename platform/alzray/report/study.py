@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import re
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -31,9 +30,9 @@ from alzray.storage import write_text
 from alzray.study.spec import BEST
 
 
-def write_report(findings: Findings, registered: Mapping[str, str], folder: Path) -> None:
-    for stale in ("figures", "tables", "maps"):
-        shutil.rmtree(folder / stale, ignore_errors=True)
+def write_report(findings: Findings, registered: Mapping[str, str], folder: Path) -> list[Path]:
+    """Returns the files that it wrote beside report.html."""
+    files: list[Path] = []
     times = pd.DataFrame({"Stage": list(findings.seconds), "Seconds": [f"{s:.1f}" for s in findings.seconds.values()]})
     with matplotlib.rc_context(STYLE):
         sections = {
@@ -42,7 +41,7 @@ def write_report(findings: Findings, registered: Mapping[str, str], folder: Path
             "Search and training": [*search_blocks(findings)],
             "What the models use": [
                 *importance_blocks(findings),
-                *map_blocks(findings, folder),
+                *map_blocks(findings, folder, files),
                 *sound_blocks(findings),
             ],
             "This run": [
@@ -50,7 +49,9 @@ def write_report(findings: Findings, registered: Mapping[str, str], folder: Path
                 Block("Time per stage", times, "Work that was found in the cache or the study folder takes none."),
             ],
         }
-        shown = {title: [_stored(block, folder) for block in blocks] for title, blocks in sections.items() if blocks}
+        shown = {
+            title: [_stored(block, folder, files) for block in blocks] for title, blocks in sections.items() if blocks
+        }
     metrics = findings.scores.metrics
     write_page(
         "report.html",
@@ -61,6 +62,7 @@ def write_report(findings: Findings, registered: Mapping[str, str], folder: Path
         sections=shown,
         methods=methods(findings),
     )
+    return files
 
 
 def write_index(results: Mapping[str, Result], folder: Path) -> None:
@@ -79,14 +81,16 @@ def _circularity(findings: Findings) -> list[str]:
     )
 
 
-def _stored(block: Block, folder: Path) -> dict[str, Any]:
+def _stored(block: Block, folder: Path, files: list[Path]) -> dict[str, Any]:
     name = re.sub(r"[^\w@]+", "-", block.title.lower()).strip("-")[:100]
     if isinstance(block.content, pd.DataFrame):
-        write_csv(block.content, folder / "tables" / f"{name}.csv")
+        files.append(folder / "tables" / f"{name}.csv")
+        write_csv(block.content, files[-1])
         return vars(block) | {"kind": "table"}
     if isinstance(block.content, bytes):
         return vars(block) | {"kind": "sound", "content": data_uri(block.content, "audio/wav")}
     svg = io.StringIO()
     block.content.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
-    write_text(folder / "figures" / f"{name}.svg", svg.getvalue())
+    files.append(folder / "figures" / f"{name}.svg")
+    write_text(files[-1], svg.getvalue())
     return vars(block) | {"kind": "figure", "content": data_uri(svg.getvalue().encode(), "image/svg+xml")}

@@ -39,7 +39,7 @@ def against_controls(comparison: Mapping[str, Any]) -> str:
     won = [name for name, difference in comparison["controls"].items() if difference["beaten"]]
     lost = [name for name in comparison["controls"] if name not in won]
     if not lost:
-        return "beats every control"
+        return "beats every control that ran"
     if not won:
         return "is not shown to beat any control"
     return f"beats {joined(won)}, but is not shown to beat {joined(lost, 'or')}"
@@ -47,7 +47,7 @@ def against_controls(comparison: Mapping[str, Any]) -> str:
 
 def over_demographics(comparison: Mapping[str, Any]) -> str:
     if (added := comparison.get("adds_to_demographics")) is None:
-        return "The study names no covariates, so what it adds to age and sex is unknown."
+        return "There is no demographics control, so what it adds to age and sex is unknown."
     clear = added["low"] is not None and added["low"] > 0
     return (
         "Added to demographics, it changes the AUC by "
@@ -65,8 +65,8 @@ def verdict(metrics: Mapping[str, Any], model: str) -> str:
 
 
 def shortcut_warnings(metrics: Mapping[str, Any]) -> list[str]:
-    """A line for each control that tells the classes apart by itself."""
-    return [
+    """A line for each control that could not run, or that tells the classes apart by itself."""
+    return [f"The {name} control could not run: {reason}" for name, reason in metrics["skipped_controls"].items()] + [
         f"The {name} control ({CONTROL_MEANINGS[name.partition('-')[0]]}) reaches AUC {interval(found['auc'])}, "
         "above chance."
         for name, found in metrics["controls"].items()

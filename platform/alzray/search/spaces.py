@@ -61,12 +61,16 @@ class Space:
     fixed: dict[str, dict[str, Any]]
 
     def starting_points(self) -> list[dict[str, Any]]:
-        """Each family's defaults, as Optuna's parameters."""
-        return [
-            {_FAMILY: name}
-            | {f"{name}.{key}": r.nearest(family(name).resolve(self.fixed[name]).get(key)) for key, r in ranges.items()}
-            for name, ranges in self.ranges.items()
-        ]
+        """As Optuna's parameters: each family's defaults, then the first family's other choices, one at a time."""
+        starts = []
+        for name, ranges in self.ranges.items():
+            defaults = family(name).resolve(self.fixed[name])
+            starts.append(
+                {_FAMILY: name} | {f"{name}.{key}": r.nearest(defaults.get(key)) for key, r in ranges.items()}
+            )
+        first = next(iter(self.ranges))
+        choices = [(f"{first}.{key}", at) for key, r in self.ranges[first].items() for at in range(len(r.choice or []))]
+        return starts + [starts[0] | {key: at} for key, at in choices if starts[0][key] != at]
 
     def suggest(self, trial: Any) -> tuple[str, dict[str, Any]]:
         name = trial.suggest_categorical(_FAMILY, list(self.ranges))

@@ -12,6 +12,7 @@ from typing import Literal
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from alzray.errors import AlzrayError
 from alzray.evaluation.metrics import auc
 from alzray.models.catalogue import new_model
 from alzray.models.contract import Recipe, Training
@@ -73,9 +74,8 @@ class Trial:
                 if probabilities is None or np.mean(scores) < bar:
                     state = "pruned"
                     break
-        except (OSError, MemoryError):
-            raise  # the machine's fault, not the trial's: a record of it would outlive the cause
-        except Exception as failure:
+        # Anything else, such as a full GPU or a lost worker, is the machine's fault: a record would outlive its cause.
+        except (AlzrayError, ValueError, TypeError, ArithmeticError) as failure:
             state, error = "failed", f"{type(failure).__name__}: {failure}"
         curve = self.fits[0].facts()["curve"] if self.fits[0].monitored and self.fits[0].is_done else []
         result = TrialResult(state, scores, time.perf_counter() - started, error, [p["monitored_loss"] for p in curve])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import pandas as pd
 
@@ -18,7 +19,7 @@ from alzray.inputs.kinds import forms, with_sources
 from alzray.inputs.table import TableInput
 from alzray.models.catalogue import THIRTEEN, family
 from alzray.search.spaces import Space, load_space
-from alzray.storage import digest
+from alzray.storage import content_digest, digest
 from alzray.study.spec import ModelSpec, Study
 from alzray.visits import Form
 
@@ -52,6 +53,7 @@ class Plan:
             [self.cohort.subjects.tolist(), self.cohort.labels.tolist(), self.cohort.classes, covariates],
             [table.fingerprints().tobytes().hex() for table in tables],
             [[found.digests for found in visits] for visits in self.located.values()],
+            [content_digest(Path(w)) for spec in self.inputs.values() if (w := getattr(spec, "weights", None))],
         )
 
 
@@ -135,6 +137,11 @@ def _checked_table(given: TableInput, cohort: Cohort, study: Study) -> TableInpu
             problems.append(f"column '{column}' is the subject's id. Remove it from the inputs.")
         elif not filled.any():
             problems.append(f"column '{column}' is empty in every row of the cohort. Remove it from the inputs.")
+        elif column in spec.categorical and len(set(cells)) == 1 and not filled.all():
+            problems.append(
+                f"column '{column}' has only '{cells[0]}' and gaps ('-' counts as one), so it would be constant once "
+                "they are filled. Write the other value out, such as 'no'."
+            )
         elif recodes_label(cells, cohort.labels[filled], cohort.subjects[filled]):
             problems.append(
                 f"column '{column}' is a recoding of the label: each of its values has one class. Remove it."

@@ -48,6 +48,8 @@ def score(fitting: Fitting, outcomes: Outcomes, full_nulls: Mapping[str, np.ndar
         for name, found in predictions.items()
         if name.startswith(PREFIX) and len(found)
     }
+    untested = [name.removeprefix(PREFIX) for name, found in predictions.items() if not len(found)]
+    skipped = fitting.skipped_controls | dict.fromkeys(untested, "no test subject has what it needs.")
     nulls = _nulls(fitting) | dict(full_nulls)
     metrics: dict[str, Any] = {
         "format": METRICS_FORMAT,
@@ -56,7 +58,7 @@ def score(fitting: Fitting, outcomes: Outcomes, full_nulls: Mapping[str, np.ndar
         "controls": {name: estimates(found) for name, found in controls.items()}
         | {"shuffled": {"auc": _range(nulls["best"])}},
         "comparisons": {},
-        "skipped_controls": fitting.skipped_controls,
+        "skipped_controls": skipped,
     }
     for name, spec in plan.study.all_models.items():
         own = predictions[name]
@@ -65,6 +67,7 @@ def score(fitting: Fitting, outcomes: Outcomes, full_nulls: Mapping[str, np.ndar
         against["shuffled"] = _against_chance(found["auc"], nulls[name])
         against = {control: difference | {"beaten": _beats(difference)} for control, difference in against.items()}
         gates = [against[control]["beaten"] for control in GATING if control in against]
+        gates += [False for control in GATING if control in skipped]
         comparison: dict[str, Any] = {"controls": against, "beats_controls": all(gates)}
         if "demographics" in controls:
             joined = {

@@ -61,7 +61,7 @@ def write_oof(plan: Plan, outcomes: Outcomes, folder: Path) -> None:
 
 
 def read_predictions(file: Path) -> dict[str, Predictions]:
-    """A predictions.csv by model. A visit is known by its subject and its place among that subject's rows."""
+    """A predictions.csv by model. A visit is known by its subject and row."""
     table = pd.read_csv(
         file,
         dtype=dict.fromkeys(("subject", "model", "label", "predicted"), str),
@@ -71,7 +71,7 @@ def read_predictions(file: Path) -> dict[str, Predictions]:
     columns = [column for column in table if column.startswith("p_")]
     classes = pd.Index([column.removeprefix("p_") for column in columns])
     table["subject"] = unescaped(table["subject"])
-    table["visit"] = table["subject"] + "\n" + table.groupby("subject")["row"].rank(method="dense").astype(str)
+    table["visit"] = table["subject"] + "\n" + table["row"].astype(str)
     return {
         str(model): Predictions(
             pd.util.hash_array(rows["visit"].to_numpy(dtype=object)),

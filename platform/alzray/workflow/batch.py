@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from alzray.cohort.table import Table
 from alzray.errors import InputError, some
@@ -43,18 +44,24 @@ def table_of_files(paths: Sequence[Path]) -> Table:
 
 
 class Ledger:
-    """What each result in an output folder was made from."""
+    """For each result in an output folder: the file that it came from, and the key of what it holds."""
 
-    def __init__(self, folder: Path, command: str) -> None:
-        self._file = folder / f".{command}.json"
-        self._made: dict[str, str] = read_json(self._file) if self._file.is_file() else {}
-
-    def has(self, name: str) -> bool:
-        return name in self._made
+    def __init__(self, folder: Path, command: str, files: Mapping[str, Path]) -> None:
+        self._file, self._files = folder / f".{command}.json", files
+        self.made: dict[str, dict[str, Any]] = read_json(self._file) if self._file.is_file() else {}
+        for name, path in files.items():
+            earlier = Path(self.made.get(name, {}).get("source", path))
+            if earlier.exists() and path.exists() and not earlier.samefile(path):
+                raise InputError(
+                    f"{folder} has results named {name} from {earlier}, which those of {path} would replace. "
+                    "Give all such files in one command, so that their folders enter the names, "
+                    "or choose another --out."
+                )
 
     def is_current(self, name: str, key: str, files: Iterable[Path]) -> bool:
-        return self._made.get(name) == key and all(file.is_file() for file in files)
+        return self.made.get(name, {}).get("key") == key and all(file.is_file() for file in files)
 
-    def note(self, keys: Mapping[str, str]) -> None:
-        self._made |= keys
-        write_json(self._file, self._made)
+    def note(self, field: str, values: Mapping[str, Any]) -> None:
+        for name, value in values.items():
+            self.made.setdefault(name, {}).update({"source": str(self._files[name]), field: value})
+        write_json(self._file, self.made)

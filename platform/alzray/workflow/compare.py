@@ -28,7 +28,7 @@ def compare(folders: Sequence[str | Path]) -> pd.DataFrame:
     studies = {path: read_predictions(path / "predictions.csv") for path in paths}
     shared = reduce(np.intersect1d, (models[BEST].visits for models in studies.values()))
     if not len(shared):
-        raise InputError("these studies tested no subject in common.")
+        raise InputError("these studies tested no visit in common. They must use the same rows of a cohort.")
     reference = studies[paths[0]][BEST].among(shared)
     rows = []
     for path, models in studies.items():

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -26,7 +25,7 @@ _RESULTS = (
     "controls.csv",
     "choices.json",
 )
-_RESULT_FOLDERS = ("figures", "tables", "maps", "tensorboard")
+_RESULT_FOLDERS = ("figures", "tables", "maps", "tensorboard", "work")
 RESOLVED_STUDY = "resolved-study.yaml"
 
 
@@ -43,6 +42,13 @@ class StudyFolder:
         self.state |= changes
         write_json(self.path / STATE, self.state)
 
+    def note_report(self, files: list[Path]) -> None:
+        """Removes what an earlier report wrote and this one did not. Files that the user put beside them stay."""
+        written = [str(file.relative_to(self.path)) for file in files]
+        for stale in set(self.state.get("report_files", [])) - set(written):
+            (self.path / stale).unlink(missing_ok=True)
+        self.update(report_files=written)
+
     def claim(self, identity: dict[str, str], overwrite: bool) -> None:
         """Makes the folder this study's. Its records stay, since each is named by what decided it."""
         if self.state.get("identity") == identity:
@@ -55,17 +61,11 @@ class StudyFolder:
                 f"{self.path} holds a finished study, and the {changed} changed since. Choose another --out, "
                 "or pass --overwrite to replace its results; fits that still apply are reused."
             )
-        if (
-            not self.state
-            and not overwrite
-            and (found := [n for n in (*_RESULTS, *_RESULT_FOLDERS, "work") if (self.path / n).exists()])
-        ):
+        if not self.state and (found := [n for n in (*_RESULTS, *_RESULT_FOLDERS) if (self.path / n).exists()]):
             raise InputError(f"{self.path} is not a study folder, but has a {found[0]}. Choose another --out.")
         for name in _RESULTS:
             (self.path / name).unlink(missing_ok=True)
-        for name in _RESULT_FOLDERS if self.state else ():
-            shutil.rmtree(self.path / name, ignore_errors=True)
-        self.state = {}
+        self.state = {"report_files": self.state.get("report_files", [])}
         self.update(format=FOLDER_FORMAT, identity=identity, finished=False)
 
 

@@ -45,12 +45,14 @@ def promote(
         champion = get_version(client, name, f"@{CHAMPION}")
         if champion and champion.version == candidate.version:
             return Decision(True, [f"Version {candidate.version} is the champion already."])
-        controls = json.loads(candidate.tags[EVIDENCE])["controls"]
+        evidence = json.loads(candidate.tags[EVIDENCE])
+        controls = evidence["controls"]
         checks = [
             (controls[c]["beaten"], f"AUC over {c}: {interval(controls[c], True)}; the lower end must be above 0")
             for c in GATING
             if c in controls
         ]
+        checks += [(False, f"the {control} control could not be run") for control in evidence["unrun"]]
         if champion:
             checks.append(_against_champion(client, candidate, champion, margin, cohort))
         findings = [f"{'passes' if passed else 'FAILS'}: {finding}" for passed, finding in checks]
@@ -107,7 +109,7 @@ def _on_new_cohort(
     predictors = [Predictor(downloaded(client, version)) for version in versions]
     bundle = predictors[0].bundle
     spec = CohortSpec.parse(
-        {"cohort": file, "subject": bundle.subject, "each_row_is_a_person": not bundle.subject, "label": bundle.label}
+        {"cohort": file, "subject": bundle.subject, "each_row_is_a_person": not bundle.subject, **bundle.selection}
     )
     cohort = load_cohort(spec, [column for predictor in predictors for column in predictor.columns])
     predictions = []

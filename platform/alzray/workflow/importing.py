@@ -48,16 +48,18 @@ class ImportResult:
     summary: str
 
 
-def import_cohort(source: str, root: str | Path, out: str | Path, **options: Any) -> ImportResult:
+def import_cohort(
+    source: str, root: str | Path, out: str | Path, overwrite: bool = False, **options: Any
+) -> ImportResult:
     """The starter study goes beside `out`, under the same name, unless a file is already there."""
     if source not in IMPORTERS:
         raise InputError(f"there is no importer '{source}'. {did_you_mean(source, IMPORTERS)}")
     root, out = Path(root).absolute(), Path(out).absolute()
     study = out.with_suffix(".yaml")
-    if out.suffix.lower() != ".csv" or (
-        out.exists() and out.resolve().is_relative_to(root.resolve()) and not study.exists()
-    ):
-        raise InputError(f"--out {out}: name a .csv file that is not part of the download.")
+    if out.suffix.lower() != ".csv":
+        raise InputError(f"--out {out}: name a .csv file.")
+    if out.exists() and (not overwrite or (out.resolve().is_relative_to(root.resolve()) and not study.exists())):
+        raise InputError(f"{out} exists. Name another file or, unless it is part of the download, pass --overwrite.")
     imported = IMPORTERS[source]([file for file in list_files(root) if file != out], root, ImportOptions.parse(options))
     lines = [f"Found: {line}" for line in imported.found]
     lines += [

@@ -5,10 +5,12 @@ from __future__ import annotations
 import json
 import shutil
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from alzray.cohort.table import normal_name
 from alzray.errors import AlzrayError
 from alzray.evaluation.metrics import METRICS
 from alzray.inputs.cache import default_cache
@@ -24,7 +26,7 @@ from alzray.registry.versions import BUNDLE, CHALLENGER, FINGERPRINT, find_versi
 from alzray.report.card import model_card
 from alzray.report.methods import test_scheme
 from alzray.search.fits import Fit
-from alzray.stages.controls import SITE_INPUT
+from alzray.stages.controls import GATING, SITE_INPUT
 from alzray.stages.results import Findings
 from alzray.storage import atomic, content_digest, digest
 from alzray.study.spec import BEST
@@ -50,7 +52,7 @@ def publish(findings: Findings, folder: StudyFolder, tracker: Tracker) -> dict[s
             {"family": spec.family, "inputs": ", ".join(spec.inputs or spec.members)},
         )
         if not spec.cell:
-            registered = study.name if name == BEST else f"{study.name}-{name}".replace("@", "-")
+            registered = study.name if name == BEST else f"{study.name}-{_plain(name)}"
             version, is_new = _register(findings, name, registered, tracker, folder, held_out)
             uris[name] = f"models:/{registered}/{version}"
             if name == BEST and is_new:
@@ -58,7 +60,7 @@ def publish(findings: Findings, folder: StudyFolder, tracker: Tracker) -> dict[s
                 count_use(tracker.client, registered, _test_set(findings))
         tracker.end(run)
     figures = _flat(metrics["models"][BEST]) | {
-        f"control.{c}.auc": found["auc"]["value"] for c, found in metrics["controls"].items()
+        f"control.{_plain(c)}.auc": found["auc"]["value"] for c, found in metrics["controls"].items()
     }
     tags = {"classes": ", ".join(findings.plan.cohort.classes), "data_fingerprint": findings.data_fingerprint}
     settings = {
@@ -75,20 +77,33 @@ def publish(findings: Findings, folder: StudyFolder, tracker: Tracker) -> dict[s
 def _register(
     findings: Findings, name: str, registered: str, tracker: Tracker, folder: StudyFolder, held_out: str
 ) -> tuple[str, bool]:
-    parts, fits = _parts(findings, name)
-    heads = {part: np.round([*found.head.weights, *found.head.bias], 6).tolist() for part, found in parts.items()}
-    fingerprint = digest([fit.folder.name for fit in fits], heads, _test_set(findings), findings.data_fingerprint)
-    if version := find_version(tracker.client, registered, fingerprint):
-        return version, False
-    bundle, metrics = _bundle(findings, registered, parts, fits), findings.scores.metrics
+    parts, fits = _parts(findings, name, findings.plan.splits[-1].name)
+    metrics = findings.scores.metrics
     comparison = metrics["comparisons"][name]
-    holds_rows = any(fit.facts()["holds_training_rows"] for fit in fits)
+    unrun = [control for control in metrics["skipped_controls"] if control in GATING]
     evidence = {
         "model": name,
         "held_out": held_out,
         "test_set": _test_set(findings),
         "controls": comparison["controls"],
+        "unrun": unrun,
     }
+    # Records are named by what decided them, so these names settle the model and its held-out results alike.
+    records = [fit.folder.name for split in findings.plan.splits for fit in _parts(findings, name, split.name)[1]]
+    verdicts = {control: (found["beaten"], found.get("p_value")) for control, found in comparison["controls"].items()}
+    heads = {part: np.round([*found.head.weights, *found.head.bias], 4).tolist() for part, found in parts.items()}
+    fingerprint = digest(records, heads, verdicts, evidence["test_set"], findings.data_fingerprint)
+    if version := find_version(tracker.client, registered, fingerprint):
+        for key, value in (
+            (STUDY_FOLDER, str(folder.path)),
+            (EVIDENCE, json.dumps(evidence)),
+        ):  # the folder may have moved
+            tracker.client.set_model_version_tag(registered, version, key, value)
+        return version, False
+    bundle, holds_rows = (
+        _bundle(findings, registered, parts, fits),
+        any(fit.facts()["holds_training_rows"] for fit in fits),
+    )
     tags = {
         FINGERPRINT: fingerprint,
         EVIDENCE: json.dumps(evidence),
@@ -112,12 +127,12 @@ def _register(
         return register(tracker.client, tracker.model_run(name), registered, stored, libraries, code, card, tags), True
 
 
-def _parts(findings: Findings, name: str) -> tuple[dict[str, Part], list[Fit]]:
-    outcome = findings.outcomes[name][findings.plan.splits[-1].name]
+def _parts(findings: Findings, name: str, split: str) -> tuple[dict[str, Part], list[Fit]]:
+    outcome = findings.outcomes[name][split]
     parts: dict[str, Part] = {}
     fits = list(outcome.refits)
     for member in outcome.members:
-        own_parts, own_fits = _parts(findings, member)
+        own_parts, own_fits = _parts(findings, member, split)
         parts, fits = parts | own_parts, fits + own_fits
     return parts | {
         name: Part(outcome.head, tuple(fit.folder / "model" for fit in outcome.refits), outcome.members)
@@ -130,6 +145,13 @@ def _bundle(findings: Findings, registered: str, parts: dict[str, Part], fits: l
     inputs = with_sources(plan.inputs, references)
     if (site := plan.study.covariates.site) and any(fit.recipe.site_input for fit in fits):
         inputs[SITE_INPUT] = TableInput(kind="table", columns=(site,), categorical=(site,))
+    if plan.study.subject:  # a filter on ids stays in the study folder
+        rules = {
+            column: rule
+            for column, rule in plan.study.filter.items()
+            if normal_name(column) != normal_name(plan.study.subject)
+        }
+        plan = replace(plan, study=plan.study.model_copy(update={"filter": rules}))
     trained, key = plan.splits[-1].train, subject_key(create=True)
     assert key
     training = {
@@ -137,8 +159,8 @@ def _bundle(findings: Findings, registered: str, parts: dict[str, Part], fits: l
         "subjects": sorted(set(subject_hashes(plan.cohort.subjects[trained], key))) if plan.study.subject else [],
         "key_check": subject_hashes([""], key) if plan.study.subject else [],
     }
-    label = plan.study.label.model_dump(mode="json", exclude_defaults=True)
-    return Bundle(registered, plan.cohort.classes, plan.study.subject, label, inputs, parts, training)
+    selection = plan.study.model_dump(mode="json", include={"label", "filter", "baseline_by"}, exclude_defaults=True)
+    return Bundle(registered, plan.cohort.classes, plan.study.subject, selection, inputs, parts, training)
 
 
 def _check_reloaded(findings: Findings, name: str, stored: Path) -> None:
@@ -160,9 +182,17 @@ def _check_reloaded(findings: Findings, name: str, stored: Path) -> None:
 
 
 def _test_set(findings: Findings) -> str:
-    """The same for two studies with the same locked subjects, or the same outer folds."""
-    folds = findings.plan.fold_table["fold"]
-    return digest(folds[folds >= 0].to_dict(), findings.plan.cohort.classes)[:12]
+    """The same for two studies that test the same labelled visits in the same folds."""
+    plan, cohort = findings.plan, findings.plan.cohort
+    folds = plan.fold_table.loc[cohort.subjects, "fold"].to_numpy()
+    visits = [column[folds >= 0].tolist() for column in (cohort.subjects, cohort.rows, cohort.labels, folds)]
+    # Without ids, only the data can tell two cohorts apart.
+    return digest(visits, cohort.classes, plan.study.subject is None and findings.data_fingerprint)[:12]
+
+
+def _plain(name: str) -> str:
+    """Without a grid's marks, which MLflow does not take in names."""
+    return name.replace("@", "-").replace(",", "-")
 
 
 def _flat(estimates: dict[str, dict[str, float | None]]) -> dict[str, float | None]:

@@ -13,7 +13,7 @@ import numpy as np
 
 from alzray.cohort.leakage import files_shared_by_subjects
 from alzray.engine.work import Engine
-from alzray.errors import Problems
+from alzray.errors import InputError, Problems
 from alzray.evaluation.intervals import mean_auc
 from alzray.inputs.base import FileInput
 from alzray.inputs.cache import default_cache
@@ -36,7 +36,7 @@ from alzray.study.load import StudySource
 from alzray.study.spec import Resources
 from alzray.text import format_yaml
 from alzray.workflow.check import check
-from alzray.workflow.folder import RESOLVED_STUDY, StudyFolder, locked
+from alzray.workflow.folder import RESOLVED_STUDY, STATE, StudyFolder, locked
 from alzray.workflow.monitor import Monitor
 from alzray.workflow.outputs import lasting_folder
 from alzray.workflow.quality import read_verdicts, write_quality
@@ -51,6 +51,8 @@ def run(
     """Runs a study file, or a mapping with its keys, into the folder `out`. The same call resumes it."""
     plans = check(study, overrides)
     root = lasting_folder(out)
+    if "" not in plans and (root / "report.html").exists() and not any(root.glob(f"*/{STATE}")):
+        raise InputError(f"{root} has a report.html that is not a grid's. Choose another --out.")
     with Engine(root, default_cache()) as engine:
         results = {
             task: _run_task(plan, lasting_folder(root / task), engine, overwrite) for task, plan in plans.items()
@@ -110,7 +112,7 @@ def _run_task(plan: Plan, path: Path, engine: Engine, overwrite: bool) -> Result
             models = _registered(findings, folder, monitor)
         from alzray.report.study import write_report
 
-        write_report(findings, models, path)
+        folder.note_report(write_report(findings, models, path))
         folder.update(finished=True, models=models)
     return Result(path, scores.metrics, models)
 

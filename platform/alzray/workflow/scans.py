@@ -46,7 +46,9 @@ def segment_scans(
         measured = segmented.entry.manifest()["facts"]["volumes"] if segmented.entry else {}
         rounded = {key: float(f"{value:.5g}") for key, value in measured.items()}
         rows.append({"scan": str(scan.files[0]), "name": name, **rounded, "problem": scan.problem or segmented.problem})
-    write_rows(rows, folder / "volumes.csv")
+    ledger = Ledger(folder, "segment", {name: scan.files[0] for name, (scan, _) in found.items()})
+    ledger.note("volumes", {row["name"]: row for row in rows})  # so that earlier batches keep their rows
+    write_rows([made["volumes"] for made in ledger.made.values() if "volumes" in made], folder / "volumes.csv")
     return {row["name"]: row["problem"] for row in rows}
 
 
@@ -56,7 +58,7 @@ def _process(
     spec = MriInput.parse(settings | {"kind": "mri", "column": "file"}, "--set")
     inputs = {"scan": spec, **derived}
     Problems(source_problems(inputs)).raise_any()
-    files, ledger = named_files(scans), Ledger(folder, command)
+    ledger = Ledger(folder, command, files := named_files(scans))
     verdicts = read_verdicts(folder, filter(None, [spec.verdicts]))
     with Engine(default_cache(), folder) as engine:
         items = prepare(
@@ -69,13 +71,15 @@ def _process(
                 folder, name, [item.entry for item in chain if item.entry and item.is_usable], bool(derived)
             )
             if not chain[-1].is_usable:
-                for stale in export.files if ledger.has(name) else ():  # from before it failed, or the user failed it
+                for stale in (
+                    export.files if name in ledger.made else ()
+                ):  # from before it failed, or the user failed it
                     stale.unlink(missing_ok=True)
             elif not ledger.is_current(name, export.key, export.files):
                 exports[name] = export
-        ledger.note(dict.fromkeys(exports, ""))
+        ledger.note("key", dict.fromkeys(exports, ""))
         engine.run_jobs_if_long("files", list(exports.values()), False)
-    ledger.note({name: export.key for name, export in exports.items()})
+    ledger.note("key", {name: export.key for name, export in exports.items()})
     write_quality([(spec, items["scan"])], verdicts, folder)
     return found
 

@@ -15,7 +15,7 @@ from alzray.inputs.mri import MriInput
 from alzray.inputs.prepare import prepare
 from alzray.inputs.slices import SlicesInput
 from alzray.pictures import SUFFIXES, read_picture
-from alzray.workflow.batch import named_files, table_of_files
+from alzray.workflow.batch import Ledger, named_files, table_of_files
 from alzray.workflow.outputs import lasting_folder
 
 
@@ -41,6 +41,7 @@ def sonify_files(
     scans = {name: path for name, path in named.items() if path.suffix.lower() not in SUFFIXES}
     jobs = {name: _Sonify(path, None, sound, folder, name) for name, path in named.items() if name not in scans}
     problems = dict.fromkeys(named, "")
+    Ledger(folder, "sonify", named).note("key", problems)
     with Engine(default_cache(), folder) as engine:
         items = prepare(inputs, table_of_files(list(scans.values())), default_cache(), engine.run_jobs_if_long).items
         for name, scan, slices in zip(scans, *items.values(), strict=True):

@@ -84,6 +84,9 @@ class Network(Model):
     @torch.no_grad()
     def predict(self, visits: Visits) -> np.ndarray:
         samples = self.samples(visits)
+        shapes = [list(array.shape[1:]) for array in samples.read(np.zeros(1, dtype=int))[0].arrays]
+        if shapes != self.shapes[: len(shapes)]:
+            raise InputError(f"the network takes samples of size {self.shapes[0]}, but this is {shapes[0]}. Resize it.")
         parts = [
             self.net(batch).double().softmax(dim=1).cpu().numpy() for batch, _ in stream(samples, self.batches(samples))
         ]

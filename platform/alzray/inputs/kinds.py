@@ -53,12 +53,16 @@ def source_problems(inputs: Mapping[str, Input]) -> list[str]:
             if spec.source not in allowed:
                 kinds, hint = " or ".join(spec.SOURCE_KINDS), did_you_mean(spec.source, allowed)
                 problems.append(f"inputs.{name}.source: '{spec.source}' is not an input of kind {kinds}. {hint}")
-            elif spec.kind == "hippocampus" and inputs[split_reference(spec.source)[0]].registration == "none":
+            elif spec.kind == "hippocampus" and _is_normalised(inputs[split_reference(spec.source)[0]]):
                 problems.append(
                     f"inputs.{name}: volumes cannot be measured on scans that are already in MNI space. "
                     "Use the raw scans."
                 )
     return problems
+
+
+def _is_normalised(spec: Input) -> bool:
+    return isinstance(spec, MriInput) and spec.registration == "none"
 
 
 def with_sources(inputs: Mapping[str, Input], references: Iterable[str]) -> dict[str, Input]:

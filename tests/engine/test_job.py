@@ -44,7 +44,7 @@ def test_a_submitted_job_joins_the_cluster_and_refuses_a_folder_that_would_vanis
         ]
         with subprocess.Popen(start, env=environment) as head:
             try:
-                wait_until(lambda: answers(f"{url}/api/healthz"))
+                wait_until(lambda: answers(f"{url}/api/gcs_healthz"))
                 assert "which Ray deletes" in submit("runs/here")
                 log = submit(tmp_path / "out")
                 uploaded = {

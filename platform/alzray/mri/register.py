@@ -99,7 +99,9 @@ def _minimise(loss: Callable[[torch.Tensor], torch.Tensor], start: torch.Tensor,
 
 
 def _correlation(first: torch.Tensor, second: torch.Tensor) -> torch.Tensor:
-    first, second = first.flatten() - first.mean(), second.flatten() - second.mean()
+    # In single precision the sums are too rough for the line search, and rounding then decides where it stops.
+    first, second = first.double().flatten(), second.double().flatten()
+    first, second = first - first.mean(), second - second.mean()
     return first @ second / (first.norm() * second.norm()).clamp(min=1e-12)
 
 

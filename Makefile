@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-cluster lint
 
 demo: .venv/installed
 	$(BIN)/alzray demo
 
 test: .venv/installed-dev
 	$(BIN)/pytest -q
+
+# As root, with PostgreSQL and SeaweedFS installed. The namespaces keep its servers and disks off the host.
+test-cluster: .venv/installed-dev
+	unshare --net --mount sh -c 'ip link set lo up && $(BIN)/pytest -q tests/cluster'
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

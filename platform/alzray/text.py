@@ -10,6 +10,7 @@ from bs4 import UnicodeDammit
 from ruamel.yaml import YAML, YAMLError
 
 from alzray.errors import InputError
+from alzray.storage import refreshed
 
 MAX_YAML_BYTES = 1_000_000
 MAX_YAML_VALUES = 100_000
@@ -26,7 +27,7 @@ def read_text(path: Path, max_bytes: int) -> str:
 
 
 def require_within(path: Path, max_bytes: int) -> None:
-    if not path.is_file():
+    if not refreshed(path).is_file():
         raise InputError(f"{path}: there is no such file.")
     if path.stat().st_size > max_bytes:
         raise InputError(f"{path}: the file is over the limit of {max_bytes / 1e6:,.0f} MB. Is it the right one?")

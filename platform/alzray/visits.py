@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from alzray.storage import fetched
+
 _MOST_FEATURES = 512
 
 
@@ -79,7 +81,7 @@ class Arrays:
         file = self.files[position]
         if file is None:
             raise KeyError(f"visit {position} lacks this input")
-        return np.load(file, mmap_mode="r")
+        return np.load(fetched(file.parent) / file.name, mmap_mode="r")
 
     def take(self, positions: np.ndarray) -> Arrays:
         return Arrays([self.files[position] for position in positions], self.names)

@@ -11,6 +11,7 @@ import typer
 from alzray import __version__
 from alzray.cli import files, models, studies
 from alzray.errors import AlzrayError, InputError
+from alzray.storage import as_given
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for group in (studies, models, files):
@@ -31,10 +32,12 @@ def main() -> None:
     try:
         app(prog_name="alzray")
     except AlzrayError as error:
-        print(f"alzray: {error}", file=sys.stderr)
+        print(f"alzray: {as_given(error)}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
     except OSError as error:
         if not error.errno:
             raise
-        print(f"alzray: {error}. Finished work is kept: mend this, and run the same command.", file=sys.stderr)
+        print(
+            f"alzray: {as_given(error)}. Finished work is kept: mend this, and run the same command.", file=sys.stderr
+        )
         sys.exit(1)

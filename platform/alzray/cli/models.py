@@ -25,9 +25,11 @@ def predict(
 ) -> None:
     """Predict from raw files with a registered model."""
     from alzray.cohort.files import write_csv
+    from alzray.storage import as_given, local, writable
     from alzray.workflow.outputs import lasting_folder
     from alzray.workflow.predict import predict
 
+    out, cohort = writable(out), local(cohort)
     if out.is_dir() or out.resolve() == cohort.resolve():
         raise InputError(
             f"--out {out}: name a new CSV file; this is {'a folder' if out.is_dir() else 'the cohort itself'}."
@@ -38,7 +40,7 @@ def predict(
     failed = predicted[predicted["predicted"] == ""]
     if len(failed) == len(predicted):
         raise InputError(f"no row could be predicted. Row 0: {failed['problem'].iloc[0]}. {out} has every reason.")
-    print(f"Predicted {len(predicted) - len(failed)} of {len(predicted)} rows into {out}")
+    print(f"Predicted {len(predicted) - len(failed)} of {len(predicted)} rows into {as_given(out)}")
     for column, meaning in (("problem", "have a problem"), ("far_from_training", "are far from the training data")):
         if count := (predicted[column] != "").sum():
             print(f"{count} {meaning}; see the column '{column}'.", file=sys.stderr)

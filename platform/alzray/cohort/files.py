@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from alzray.cohort.table import Table, is_missing, normal_name
 from alzray.errors import InputError
-from alzray.storage import atomic
+from alzray.storage import as_given, atomic, local
 from alzray.text import read_text, require_within
 
 if TYPE_CHECKING:
@@ -31,8 +31,8 @@ Rows = Iterator[tuple[int, list[str]]]  # line number and cells
 
 def read_table(path: Path, expected: Iterable[str]) -> Table:
     """Reads a table. Its separator, sheet and header row are those that show the most `expected` column names."""
-    require_within(path, MAX_TABLE_BYTES)
-    folder = path.absolute().parent
+    require_within(path := local(path), MAX_TABLE_BYTES)
+    folder = path.parent
     if path.suffix.lower() in (".parquet", ".pq"):
         import pandas as pd
 
@@ -76,7 +76,7 @@ def _write(header: Sequence[Any], rows: Iterable[Sequence[Any]], path: Path) -> 
 
     def cell(value: Any) -> Any:
         if isinstance(value, str):
-            return f"'{value}" if _FORMULA.match(value) else value
+            return "'" * bool(_FORMULA.match(value)) + as_given(value)
         return "" if value is None or str(value) in ("nan", "<NA>") else value
 
     with atomic(path) as draft, draft.open("w", encoding="utf-8", newline="") as stream:

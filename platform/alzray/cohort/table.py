@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import os
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -14,6 +13,7 @@ import numpy as np
 
 from alzray.cohort.numbers import AmbiguousNumber, decimal_mark, parse_numbers
 from alzray.errors import InputError, did_you_mean
+from alzray.storage import local
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -156,7 +156,7 @@ class Table:
 
     def paths(self, column: str) -> list[Path | None]:
         cells = zip(self.text(column), self.folders, strict=True)
-        return [folder / os.path.expanduser(cell.replace("\\", "/")) if cell else None for cell, folder in cells]
+        return [local(cell.replace("\\", "/"), folder) if cell else None for cell, folder in cells]
 
     def _position(self, column: str) -> int:
         if problems := self.lacking([column]):

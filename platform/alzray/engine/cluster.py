@@ -15,9 +15,10 @@ from unittest import mock
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from alzray.engine.failures import unwrapped
 from alzray.errors import InputError, some
 from alzray.progress import say
-from alzray.storage import PACKAGE
+from alzray.storage import PACKAGE, refreshed, remove, write_text
 
 _SOCKET_FOLDER_BYTES = 36  # Ray adds about 70 to make a socket's path, and Linux allows 107
 _TOKEN = secrets.token_hex(32)  # one per process, since Ray keeps the first that it reads
@@ -41,21 +42,30 @@ def require_visible(folders: Sequence[Path]) -> None:
     """Workers exchange arrays and records through these folders, so every node must see the same ones."""
     here = ray.get_runtime_context().get_node_id()
     nodes = [node for node in ray.nodes() if node["Alive"] and node["NodeID"] != here and node["Resources"].get("CPU")]
+    places = [NodeAffinitySchedulingStrategy(node["NodeID"], soft=False) for node in nodes]
     for folder in folders if nodes else ():
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=folder, prefix=".probe-") as probe:
-            places = [NodeAffinitySchedulingStrategy(node["NodeID"], soft=False) for node in nodes]
-            seen = ray.get([_exists.options(scheduling_strategy=place).remote(probe.name) for place in places])
+        write_text(probe := folder / f".probe-{secrets.token_hex(6)}", "")
+        try:
+            with unwrapped():
+                seen = ray.get([_sees.options(scheduling_strategy=place).remote(probe) for place in places])
+        finally:
+            remove(probe)
         if blind := [node["NodeManagerAddress"] for node, sees in zip(nodes, seen, strict=True) if not sees]:
             raise InputError(
                 f"{folder} cannot be seen from the cluster's node {some(blind)}. "
-                "Put --out and ALZRAY_HOME on a file system that all nodes share."
+                "Put --out and ALZRAY_CACHE on a file system that all nodes share, or on S3."
             )
 
 
 @ray.remote(num_cpus=0)
-def _exists(path: str) -> bool:
-    return os.path.exists(path)
+def _sees(path: Path) -> bool:
+    return os.path.exists(refreshed(path))
+
+
+def _allowed_cpus() -> int:
+    """Ray knows a container's limit, but neither SLURM's nor `taskset`'s."""
+    limits = [ray._private.utils.get_num_cpus(), int(os.environ.get("SLURM_CPUS_ON_NODE") or sys.maxsize)]
+    return int(min(limits + ([len(os.sched_getaffinity(0))] if sys.platform == "linux" else [])))
 
 
 def _start_private(cleanup: ExitStack) -> None:
@@ -84,5 +94,10 @@ def _start_private(cleanup: ExitStack) -> None:
     cleanup.callback(ray.shutdown)
     with mock.patch.dict(os.environ, environment):
         ray.init(
-            "local", include_dashboard=False, logging_level=logging.ERROR, log_to_driver=False, _temp_dir=str(folder)
+            "local",
+            num_cpus=_allowed_cpus(),
+            include_dashboard=False,
+            logging_level=logging.ERROR,
+            log_to_driver=False,
+            _temp_dir=str(folder),
         )

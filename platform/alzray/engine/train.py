@@ -24,6 +24,7 @@ from alzray.errors import AlzrayError, InputError
 from alzray.models.contract import Training
 from alzray.progress import progress
 from alzray.search.fits import Fit
+from alzray.storage import refreshed, write_text
 
 _RESTARTS = 3
 _REPORT_EVERY_S = 30
@@ -64,7 +65,7 @@ def train(work: Callable[[int, int], None], group: Group, storage: Path) -> None
     def on_worker() -> None:
         import torch
 
-        if refusal.is_file():  # a restart cannot mend the user's input
+        if refreshed(refusal).is_file():  # a restart cannot mend the user's input
             return
         keep_freed_memory()
         torch.set_num_threads(group.cpus)
@@ -72,7 +73,7 @@ def train(work: Callable[[int, int], None], group: Group, storage: Path) -> None
         try:
             work(context.get_world_rank(), context.get_world_size())
         except AlzrayError as error:
-            refusal.write_text(str(error))
+            write_text(refusal, str(error))
             raise
 
     storage.mkdir(parents=True, exist_ok=True)
@@ -89,7 +90,7 @@ def train(work: Callable[[int, int], None], group: Group, storage: Path) -> None
     )
     with unwrapped():
         trainer.fit()
-    if refusal.is_file():
+    if refreshed(refusal).is_file():
         raise InputError(refusal.read_text())
 
 

@@ -27,6 +27,7 @@ from alzray.progress import progress
 from alzray.search.fits import Fit
 from alzray.search.queue import TrialQueue
 from alzray.search.trials import FoldCache, Trial
+from alzray.storage import atomic, refreshed, remove
 
 _RETRIES = 2  # for a trial whose worker died; one that raises is recorded as failed instead
 
@@ -83,9 +84,9 @@ class _QueueSearcher(Searcher):
             return None
         self._running[trial_id] = trial
         file = trial.file.with_suffix(".pending")
-        file.parent.mkdir(parents=True, exist_ok=True)
         # The config is copied into every log of Tune's, so the folds travel beside it.
-        file.write_bytes(ray.cloudpickle.dumps(trial))
+        with atomic(file) as draft:
+            draft.write_bytes(ray.cloudpickle.dumps(trial))
         recipe = trial.recipe
         return {
             "model": trial.model,
@@ -98,7 +99,7 @@ class _QueueSearcher(Searcher):
 
     def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
         trial = self._running.pop(trial_id)
-        trial.file.with_suffix(".pending").unlink()
+        remove(trial.file.with_suffix(".pending"))
         self._broken |= error
         self._queue.finish(trial)
         self._on_progress()
@@ -122,7 +123,7 @@ class _Worker(tune.Trainable):
         return True
 
     def step(self) -> dict[str, Any]:
-        trial: Trial = ray.cloudpickle.loads(Path(self.config["file"]).read_bytes())
+        trial: Trial = ray.cloudpickle.loads(refreshed(Path(self.config["file"])).read_bytes())
         result = trial.run(self._data.labels, self._predict_fold)
         score = math.nan if result.score is None else result.score
         return {"auc": score, "state": result.state, "inner_folds": len(result.scores), "done": True}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 import zlib
 from dataclasses import dataclass
@@ -11,7 +12,18 @@ from typing import Any
 import numpy as np
 
 from alzray.inputs.base import Output
-from alzray.storage import atomic, home, read_json, write_json
+from alzray.storage import (
+    atomic,
+    content_digest,
+    digest,
+    fetched,
+    home,
+    is_stored,
+    read_json,
+    remove,
+    writable,
+    write_json,
+)
 
 _MANIFEST = "entry.json"
 _FORMAT = 1
@@ -25,7 +37,7 @@ class Entry:
         return self.folder / f"{part}.npy"
 
     def manifest(self) -> dict[str, Any]:
-        return dict(read_json(self.folder / _MANIFEST))
+        return dict(read_json(fetched(self.folder) / _MANIFEST))
 
     def read(self) -> Output:
         manifest = self.manifest()
@@ -33,7 +45,7 @@ class Entry:
 
     def is_sound(self) -> bool:
         """Whether the entry exists with the bytes that were written. A damaged one is removed, to be made again."""
-        if not self.folder.is_dir():
+        if not is_stored(self.folder):
             return False
         try:
             manifest = self.manifest()
@@ -41,7 +53,7 @@ class Entry:
                 return True
         except (FileNotFoundError, ValueError, KeyError):
             pass
-        shutil.rmtree(self.folder, ignore_errors=True)
+        remove(self.folder)
         return False
 
     def write(self, output: Output) -> None:
@@ -54,11 +66,21 @@ class Entry:
 
 
 def default_cache() -> Path:
-    return home() / "cache"
+    return writable(os.environ.get("ALZRAY_CACHE") or home() / "cache")
 
 
 def entry_for(cache: Path, kind: str, key: str) -> Entry:
     return Entry(cache / kind / key[:2] / key)
+
+
+def cached_copy(source: Path, cache: Path) -> Path:
+    """A file or folder, as the only content of a record in the cache."""
+    copy = cache / "weights" / digest(content_digest(source), source.name) / source.name
+    if not is_stored(copy.parent):
+        with atomic(copy.parent) as draft:
+            draft.mkdir()
+            (shutil.copytree if source.is_dir() else shutil.copyfile)(source, draft / source.name)
+    return copy
 
 
 def checksum(file: Path) -> int:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from alzray.storage import content_digest
+from alzray.storage import content_digest, refreshed
 
 READER_THREADS = 8
 _ANALYZE = (".hdr", ".img", ".hdr.gz", ".img.gz")
@@ -35,10 +36,11 @@ def locate(files_by_visit: Sequence[tuple[Path, ...]]) -> list[Located]:
 def _locate(files: tuple[Path, ...]) -> Located:
     digests = []
     for path in files:
+        parts = stored_parts(path)  # outside the `try`: an outage of S3 is no fault of this file
         try:
             if path.is_file() and path.stat().st_size == 0:
                 return Located(files, problem=f"{path}: the file is empty")
-            digests.append(content_digest(*_with_companions(path)))
+            digests.append(content_digest(*parts or [path]))
         except FileNotFoundError:
             return Located(files, problem=f"{path}: there is no such file")
         except (OSError, ValueError) as error:
@@ -46,11 +48,12 @@ def _locate(files: tuple[Path, ...]) -> Located:
     return Located(files, tuple(digests))
 
 
-def _with_companions(path: Path) -> list[Path]:
-    """An Analyze scan is its header, its voxels and perhaps a .mat, whichever of them is named."""
-    suffix = next((suffix for suffix in _ANALYZE if path.name.lower().endswith(suffix)), None)
-    if suffix is None or not path.exists():
+def stored_parts(path: Path) -> list[Path]:
+    """Nothing if `path` is absent. An Analyze scan is its header, its voxels and perhaps a .mat, whichever is named."""
+    if not os.path.exists(refreshed(path)):
+        return []
+    if (suffix := next((suffix for suffix in _ANALYZE if path.name.lower().endswith(suffix)), None)) is None:
         return [path]
     stem = path.name[: -len(suffix)]
     names = {stem + spelled for other in (*_ANALYZE, ".mat") for spelled in (other, other.upper())}
-    return [path.with_name(name) for name in names if path.with_name(name).is_file()]
+    return [part for part in map(path.with_name, names) if refreshed(part).is_file()]

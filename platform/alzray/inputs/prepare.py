@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import platform
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -9,13 +10,13 @@ from pathlib import Path
 from typing import Protocol
 
 from alzray.cohort.table import Table
-from alzray.errors import BadFile
+from alzray.errors import BadFile, InputError
 from alzray.inputs.base import ArrayInput, DerivedInput, FileInput, Input, split_reference
-from alzray.inputs.cache import Entry, entry_for
-from alzray.inputs.files import READER_THREADS, Located, locate
+from alzray.inputs.cache import Entry, cached_copy, entry_for
+from alzray.inputs.files import READER_THREADS, Located, locate, stored_parts
 from alzray.inputs.kinds import reference
 from alzray.inputs.table import TableInput
-from alzray.storage import digest
+from alzray.storage import digest, fetched
 from alzray.visits import Arrays, Visits
 
 
@@ -60,8 +61,10 @@ class _Compute:
     files: tuple[Path, ...]
     source: Entry | None
     target: Entry
+    weights: Path | None = None  # the record in the cache that holds the input's weights
 
     def run(self) -> str:
+        self._require_files()
         try:
             if isinstance(self.spec, DerivedInput) and self.source:
                 output = self.spec.compute(self.source.read(), split_reference(self.spec.source)[1])
@@ -75,6 +78,16 @@ class _Compute:
             raise
         self.target.write(output)
         return ""
+
+    def _require_files(self) -> None:
+        """The driver has read them, so their absence here is no reason to exclude a visit."""
+        if self.weights:
+            fetched(self.weights)
+        if unseen := [file for file in self.files if not self.source and not stored_parts(file)]:
+            raise InputError(
+                f"{unseen[0]} cannot be seen from the node {platform.node()}. "
+                "Put the data on a file system that all nodes share, or on S3."
+            )
 
 
 def prepare(
@@ -96,7 +109,7 @@ def prepare(
             planned = _plan_files(spec, located[name] if located else locate(spec.files(table)), cache)
         else:
             planned = _plan_derived(spec, prepared.items[split_reference(spec.source)[0]], cache)
-        items = _computed(name, planned, runner, spec.uses_torch)
+        items = _computed(name, spec, planned, cache, runner)
         prepared.items[name] = [_judged(spec, item, (verdicts or {}).get(item.content)) for item in items]
         prepared.visits.inputs.update(_columns(name, spec, prepared.items[name]))
     return prepared
@@ -129,11 +142,16 @@ def _plan_derived(spec: DerivedInput, sources: list[Item], cache: Path) -> _Plan
     return plan
 
 
-def _computed(name: str, plan: _Plan, runner: Runner, uses_torch: bool) -> list[Item]:
+def _computed(name: str, spec: ArrayInput, plan: _Plan, cache: Path, runner: Runner) -> list[Item]:
     jobs = {job.target: job for _, job in plan if job}
     with ThreadPoolExecutor(READER_THREADS) as pool:
         missing = [entry for entry, sound in zip(jobs, pool.map(Entry.is_sound, jobs), strict=True) if not sound]
-    results = runner(name, [jobs[entry] for entry in missing], uses_torch) if missing else []
+    work = [jobs[entry] for entry in missing]
+    if work and runner is not run_here and (weights := getattr(spec, "weights", None)):
+        copy = cached_copy(Path(weights), cache)  # other nodes share the cache, but not this one's downloads
+        spec = spec.model_copy(update={"weights": type(weights)(copy)})
+        work = [replace(job, spec=spec, weights=copy.parent) for job in work]
+    results = runner(name, work, spec.uses_torch) if work else []
     problems = {entry: problem for entry, problem in zip(missing, results, strict=True) if problem}
     return [
         replace(item, entry=None, problem=problems[item.entry]) if item.entry in problems else item for item, _ in plan

@@ -8,6 +8,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from alzray import s3
 from alzray.cohort.table import Table
 from alzray.errors import InputError, Problems
 
@@ -47,6 +48,6 @@ def _confined(cell: str, where: str) -> Path:
         raise InputError(f"{where}: this server takes no paths. {how}, or have its operator set {ALLOWED_FOLDER}.")
     allowed = Path(os.environ[ALLOWED_FOLDER]).resolve()
     path = (allowed / cell.replace("\\", "/").replace("\0", "")).resolve()
-    if not path.is_relative_to(allowed):
+    if not path.is_relative_to(allowed) or s3.is_copy(path):
         raise InputError(f"{where}: the path is outside the folder that this server allows. {how}")
     return path

@@ -41,11 +41,16 @@ def artifact_location(experiment: str) -> str | None:
     return None if is_server() else (home() / "artifacts" / experiment).as_uri()
 
 
+def one_at_a_time() -> filelock.BaseFileLock:
+    """For a look into the store and a change that depends on it, among the runs that share ALZRAY_HOME."""
+    home().mkdir(parents=True, exist_ok=True)
+    return filelock.FileLock(home() / "mlflow.lock", is_singleton=True)
+
+
 def open_client() -> MlflowClient:
     from mlflow import MlflowClient
 
-    home().mkdir(parents=True, exist_ok=True)
-    with filelock.FileLock(home() / "mlflow.lock"):  # two runs must not both create the tables
+    with one_at_a_time():  # two runs must not both create the tables
         client = MlflowClient(tracking_uri(), os.environ.get("MLFLOW_REGISTRY_URI") or tracking_uri())
         if not is_server():
             client.search_registered_models(max_results=1)

@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.table import Table
 
 from alzray.report.wording import against_controls, interval, shortcut_warnings, verdict
+from alzray.storage import as_given
 
 if TYPE_CHECKING:
     from alzray.stages.results import Result
@@ -33,7 +34,7 @@ def print_result(result: Result) -> None:
         print(f"\nTask {task}")
         print_result(part)
     if result.tasks:
-        return print(f"\nAll tasks: {result.report}")
+        return print(f"\nAll tasks: {as_given(result.report)}")
     metrics = result.metrics
     rows = []
     for name in result.models:
@@ -54,7 +55,7 @@ def print_result(result: Result) -> None:
     )
     print("\n".join([verdict(metrics, "best"), *shortcut_warnings(metrics)]))
     _, name, version = result.models["best"].split("/")
-    print(f"\nReport:   {result.report}")
+    print(f"\nReport:   {as_given(result.report)}")
     print("Runs:     alzray ui")
     print(f"Predict:  alzray predict {result.models['best']} COHORT --out predicted.csv")
     print(f"Promote:  alzray promote {name} {version}")

@@ -16,13 +16,13 @@ from threadpoolctl import threadpool_limits
 from alzray.errors import AlzrayError
 from alzray.models.catalogue import family, new_model, save_model
 from alzray.models.contract import Model, Recipe, Training, Watch
-from alzray.storage import atomic, code_digest, digest, read_json, write_json
+from alzray.storage import atomic, code_digest, digest, fetched, is_stored, read_json, remove, write_json
 
 _MODEL_CODE = ("models/**/*.py", "cohort/dealing.py", "search/fits.py")
 
 
 class _Stopped(Exception):
-    """A network fell behind the earlier trials of its sweep."""
+    """A network fell behind the earlier trials of its sweep. Its argument is the curve."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Fit:
 
     @property
     def is_done(self) -> bool:
-        return self.folder.is_dir()
+        return is_stored(self.folder)
 
     @property
     def live_curve(self) -> Path:
@@ -46,11 +46,11 @@ class Fit:
 
     def probabilities(self) -> np.ndarray | None:
         """For the visits in `predict`; None if the fit was stopped."""
-        file = self.folder / "probabilities.npy"
+        file = fetched(self.folder) / "probabilities.npy"
         return np.load(file) if file.is_file() else None
 
     def facts(self) -> dict[str, Any]:
-        return dict(read_json(self.folder / "facts.json"))
+        return dict(read_json(fetched(self.folder) / "facts.json"))
 
     def run(self, data: Training, rank: int = 0, workers: int = 1) -> None:
         """Every worker of a group calls this together; the first writes the record."""
@@ -58,26 +58,27 @@ class Fit:
         checkpoint = self.live_curve.with_suffix(".checkpoint")
         monitored = data.take(self.predict, self.recipe.reads) if self.monitored else None
         watch = Watch(self._following(rank), checkpoint, monitored, rank, workers)
-        probabilities = None
+        probabilities, curve = None, []
         # One BLAS thread makes a classifier's rounding the same on any machine size.
         with threadpool_limits(None if model.is_network else 1):
             try:
                 model.fit(data.take(self.train, self.recipe.reads), watch)
                 probabilities = self._predicted(model, data, rank, workers)
-            except _Stopped:
-                pass
+            except _Stopped as stopped:
+                curve = stopped.args[0]
         if rank > 0:
             return
         with atomic(self.folder) as draft:
-            facts = read_json(self.live_curve) if probabilities is None else model.facts()
+            facts = {"curve": curve} if probabilities is None else model.facts()
             facts |= {"seconds": time.perf_counter() - started, "holds_training_rows": model.holds_training_rows}
             write_json(draft / "facts.json", facts)
             if probabilities is not None:
                 np.save(draft / "probabilities.npy", probabilities)
                 if self.keep_model:
                     save_model(model, draft / "model")
-        checkpoint.unlink(missing_ok=True)
-        self.live_curve.unlink(missing_ok=True)
+        if model.is_network:
+            remove(checkpoint)
+            remove(self.live_curve)
 
     def _predicted(self, model: Model, data: Training, rank: int, workers: int) -> np.ndarray:
         probabilities = np.zeros((len(self.predict), self.recipe.n_classes))
@@ -96,7 +97,7 @@ class Fit:
             if rank == 0:
                 write_json(self.live_curve, {"title": self.title, "curve": curve})
             if curve[-1].get("monitored_loss", 0) > self.cutoffs.get(len(curve), np.inf):
-                raise _Stopped
+                raise _Stopped(curve)
 
         return on_epoch
 

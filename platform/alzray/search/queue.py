@@ -8,7 +8,7 @@ from pathlib import Path
 
 from alzray.search.sweep import BATCH, Sweep
 from alzray.search.trials import Trial
-from alzray.storage import read_json, write_json
+from alzray.storage import read_json, refreshed, write_json
 
 
 @dataclass
@@ -19,7 +19,7 @@ class Budget:
     file: Path
 
     def __post_init__(self) -> None:
-        self.spent = float(read_json(self.file)["spent_s"]) if self.file.is_file() else 0.0
+        self.spent = float(read_json(self.file)["spent_s"]) if refreshed(self.file).is_file() else 0.0
         self._last: float | None = None
 
     def tick(self) -> None:

@@ -17,7 +17,7 @@ from alzray.evaluation.metrics import auc
 from alzray.models.catalogue import new_model
 from alzray.models.contract import Recipe, Training
 from alzray.search.fits import Fit
-from alzray.storage import atomic
+from alzray.storage import atomic, is_stored
 from alzray.visits import Visits
 
 _CACHE_BYTES = 400_000_000
@@ -51,7 +51,7 @@ class Trial:
 
     @property
     def is_done(self) -> bool:
-        return self.file.is_file()
+        return is_stored(self.file)
 
     def result(self) -> TrialResult:
         with np.load(self.file) as stored:

@@ -11,6 +11,7 @@ from typing import Any
 from alzray.errors import InputError, Problems, did_you_mean
 from alzray.inputs.base import Input
 from alzray.inputs.kinds import forms, parse_input, source_problems
+from alzray.storage import local, refreshed
 from alzray.study.grid import merged, split_into_tasks, variants
 from alzray.study.overrides import overridden
 from alzray.study.spec import BEST, Study
@@ -25,9 +26,7 @@ _PATH_KEYS = re.compile(
 def load_studies(source: StudySource, overrides: Mapping[str, Any] | None = None) -> dict[str, Study]:
     """The study under the key "", or one study per task if its grid has tasks. A mapping stands for the file."""
     given, folder = (
-        (source, Path.cwd())
-        if isinstance(source, Mapping)
-        else (read_yaml(Path(source)), Path(source).absolute().parent)
+        (source, Path.cwd()) if isinstance(source, Mapping) else (read_yaml(local(source)), local(source).parent)
     )
     if not isinstance(given, Mapping):
         raise InputError(f"{source}: a study file has keys such as name, cohort, label, inputs and models.")
@@ -83,9 +82,9 @@ def _with_paths(value: Any, folder: Path, key: str = "") -> Any:
     def from_environment(match: re.Match[str]) -> str:
         if not os.environ.get(match[1]):
             raise InputError(f"{key}: the environment variable {match[1]} is not set.")
-        return os.path.abspath(os.environ[match[1]]) if match.start() == 0 else os.environ[match[1]]
+        return str(local(os.environ[match[1]])) if match.start() == 0 else os.environ[match[1]]
 
     text = re.sub(r"\$\{(\w+)\}", from_environment, str(value).replace("\\", "/"))
-    path = folder / Path(text).expanduser()
-    on_a_hub = key.endswith("weights") and not path.exists() and re.fullmatch(r"\w[\w.-]*/[\w.-]+", text)
+    path = local(text, folder)
+    on_a_hub = key.endswith("weights") and not refreshed(path).exists() and re.fullmatch(r"\w[\w.-]*/[\w.-]+", text)
     return text if on_a_hub else os.path.normpath(path)

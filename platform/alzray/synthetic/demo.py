@@ -6,13 +6,14 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from PIL import Image
 
 from alzray.audio.read import write_wav
 from alzray.cohort.files import write_csv
 from alzray.mri.read import write_scan
 from alzray.progress import say
 from alzray.stages.results import Result
-from alzray.storage import write_text
+from alzray.storage import atomic, write_text
 from alzray.synthetic.scans import synthetic_head
 from alzray.synthetic.speech import synthetic_speech
 from alzray.workflow.outputs import lasting_folder
@@ -55,7 +56,10 @@ def write_cohort(folder: Path, subjects: int = SUBJECTS) -> Path:
     for number in range(subjects):
         subject, ill, female = f"synthetic-{number:03d}", number % 2, number // 2 % 2
         atrophy, hesitancy, forgetting = np.clip(0.25 + 0.5 * ill + generator.normal(0, [0.15, 0.2, 0.3]), 0, 1)
-        write_scan(synthetic_head(atrophy, generator), folder / "scans" / f"{subject}.nii")
+        write_scan(head := synthetic_head(atrophy, generator), folder / "scans" / f"{subject}.nii")
+        coronal = np.rot90(head.data[:, head.data.shape[1] // 2])
+        with atomic(folder / "pictures" / f"{subject}.png") as draft:
+            Image.fromarray((coronal / coronal.max() * 255).astype(np.uint8)).save(draft)
         pitch_hz = generator.normal(200 if female else 120, 10)
         write_wav(synthetic_speech(hesitancy, pitch_hz, generator), folder / "speech" / f"{subject}.wav")
         rows.append(
@@ -67,6 +71,7 @@ def write_cohort(folder: Path, subjects: int = SUBJECTS) -> Path:
                 "education": round(generator.normal(14, 3)),
                 "memory_score": round(30 - 15 * forgetting + generator.normal(0, 1), 1),
                 "t1": f"scans/{subject}.nii",
+                "picture": f"pictures/{subject}.png",
                 "recording": f"speech/{subject}.wav",
             }
         )

@@ -11,7 +11,7 @@ from typing import Any
 
 from alzray.cohort.table import Table
 from alzray.errors import InputError, some
-from alzray.storage import read_json, write_json
+from alzray.storage import local, read_json, refreshed, write_json
 
 _SUFFIXES = re.compile(r"(\.[a-z][a-z0-9]{1,3})?(\.gz)?$", re.IGNORECASE)
 
@@ -20,10 +20,10 @@ def named_files(given: Iterable[str | Path]) -> dict[str, Path]:
     """Each file under the name that its results take. Files with one name get as many of their folders as it takes."""
     paths = [
         Path(match)
-        for item in map(str, given)
-        for match in ([item] if Path(item).exists() else sorted(glob.glob(item)) or [item])
+        for item in map(local, given)
+        for match in ([str(item)] if refreshed(item).exists() else sorted(glob.glob(str(item))) or [str(item)])
     ]
-    paths = [path.absolute() for path in paths if not (path.suffix == ".img" and path.with_suffix(".hdr") in paths)]
+    paths = [path for path in paths if not (path.suffix == ".img" and path.with_suffix(".hdr") in paths)]
     parts = {
         path: [*path.parts[1:-1], path.name if path.is_dir() else _SUFFIXES.sub("", path.name, count=1)]
         for path in paths
@@ -48,7 +48,7 @@ class Ledger:
 
     def __init__(self, folder: Path, command: str, files: Mapping[str, Path]) -> None:
         self._file, self._files = folder / f".{command}.json", files
-        self.made: dict[str, dict[str, Any]] = read_json(self._file) if self._file.is_file() else {}
+        self.made: dict[str, dict[str, Any]] = read_json(self._file) if refreshed(self._file).is_file() else {}
         for name, path in files.items():
             earlier = Path(self.made.get(name, {}).get("source", path))
             if earlier.exists() and path.exists() and not earlier.samefile(path):

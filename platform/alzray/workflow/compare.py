@@ -13,17 +13,17 @@ from alzray.errors import InputError
 from alzray.evaluation.intervals import auc_difference, estimates
 from alzray.report.wording import interval
 from alzray.stages.tables import read_predictions
-from alzray.storage import read_json
+from alzray.storage import as_given, local, read_json, refreshed
 from alzray.study.spec import BEST
 from alzray.workflow.folder import read_state
 
 
 def compare(folders: Sequence[str | Path]) -> pd.DataFrame:
     """Every model's AUC on the visits that all share, and its paired difference from the first study's `best`."""
-    paths = [Path(folder) for folder in folders]
+    paths = [local(folder) for folder in folders]
     if unfinished := [path for path in paths if not read_state(path).get("finished")]:
         raise InputError(f"{unfinished[0]} does not hold a finished study.")
-    if len({tuple(read_json(path / "metrics.json")["classes"]) for path in paths}) > 1:
+    if len({tuple(read_json(refreshed(path / "metrics.json"))["classes"]) for path in paths}) > 1:
         raise InputError("these studies have different classes, so their AUCs cannot be compared.")
     studies = {path: read_predictions(path / "predictions.csv") for path in paths}
     shared = reduce(np.intersect1d, (models[BEST].visits for models in studies.values()))
@@ -47,5 +47,5 @@ def compare(folders: Sequence[str | Path]) -> pd.DataFrame:
                     if (path, name) == (paths[0], BEST)
                     else interval(auc_difference(found, reference), True)
                 )
-                rows.append([str(path), name, len(found), interval(estimates(found)["auc"]), difference])
+                rows.append([as_given(path), name, len(found), interval(estimates(found)["auc"]), difference])
     return pd.DataFrame(rows, columns=["Study", "Model", "Visits", "AUC", "Difference"])

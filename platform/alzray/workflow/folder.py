@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import filelock
 
+from alzray import s3
 from alzray.errors import InputError
-from alzray.storage import read_json, write_json
+from alzray.storage import read_json, refreshed, remove, write_json
+from alzray.workflow.lease import Taken, leased
 
 FOLDER_FORMAT = 1
 STATE = "state.json"
@@ -46,7 +48,7 @@ class StudyFolder:
         """Removes what an earlier report wrote and this one did not. Files that the user put beside them stay."""
         written = [str(file.relative_to(self.path)) for file in files]
         for stale in set(self.state.get("report_files", [])) - set(written):
-            (self.path / stale).unlink(missing_ok=True)
+            remove(self.path / stale)
         self.update(report_files=written)
 
     def claim(self, identity: dict[str, str], overwrite: bool) -> None:
@@ -61,17 +63,19 @@ class StudyFolder:
                 f"{self.path} holds a finished study, and the {changed} changed since. Choose another --out, "
                 "or pass --overwrite to replace its results; fits that still apply are reused."
             )
-        if not self.state and (found := [n for n in (*_RESULTS, *_RESULT_FOLDERS) if (self.path / n).exists()]):
+        if not self.state and (
+            found := [n for n in (*_RESULTS, *_RESULT_FOLDERS) if refreshed(self.path / n).exists()]
+        ):
             raise InputError(f"{self.path} is not a study folder, but has a {found[0]}. Choose another --out.")
         for name in _RESULTS:
-            (self.path / name).unlink(missing_ok=True)
+            remove(self.path / name)
         self.state = {"report_files": self.state.get("report_files", [])}
         self.update(format=FOLDER_FORMAT, identity=identity, finished=False)
 
 
 def read_state(path: Path) -> dict[str, Any]:
     try:
-        state = dict(read_json(path / STATE))
+        state = dict(read_json(refreshed(path / STATE)))
     except FileNotFoundError:
         return {}
     except (ValueError, TypeError):
@@ -87,12 +91,11 @@ def read_state(path: Path) -> dict[str, Any]:
 
 @contextmanager
 def locked(path: Path) -> Iterator[StudyFolder]:
-    lock = filelock.FileLock(path / ".lock", timeout=0)
-    try:
-        lock.acquire()
-    except filelock.Timeout:
-        raise InputError(f"another run is writing to {path}. Wait for it, or choose another --out.") from None
-    try:
+    with ExitStack() as held:
+        try:
+            held.enter_context(filelock.FileLock(path / ".lock", timeout=0))
+            if s3.is_copy(path):
+                held.enter_context(leased(path / ".lease"))
+        except (filelock.Timeout, Taken):
+            raise InputError(f"another run is writing to {path}. Wait for it, or choose another --out.") from None
         yield StudyFolder(path, read_state(path))
-    finally:
-        lock.release()

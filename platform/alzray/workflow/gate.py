@@ -19,7 +19,7 @@ from alzray.registry.versions import CHAMPION, MlflowClient, ModelVersion, downl
 from alzray.report.wording import interval
 from alzray.stages.controls import GATING
 from alzray.stages.tables import read_predictions
-from alzray.storage import digest
+from alzray.storage import digest, local, refreshed
 from alzray.workflow.predict import predict_table
 
 _UNCHANGED = "Check `alzray ui` before you try again."
@@ -88,10 +88,10 @@ def _against_champion(
                 f"it and the champion were tested on different subjects or folds, so cannot be compared. {remedy}",
             )
         files = [
-            Path(v.tags[STUDY_FOLDER]) / "work" / "held-out" / f"{e['held_out']}.csv"
+            local(v.tags[STUDY_FOLDER]) / "work" / "held-out" / f"{e['held_out']}.csv"
             for v, e in zip(versions, evidence, strict=True)
         ]
-        if gone := [file.parents[2] for file in files if not file.is_file()]:
+        if gone := [file.parents[2] for file in files if not refreshed(file).is_file()]:
             return False, f"the study folder {gone[0]} is not here, so it and the champion cannot be compared. {remedy}"
         predictions = [read_predictions(file)[found["model"]] for file, found in zip(files, evidence, strict=True)]
     difference = auc_difference(predictions[0], predictions[1])

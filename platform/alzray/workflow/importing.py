@@ -20,7 +20,7 @@ from alzray.importers.download import Imported, ImportOptions, is_filled, list_f
 from alzray.importers.general import import_bids, import_folders
 from alzray.importers.oasis import import_oasis
 from alzray.importers.talkbank import import_adress, import_pitt
-from alzray.storage import write_text
+from alzray.storage import is_address, write_text
 from alzray.text import format_yaml
 from alzray.workflow.outputs import lasting_folder
 
@@ -54,6 +54,8 @@ def import_cohort(
     """The starter study goes beside `out`, under the same name, unless a file is already there."""
     if source not in IMPORTERS:
         raise InputError(f"there is no importer '{source}'. {did_you_mean(source, IMPORTERS)}")
+    if is_address(root) or is_address(out):
+        raise InputError("import works on folders. Import first, then copy the download and the cohort to S3 together.")
     root, out = Path(root).absolute(), Path(out).absolute()
     study = out.with_suffix(".yaml")
     if out.suffix.lower() != ".csv":

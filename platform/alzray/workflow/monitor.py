@@ -12,7 +12,7 @@ from alzray.progress import say
 from alzray.report.tensorboard import Board
 from alzray.search.fits import Fit
 from alzray.stages.fitting import Fitting
-from alzray.storage import read_json
+from alzray.storage import read_json, refreshed
 
 if TYPE_CHECKING:
     from alzray.registry.tracking import Tracker
@@ -82,7 +82,7 @@ class Monitor:
     def _sync_curve(self, model: str, fit: Fit) -> None:
         done, curve = fit.is_done, []
         with suppress(FileNotFoundError):  # not started, or finishing just now
-            curve = (fit.facts() if done else read_json(fit.live_curve))["curve"]
+            curve = (fit.facts() if done else read_json(refreshed(fit.live_curve)))["curve"]
         if curve:
             self._board.curve(fit.title, curve)
             run = self.tracker.run(fit.folder.name, fit.title.removeprefix(f"{model} "), self.tracker.model_run(model))

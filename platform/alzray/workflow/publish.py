@@ -28,7 +28,7 @@ from alzray.report.methods import test_scheme
 from alzray.search.fits import Fit
 from alzray.stages.controls import GATING, SITE_INPUT
 from alzray.stages.results import Findings
-from alzray.storage import atomic, content_digest, digest
+from alzray.storage import as_given, atomic, content_digest, digest
 from alzray.study.spec import BEST
 from alzray.workflow.folder import StudyFolder
 
@@ -95,7 +95,7 @@ def _register(
     fingerprint = digest(records, heads, verdicts, evidence["test_set"], findings.data_fingerprint)
     if version := find_version(tracker.client, registered, fingerprint):
         for key, value in (
-            (STUDY_FOLDER, str(folder.path)),
+            (STUDY_FOLDER, as_given(folder.path)),
             (EVIDENCE, json.dumps(evidence)),
         ):  # the folder may have moved
             tracker.client.set_model_version_tag(registered, version, key, value)
@@ -107,7 +107,7 @@ def _register(
     tags = {
         FINGERPRINT: fingerprint,
         EVIDENCE: json.dumps(evidence),
-        STUDY_FOLDER: str(folder.path),
+        STUDY_FOLDER: as_given(folder.path),
         "classes": json.dumps(bundle.classes),
         "thresholds": json.dumps(next(reversed(parts.values())).head.thresholds.round(4).tolist()),
         "data_fingerprint": findings.data_fingerprint,

@@ -12,7 +12,7 @@ from alzray.errors import InputError
 from alzray.inputs.mri import MriInput
 from alzray.inputs.prepare import Item
 from alzray.report.pages import picture_uri, write_page
-from alzray.storage import read_json, write_json
+from alzray.storage import as_given, read_json, refreshed, write_json
 
 _WORDS = {"pass": True, "fail": False}
 _KEPT = ".verdicts.json"  # a verdict outlives its row in qc.csv, should that scan be left out of a later run
@@ -21,8 +21,8 @@ _MOST_PICTURES = 500
 
 def read_verdicts(folder: Path, others: Iterable[Path] = ()) -> dict[str, bool]:
     """The user's word on each scan, by the fingerprint of its content."""
-    verdicts = dict(read_json(folder / _KEPT)) if (folder / _KEPT).is_file() else {}
-    own = [folder / "qc.csv"] if (folder / "qc.csv").is_file() else []
+    verdicts = dict(read_json(folder / _KEPT)) if refreshed(folder / _KEPT).is_file() else {}
+    own = [folder / "qc.csv"] if refreshed(folder / "qc.csv").is_file() else []
     for file in [*own, *others]:
         table = read_table(file, ["content", "verdict"])
         for content, word, place in zip(table.text("content"), table.categories("verdict"), table.places, strict=True):
@@ -57,7 +57,7 @@ def _row(spec: MriInput, item: Item, verdicts: Mapping[str, bool]) -> dict:
     facts = item.entry.manifest()["facts"] if item.entry else None
     score, reason = spec.judged(facts) if facts else (0.0, item.problem.removeprefix(f"{item.files[0]}: "))
     return {
-        "scan": str(item.files[0]),
+        "scan": as_given(item.files[0]),
         "score": score,
         "used": item.is_usable,
         "verdict": {True: "pass", False: "fail", None: ""}[verdicts.get(item.content)],

@@ -22,7 +22,7 @@ from alzray.inputs.mri import MriInput
 from alzray.inputs.prepare import Prepared, prepare
 from alzray.models.contract import Training
 from alzray.progress import say
-from alzray.registry.store import explained
+from alzray.registry.store import explained, one_at_a_time
 from alzray.search.fits import Records
 from alzray.stages import tables
 from alzray.stages.controls import add_controls
@@ -31,7 +31,7 @@ from alzray.stages.outcomes import outcomes_of
 from alzray.stages.plan import Plan, require_few_exclusions
 from alzray.stages.results import Findings, Result
 from alzray.stages.scoring import held_out, permuted_labels, score
-from alzray.storage import digest, write_json, write_text
+from alzray.storage import as_given, digest, refreshed, send, write_json, write_text
 from alzray.study.load import StudySource
 from alzray.study.spec import Resources
 from alzray.text import format_yaml
@@ -51,7 +51,8 @@ def run(
     """Runs a study file, or a mapping with its keys, into the folder `out`. The same call resumes it."""
     plans = check(study, overrides)
     root = lasting_folder(out)
-    if "" not in plans and (root / "report.html").exists() and not any(root.glob(f"*/{STATE}")):
+    states = [*root.glob(f"*/{STATE}"), *(root / task / STATE for task in plans)]
+    if "" not in plans and refreshed(root / "report.html").exists() and not any(refreshed(s).exists() for s in states):
         raise InputError(f"{root} has a report.html that is not a grid's. Choose another --out.")
     with Engine(root, default_cache()) as engine:
         results = {
@@ -81,7 +82,7 @@ def _run_task(plan: Plan, path: Path, engine: Engine, overwrite: bool) -> Result
         _require_resources(plan, engine)
         identity = _identity(plan)
         folder.claim(identity, overwrite)
-        write_text(path / RESOLVED_STUDY, format_yaml(study.as_dict()))
+        write_text(path / RESOLVED_STUDY, as_given(format_yaml(study.as_dict())))
         tables.write_fold_table(plan, path)
         with stage("inputs"):
             prepared = prepare(plan.inputs, cohort.table, default_cache(), engine.run_jobs, plan.located, verdicts)
@@ -94,7 +95,7 @@ def _run_task(plan: Plan, path: Path, engine: Engine, overwrite: bool) -> Result
         _require_sound_files(plan, prepared, path)
         specs = study.all_models | add_controls(plan, prepared.visits)
         fitting = Fitting(plan, specs, Records(folder.work, Training(prepared.visits, cohort.labels, cohort.subjects)))
-        monitor = Monitor(study.name, digest(identity, str(path)), path / "tensorboard")
+        monitor = Monitor(study.name, digest(identity, as_given(path)), path / "tensorboard")
         with monitor.following(fitting):
             with stage("search"):
                 fitting.search(engine)
@@ -113,6 +114,8 @@ def _run_task(plan: Plan, path: Path, engine: Engine, overwrite: bool) -> Result
         from alzray.report.study import write_report
 
         folder.note_report(write_report(findings, models, path))
+        for logs in filter(Path.is_dir, (path / "tensorboard", path / "ray")):
+            send(logs, logs)
         folder.update(finished=True, models=models)
     return Result(path, scores.metrics, models)
 
@@ -123,7 +126,8 @@ def _registered(findings: Findings, folder: StudyFolder, monitor: Monitor) -> di
     say("Registering models")
     with explained(f"The results are in {folder.path}; run the same command again to register them."):
         monitor.sync(findings.fitting)
-        return publish(findings, folder, monitor.tracker)
+        with one_at_a_time():
+            return publish(findings, folder, monitor.tracker)
 
 
 def _identity(plan: Plan) -> dict[str, str]:

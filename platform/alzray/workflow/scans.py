@@ -20,6 +20,7 @@ from alzray.inputs.kinds import source_problems
 from alzray.inputs.mri import MriInput
 from alzray.inputs.prepare import Item, prepare
 from alzray.mri.scan import Grid, Scan
+from alzray.storage import remove
 from alzray.workflow.batch import Ledger, named_files, table_of_files
 from alzray.workflow.outputs import lasting_folder
 from alzray.workflow.quality import read_verdicts, write_quality
@@ -74,7 +75,7 @@ def _process(
                 for stale in (
                     export.files if name in ledger.made else ()
                 ):  # from before it failed, or the user failed it
-                    stale.unlink(missing_ok=True)
+                    remove(stale)
             elif not ledger.is_current(name, export.key, export.files):
                 exports[name] = export
         ledger.note("key", dict.fromkeys(exports, ""))

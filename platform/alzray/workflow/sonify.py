@@ -15,6 +15,7 @@ from alzray.inputs.mri import MriInput
 from alzray.inputs.prepare import prepare
 from alzray.inputs.slices import SlicesInput
 from alzray.pictures import SUFFIXES, read_picture
+from alzray.storage import local, refreshed
 from alzray.workflow.batch import Ledger, named_files, table_of_files
 from alzray.workflow.outputs import lasting_folder
 
@@ -54,7 +55,7 @@ def sonify_files(
 def _with_pictures_in_folders(files: Iterable[str | Path]) -> list[Path]:
     """A folder stands for the pictures in it, or else is a DICOM series."""
     found = []
-    for path in map(Path, files):
+    for path in map(refreshed, map(local, files)):
         pictures = sorted(file for file in path.iterdir() if file.suffix.lower() in SUFFIXES) if path.is_dir() else []
         found += pictures or [path]
     return found
@@ -81,7 +82,7 @@ class _Sonify:
                     chosen.arrays["main"],
                 )
             else:
-                names, pictures = [self.name], read_picture(self.file)[None]
+                names, pictures = [self.name], read_picture(refreshed(self.file))[None]
             with naming(self.file):
                 waves = sonify(pictures, self.settings)
         except BadFile as error:

@@ -15,7 +15,7 @@ from alzray.errors import InputError, did_you_mean
 from alzray.models.networks.net import Batch, Logits, Net, resized
 from alzray.models.networks.network import Network
 from alzray.models.networks.settings import TrainingSettings
-from alzray.storage import content_digest
+from alzray.storage import content_digest, refreshed
 from alzray.visits import Form
 
 
@@ -42,7 +42,7 @@ class TransferNet(Net):
 
     def __init__(self, settings: TransferSettings, n_classes: int, fresh: bool) -> None:
         super().__init__()
-        overlay = {"file": str(settings.weights)} if settings.weights else None
+        overlay = {"file": str(refreshed(settings.weights))} if settings.weights and fresh else None
         try:
             backbone = timm.create_model(
                 settings.backbone, pretrained=fresh, pretrained_cfg_overlay=overlay, num_classes=0

@@ -24,7 +24,7 @@ from alzray.models.networks.net import Criterion, Net
 from alzray.models.networks.parallel import average_batch_norm, shared_gradient, summed
 from alzray.models.networks.samples import Dataset, in_batches, stream
 from alzray.models.networks.settings import TrainingSettings
-from alzray.storage import atomic
+from alzray.storage import atomic, refreshed
 
 _PLATEAU_EPOCHS, _PLATEAU_FACTOR = 3, 0.5
 _CHECKPOINT_SHARE = 0.05  # of the time; epochs far shorter than a save are not each saved
@@ -142,7 +142,7 @@ class Loop:
 
     def _stored(self) -> dict[str, Any]:
         path = self.watch.checkpoint
-        return torch.load(path, default_device(), weights_only=True) if path and path.is_file() else {}
+        return torch.load(path, default_device(), weights_only=True) if path and refreshed(path).is_file() else {}
 
     def _store(self, progress: _Progress, optimizer: torch.optim.Optimizer) -> None:
         if self.watch.checkpoint and self.watch.rank == 0:

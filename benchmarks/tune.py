@@ -1,0 +1,96 @@
+"""A search beside stock Tune with OptunaSearch and `reuse_actors`: the same space, trials, folds and running Ray."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from tables import frame_of, pipeline, study_of
+
+import alzray
+from alzray.engine.work import Engine
+
+# isort: split
+from ray import tune
+from ray.tune.search.optuna import OptunaSearch
+from sklearn.metrics import get_scorer
+from sklearn.model_selection import cross_val_score
+
+from alzray.evaluation.intervals import mean_auc
+from alzray.inputs.prepare import prepare
+from alzray.models.catalogue import family
+from alzray.models.contract import Training
+from alzray.search.fits import Records
+from alzray.stages.fitting import Fitting
+from alzray.stages.outcomes import outcomes_of
+from alzray.stages.plan import Plan
+from alzray.stages.scoring import held_out
+
+TRIALS, SEEDS = 40, (0, 1, 2)
+
+
+def ours(plan: Plan, engine: Engine, folder: Path) -> float:
+    data = Training(prepare(plan.inputs, plan.cohort.table, folder).visits, plan.cohort.labels, plan.cohort.subjects)
+    fitting = Fitting(plan, plan.study.models, Records(folder / "work", data))
+    fitting.search(engine)
+    fitting.fit(engine)
+    return mean_auc(held_out(outcomes_of(fitting)["auto"], data.labels, data.subjects))
+
+
+def stock(plan: Plan, frame: pd.DataFrame, folder: Path) -> float:
+    seed, space, aucs = plan.study.evaluation.seed, plan.spaces["auto"], []
+
+    def suggest(trial: Any) -> dict[str, Any]:
+        return {"candidate": space.suggest(trial)}
+
+    def candidate(config: dict[str, Any]) -> Any:
+        from sklearn.feature_selection import SelectKBest
+
+        name, params = config["candidate"]
+        params = family(name).resolve(params)
+        keep = params.pop("keep_features", None)
+        model = pipeline(frame, family(name).new_estimator(seed).set_params(**params))
+        if keep:
+            model.steps.insert(1, ("select", SelectKBest(k=keep)))
+        return model
+
+    def objective(config: dict[str, Any], folds: Any) -> dict[str, float]:
+        return {"auc": cross_val_score(candidate(config), frame, frame["label"], cv=folds, scoring="roc_auc").mean()}
+
+    for split in plan.splits:
+        best = tune.Tuner(
+            tune.with_parameters(objective, folds=split.inner_folds()),
+            tune_config=tune.TuneConfig(
+                "max", "auc", OptunaSearch(suggest, "auc", "max", seed=seed), num_samples=TRIALS, reuse_actors=True
+            ),
+            run_config=tune.RunConfig(storage_path=str(folder), verbose=0),
+        ).fit()
+        train, test = frame.iloc[split.train], frame.iloc[split.test]
+        model = candidate(best.get_best_result().config).fit(train, train["label"])
+        aucs += [get_scorer("roc_auc")(model, test, test["label"])] if len(test) else []
+    return float(np.mean(aucs))
+
+
+def main() -> None:
+    frame, rows = frame_of("oasis2"), []
+    with tempfile.TemporaryDirectory() as name:
+        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(Path(__file__).parent), os.getenv("PYTHONPATH")]))
+        with Engine(Path(name)) as engine:
+            engine.capacity()
+            for seed in SEEDS:
+                folder = Path(tempfile.mkdtemp(dir=name))
+                plan, started = alzray.check(study_of(frame, folder, seed, trials=TRIALS))[""], time.perf_counter()
+                row = {"alzray AUC": ours(plan, engine, folder), "alzray s": time.perf_counter() - started}
+                started = time.perf_counter()
+                rows.append(row | {"stock AUC": stock(plan, frame, folder), "stock s": time.perf_counter() - started})
+                print(rows[-1], flush=True)
+    print(pd.DataFrame(rows).mean().round(3).to_string())
+
+
+if __name__ == "__main__":
+    main()

@@ -40,9 +40,9 @@ available_node_types:
       InstanceType: g6.12xlarge
       IamInstanceProfile: {Name: CHANGE-ME-worker}   # may use the bucket
 
-# From `ray get-auth-token --generate`.
+# Holds the token from `ray get-auth-token --generate`.
 file_mounts:
-  ~/.ray/auth_token: ~/.ray/auth_token
+  ~/.ray: ~/.ray
 
 # The image has everything. Left out, these would install Ray's nightly build over it.
 setup_commands: []

@@ -1,29 +1,39 @@
-"""Wall time of what users call: python benchmarks/interfaces.py TABLE_MODEL_URI SCAN_MODEL_URI
-
-The models are those that jobs/oasis2.yaml and jobs/ixi-age.yaml register.
-"""
+"""Wall time of every command and API call, on a small and a large input. The tables are synthetic."""
 
 from __future__ import annotations
 
+import os
+import signal
 import subprocess
 import sys
 import tempfile
 import time
 import timeit
+import urllib.request
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
-from common import data
-
-# isort: split
+import numpy as np
 import pandas as pd
+from processes import alzray_command
+from tables import study_of
 
 import alzray
+from alzray.text import format_yaml
+
+DATA = Path(os.environ["ALZRAY_TEST_DATA"])
+PHILIPS = DATA / "dicom-t1/philips-mprage/ref_dcm2niix.nii.gz"
+HEADS = sorted((DATA / "ixi-2mm/t1").iterdir())[1::6]
+PICTURES = sorted((DATA / "oasis1-slices/axial").iterdir())
 
 
 def command(title: str, *arguments: object) -> None:
-    started = time.perf_counter()
-    subprocess.run([sys.executable, "-m", "alzray", *map(str, arguments)], check=True, capture_output=True)
-    print(f"{title}: {time.perf_counter() - started:.2f} s", flush=True)
+    print(f"alzray {arguments[0]}, {title}: {alzray_command(*arguments).seconds:.2f} s", flush=True)
+
+
+def warm(title: str, work: Callable[[], object], repeats: int = 2) -> None:
+    print(f"{title}: {min(timeit.repeat(work, number=1, repeat=repeats)):.4f} s", flush=True)
 
 
 def adni_tree(root: Path, subjects: int, visits: int) -> None:
@@ -38,30 +48,82 @@ def adni_tree(root: Path, subjects: int, visits: int) -> None:
     pd.DataFrame(rows, columns=["RID", "PTID", "EXAMDATE", "DX", "AGE"]).to_csv(root / "ADNIMERGE.csv", index=False)
 
 
-def main(table_model: str, scan_model: str) -> None:
-    table, scan = data() / "oasis-tables/oasis_longitudinal.csv", data() / "dicom-t1/philips-mprage/ref_dcm2niix.nii.gz"
-    with tempfile.TemporaryDirectory() as folder:
-        command("--help", "--help")
-        command("check, OASIS-2", "check", "jobs/oasis2.yaml", "--set", f"cohort={table}")
-        command("predict, 373 table rows", "predict", table_model, table, "--out", f"{folder}/predicted.csv")
-        adni_tree(Path(folder) / "download", 2000, 5)
-        command("import adni, 10,000 scans", "import", "adni", f"{folder}/download", "--out", f"{folder}/cohort.csv")
-    row, by_table = pd.read_csv(table)[:1], alzray.load_model(table_model)
-    print(
-        "warm prediction of a table row: "
-        f"{1e3 * min(timeit.repeat(lambda: by_table.predict(row), number=1, repeat=30)):.1f} ms"
-    )
-    by_scan = alzray.load_model(scan_model)
-    steps = by_scan.bundle.inputs["t1"]
-    works = (
-        lambda: by_scan.predict(pd.DataFrame({"t1": [str(scan)]})),
-        lambda: alzray.preprocess(alzray.read_scan(scan), steps),
-    )
-    predicting, preprocessing = (min(timeit.repeat(work, number=1, repeat=2)) for work in works)
-    print(
-        f"warm prediction of a raw scan: {predicting:.2f} s, {predicting / preprocessing:.2f} times its preprocessing"
-    )
+def tables(folder: Path, rows: int) -> None:
+    draw, title, name = np.random.default_rng(rows), f"{rows} rows", f"rows{rows}"
+    frame = pd.DataFrame(draw.normal(size=(rows, 20)).round(3)).add_prefix("x")
+    frame["label"] = (frame["x0"] + frame["x1"] * frame["x2"] + draw.normal(size=rows) > 0).astype(int)
+    frame["subject"] = [f"p{row // 3}" for row in range(rows)]
+    folder.mkdir()
+    study = study_of(frame, folder, 0) | {"name": name, "evaluation": {}}
+    (folder / "study.yaml").write_text(format_yaml(study))
+    command(title, "check", folder / "study.yaml")
+    command(title, "run", folder / "study.yaml", "--out", folder / "out")
+    command(f"{title}, finished before", "run", folder / "study.yaml", "--out", folder / "out")
+    command(title, "compare", folder / "out", folder / "out/../out")
+    command(title, "predict", f"models:/{name}/1", folder / "cohort.csv", "--out", folder / "predicted.csv")
+    command(title, "promote", name, 1, "--override", "a benchmark")
+    command(title, "rollback", name)
+    warm(f"load_model, {title}", lambda: alzray.load_model(f"models:/{name}/1"))
+    model = alzray.load_model(f"models:/{name}/1")
+    warm(f"its predict, {title}", lambda: model.predict(frame))
+    warm("its predict, one row", lambda: model.predict(frame[:1]), 30)
+
+
+def ui() -> None:
+    started = time.perf_counter()
+    with subprocess.Popen(
+        [sys.executable, "-m", "alzray", "ui", "--port", "5077"], stderr=subprocess.DEVNULL
+    ) as server:
+        while server.poll() is None:
+            with suppress(OSError):
+                urllib.request.urlopen("http://127.0.0.1:5077/health")
+                print(f"alzray ui, until it answers: {time.perf_counter() - started:.2f} s")
+                server.send_signal(signal.SIGINT)
+                server.wait()
+            time.sleep(0.1)
+
+
+def files(folder: Path) -> None:
+    for subjects in (20, 2000):
+        adni_tree(root := folder / f"adni{subjects}", subjects, 5)
+        command(f"{5 * subjects} scans", "import", "adni", root, "--out", root.with_suffix(".csv"))
+    for name in ("preprocess", "segment"):
+        for title, scans in (("a 1 mm scan", [PHILIPS]), (f"{len(HEADS)} scans at 2 mm", HEADS)):
+            command(title, name, *scans, "--out", folder / name)
+    for pictures in (PICTURES[:1], PICTURES):
+        command(f"{len(pictures)} pictures", "sonify", *pictures, "--out", folder / f"sound{len(pictures)}")
+
+
+def arrays(folder: Path) -> None:
+    for title, file in (("2 mm", HEADS[0]), ("1 mm", PHILIPS)):
+        warm(f"read_scan, {title}", lambda file=file: alzray.read_scan(file))
+        warm(f"preprocess, {title}", lambda file=file: alzray.preprocess(alzray.read_scan(file)))
+    warm("read_picture", lambda: alzray.read_picture(PICTURES[0]))
+    stack = np.stack([alzray.read_picture(file) for file in PICTURES])
+    for slices in (stack[:1], stack):
+        for work in (alzray.bands, alzray.sonify):
+            warm(f"{work.__name__}, {len(slices)} slices", lambda work=work, slices=slices: work(slices))
+    minute = alzray.read_recording(DATA / "long-mp3/sonnet_p002.mp3")
+    for seconds in (10, 3600):
+        wave, file = np.resize(minute, 16_000 * seconds), folder / f"{seconds}.wav"
+        warm(f"write_wav, {seconds} s", lambda wave=wave, file=file: alzray.write_wav(wave, file))
+        warm(f"read_recording, {seconds} s", lambda file=file: alzray.read_recording(file))
+        for work in (alzray.mfcc, alzray.speech_features):
+            warm(f"{work.__name__}, {seconds} s", lambda work=work, wave=wave: work(wave), 1 + (seconds < 60))
+
+
+def main(parts: list[str]) -> None:
+    with tempfile.TemporaryDirectory() as name:
+        folder, os.environ["ALZRAY_HOME"] = Path(name), name
+        command("nothing", "--help")
+        if "tables" in parts:
+            for rows in (300, 10_000):
+                tables(folder / str(rows), rows)
+            ui()
+        for part in (files, arrays):
+            if part.__name__ in parts:
+                part(folder)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(sys.argv[1:] or ["tables", "files", "arrays"])

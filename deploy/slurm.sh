@@ -14,6 +14,7 @@ port=$((20000 + SLURM_JOB_ID % 1000 * 10))
 head=$(hostname --ip-address | cut -d' ' -f1)
 RAY_AUTH_TOKEN=$(python -c 'import secrets; print(secrets.token_hex(32))')
 export RAY_AUTH_TOKEN RAY_AUTH_MODE=token RAY_ADDRESS=$head:$port RAY_USAGE_STATS_ENABLED=0
+export XDG_CACHE_HOME=${XDG_CACHE_HOME:-$HOME/.cache} # model hubs keep theirs when HOME changes below
 
 start_node() {
   local folder=/tmp/alzray-$SLURM_JOB_ID role=(--address="$RAY_ADDRESS")
@@ -27,7 +28,7 @@ start_node() {
   # Without this file in its HOME, Ray asks the cloud metadata address who hosts it.
   echo 'provider: {type: local}' >"$folder/ray_bootstrap_config.yaml"
   # Ray would otherwise count the whole machine's CPUs and GPUs.
-  XDG_CACHE_HOME=${XDG_CACHE_HOME:-$HOME/.cache} HOME=$folder exec ray start --block "${role[@]}" \
+  HOME=$folder exec ray start --block "${role[@]}" \
     --num-cpus="$SLURM_CPUS_PER_TASK" --num-gpus="${SLURM_GPUS_ON_NODE:-0}" --object-store-memory=1000000000 \
     --min-worker-port=0 --max-worker-port=0 --dashboard-agent-listen-port=0 >/dev/null
 }

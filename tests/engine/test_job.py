@@ -14,7 +14,8 @@ CHECKOUT, RAY = Path(__file__).parents[2], Path(sys.executable).with_name("ray")
 
 
 def test_a_submitted_job_joins_the_cluster_and_refuses_a_folder_that_would_vanish(tmp_path):
-    (tmp_path / "study.yaml").write_text(format_yaml(study_of(people(), tmp_path, name="submitted")))
+    models = {"table": {"family": "logistic", "inputs": ["clinical"], "trials": 2}}
+    (tmp_path / "study.yaml").write_text(format_yaml(study_of(people(), tmp_path, name="submitted", models=models)))
     (tmp_path / "ray_bootstrap_config.yaml").write_text("provider: {type: local}")  # or Ray asks the cloud who hosts it
     environment = os.environ | {
         "HOME": str(tmp_path),

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 import ray
 
 from alzray.engine.failures import unwrapped
-from alzray.errors import InputError
 from alzray.models.contract import Training
 from alzray.progress import progress
 from alzray.search.fits import Fit
@@ -15,10 +14,7 @@ from alzray.search.fits import Fit
 
 @ray.remote
 def _run(fit: Fit, data: Training) -> None:
-    try:
-        fit.run(data)
-    except ValueError as error:  # how estimators refuse a combination of parameters
-        raise InputError(f"{fit.title}: {fit.recipe.family} cannot be fitted with these params: {error}") from None
+    fit.run(data)
 
 
 def run_fits(fits: Sequence[Fit], data: Training) -> None:

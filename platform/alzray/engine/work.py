@@ -5,8 +5,9 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from alzray.errors import InputError
 from alzray.inputs.prepare import Job
@@ -18,7 +19,9 @@ if TYPE_CHECKING:
     from alzray.search.queue import TrialQueue
     from alzray.study.spec import Resources
 
-_WORTH_RAY_S = 25
+T = TypeVar("T")
+_WORTH_RAY_DATA_S, _WORTH_TASKS_S = 25, 8
+_SMALL_TABLE_CELLS = 100_000
 
 
 class Engine(ExitStack):
@@ -47,17 +50,8 @@ class Engine(ExitStack):
         return run_jobs(title, jobs, self.capacity(), uses_torch)
 
     def run_jobs_if_long(self, title: str, jobs: Sequence[Job], uses_torch: bool) -> list[str]:
-        """Works in this process for as long as the rest would be done before Ray had started."""
-        problems: list[str] = []
-        last_s = 0.0
-        while len(problems) < len(jobs):
-            # The first job also pays for imports, so the second is the one to go by.
-            if len(problems) >= 2 and last_s * (len(jobs) - len(problems)) > _WORTH_RAY_S:
-                return problems + self.run_jobs(title, jobs[len(problems) :], uses_torch)
-            started = time.perf_counter()
-            problems.append(jobs[len(problems)].run())
-            last_s = time.perf_counter() - started
-        return problems
+        problems = _done_here([job.run for job in jobs], _WORTH_RAY_DATA_S)
+        return problems + (self.run_jobs(title, rest, uses_torch) if (rest := jobs[len(problems) :]) else [])
 
     def train(self, work: Callable[[int, int], None], resources: Resources) -> None:
         """Calls `work(rank, workers)` on each worker of one Ray Train group."""
@@ -75,15 +69,31 @@ class Engine(ExitStack):
 
     def run_fits(self, fits: Sequence[Fit], data: Training, resources: Resources | None) -> None:
         """`resources` is None for classifiers."""
-        if not (pending := list({fit.folder: fit for fit in fits if not fit.is_done}.values())):
-            return
-        capacity = self.capacity()
+        pending = list({fit.folder: fit for fit in fits if not fit.is_done}.values())
         if resources is None:
-            from alzray.engine.tasks import run_fits
+            small = [fit for fit in pending if fit.table_cells(data) <= _SMALL_TABLE_CELLS]
+            done = {
+                fit.folder for fit in small[: len(_done_here([partial(f.run, data) for f in small], _WORTH_TASKS_S))]
+            }
+            if pending := [fit for fit in pending if fit.folder not in done]:
+                from alzray.engine.tasks import run_fits
 
-            run_fits(pending, data)
-        else:
+                self.capacity()
+                run_fits(pending, data)
+        elif pending:
             from alzray.engine.train import run_on_groups
 
+            capacity = self.capacity()
             group = capacity.group(resources, "resources")
             run_on_groups(pending, data, group, capacity.groups_at_once(group), self._shared[0] / "ray")
+
+
+def _done_here(works: Sequence[Callable[[], T]], worth_ray_s: float) -> list[T]:
+    """Works through the list in this process, for as long as the rest would be done before Ray's workers were up."""
+    results = [work() for work in works[:1]]  # the first also pays for imports, so it is no guide
+    started = time.perf_counter()
+    for timed, work in enumerate(works[1:]):
+        if timed and (time.perf_counter() - started) / timed * (len(works) - len(results)) > worth_ray_s:
+            break
+        results.append(work())
+    return results

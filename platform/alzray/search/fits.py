@@ -13,10 +13,11 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from alzray.errors import AlzrayError
+from alzray.errors import AlzrayError, InputError
 from alzray.models.catalogue import family, new_model, save_model
 from alzray.models.contract import Model, Recipe, Training, Watch
 from alzray.storage import atomic, code_digest, digest, fetched, is_stored, read_json, remove, write_json
+from alzray.visits import Columns
 
 _MODEL_CODE = ("models/**/*.py", "cohort/dealing.py", "search/fits.py")
 
@@ -52,6 +53,13 @@ class Fit:
     def facts(self) -> dict[str, Any]:
         return dict(read_json(fetched(self.folder) / "facts.json"))
 
+    def table_cells(self, data: Training) -> float:
+        """How much it reads; infinite if that is arrays."""
+        inputs = [data.visits.inputs[name] for name in self.recipe.reads]
+        return len(self.train) * sum(
+            len(i.names) + len(i.categories) if isinstance(i, Columns) else np.inf for i in inputs
+        )
+
     def run(self, data: Training, rank: int = 0, workers: int = 1) -> None:
         """Every worker of a group calls this together; the first writes the record."""
         started, model = time.perf_counter(), new_model(self.recipe)
@@ -66,6 +74,12 @@ class Fit:
                 probabilities = self._predicted(model, data, rank, workers)
             except _Stopped as stopped:
                 curve = stopped.args[0]
+            except ValueError as error:  # how estimators refuse a combination of parameters
+                if model.is_network:
+                    raise
+                raise InputError(
+                    f"{self.title}: {self.recipe.family} cannot be fitted with these params: {error}"
+                ) from None
         if rank > 0:
             return
         with atomic(self.folder) as draft:

@@ -66,7 +66,6 @@ def read_predictions(file: Path) -> dict[str, Predictions]:
         file,
         dtype=dict.fromkeys(("subject", "model", "label", "predicted"), str),
         keep_default_na=False,
-        float_precision="round_trip",
     )
     columns = [column for column in table if column.startswith("p_")]
     classes = pd.Index([column.removeprefix("p_") for column in columns])

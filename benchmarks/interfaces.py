@@ -16,11 +16,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from processes import alzray_command
 from tables import study_of
 
 import alzray
 from alzray.text import format_yaml
+from processes import alzray_command
 
 DATA = Path(os.environ["ALZRAY_TEST_DATA"])
 PHILIPS = DATA / "dicom-t1/philips-mprage/ref_dcm2niix.nii.gz"

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 from common import data
-from processes import alzray_command
 
 from alzray.mri.read import read_scan
 from alzray.mri.scan import dice
+from processes import alzray_command
 
 
 def main() -> None:

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from processes import alzray_command
 
 from alzray.mri.read import write_scan
 from alzray.mri.resample import shrink
 from alzray.mri.scan import Scan
 from alzray.mri.template import template
 from alzray.text import format_yaml
+from processes import alzray_command
 
 STUDY = {
     "name": "scale",

@@ -36,7 +36,7 @@ def test_sizes_are_the_papers():
 
 
 @pytest.mark.parametrize("shape", [(16, 16, 16), (15, 18, 13)])
-def test_the_folded_stem_is_the_plain_convolution(shape):
+def test_the_stem_is_the_plain_convolution(shape):
     stem, volumes = Stem(4), torch.randn(2, 1, *shape)
     torch.testing.assert_close(stem(volumes), F.conv3d(volumes, stem.weight, stride=2, padding=3), atol=1e-4, rtol=0)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from pathlib import Path
 
 import numpy as np
@@ -45,9 +46,11 @@ def read_recording(path: str | Path) -> np.ndarray:
     return wave
 
 
-def write_wav(wave: np.ndarray, path: Path) -> None:
-    with atomic(path) as draft:
-        soundfile.write(draft, np.rint(wave * 32767).astype(np.int16), SAMPLE_RATE)
+def write_wav(wave: np.ndarray, path: str | Path) -> None:
+    # Given a path, soundfile waits for the disk after every file.
+    soundfile.write(encoded := io.BytesIO(), np.rint(wave * 32767).astype(np.int16), SAMPLE_RATE, format="WAV")
+    with atomic(Path(path)) as draft:
+        draft.write_bytes(encoded.getbuffer())
 
 
 def _decode(source: soundfile.SoundFile) -> np.ndarray:

@@ -5,10 +5,12 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 
 import numpy as np
 
 _PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+_PLAIN_CHARACTERS = re.compile(r"[0-9.eE+-]*")
 _EITHER_MARK = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # 1,344 and 1.344 may be a thousand times apart
 _DECIMAL = re.compile(r"[+-]?\d*([.,])\d+")
 _DECIMAL_COMMA = re.compile(r"[+-]?(\d*|\d{1,3}(\.\d{3})+),\d+([eE][+-]?\d+)?")
@@ -28,6 +30,10 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 
 def parse_numbers(cells: np.ndarray, mark_of_table: Callable[[], str | None]) -> np.ndarray:
     """NaN for what is not a number. A censored value counts as its bound."""
+    if _PLAIN_CHARACTERS.fullmatch("".join(cells)) and mark_of_table() != ",":  # the usual column, all at once
+        with suppress(ValueError):
+            numbers = np.where(cells == "", "nan", cells).astype(float)
+            return np.where(np.isfinite(numbers), numbers, np.nan)
     distinct = dict.fromkeys(cells)
     mark = None
     if any(_EITHER_MARK.fullmatch(_bare(cell)) for cell in distinct if 5 <= len(cell) <= 10):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import logging
 import os
 import secrets
@@ -55,6 +56,18 @@ def require_visible(folders: Sequence[Path]) -> None:
                 f"{folder} cannot be seen from the cluster's node {some(blind)}. "
                 "Put --out and ALZRAY_CACHE on a file system that all nodes share, or on S3."
             )
+
+
+def warm_workers(modules: list[str]) -> None:
+    """Has the idle workers import `modules`, while the driver is busy with its own imports."""
+    for _ in range(int(ray.available_resources().get("CPU", 0))):
+        _import.remote(modules)
+
+
+@ray.remote
+def _import(modules: list[str]) -> None:
+    for module in modules:
+        importlib.import_module(module)
 
 
 @ray.remote(num_cpus=0)

@@ -1,7 +1,8 @@
-"""Per-file work on Ray Data. Only positions and reasons pass through it; arrays go to the cache."""
+"""Per-file work on Ray Data. Only positions and short results pass through it; arrays go to the cache."""
 
 from __future__ import annotations
 
+import json
 import logging
 import math
 from collections.abc import Sequence
@@ -21,7 +22,7 @@ _BLOCKS_PER_WORKER = 12  # enough for even shares and a moving bar; each costs a
 _GPU_SHARE = 0.25  # reading and N4 are on the CPU, so several workers keep one GPU busy
 
 
-def run_jobs(title: str, jobs: Sequence[Job], capacity: Capacity, uses_torch: bool) -> list[str]:
+def run_jobs(title: str, jobs: Sequence[Job], capacity: Capacity, uses_torch: bool) -> list[Any]:
     context = ray.data.DataContext.get_current()
     context.enable_progress_bars = context.print_on_execution_start = False
     logging.getLogger("ray.data").setLevel(logging.CRITICAL)
@@ -31,17 +32,17 @@ def run_jobs(title: str, jobs: Sequence[Job], capacity: Capacity, uses_torch: bo
     def run_block(batch: dict[str, np.ndarray]) -> dict[str, Any]:
         keep_freed_memory()
         done = [(at, job.run()) for block in batch["id"] for at, job in ray.get(stored[block])]
-        return {"position": [at for at, _ in done], "problem": [problem for _, problem in done]}
+        return {"position": [at for at, _ in done], "result": [json.dumps(result) for _, result in done]}
 
     gpus = _GPU_SHARE if uses_torch and capacity.total("GPU") else 0
     dataset = ray.data.range(blocks, override_num_blocks=blocks).map_batches(
         run_block, batch_size=None, num_gpus=gpus or None
     )
     dataset.set_name(f"alzray-{title}")
-    problems, done = [""] * len(jobs), 0
+    results, done = [None] * len(jobs), 0
     with progress(f"Preparing {title}", len(jobs)) as report, unwrapped():
         for batch in dataset.iter_batches(batch_size=None, prefetch_batches=0):
-            for position, problem in zip(batch["position"], batch["problem"], strict=True):
-                problems[position] = str(problem)
+            for position, result in zip(batch["position"], batch["result"], strict=True):
+                results[position] = json.loads(result)
             report(done := done + len(batch["position"]))
-    return problems
+    return results

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from alzray.errors import InputError
 from alzray.inputs.prepare import Job
@@ -44,14 +44,18 @@ class Engine(ExitStack):
             raise InputError("the Ray cluster has no CPUs to give, and cannot start any.")
         return capacity
 
-    def run_jobs(self, title: str, jobs: Sequence[Job], uses_torch: bool) -> list[str]:
+    def run_jobs(self, title: str, jobs: Sequence[Job], uses_torch: bool) -> list[Any]:
+        from alzray.engine.cluster import warm_workers
+
+        capacity = self.capacity()
+        warm_workers(["ray.data", *["torch"] * uses_torch])
         from alzray.engine.data import run_jobs
 
-        return run_jobs(title, jobs, self.capacity(), uses_torch)
+        return run_jobs(title, jobs, capacity, uses_torch)
 
-    def run_jobs_if_long(self, title: str, jobs: Sequence[Job], uses_torch: bool) -> list[str]:
-        problems = _done_here([job.run for job in jobs], _WORTH_RAY_DATA_S)
-        return problems + (self.run_jobs(title, rest, uses_torch) if (rest := jobs[len(problems) :]) else [])
+    def run_jobs_if_long(self, title: str, jobs: Sequence[Job], uses_torch: bool) -> list[Any]:
+        results = _done_here([job.run for job in jobs], _WORTH_RAY_DATA_S)
+        return results + (self.run_jobs(title, rest, uses_torch) if (rest := jobs[len(results) :]) else [])
 
     def train(self, work: Callable[[int, int], None], resources: Resources) -> None:
         """Calls `work(rank, workers)` on each worker of one Ray Train group."""

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from alzray.cohort.table import Table
 from alzray.errors import BadFile, InputError
@@ -21,16 +21,16 @@ from alzray.visits import Arrays, Visits
 
 
 class Job(Protocol):
-    """Work on one visit's files. It returns the reason why they are unusable, or else ""."""
+    """Work on one visit's files, or a few. Its result is small and JSON-like, such as why they are unusable."""
 
-    def run(self) -> str: ...
+    def run(self) -> Any: ...
 
 
 # Runs jobs under a title and returns their results in order. The flag says whether they can use a GPU.
-Runner = Callable[[str, Sequence[Job], bool], list[str]]
+Runner = Callable[[str, Sequence[Job], bool], list[Any]]
 
 
-def run_here(title: str, jobs: Sequence[Job], uses_torch: bool) -> list[str]:
+def run_here(title: str, jobs: Sequence[Job], uses_torch: bool) -> list[Any]:
     return [job.run() for job in jobs]
 
 

@@ -2,22 +2,29 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from alzray.audio.sonification_settings import Sonification
 from alzray.engine.work import Engine
-from alzray.errors import BadFile, naming
+from alzray.errors import BadFile
+from alzray.inputs.base import MAIN
 from alzray.inputs.cache import Entry, default_cache
 from alzray.inputs.mri import MriInput
-from alzray.inputs.prepare import prepare
+from alzray.inputs.prepare import Job, prepare
 from alzray.inputs.slices import SlicesInput
 from alzray.pictures import SUFFIXES, read_picture
 from alzray.storage import local, refreshed
 from alzray.workflow.batch import Ledger, named_files, table_of_files
 from alzray.workflow.outputs import lasting_folder
+
+_PICTURES_PER_JOB = 8
+_SURELY_LONG_PICTURES = 2000  # no need to time the first few, which costs this process the import of torch
 
 
 def sonify_files(
@@ -40,16 +47,23 @@ def sonify_files(
         named_files(_with_pictures_in_folders(files)),
     )
     scans = {name: path for name, path in named.items() if path.suffix.lower() not in SUFFIXES}
-    jobs = {name: _Sonify(path, None, sound, folder, name) for name, path in named.items() if name not in scans}
+    pictures = [(name, path) for name, path in named.items() if name not in scans]
+    jobs: list[Job] = [
+        _SonifyPictures(dict(pictures[start : start + _PICTURES_PER_JOB]), sound, folder)
+        for start in range(0, len(pictures), _PICTURES_PER_JOB)
+    ]
     problems = dict.fromkeys(named, "")
     Ledger(folder, "sonify", named).note("key", problems)
     with Engine(default_cache(), folder) as engine:
         items = prepare(inputs, table_of_files(list(scans.values())), default_cache(), engine.run_jobs_if_long).items
         for name, scan, slices in zip(scans, *items.values(), strict=True):
             problems[name] = scan.problem or slices.problem
-            if slices.is_usable:
-                jobs[name] = _Sonify(scans[name], slices.entry, sound, folder, name)
-        return problems | dict(zip(jobs, engine.run_jobs_if_long("sound", list(jobs.values()), True), strict=True))
+            if slices.entry and slices.is_usable:
+                jobs.append(_SonifyScan(name, scans[name], slices.entry, sound, folder))
+        run = engine.run_jobs if len(pictures) > _SURELY_LONG_PICTURES else engine.run_jobs_if_long
+        for found in run("sound", jobs, True):
+            problems |= found
+    return problems
 
 
 def _with_pictures_in_folders(files: Iterable[str | Path]) -> list[Path]:
@@ -62,31 +76,49 @@ def _with_pictures_in_folders(files: Iterable[str | Path]) -> list[Path]:
 
 
 @dataclass(frozen=True)
-class _Sonify:
-    file: Path
-    slices: Entry | None
+class _SonifyPictures:
+    files: dict[str, Path]
     settings: Sonification
     folder: Path
+
+    def run(self) -> dict[str, str]:
+        problems, by_shape = {}, defaultdict[tuple[int, ...], dict[str, np.ndarray]](dict)
+        for name, file in self.files.items():
+            try:
+                picture = read_picture(refreshed(file))
+                by_shape[picture.shape][name] = picture
+            except BadFile as error:
+                problems[name] = str(error)
+        for alike in by_shape.values():
+            if problem := _write_sounds(list(alike), np.stack(list(alike.values())), self.settings, self.folder):
+                problems |= {name: f"{self.files[name]}: {problem}" for name in alike}
+        return problems
+
+
+@dataclass(frozen=True)
+class _SonifyScan:
     name: str
+    file: Path
+    slices: Entry
+    settings: Sonification
+    folder: Path
 
-    def run(self) -> str:
-        from alzray.audio.read import write_wav
-        from alzray.audio.sonify import sonify
+    def run(self) -> dict[str, str]:
+        chosen = self.slices.read()
+        names = [f"{self.name}_{plane}_{at:03d}" for plane, ats in chosen.facts["positions"].items() for at in ats]
+        problem = _write_sounds(names, chosen.arrays[MAIN], self.settings, self.folder)
+        return {self.name: problem and f"{self.file}: {problem}"}
 
-        try:
-            if self.slices:
-                chosen = self.slices.read()
-                positions = chosen.facts["positions"].items()
-                names, pictures = (
-                    [f"{self.name}_{plane}_{at:03d}" for plane, ats in positions for at in ats],
-                    chosen.arrays["main"],
-                )
-            else:
-                names, pictures = [self.name], read_picture(refreshed(self.file))[None]
-            with naming(self.file):
-                waves = sonify(pictures, self.settings)
-        except BadFile as error:
-            return str(error)
-        for name, wave in zip(names, waves, strict=True):
-            write_wav(wave, self.folder / f"{name}.wav")
-        return ""
+
+def _write_sounds(names: list[str], pictures: np.ndarray, settings: Sonification, folder: Path) -> str:
+    """Returns why pictures of this size have no sound, or else ""."""
+    from alzray.audio.read import write_wav
+    from alzray.audio.sonify import sonify
+
+    try:
+        waves = sonify(pictures, settings)
+    except BadFile as error:
+        return str(error)
+    for name, wave in zip(names, waves, strict=True):
+        write_wav(wave, folder / f"{name}.wav")
+    return ""

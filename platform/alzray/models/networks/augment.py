@@ -27,13 +27,19 @@ def augment(batch: torch.Tensor, settings: TrainingSettings, seeds: Sequence[int
     per_sample = (-1, *[1] * (batch.ndim - 1))
     if settings.intensity:
         gain, offset = batch.new_tensor(np.array([d.uniform(-1, 1, 2) for d in draws]) * settings.intensity).T
-        batch = torch.addcmul((offset * batch.flatten(1).std(dim=1)).view(per_sample), batch, 1 + gain.view(per_sample))
+        batch = torch.addcmul((offset * _spread(batch)).view(per_sample), batch, 1 + gain.view(per_sample))
     if settings.noise:
         generators = (torch.Generator(batch.device).manual_seed(seed) for seed in seeds)
         noise = torch.stack([torch.randn(batch.shape[1:], generator=g, device=batch.device) for g in generators])
-        spread = batch.std(dim=-1, keepdim=True) if is_series else batch.flatten(1).std(dim=1).view(per_sample)
+        spread = batch.std(dim=-1, keepdim=True) if is_series else _spread(batch).view(per_sample)
         batch = batch + settings.noise * spread * noise
     return batch
+
+
+def _spread(batch: torch.Tensor) -> torch.Tensor:
+    """Each sample's standard deviation. On a CPU, this is several times faster than `std`."""
+    values = batch.flatten(1)
+    return torch.linalg.vector_norm(values - values.mean(dim=1, keepdim=True), dim=1) / values.shape[1] ** 0.5
 
 
 def warp_grid(batch: torch.Tensor, settings: TrainingSettings, draws: Sequence[np.random.Generator]) -> torch.Tensor:

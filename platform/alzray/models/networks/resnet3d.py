@@ -10,22 +10,17 @@ from torch.nn import functional as F
 class Stem(nn.Conv3d):
     """A 7x7x7 convolution with stride 2 on one channel.
 
-    Convolution kernels are slow on a single channel. Folding each 2x2x2 block of voxels into 8 channels makes the
-    same sum a 4x4x4 convolution with stride 1.
+    Convolution kernels are slow on a single channel. With each run of 8 voxels along the last axis as 8 channels, the
+    same sum is a 7x7x1 convolution.
     """
 
     def __init__(self, width: int) -> None:
         super().__init__(1, width, 7, stride=2, padding=3, bias=False)
 
     def forward(self, input: torch.Tensor) -> torch.Tensor:
-        padding = [gap for side in reversed(input.shape[2:]) for gap in (3, 3 + side % 2)]
-        return F.conv3d(_folded(F.pad(input, padding)), _folded(F.pad(self.weight, (0, 1) * 3)))
-
-
-def _folded(volumes: torch.Tensor) -> torch.Tensor:
-    count, _, x, y, z = volumes.shape
-    blocks = volumes.reshape(count, x // 2, 2, y // 2, 2, z // 2, 2).permute(0, 1, 3, 5, 2, 4, 6)
-    return blocks.reshape(count, x // 2, y // 2, z // 2, 8).permute(0, 4, 1, 2, 3)
+        runs = F.pad(input[:, 0], (3, 4)).unfold(3, 8, 2).contiguous().permute(0, 4, 1, 2, 3)
+        weight = F.pad(self.weight[:, 0], (0, 1)).permute(0, 3, 1, 2)[..., None]
+        return F.conv3d(runs, weight, stride=(2, 2, 1), padding=(3, 3, 0))
 
 
 class ResidualBlock(nn.Module):

@@ -30,7 +30,7 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 
 def parse_numbers(cells: np.ndarray, mark_of_table: Callable[[], str | None]) -> np.ndarray:
     """NaN for what is not a number. A censored value counts as its bound."""
-    if _PLAIN_CHARACTERS.fullmatch("".join(cells)) and mark_of_table() != ",":  # the usual column, all at once
+    if _PLAIN_CHARACTERS.fullmatch("".join(cells.tolist())) and mark_of_table() != ",":  # the usual column, all at once
         with suppress(ValueError):
             numbers = np.where(cells == "", "nan", cells).astype(float)
             return np.where(np.isfinite(numbers), numbers, np.nan)

@@ -34,10 +34,13 @@ def is_missing(cell: str) -> bool:
 
 
 def cleaned(cells: Iterable[str]) -> np.ndarray:
-    stripped = (cell.strip(_BLANKS) for cell in cells)
-    return np.fromiter(
-        ("" if len(c) <= _LONGEST_MISSING and c.lower() in _MISSING else c for c in stripped), dtype=object
-    )
+    stripped = [cell.strip(_BLANKS) for cell in cells]
+    return np.array(["" if len(c) <= _LONGEST_MISSING and c.lower() in _MISSING else c for c in stripped], dtype=object)
+
+
+def _compact(cells: np.ndarray) -> np.ndarray:
+    """A number's text takes a fifth of the memory in NumPy's own strings, and most columns are never used as text."""
+    return cells.astype(np.dtypes.StringDType()) if "".join(cells.tolist()).isascii() else cells
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,7 @@ class Table:
         return cls(
             name,
             names,
-            [cleaned(cells) for cells in columns],
+            [_compact(cleaned(cells)) for cells in columns],
             np.array(places, dtype=object),
             np.full(len(places), folder),
         )
@@ -104,7 +107,9 @@ class Table:
         return problems
 
     def text(self, column: str) -> np.ndarray:
-        return self.columns[self._position(column)]
+        position = self._position(column)
+        self.columns[position] = self.columns[position].astype(object, copy=False)
+        return self.columns[position]
 
     def numbers_where_possible(self, column: str) -> np.ndarray:
         """NaN for empty cells and for words."""
@@ -122,7 +127,7 @@ class Table:
 
     def words(self, column: str) -> np.ndarray:
         """True where a cell is filled, but not with a number."""
-        return np.isnan(self.numbers_where_possible(column)) & (self.text(column) != "")
+        return np.isnan(self.numbers_where_possible(column)) & self._filled(column)
 
     def numbers(self, column: str) -> np.ndarray:
         if len(words := np.flatnonzero(self.words(column))):
@@ -136,7 +141,7 @@ class Table:
 
     def is_numeric(self, column: str) -> bool:
         """Whether a good share of the filled cells is numbers, so that a word among them is a mistake."""
-        return bool(self.words(column).sum() <= 0.7 * (self.text(column) != "").sum())
+        return bool(self.words(column).sum() <= 0.7 * self._filled(column).sum())
 
     def categories(self, column: str) -> np.ndarray:
         """The column with each value in one spelling: `Male` as `male`, `0,50` as `0.5`."""
@@ -157,6 +162,9 @@ class Table:
     def paths(self, column: str) -> list[Path | None]:
         cells = zip(self.text(column), self.folders, strict=True)
         return [local(cell.replace("\\", "/"), folder) if cell else None for cell, folder in cells]
+
+    def _filled(self, column: str) -> np.ndarray:
+        return np.asarray(self.columns[self._position(column)] != "")
 
     def _position(self, column: str) -> int:
         if problems := self.lacking([column]):

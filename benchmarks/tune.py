@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -42,11 +43,12 @@ def ours(plan: Plan, engine: Engine, folder: Path) -> float:
     return mean_auc(held_out(outcomes_of(fitting)["auto"], data.labels, data.subjects))
 
 
+def suggested(space: Any, trial: Any) -> dict[str, Any]:
+    return {"candidate": space.suggest(trial)}
+
+
 def stock(plan: Plan, frame: pd.DataFrame, folder: Path) -> float:
     seed, space, aucs = plan.study.evaluation.seed, plan.spaces["auto"], []
-
-    def suggest(trial: Any) -> dict[str, Any]:
-        return {"candidate": space.suggest(trial)}
 
     def candidate(config: dict[str, Any]) -> Any:
         from sklearn.feature_selection import SelectKBest
@@ -66,7 +68,11 @@ def stock(plan: Plan, frame: pd.DataFrame, folder: Path) -> float:
         best = tune.Tuner(
             tune.with_parameters(objective, folds=split.inner_folds()),
             tune_config=tune.TuneConfig(
-                "max", "auc", OptunaSearch(suggest, "auc", "max", seed=seed), num_samples=TRIALS, reuse_actors=True
+                "max",
+                "auc",
+                OptunaSearch(partial(suggested, space), "auc", "max", seed=seed),
+                num_samples=TRIALS,
+                reuse_actors=True,
             ),
             run_config=tune.RunConfig(storage_path=str(folder), verbose=0),
         ).fit()

@@ -154,9 +154,10 @@ def test_a_served_model_takes_content_and_only_allowed_paths(finished):
     with serving(serve, f"{url}/ping", ALZRAY_ALLOWED_FOLDER=str(folder / "pictures"), PATH=path):
         content = base64.b64encode((folder / f"pictures/{row}.png").read_bytes()).decode()
         assert ask(f"data:.png;base64,{content}") == ask(f"{row}.png") == pytest.approx(locked[P[1]][row])
-        with pytest.raises(urllib.error.HTTPError) as refused:
-            ask("../cohort.csv")
-        assert refused.value.code == 400 and b"outside the folder" in refused.value.read()
+        for outside in ("../cohort.csv", ".s3-copies/bucket/key.png"):
+            with pytest.raises(urllib.error.HTTPError) as refused:
+                ask(outside)
+            assert refused.value.code == 400 and b"outside the folder" in refused.value.read()
 
 
 def test_promotion_goes_through_the_gate_and_can_be_undone(finished, store):

@@ -65,9 +65,12 @@ class Engine(ExitStack):
 
     def run_trials(self, queue: TrialQueue, data: Training, resources: Resources | None) -> None:
         if not queue.is_done:
-            from alzray.engine.tune import run_trials
+            from alzray.engine.cluster import warm_workers
 
             capacity = self.capacity()
+            warm_workers(["alzray.engine.tune", *(f"alzray.models.families.{name}" for name in queue.families)])
+            from alzray.engine.tune import run_trials
+
             group = capacity.group(resources, "resources", searching=True) if resources else None
             run_trials(queue, data, capacity, group, self._shared[0] / "ray")
 

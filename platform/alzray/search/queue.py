@@ -40,6 +40,11 @@ class TrialQueue:
         return all(sweep.is_done for sweep in self._sweeps)
 
     @property
+    def families(self) -> list[str]:
+        """The built-in families that its trials may have."""
+        return sorted({name for sweep in self._sweeps for name in sweep.space.ranges if ":" not in name})
+
+    @property
     def share_done(self) -> float:
         shares = []
         for model, sweeps in self._by_model.items():

@@ -29,7 +29,7 @@ class Sweep:
     def __init__(self, model: str, recipe: Recipe, space: Space, split: Split, records: Records, limit: int) -> None:
         self.model, self.split, self.limit = model, split, limit
         self.finished: list[tuple[Trial, TrialResult]] = []
-        self._recipe, self._space, self._records = recipe, space, records
+        self._recipe, self.space, self._records = recipe, space, records
         self._batch: list[tuple[optuna.Trial, Trial]] = []
         self._unstarted: list[Trial] = []
         starts = space.starting_points()
@@ -49,7 +49,7 @@ class Sweep:
     @property
     def key(self) -> str:
         """Names this sweep's data, folds and space, through its first trial."""
-        return digest(self.trials()[0].file.name, repr(self._space))
+        return digest(self.trials()[0].file.name, repr(self.space))
 
     def trials(self) -> list[Trial]:
         return [trial for trial, _ in list(self.finished)] + [trial for _, trial in self._batch]
@@ -82,7 +82,7 @@ class Sweep:
 
     def _ask(self) -> tuple[optuna.Trial, Trial]:
         asked = self._study.ask()
-        name, params = self._space.suggest(asked)
+        name, params = self.space.suggest(asked)
         recipe = replace(self._recipe, family=name, params=family(name).resolve(params))
         title = f"{self.model} fold {self.split.name} trial {asked.number}"
         folds = self.split.inner_folds()

@@ -72,14 +72,14 @@ def aucs(cohort: pd.DataFrame, names: list[str], folder: Path, engine: Engine) -
     visits = prepare(plan.inputs, plan.cohort.table, default_cache(), engine.run_jobs).visits
     data = Training(visits, plan.cohort.labels, plan.cohort.subjects)
     records, fits = Records(folder, data), {}
-    splits = [split.among(visits.has("t1")) for split in plan.splits if split.name != FINAL]
     for name, spec in plan.study.models.items():
+        usable = family(spec.family).usable(visits, spec.inputs)
+        splits = [split.among(usable) for split in plan.splits if split.name != FINAL]
+        print(f"{name}: {np.bincount(data.labels[usable])} scans by class")
         recipe = Recipe(spec.family, family(spec.family).resolve(spec.params), spec.inputs, 2)
         fits[name] = [records.fit(name, recipe, split.train, split.test) for split in splits]
     engine.run_fits([fit for own in fits.values() for fit in own], data, Resources(workers=1, cpus_per_worker=1))
-    print(
-        f"{visits.has('t1').sum()} scans;", {n: round(own[0].facts()["seconds"]) for n, own in fits.items()}, "s a fit"
-    )
+    print("seconds a fit:", {name: round(own[0].facts()["seconds"]) for name, own in fits.items()})
     return {name: np.mean([auc(data.labels[f.predict], f.probabilities()) for f in own]) for name, own in fits.items()}
 
 

@@ -24,6 +24,7 @@ class Run:
     def start(self):
         with self.log.open("w") as log:
             arguments = [sys.executable, "-m", "alzray", "run", self.study, "--out", self.out]
+            arguments = ["env", "--default-signal", *arguments]  # a test in the background inherits a deaf SIGINT
             self.driver = subprocess.Popen(arguments, env=self.environment, stdout=log, stderr=log, process_group=0)
         return self.driver
 
@@ -59,15 +60,16 @@ def run(tmp_path, undisturbed):
 
 
 def test_the_driver_is_killed_at_each_stage(run):
+    processes = []
     for stage in ("inputs", "search", "fit", "evaluate", "register", "report"):
         run.start()
         run.wait_for(stage)
-        processes = family_of(run.driver)
+        processes += family_of(run.driver)
         run.driver.kill()
-        wait_until(lambda: not any(map(is_running, processes)), 90)  # noqa: B023
         assert run.ended() == -signal.SIGKILL
     run.start()
     run.assert_ends_well()
+    wait_until(lambda: not any(map(is_running, processes)))  # Ray's agents take a minute to notice
 
 
 def test_ctrl_c_and_a_time_limit_leave_no_process_behind(run):

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import json
 import logging
 import math
+import pickle
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,9 +12,9 @@ import numpy as np
 import ray
 import ray.data
 
-from alzray.engine.failures import unwrapped
 from alzray.engine.memory import keep_freed_memory
 from alzray.engine.resources import Capacity
+from alzray.errors import AlzrayError
 from alzray.inputs.prepare import Job
 from alzray.progress import progress
 
@@ -31,18 +31,24 @@ def run_jobs(title: str, jobs: Sequence[Job], capacity: Capacity, uses_torch: bo
 
     def run_block(batch: dict[str, np.ndarray]) -> dict[str, Any]:
         keep_freed_memory()
-        done = [(at, job.run()) for block in batch["id"] for at, job in ray.get(stored[block])]
-        return {"position": [at for at, _ in done], "result": [json.dumps(result) for _, result in done]}
+        done: Any
+        try:
+            done = {at: job.run() for block in batch["id"] for at, job in ray.get(stored[block])}
+        except (AlzrayError, OSError) as error:  # raised here, only its text would reach the driver
+            done = error
+        return {"done": [pickle.dumps(done)]}
 
     gpus = _GPU_SHARE if uses_torch and capacity.total("GPU") else 0
     dataset = ray.data.range(blocks, override_num_blocks=blocks).map_batches(
         run_block, batch_size=None, num_gpus=gpus or None
     )
     dataset.set_name(f"alzray-{title}")
-    results, done = [None] * len(jobs), 0
-    with progress(f"Preparing {title}", len(jobs)) as report, unwrapped():
+    results: dict[int, Any] = {}
+    with progress(f"Preparing {title}", len(jobs)) as report:
         for batch in dataset.iter_batches(batch_size=None, prefetch_batches=0):
-            for position, result in zip(batch["position"], batch["result"], strict=True):
-                results[position] = json.loads(result)
-            report(done := done + len(batch["position"]))
-    return results
+            for done in map(pickle.loads, batch["done"]):
+                if isinstance(done, Exception):
+                    raise done
+                results |= done
+            report(len(results))
+    return [results[at] for at in range(len(jobs))]

@@ -38,7 +38,7 @@ def run_trials(queue: TrialQueue, data: Training, capacity: Capacity, group: Gro
     at_once = capacity.groups_at_once(each)
     # A trial with several Train workers only waits for them, and must leave them the CPUs.
     needs = {"memory": 2.0**20} if each.workers > 1 else each.per_worker
-    logging.getLogger("ray.tune").setLevel(logging.ERROR)
+    logging.getLogger("ray.tune").setLevel(logging.CRITICAL)  # a failure that it cannot retry is raised below
     with (
         progress("Searching (percent)", 100) as report,
         unwrapped(),

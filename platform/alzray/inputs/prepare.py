@@ -21,7 +21,7 @@ from alzray.visits import Arrays, Visits
 
 
 class Job(Protocol):
-    """Work on one visit's files, or a few. Its result is small and JSON-like, such as why they are unusable."""
+    """Work on one visit's files, or a few. Its result is small, such as why they are unusable."""
 
     def run(self) -> Any: ...
 

@@ -18,6 +18,7 @@ from alzray.inputs.prepare import Prepared
 from alzray.stages.controls import PREFIX
 from alzray.stages.outcomes import Outcomes
 from alzray.stages.plan import Plan
+from alzray.storage import refreshed
 
 
 def exclusions(cohort: Cohort, prepared: Prepared) -> list[Exclusion]:
@@ -63,7 +64,7 @@ def write_oof(plan: Plan, outcomes: Outcomes, folder: Path) -> None:
 def read_predictions(file: Path) -> dict[str, Predictions]:
     """A predictions.csv by model. A visit is known by its subject and row."""
     table = pd.read_csv(
-        file,
+        refreshed(file),
         dtype=dict.fromkeys(("subject", "model", "label", "predicted"), str),
         keep_default_na=False,
     )

@@ -25,6 +25,7 @@ from alzray.errors import InputError
 PACKAGE = Path(__file__).resolve().parent
 _S3_ADDRESS = re.compile(r"s3:/+(.+)", re.IGNORECASE)  # a `Path` keeps one of the two slashes
 _PACKED = ".zip"
+_FULL_BYTES = 50_000_000  # about what a failed draft gives back
 
 
 def home() -> Path:
@@ -135,6 +136,18 @@ def _drafted(target: Path) -> Iterator[Path]:
         if draft.is_dir():
             shutil.rmtree(draft)
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def blaming_a_full_disk(*folders: Path) -> Iterator[None]:
+    """Each library has its own error for a full disk, and some fail only later, on what they half wrote."""
+    try:
+        yield
+    except Exception as error:
+        full = [folder for folder in folders if folder.is_dir() and shutil.disk_usage(folder).free < _FULL_BYTES]
+        if full and not isinstance(error, InputError):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(full[0])) from error
+        raise
 
 
 def write_text(target: Path, text: str) -> None:

@@ -108,7 +108,7 @@ def test_the_disk_fills_up(tmp_path, undisturbed):
                 time.sleep(0.01)
             assert run.ended() == 1
             assert "same command" in (last := run.log.read_text().splitlines()[-1])
-            assert "No space left" in last or "disk is full" in last
+            assert "No space left" in last
             (disk / "ballast").unlink()
         run.start()
         run.assert_ends_well()

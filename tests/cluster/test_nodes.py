@@ -135,9 +135,9 @@ def test_a_study_on_s3_survives_the_loss_of_a_node(cluster, bucket, mlflow_serve
     held_out = pd.read_csv(undisturbed).query("model == 'best'").set_index("row")["p_AD"]
     assert pd.read_csv(content(bucket, "p.csv"))["p_AD"][held_out.index].tolist() == pytest.approx(held_out, abs=1e-5)
     assert "reference" in command("compare", "s3://lab/runs/first", env=elsewhere)
-    assert "Training networks" not in command(*job, env=elsewhere | {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"})
+    assert "Training networks" not in command(*job, env=elsewhere)
     assert finished.items() <= keys(bucket, "runs/first/work/").items()
     assert versions_in(mlflow_server.url, "nodes") == each_model_once("nodes")
 
     bucket.copy_object(Bucket="lab", Key="data/pictures/0.png", CopySource="lab/data/cohort.csv")
-    assert "the data changed since" in command(*job, status=2, env=elsewhere | {"RAY_ADDRESS": "127.0.0.2:6379"})
+    assert "the data changed since" in command(*job, status=2, env=elsewhere)

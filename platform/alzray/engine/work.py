@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from alzray.errors import InputError
 from alzray.inputs.prepare import Job
+from alzray.storage import blaming_a_full_disk, home
 
 if TYPE_CHECKING:
     from alzray.engine.resources import Capacity
@@ -30,6 +31,7 @@ class Engine(ExitStack):
     def __init__(self, *shared: Path) -> None:
         super().__init__()
         self._shared, self._connected = shared, False
+        self.enter_context(blaming_a_full_disk(*shared, home()))
 
     def capacity(self) -> Capacity:
         from alzray.engine.cluster import connect, require_visible

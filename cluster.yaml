@@ -12,6 +12,8 @@ provider:
 auth:
   ssh_user: ubuntu
 
+initialization_commands: []   # for a private image, log in to its registry here
+
 docker:
   image: CHANGE-ME/alzray:cuda
   container_name: alzray
@@ -26,6 +28,7 @@ available_node_types:
     resources: {CPU: 0}   # keeps the head for the job's driver
     node_config: &node
       InstanceType: m6i.2xlarge
+      ImageId: ami-CHANGE-ME   # Ubuntu with Docker, NVIDIA's container toolkit, and driver 580 or later
       # Without a group of your own, Ray makes one that opens SSH to the world. Let this one admit itself and your VPN.
       SecurityGroupIds: [sg-CHANGE-ME]
       SubnetIds: [subnet-CHANGE-ME]

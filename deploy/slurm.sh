@@ -27,6 +27,7 @@ start_node() {
   (umask 077 && mkdir -p "$folder")
   # Without this file in its HOME, Ray asks the cloud metadata address who hosts it.
   echo 'provider: {type: local}' >"$folder/ray_bootstrap_config.yaml"
+  [[ -d ~/.aws ]] && ln -sfn ~/.aws "$folder/.aws"
   # Ray would otherwise count the whole machine's CPUs and GPUs.
   HOME=$folder exec ray start --block "${role[@]}" \
     --num-cpus="$SLURM_CPUS_PER_TASK" --num-gpus="${SLURM_GPUS_ON_NODE:-0}" --object-store-memory=1000000000 \

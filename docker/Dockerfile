@@ -18,6 +18,7 @@ COPY platform /opt/alzray/platform
 FROM base AS cuda
 RUN pip install --no-cache-dir -c /opt/alzray/constraints.txt "/opt/alzray[s3,postgres]"
 ENV NVIDIA_VISIBLE_DEVICES=all NVIDIA_DRIVER_CAPABILITIES=compute,utility
+ENV HOME=/home/alzray
 USER 1000
 CMD ["alzray", "--help"]
 
@@ -28,5 +29,6 @@ RUN micromamba create -y -p /opt/env -c conda-forge python=3.11 pip pytorch-cpu 
     && micromamba clean -y --all \
     && pip install --no-cache-dir "/opt/alzray[s3,postgres]" \
     && echo "PATH=$PATH" > /etc/profile.d/alzray.sh
+ENV HOME=/home/alzray
 USER 1000
 CMD ["alzray", "--help"]

@@ -8,14 +8,17 @@ from __future__ import annotations
 
 import errno
 import functools
+import glob
 import os
+import shutil
+import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from alzray.errors import InputError, require_extra
+from alzray.errors import require_extra
 
 COPIES = ".s3-copies"
 _REFUSALS = ("NoSuchBucket", "AccessDenied", "InvalidAccessKeyId", "SignatureDoesNotMatch", "403")
@@ -38,10 +41,22 @@ def upload(file: Path, path: Path) -> None:
         client.upload_file(str(file), bucket, key)
 
 
-def download(path: Path, file: Path) -> None:
+def download(path: Path, file: Path, stamp_ns: int | None = None) -> None:
+    """`file` appears whole, and no draft shows beside it, where it could pass for a part of its folder."""
     file.parent.mkdir(parents=True, exist_ok=True)
-    with connected(path) as (client, bucket, key):
-        client.download_file(bucket, key, str(file))
+    copies = Path(*path.parts[: path.parts.index(COPIES) + 1])
+    with tempfile.TemporaryDirectory(prefix=".", dir=copies) as scratch, connected(path) as (client, bucket, key):
+        client.download_file(bucket, key, draft := f"{scratch}/draft")
+        if stamp_ns:
+            os.utime(draft, ns=(stamp_ns, stamp_ns))
+        os.replace(draft, file)
+
+
+def matching(pattern: Path) -> list[Path]:
+    """As `glob` would find them, if the bucket were a folder."""
+    fixed = next(folder for folder in pattern.parents if not glob.has_magic(str(folder)))
+    reached = {Path(*file.parts[: len(pattern.parts)]) for file in _objects(fixed)}
+    return sorted(path for path in reached if path.match(str(pattern)))
 
 
 def delete(path: Path) -> None:
@@ -54,17 +69,18 @@ def refresh(path: Path) -> None:
     objects = _objects(path)
     for stale in {file for file in (path, *path.rglob("*")) if file.is_file()} - set(objects):
         stale.unlink(missing_ok=True)
+    if not objects and path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
     for file, found in objects.items():
         # S3's times are whole seconds, so the copy's nanoseconds carry the tag that changes with the content.
         stamp = int(found["LastModified"].timestamp()) * 10**9 + zlib.crc32(found["ETag"].encode()) % 10**9
         if not file.is_file() or file.stat().st_mtime_ns != stamp:
-            download(file, file)
-            os.utime(file, ns=(stamp, stamp))
+            download(file, file, stamp)
 
 
 @contextmanager
 def connected(path: Path) -> Iterator[tuple[Any, str, str]]:
-    """The client, bucket and key of a copy. What the user must mend is an `InputError`, and the rest an `OSError`."""
+    """The client, bucket and key of a copy. Failures are `OSError`s, so none is blamed on a file or a trial."""
     client, at = _client(), path.parts.index(COPIES)
     from boto3.exceptions import Boto3Error
     from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError, ParamValidationError
@@ -75,9 +91,8 @@ def connected(path: Path) -> Iterator[tuple[Any, str, str]]:
         if isinstance(error, NoCredentialsError | ParamValidationError) or any(
             f"({c})" in str(error) for c in _REFUSALS
         ):
-            raise InputError(
-                f"{address(path)}: {error}. Check the bucket's name, your AWS credentials and AWS_ENDPOINT_URL."
-            ) from None
+            remedy = "Check the bucket's name, your AWS credentials and AWS_ENDPOINT_URL"
+            raise PermissionError(errno.EACCES, f"{error}. {remedy}", address(path)) from None
         raise OSError(errno.ENOENT if "(404)" in str(error) else errno.EIO, str(error), address(path)) from None
 
 

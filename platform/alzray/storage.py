@@ -24,7 +24,7 @@ from alzray.errors import InputError
 
 PACKAGE = Path(__file__).resolve().parent
 _S3_ADDRESS = re.compile(r"s3:/+(.+)", re.IGNORECASE)  # a `Path` keeps one of the two slashes
-_PACKED = ".zip"
+_DRAFT, _PACKED = ".partial-", ".zip"
 _FULL_BYTES = 50_000_000  # about what a failed draft gives back
 
 
@@ -116,14 +116,15 @@ def atomic(target: Path) -> Iterator[Path]:
     """Yields a path at which to make a file or folder; it becomes `target` only once it is whole."""
     with _drafted(target) as draft:
         yield draft
-        send(draft, target)
+        if not any(part.startswith(_DRAFT) for part in target.parts):  # or it travels with its folder
+            send(draft, target)
 
 
 @contextmanager
 def _drafted(target: Path) -> Iterator[Path]:
     target.parent.mkdir(parents=True, exist_ok=True)
     # The name ends as the target's does, since writers choose a format by suffix.
-    draft = target.with_name(f".partial-{uuid.uuid4().hex[:12]}-{target.name}")
+    draft = target.with_name(f"{_DRAFT}{uuid.uuid4().hex[:12]}-{target.name}")
     try:
         yield draft
         try:

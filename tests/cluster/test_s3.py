@@ -8,8 +8,9 @@ import pytest
 from alzray import s3
 from alzray.errors import InputError
 from alzray.inputs.files import locate
-from alzray.storage import as_given, atomic, is_stored, local, refreshed
+from alzray.storage import as_given, atomic, is_stored, local, refreshed, write_text
 from alzray.workflow import lease
+from alzray.workflow.batch import Ledger, named_files
 
 
 def test_a_copy_follows_its_object_even_within_one_second(bucket):
@@ -30,10 +31,32 @@ def test_folders_and_analyze_pairs_come_whole_and_without_their_neighbours(bucke
     assert {file.name for file in local("s3://lab/scans").rglob("*.*")} == {"a.dcm", "b.dcm", "head.hdr", "head.img"}
 
 
+def test_patterns_and_clashing_names_go_by_the_bucket_and_not_by_the_copies(bucket):
+    for key in ("p1/T1.nii", "p2/T1.nii", "p2/T2.nii"):
+        bucket.put_object(Bucket="lab", Key=f"batch/{key}", Body=key.encode())
+    assert list(named_files(["s3://lab/batch/*/T1.nii"])) == ["p1_T1", "p2_T1"]
+    out = local("s3://lab/batch/out")
+    Ledger(out, "preprocess", named_files(["s3://lab/batch/p1/T1.nii"])).note("key", {"T1": "made"})
+    shutil.rmtree(out.parent)
+    with pytest.raises(InputError, match="would replace"):
+        Ledger(out, "preprocess", named_files(["s3://lab/batch/p2/T1.nii"]))
+    bucket.delete_object(Bucket="lab", Key="batch/p1/T1.nii")
+    assert not refreshed(out.parent / "p1").exists()
+
+
+def test_a_renewal_whose_answer_was_lost_keeps_the_lease(bucket):
+    held = lease._Lease(local("s3://lab/leases/.lost"), b"one run")
+    first = held.acquire()
+    second = held.write(IfMatch=first)
+    assert held.write(IfMatch=first) == second != first
+
+
 def test_a_record_counts_only_while_s3_has_it_whole(bucket):
     with atomic(record := local("s3://lab/records/abc")) as draft:
-        draft.mkdir()
-        (draft / "part").write_text("value" * 100)
+        write_text(draft / "part", "value" * 100)
+    assert [found["Key"] for found in bucket.list_objects_v2(Bucket="lab", Prefix="records")["Contents"]] == [
+        "records/abc.zip"
+    ]
     shutil.rmtree(record)
     assert is_stored(record) and (record / "part").read_text() == "value" * 100
     packed = bucket.get_object(Bucket="lab", Key="records/abc.zip")["Body"].read()
@@ -45,7 +68,7 @@ def test_a_record_counts_only_while_s3_has_it_whole(bucket):
 
 
 def test_a_wrong_bucket_is_the_users_error(bucket):
-    with pytest.raises(InputError, match=r"s3://absent/cohort\.csv.*Check the bucket's name"):
+    with pytest.raises(PermissionError, match=r"Check the bucket's name.*s3://absent/cohort\.csv"):
         refreshed(local("s3://absent/cohort.csv"))
 
 

@@ -16,7 +16,8 @@ commands = typer.Typer()
 Scans = Annotated[list[Path], typer.Argument(help="NIfTI, Analyze or .mgz files, or DICOM folders.")]
 Out = Annotated[Path, typer.Option(help="The folder to write to.")]
 Assignments = Annotated[
-    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting; docs/inputs.md lists them.")
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a setting; see docs/mri.md and docs/sonification.md."),
 ]
 
 

@@ -40,4 +40,4 @@ def main() -> None:
         print(
             f"alzray: {as_given(error)}. Finished work is kept: mend this, and run the same command.", file=sys.stderr
         )
-        sys.exit(1)
+        sys.exit(2 if isinstance(error, PermissionError) else 1)

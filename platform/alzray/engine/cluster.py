@@ -41,6 +41,9 @@ def connect(cleanup: ExitStack) -> None:
 
 def require_visible(folders: Sequence[Path]) -> None:
     """Workers exchange arrays and records through these folders, so every node must see the same ones."""
+    if not ray.cluster_resources().get("CPU"):
+        say("Waiting for the cluster to start a node")
+        ray.get(_import.remote([]))
     here = ray.get_runtime_context().get_node_id()
     nodes = [node for node in ray.nodes() if node["Alive"] and node["NodeID"] != here and node["Resources"].get("CPU")]
     places = [NodeAffinitySchedulingStrategy(node["NodeID"], soft=False) for node in nodes]
@@ -91,6 +94,8 @@ def _start_private(cleanup: ExitStack) -> None:
     # Without this file in its HOME, Ray asks the cloud metadata service who hosts it, usage stats on or off.
     (folder / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
     own_home = Path.home()
+    if (own_home / ".aws").is_dir():  # workers need the driver's S3 credentials
+        (folder / ".aws").symlink_to(own_home / ".aws")
     environment = {
         "HOME": str(folder),
         "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME") or str(own_home / ".cache"),  # model hubs keep theirs

@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 import math
+import os
 from dataclasses import dataclass
+from pathlib import Path
 
 import ray
+from pydantic import Field
 
 from alzray.errors import InputError
+from alzray.settings import Settings, listed
 from alzray.study.spec import Resources
+from alzray.text import parse_yaml
 
 _MOST_DEFAULT_WORKERS = {"GPU": 8, "CPU": 4}  # past these, the small batches of medical cohorts are spread too thin
 
@@ -32,11 +37,8 @@ class Capacity:
 
     @classmethod
     def of_cluster(cls) -> Capacity:
-        config = ray._private.state.state.get_cluster_config()
-        if config and config.node_group_configs:
-            kinds = config.node_group_configs
-            return cls([(dict(kind.resources), kind.max_count if kind.max_count >= 0 else 1000) for kind in kinds])
-        return cls([(node["Resources"], 1) for node in ray.nodes() if node["Alive"]])
+        autoscaled = _may_start() if os.environ.get("RAY_ADDRESS", "local") != "local" else []
+        return cls(autoscaled or [(node["Resources"], 1) for node in ray.nodes() if node["Alive"]])
 
     def total(self, resource: str) -> float:
         return sum(resources.get(resource, 0) * count for resources, count in self.nodes)
@@ -75,3 +77,23 @@ class Capacity:
 
     def groups_at_once(self, group: Group) -> int:
         return max(1, self.room_for(group.per_worker) // group.workers)
+
+
+class _Nodes(Settings):
+    count: int = Field(ge=1)
+    cpus: int = Field(ge=1)
+    gpus: int = Field(0, ge=0)
+
+
+def _may_start() -> list[tuple[dict[str, float], int]]:
+    """Ray does not tell a job its autoscaler's limits. They are in ALZRAY_NODES, or in the file of `ray up`."""
+    if given := os.environ.get("ALZRAY_NODES"):
+        kinds = [_Nodes.parse(kind, "ALZRAY_NODES") for kind in listed(parse_yaml(given, "ALZRAY_NODES"))]
+        return [({"CPU": kind.cpus, "GPU": kind.gpus}, kind.count) for kind in kinds]
+    file = Path.home() / "ray_bootstrap_config.yaml"
+    config = (file.is_file() and parse_yaml(file.read_text(), str(file))) or {}
+    return [
+        (kind["resources"], min(kind.get("max_workers", 0), config["max_workers"]) + (name == config["head_node_type"]))
+        for name, kind in config.get("available_node_types", {}).items()
+        if kind.get("resources")
+    ]

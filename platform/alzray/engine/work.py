@@ -37,13 +37,16 @@ class Engine(ExitStack):
         from alzray.engine.cluster import connect, require_visible
         from alzray.engine.resources import Capacity
 
-        if not self._connected:
+        if is_new := not self._connected:
             connect(self)
-            require_visible(self._shared)
             self._connected = True
-        capacity = Capacity.of_cluster()
-        if not capacity.total("CPU"):
-            raise InputError("the Ray cluster has no CPUs to give, and cannot start any.")
+        if not (capacity := Capacity.of_cluster()).total("CPU"):
+            raise InputError(
+                "the Ray cluster has no CPUs to give. If it starts nodes on demand, say how many: "
+                "ALZRAY_NODES='{count: 8, cpus: 16, gpus: 1}'."
+            )
+        if is_new:
+            require_visible(self._shared)
         return capacity
 
     def run_jobs(self, title: str, jobs: Sequence[Job], uses_torch: bool) -> list[Any]:

@@ -46,7 +46,7 @@ class Predictor:
         return read_table(Path(cohort), [*self.columns, self.bundle.subject or ""])
 
     def predict(self, cohort: pd.DataFrame | str | Path) -> pd.DataFrame:
-        """One row out for each row in, computed in this process. Nothing of the visits is left on disk."""
+        """One row out for each row in, computed in this process. Only files from S3 leave a copy on disk."""
         return self.predict_table(self.table_of(cohort))
 
     def predict_table(self, table: Table, cache: Path | None = None, runner: Runner = run_here) -> pd.DataFrame:

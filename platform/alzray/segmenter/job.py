@@ -31,7 +31,7 @@ from alzray.mri.resample import resample
 from alzray.mri.scan import Scan, dice
 from alzray.mri.temporal import CROP_GRIDS, normalised
 from alzray.segmenter.crops import LabelledCrops, to_crop_shape
-from alzray.storage import atomic, write_json
+from alzray.storage import atomic, local, refreshed, write_json
 from alzray.study.spec import Resources
 
 _MUSE_LABELS = (48, 47)  # left, right
@@ -46,7 +46,7 @@ def train_hippocampus(decathlon: Path, heads: Path, out: Path, epochs: int, reso
     """`decathlon` has imagesTr and labelsTr. `heads` is a table with the columns t1 and labels (MUSE numbering)."""
     weights = out / "weights.safetensors"
     with Engine(out, default_cache()) as engine:
-        crops, test_crops = _split(_decathlon_crops(decathlon), _KEPT_OUT["decathlon"])
+        crops, test_crops = _split(_decathlon_crops(refreshed(local(decathlon))), _KEPT_OUT["decathlon"])
         scans, test_scans = _split(_labelled_heads(heads, engine), _KEPT_OUT["heads"])
         pairs = [(to_crop_shape(image), to_crop_shape(mask)) for image, mask in crops]
         pairs += [pair for head in scans for pair in _crops_of(*head)]
@@ -55,6 +55,7 @@ def train_hippocampus(decathlon: Path, heads: Path, out: Path, epochs: int, reso
             epochs=epochs, batch_size=4, optimizer="adamw", learning_rate=3e-3, weight_decay=0.02, schedule="cosine"
         )
         engine.train(partial(_train, data, settings, weights), resources)
+    refreshed(weights)
     scores = {"decathlon": _score_crops(test_crops, weights), "heads": _score_heads(test_scans, weights)}
     write_json(out / "scores.json", scores)
     return scores
@@ -109,7 +110,7 @@ def _labelled_heads(cohort: Path, engine: Engine) -> list[Head]:
     if problems := [item.problem for item in items if item.problem]:
         raise InputError(*problems)
     pairs = zip(items, table.paths("labels"), strict=True)
-    return [(item.entry.read(), read_scan(labels)) for item, labels in pairs if item.entry and labels]
+    return [(item.entry.read(), read_scan(refreshed(labels))) for item, labels in pairs if item.entry and labels]
 
 
 def _crops_of(scan: Output, labels: Scan) -> list[Crop]:

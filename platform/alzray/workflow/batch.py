@@ -9,20 +9,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from alzray import s3
 from alzray.cohort.table import Table
 from alzray.errors import InputError, some
-from alzray.storage import local, read_json, refreshed, write_json
+from alzray.storage import as_given, local, read_json, refreshed, write_json
 
 _SUFFIXES = re.compile(r"(\.[a-z][a-z0-9]{1,3})?(\.gz)?$", re.IGNORECASE)
 
 
 def named_files(given: Iterable[str | Path]) -> dict[str, Path]:
     """Each file under the name that its results take. Files with one name get as many of their folders as it takes."""
-    paths = [
-        Path(match)
-        for item in map(local, given)
-        for match in ([str(item)] if refreshed(item).exists() else sorted(glob.glob(str(item))) or [str(item)])
-    ]
+    paths = [match for item in map(local, given) for match in _matches(item) or [item]]
     paths = [path for path in paths if not (path.suffix == ".img" and path.with_suffix(".hdr") in paths)]
     parts = {
         path: [*path.parts[1:-1], path.name if path.is_dir() else _SUFFIXES.sub("", path.name, count=1)]
@@ -39,6 +36,13 @@ def named_files(given: Iterable[str | Path]) -> dict[str, Path]:
         depths |= {path: depths[path] + 1 for path in clashing}
 
 
+def _matches(pattern: Path) -> list[Path]:
+    if refreshed(pattern).exists():
+        return [pattern]
+    found = s3.matching(pattern) if s3.is_copy(pattern) else sorted(map(Path, glob.glob(str(pattern))))
+    return list(map(refreshed, found))
+
+
 def table_of_files(paths: Sequence[Path]) -> Table:
     return Table.of_columns("the command line", ["file"], [map(str, paths)], list(map(str, paths)), Path.cwd())
 
@@ -50,8 +54,8 @@ class Ledger:
         self._file, self._files = folder / f".{command}.json", files
         self.made: dict[str, dict[str, Any]] = read_json(self._file) if refreshed(self._file).is_file() else {}
         for name, path in files.items():
-            earlier = Path(self.made.get(name, {}).get("source", path))
-            if earlier.exists() and path.exists() and not earlier.samefile(path):
+            earlier = local(self.made.get(name, {}).get("source", path))
+            if earlier != path and refreshed(earlier).exists() and path.exists() and not earlier.samefile(path):
                 raise InputError(
                     f"{folder} has results named {name} from {earlier}, which those of {path} would replace. "
                     "Give all such files in one command, so that their folders enter the names, "
@@ -59,9 +63,9 @@ class Ledger:
                 )
 
     def is_current(self, name: str, key: str, files: Iterable[Path]) -> bool:
-        return self.made.get(name, {}).get("key") == key and all(file.is_file() for file in files)
+        return self.made.get(name, {}).get("key") == key and all(refreshed(file).is_file() for file in files)
 
     def note(self, field: str, values: Mapping[str, Any]) -> None:
         for name, value in values.items():
-            self.made.setdefault(name, {}).update({"source": str(self._files[name]), field: value})
+            self.made.setdefault(name, {}).update({"source": as_given(self._files[name]), field: value})
         write_json(self._file, self.made)

@@ -8,6 +8,7 @@ import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from alzray import s3
@@ -23,20 +24,19 @@ class Taken(Exception):
 
 @contextmanager
 def leased(path: Path) -> Iterator[None]:
-    tag, released = _acquire(path), threading.Event()
+    lease, released, lost = _Lease(path, uuid.uuid4().bytes), threading.Event(), threading.Event()
 
     def renew(tag: str) -> None:
-        while not released.wait(_RENEW_EVERY_S):
+        while not lost.is_set() and not released.wait(_RENEW_EVERY_S):
             try:
                 with suppress(OSError):  # an outage; the study's own writes will say so if it lasts
-                    tag = _write(path, IfMatch=tag)
+                    tag = lease.write(IfMatch=tag)
             except Taken:
                 say(f"Another run has taken over {path.parent}, so this one stops.")
-                released.set()
                 lost.set()
                 _thread.interrupt_main()
 
-    lost, renewer = threading.Event(), threading.Thread(target=renew, args=(tag,), daemon=True)
+    renewer = threading.Thread(target=renew, args=(lease.acquire(),), daemon=True)
     renewer.start()
     try:
         yield
@@ -47,29 +47,38 @@ def leased(path: Path) -> Iterator[None]:
             s3.delete(path)
 
 
-def _acquire(path: Path) -> str:
-    """Whether a holder is alive shows in its renewals, so no two clocks need agree."""
-    with suppress(Taken):
-        return _write(path, IfNoneMatch="*")
-    seen = _tag(path)
-    for _ in range(_ABANDONED_AFTER_S):
-        time.sleep(1)
-        if _tag(path) != seen:
-            return _write(path, IfNoneMatch="*")
-    return _write(path, IfMatch=seen)
+@dataclass(frozen=True)
+class _Lease:
+    path: Path
+    holder: bytes
 
+    def acquire(self) -> str:
+        """Whether a holder is alive shows in its renewals, so no two clocks need agree."""
+        with suppress(Taken):
+            return self.write(IfNoneMatch="*")
+        seen = self._read()
+        for _ in range(_ABANDONED_AFTER_S):
+            time.sleep(1)
+            if self._read() != seen:
+                return self.write(IfNoneMatch="*")
+        return self.write(IfMatch=seen[0]) if seen[0] else self.write(IfNoneMatch="*")
 
-def _tag(path: Path) -> str:
-    with suppress(FileNotFoundError), s3.connected(path) as (client, bucket, key):
-        return str(client.head_object(Bucket=bucket, Key=key)["ETag"])
-    return ""
+    def write(self, **condition: str) -> str:
+        """Returns the object's new tag."""
+        with s3.connected(self.path) as (client, bucket, key):
+            try:
+                body = self.holder + uuid.uuid4().bytes
+                return str(client.put_object(Bucket=bucket, Key=key, Body=body, **condition)["ETag"])
+            except client.exceptions.ClientError as error:
+                if error.response["ResponseMetadata"]["HTTPStatusCode"] not in (409, 412):
+                    raise
+        tag, body = self._read()
+        if not body.startswith(self.holder):  # if it does, an earlier write arrived and only its answer was lost
+            raise Taken
+        return tag
 
-
-def _write(path: Path, **condition: str) -> str:
-    with s3.connected(path) as (client, bucket, key):
-        try:
-            return str(client.put_object(Bucket=bucket, Key=key, Body=uuid.uuid4().bytes, **condition)["ETag"])
-        except client.exceptions.ClientError as error:
-            if error.response["ResponseMetadata"]["HTTPStatusCode"] in (409, 412):
-                raise Taken from None
-            raise
+    def _read(self) -> tuple[str, bytes]:
+        with s3.connected(self.path) as (client, bucket, key), suppress(client.exceptions.NoSuchKey):
+            found = client.get_object(Bucket=bucket, Key=key)
+            return found["ETag"], found["Body"].read()
+        return "", b""

@@ -58,6 +58,7 @@ def run(
         results = {
             task: _run_task(plan, lasting_folder(root / task), engine, overwrite) for task, plan in plans.items()
         }
+    _send_logs(root / "ray")
     if "" in results:
         return results[""]
     from alzray.report.study import write_index
@@ -114,10 +115,15 @@ def _run_task(plan: Plan, path: Path, engine: Engine, overwrite: bool) -> Result
         from alzray.report.study import write_report
 
         folder.note_report(write_report(findings, models, path))
-        for logs in filter(Path.is_dir, (path / "tensorboard", path / "ray")):
-            send(logs, logs)
+        _send_logs(path / "tensorboard")
         folder.update(finished=True, models=models)
     return Result(path, scores.metrics, models)
+
+
+def _send_logs(folder: Path) -> None:
+    """Other libraries write these, to the local disk only."""
+    if folder.is_dir():
+        send(folder, folder)
 
 
 def _registered(findings: Findings, folder: StudyFolder, monitor: Monitor) -> dict[str, str]:

@@ -10,7 +10,7 @@ import psutil
 
 import alzray
 from fault_study import assert_same_predictions, finished_records, write_study
-from helpers import command, wait_until
+from helpers import command, free_port, wait_until
 from processes import family_of, is_running, titled
 
 
@@ -49,3 +49,9 @@ def test_a_run_stays_on_loopback_and_resumes_after_a_time_limit(engine, tmp_path
 def test_a_slurm_allocation_limits_the_cpus(tmp_path):
     arguments = ["run", write_study(tmp_path), "--out", tmp_path / "out"]
     assert "at most 1 CPUs" in command(*arguments, status=2, env=os.environ | {"SLURM_CPUS_ON_NODE": "1"})
+
+
+def test_a_cluster_that_does_not_answer_is_an_error_and_no_hang(tmp_path):
+    arguments = ["run", write_study(tmp_path), "--out", tmp_path / "out"]
+    dead = {"RAY_ADDRESS": f"127.0.0.1:{free_port()}"}
+    assert "cannot be joined" in command(*arguments, status=2, env=os.environ | dead)

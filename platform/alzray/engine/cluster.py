@@ -6,12 +6,14 @@ import importlib
 import logging
 import os
 import secrets
+import socket
 import sys
 import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from unittest import mock
+from urllib.parse import urlsplit
 
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
@@ -22,6 +24,7 @@ from alzray.progress import say
 from alzray.storage import PACKAGE, refreshed, remove, write_text
 
 _SOCKET_FOLDER_BYTES = 36  # Ray adds about 70 to make a socket's path, and Linux allows 107
+_CONNECT_S = 10
 _TOKEN = secrets.token_hex(32)  # one per process, since Ray keeps the first that it reads
 _LOOPBACK = "lo" if sys.platform == "linux" else "lo0"
 
@@ -33,8 +36,10 @@ def connect(cleanup: ExitStack) -> None:
     if not (address := os.environ.get("RAY_ADDRESS", "").strip()) or address == "local":
         return _start_private(cleanup)
     try:
+        if (named := urlsplit(address if "://" in address else f"//{address}")).port:
+            socket.create_connection((named.hostname, named.port), _CONNECT_S).close()  # Ray would retry for minutes
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
-    except (ConnectionError, ValueError, ray.exceptions.AuthenticationError) as error:
+    except (OSError, ValueError, ray.exceptions.AuthenticationError) as error:
         raise InputError(f"RAY_ADDRESS is {address}, but that cluster cannot be joined: {error}") from None
     cleanup.callback(ray.shutdown)
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import signal
 import subprocess
 import sys
 import tempfile
@@ -78,7 +77,7 @@ def ui() -> None:
             with suppress(OSError):
                 urllib.request.urlopen("http://127.0.0.1:5077/health")
                 print(f"alzray ui, until it answers: {time.perf_counter() - started:.2f} s")
-                server.send_signal(signal.SIGINT)
+                server.terminate()
                 server.wait()
             time.sleep(0.1)
 

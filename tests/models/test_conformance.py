@@ -1,5 +1,8 @@
 """Every family keeps the contract of alzray.models.contract."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -86,3 +89,17 @@ def test_wide_inputs_with_a_rare_class_and_slices(name, tmp_path):
     model = fitted(name, data)
     assert auc(labels[TEST], model.predict(data.visits.take(TEST))) > 0.8
     assert model.holds_training_rows == (name in ("knn", "svm", "logistic", "mlp"))
+
+
+@pytest.mark.parametrize("name", ["random_forest", "extra_trees"])
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_forest_gives_scikit_learns_probabilities(name, classes):
+    rows, labels = np.random.default_rng(0).normal(size=(60, 4)).astype(np.float32), np.arange(60) % classes
+    model = new_model(Recipe(name, family(name).resolve({}), ("table",), classes))
+    model.fit_matrix(rows[:40], labels[:40], np.linspace(0.5, 2, 40))
+    assert model.probabilities(rows) == pytest.approx(model.estimator.predict_proba(rows), abs=1e-12)
+
+
+def test_storing_a_classifier_does_not_load_torch():
+    code = "import sys; from alzray.models.classic import _skops; _skops(); assert 'torch' not in sys.modules"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import functools
+import importlib
+import sys
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
@@ -21,6 +24,7 @@ from alzray.models.narrowing import Narrowing, fit_narrowing, narrowed
 from alzray.visits import Arrays, Visits
 
 _KEEP = "keep_features"
+_TORCH_BRANCH = "sklearn.externals.array_api_compat.torch"
 
 
 class Classic(Model):
@@ -128,14 +132,22 @@ class Classic(Model):
         self.load_estimator(folder)
 
     def save_estimator(self, folder: Path) -> None:
-        import skops.io
-
-        skops.io.dump(self.estimator, folder / "estimator.skops")
+        _skops().dump(self.estimator, folder / "estimator.skops")
 
     def load_estimator(self, folder: Path) -> None:
-        import skops.io
+        self.estimator = _skops().load(folder / "estimator.skops", trusted=list(self.trusted_types))
 
-        self.estimator = skops.io.load(folder / "estimator.skops", trusted=list(self.trusted_types))
+
+@functools.cache
+def _skops() -> Any:
+    """Its import walks through all of scikit-learn, and so loads torch for seconds, unless that branch is hidden."""
+    modules: dict[str, Any] = sys.modules
+    is_hidden = modules.setdefault(_TORCH_BRANCH, None) is None
+    try:
+        return importlib.import_module("skops.io")
+    finally:
+        if is_hidden:
+            del modules[_TORCH_BRANCH]
 
 
 def _of_estimator(params: dict[str, Any]) -> dict[str, Any]:

@@ -6,12 +6,11 @@ from typing import Any
 
 from sklearn.ensemble import ExtraTreesClassifier
 
-from alzray.models.classic import Classic
+from alzray.models.forest import Forest
 
 
-class ExtraTrees(Classic):
+class ExtraTrees(Forest):
     defaults = {"n_estimators": 100, "min_samples_leaf": 3, "max_features": "sqrt"}
-    trusted_types = ("sklearn.tree._tree.Tree",)
 
     @classmethod
     def new_estimator(cls, seed: int) -> Any:

@@ -42,6 +42,8 @@ def run_jobs(title: str, jobs: Sequence[Job], capacity: Capacity, uses_torch: bo
     dataset = ray.data.range(blocks, override_num_blocks=blocks).map_batches(
         run_block, batch_size=None, num_gpus=gpus or None
     )
+    # Within its budget, Ray Data hands out a block only once a core is idle, which costs 0.25 s a block.
+    dataset.context.op_resource_reservation_enabled = False
     dataset.set_name(f"alzray-{title}")
     results: dict[int, Any] = {}
     with progress(f"Preparing {title}", len(jobs)) as report:

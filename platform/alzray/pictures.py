@@ -37,7 +37,8 @@ def read_picture(path: str | Path, side: int | None = None) -> np.ndarray:
         raise BadFile(f"{path}: the picture is truncated or damaged ({error})") from None
     if side:
         grey = grey.resize((side, side), Image.Resampling.BILINEAR)
-    values = np.nan_to_num(np.array(grey), posinf=0.0, neginf=0.0)
-    if values.min() == values.max():
+    values = np.array(grey)
+    values[~np.isfinite(values)] = 0
+    if (low := values.min()) == (high := values.max()):
         raise BadFile(f"{path}: the picture is blank")
-    return (values - values.min()) / np.ptp(values)
+    return (values - low) / (high - low)

@@ -18,7 +18,7 @@ from alzray.errors import AlzrayError
 from alzray.inputs.prepare import Job
 from alzray.progress import progress
 
-_BLOCKS_PER_WORKER = 40  # enough for even shares and a moving bar; each costs a few milliseconds
+_BLOCKS_PER_WORKER = 32  # enough for even shares and a moving bar; each costs a few milliseconds
 _GPU_SHARE = 0.25  # reading and N4 are on the CPU, so several workers keep one GPU busy
 
 

@@ -23,7 +23,7 @@ from alzray.storage import local, refreshed
 from alzray.workflow.batch import Ledger, named_files, table_of_files
 from alzray.workflow.outputs import lasting_folder
 
-_PICTURES_PER_JOB = 8
+_PICTURES_PER_JOB = 16
 _SURELY_LONG_PICTURES = 2000  # no need to time the first few, which costs this process the import of torch
 
 

@@ -31,7 +31,7 @@ def frame_of(task: str) -> pd.DataFrame:
         x = draw.normal(size=(1000, 12))
         odds = 2.5 * (np.abs(x[:, 0]) < 0.6) + 3 * (x[:, 1] * x[:, 2] > 0) + 3 * ((x[:, 3] > 0.5) & (x[:, 4] < 0))
         inputs, label = pd.DataFrame(x.round(4)).add_prefix("x"), odds + draw.logistic(size=len(x)) > 3
-    return inputs.assign(subject=[f"p{row}" for row in range(len(inputs))], label=label.astype(int))
+    return inputs.copy().assign(subject=[f"p{row}" for row in range(len(inputs))], label=label.astype(int))
 
 
 def inputs_of(frame: pd.DataFrame) -> list[str]:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from alzray.study.spec import Resources
 
 T = TypeVar("T")
-_WORTH_RAY_DATA_S, _WORTH_TASKS_S = 25, 8
+_WORTH_RAY_DATA_S, _WORTH_RUNNING_RAY_S, _WORTH_TASKS_S = 25, 2, 8
 _SMALL_TABLE_CELLS = 100_000
 
 
@@ -59,7 +59,7 @@ class Engine(ExitStack):
         return run_jobs(title, jobs, capacity, uses_torch)
 
     def run_jobs_if_long(self, title: str, jobs: Sequence[Job], uses_torch: bool) -> list[Any]:
-        results = _done_here([job.run for job in jobs], _WORTH_RAY_DATA_S)
+        results = _done_here([job.run for job in jobs], _WORTH_RUNNING_RAY_S if self._connected else _WORTH_RAY_DATA_S)
         return results + (self.run_jobs(title, rest, uses_torch) if (rest := jobs[len(results) :]) else [])
 
     def train(self, work: Callable[[int, int], None], resources: Resources) -> None:

@@ -9,23 +9,32 @@ from alzray.search.sweep import Sweep
 from alzray.search.trials import Trial
 
 _AVERAGED_FAMILIES = 3
+# A gain is clear if it closes this share of the gap to an AUC of 1, or else is this many standard errors.
+_LARGE_SHARE, _SMALL_GAIN_ERRORS = 1 / 3, 3
 
 
 def choose(sweep: Sweep) -> list[Trial]:
     """The trials to refit and average.
 
     The top score of many trials on a small cohort is mostly luck. So the first trial, which is the simplest family at
-    its defaults, stands unless another beats it by a standard error on the same inner folds. If several families do,
-    the best trial of each of the top three is averaged.
+    its defaults, stands unless the top one beats it clearly on the same inner folds. Then the best trials of up to
+    three families that beat it by a standard error are averaged.
     """
     complete = [(trial, np.array(result.scores)) for trial, result in sweep.finished if result.state == "complete"]
     if not complete:
         error = next(result.error for _, result in sweep.finished if result.error)
         raise InputError(f"models.{sweep.model}: every trial failed in fold {sweep.split.name}. The first: {error}")
     default, default_scores = complete[0]
+    ranked = sorted(complete, key=lambda pair: -pair[1].mean())
+    top_gain = ranked[0][1] - default_scores
+    if top_gain.mean() < _LARGE_SHARE * (1 - default_scores.mean()) and not _exceeds(top_gain, _SMALL_GAIN_ERRORS):
+        return [default]
     leaders: dict[str, Trial] = {}
-    for trial, scores in sorted(complete, key=lambda pair: -pair[1].mean()):
-        gain = scores - default_scores
-        if gain.mean() > gain.std(ddof=1) / np.sqrt(len(gain)):
+    for trial, scores in ranked:
+        if _exceeds(scores - default_scores, 1):
             leaders.setdefault(trial.recipe.family, trial)
     return list(leaders.values())[:_AVERAGED_FAMILIES] or [default]
+
+
+def _exceeds(gains: np.ndarray, standard_errors: float) -> bool:
+    return bool(gains.mean() > standard_errors * gains.std(ddof=1) / np.sqrt(len(gains)))

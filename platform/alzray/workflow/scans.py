@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,13 +18,14 @@ from alzray.inputs.cache import Entry, default_cache
 from alzray.inputs.hippocampus import HippocampusInput
 from alzray.inputs.kinds import source_problems
 from alzray.inputs.mri import MriInput
-from alzray.inputs.prepare import Item, prepare
+from alzray.inputs.prepare import Item, Job, prepare
 from alzray.mri.scan import Grid, Scan
 from alzray.storage import remove
 from alzray.workflow.batch import Ledger, named_files, table_of_files
 from alzray.workflow.outputs import lasting_folder
 from alzray.workflow.quality import read_verdicts, write_quality
 
+_SURELY_LONG_SCANS = 8  # no need to time the first two, while the other cores wait
 _SEGMENT_SPACING_MM = 4  # segmentation samples the scan itself, so the MNI volume can be small
 
 
@@ -62,9 +63,12 @@ def _process(
     ledger = Ledger(folder, command, files := named_files(scans))
     verdicts = read_verdicts(folder, filter(None, [spec.verdicts]))
     with Engine(default_cache(), folder) as engine:
-        items = prepare(
-            inputs, table_of_files(list(files.values())), default_cache(), engine.run_jobs_if_long, None, verdicts
-        ).items
+
+        def runner(name: str, jobs: Sequence[Job], uses_torch: bool) -> list[Any]:
+            is_long = name == "scan" and len(jobs) >= _SURELY_LONG_SCANS
+            return (engine.run_jobs if is_long else engine.run_jobs_if_long)(name, jobs, uses_torch)
+
+        items = prepare(inputs, table_of_files(list(files.values())), default_cache(), runner, None, verdicts).items
         found = dict(zip(files, zip(*items.values(), strict=True), strict=True))
         exports = {}
         for name, chain in found.items():

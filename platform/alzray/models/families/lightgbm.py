@@ -13,11 +13,13 @@ from alzray.models.classic import Classic
 
 class Lightgbm(Classic):
     defaults = {
-        "n_estimators": 150,
+        "n_estimators": 300,
         "learning_rate": 0.05,
-        "num_leaves": 15,
+        "num_leaves": 8,
         "min_child_samples": 10,
-        "colsample_bytree": 0.7,
+        "colsample_bytree": 1.0,
+        "subsample": 0.6,
+        "subsample_freq": 1,
     }
     narrowing = "select"
     libraries = ("lightgbm",)

@@ -11,7 +11,14 @@ from alzray.models.classic import Classic
 
 
 class Xgboost(Classic):
-    defaults = {"n_estimators": 150, "learning_rate": 0.06, "max_depth": 4, "subsample": 0.8, "colsample_bytree": 0.7}
+    defaults = {
+        "n_estimators": 300,
+        "learning_rate": 0.06,
+        "max_depth": 5,
+        "subsample": 0.7,
+        "colsample_bytree": 1.0,
+        "reg_alpha": 2.0,
+    }
     narrowing = "select"
     libraries = ("xgboost",)
 

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -95,3 +97,19 @@ def test_a_spent_budget_stays_spent(tmp_path):
     assert drain(first, budgets={"m": Budget(0.2, tmp_path / "budget.json")}) > 1
     again = sweep_of(tmp_path, 100_000)
     assert drain(again, budgets={"m": Budget(0.2, tmp_path / "budget.json")}) == 0 and history(again) == history(first)
+
+
+@pytest.mark.parametrize(
+    ("challenger", "expected"),
+    [
+        ([0.84, 0.80, 0.85, 0.79, 0.83], "first"),  # a small gain of two standard errors
+        ([0.82, 0.82, 0.83, 0.81, 0.82], "second"),  # a small gain in every fold
+        ([0.99, 0.80, 0.98, 0.78, 0.95], "second"),  # half the gap to 1
+    ],
+)
+def test_a_small_gain_must_be_steady(challenger, expected):
+    finished = [
+        (SimpleNamespace(recipe=SimpleNamespace(family=name)), SimpleNamespace(state="complete", scores=scores))
+        for name, scores in (("first", [0.8] * 5), ("second", challenger))
+    ]
+    assert [trial.recipe.family for trial in choose(SimpleNamespace(finished=finished))] == [expected]

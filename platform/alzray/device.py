@@ -1,10 +1,42 @@
-"""The one choice between CPU and GPU."""
+"""The one choice between CPU and GPU. torch is imported only when it is asked."""
 
 from __future__ import annotations
 
-import torch
+import functools
+import os
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import torch
+
+_VISIBLE = "CUDA_VISIBLE_DEVICES"
 
 
 def default_device() -> torch.device:
     """The GPU that this process was given, or else the CPU."""
-    return torch.device("cuda", torch.cuda.current_device()) if torch.cuda.is_available() else torch.device("cpu")
+    import torch
+
+    if os.environ.get(_VISIBLE) == "" or gpu_problem():
+        return torch.device("cpu")
+    return torch.device("cuda", torch.cuda.current_device())
+
+
+def keep_off_gpus() -> None:
+    """For a worker that was given no GPU. Ray lets it see all of its node's."""
+    os.environ[_VISIBLE] = ""
+
+
+@functools.cache
+def gpu_problem() -> str:
+    """Why torch cannot compute on a GPU in this process, or "" if it can."""
+    import torch
+
+    if not torch.cuda.is_available():
+        return "torch finds no working driver or device" if torch.version.cuda else "this torch has no CUDA"
+    try:
+        torch.ones(1, device="cuda").sum().item()  # a GPU that is older than this build of torch fails only here
+    except RuntimeError as error:
+        if isinstance(error, torch.OutOfMemoryError):
+            raise
+        return str(error).splitlines()[0]
+    return ""

@@ -4,12 +4,16 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from safetensors.numpy import load_file
+from torch import nn
 from torch.nn import functional as F
 
 from alzray.models.catalogue import family, new_model
 from alzray.models.contract import Recipe, Watch
 from alzray.models.networks.augment import augment
+from alzray.models.networks.parts import AsWholeBatch, Part, own_parts
 from alzray.models.networks.resnet3d import Stem
 from alzray.models.networks.settings import TrainingSettings
 from alzray.search.fits import Records
@@ -59,23 +63,69 @@ def pictures(tmp_path):
 
 def test_one_and_two_workers_make_the_same_updates(engine, pictures, tmp_path):
     """13 rows: shards are uneven, batches of 2 leave one of a single row, and the rare class is weighted."""
+    rng = np.random.default_rng(1)
+    pictures.visits.inputs["v"] = stored(rng.normal(size=(24, 1, 12, 12, 12)), tmp_path / "v")
+    pictures.visits.inputs["t"] = table_of(rng.normal(size=(24, 3)))
     common = {"epochs": 2, "learning_rate": 0.01, "optimizer": "rmsprop", "weight_decay": 0.1, "rotate_degrees": 10}
-    recipes = [recipe("own_network:Small", batch_size=batch, **common) for batch in (2, 5)]
-    recipes.append(recipe("own_network:Small", batch_size=5, micro_batch_size=1, **common))
+    exact = common | {"precision": "float32", "learning_rate": 0.002}
+    recipes = {
+        "pairs": recipe("own_network:Small", batch_size=2, **common),
+        "fives": recipe("own_network:Small", batch_size=5, **common),
+        "own": recipe("own_network:Normalised", batch_size=5, **exact),
+        "lone row": recipe("shallow2d", batch_size=2, side=8, widths=[2], patience=0, **exact),
+        "cnn3d": recipe("cnn3d", ("v",), batch_size=5, widths=[4, 4], dense=8, **exact),
+        "dsc_cnn": recipe("dsc_cnn", ("v", "t"), batch_size=5, widths=[4, 4], blocks=[1, 1], **exact),
+        "plain_cnn": recipe("plain_cnn", batch_size=5, side=8, **exact),
+    }
     train, test = np.arange(13), np.arange(13, 24)
-    alone, shared = ([Records(tmp_path / w, pictures).fit("fit", r, train, test, True) for r in recipes] for w in "12")
-    with_batch_norm = Records(tmp_path / "2", pictures).fit(
-        "fit", recipe("shallow2d", batch_size=2, side=8, widths=[2], epochs=2), train, test[:1]
-    )
-    for fit in alone:
+
+    def fits(folder, **changes):
+        records = Records(tmp_path / folder, pictures)
+        return [records.fit(n, replace(r, params=r.params | changes), train, test, True) for n, r in recipes.items()]
+
+    alone, micro, shared, both = fits("1"), fits("1", micro_batch_size=1), fits("2"), fits("2", micro_batch_size=1)
+    for fit in [*alone, *micro]:
         fit.run(pictures)
-    engine.run_fits([*shared, with_batch_norm], pictures, Resources(workers=2, gpus_per_worker=0))
-    for one, two in [*zip(alone, shared, strict=True), (alone[1], alone[2])]:
-        first, second = (load_file(fit.folder / "model/weights.safetensors") for fit in (one, two))
-        assert all(np.allclose(first[key], second[key], atol=1e-4) for key in first)
-        np.testing.assert_allclose(one.probabilities(), two.probabilities(), atol=1e-4)
+    engine.run_fits([*shared, *both], pictures, Resources(workers=2, gpus_per_worker=0))
+    for one, *others in zip(alone, micro, shared, both, strict=True):
+        for other in others:
+            first, second = (load_file(fit.folder / "model/weights.safetensors") for fit in (one, other))
+            for key in first:
+                np.testing.assert_allclose(first[key], second[key], atol=1e-4, err_msg=f"{one.title} {key}")
+            np.testing.assert_allclose(one.probabilities(), other.probabilities(), atol=1e-4)
     assert not np.allclose(alone[0].probabilities(), alone[1].probabilities(), atol=1e-2)
-    assert with_batch_norm.probabilities().sum() == pytest.approx(1)
+
+
+@given(total=st.integers(1, 20), workers=st.integers(1, 9), most=st.none() | st.integers(1, 5))
+def test_the_parts_of_a_batch_hold_each_sample_once_and_every_worker_has_one(total, workers, most):
+    by_worker = [own_parts(total, rank, workers, most) for rank in range(workers)]
+    counted = [at for parts in by_worker for part in parts if not part.is_stand_in for at in range(total)[part.rows]]
+    assert counted == list(range(total))
+    assert all(parts and all(0 < len(part) <= (most or total) for part in parts) for parts in by_worker)
+
+
+@pytest.mark.parametrize("layer", [nn.Dropout(0.25), nn.Dropout2d(0.25)])
+def test_dropout_of_a_part_is_that_of_the_whole_batch(layer):
+    def dropped(part):
+        with AsWholeBatch(part, 1, torch.Generator().manual_seed(0)):
+            return layer(torch.ones(3 * len(part), 200, 2, 2))
+
+    whole = dropped(Part(0, 4, 4))
+    assert torch.equal(torch.cat([dropped(Part(0, 1, 4)), dropped(Part(1, 4, 4))]), whole)
+    assert (whole == 0).float().mean() == pytest.approx(0.25, abs=0.03) and whole.max() == pytest.approx(4 / 3)
+    assert (whole.flatten(2).std(dim=2) == 0).all() == isinstance(layer, nn.Dropout2d)
+
+
+@pytest.mark.parametrize("odd", ["input", "gradient"])
+def test_batch_norm_of_one_channels_last_sample_has_the_right_gradient(odd):
+    def gradient(given, upstream):
+        with AsWholeBatch(Part(0, 1, 1), 1, torch.Generator()):
+            output = nn.BatchNorm2d(2)(given.requires_grad_())
+        return torch.autograd.grad(output, given, upstream)[0]
+
+    given, upstream = torch.randn(2, 32).as_strided((2, 1, 2, 4, 4), (32, 2, 1, 8, 2))
+    found = gradient(given, upstream.contiguous()) if odd == "input" else gradient(given.contiguous(), upstream)
+    torch.testing.assert_close(found, gradient(given.detach().contiguous(), upstream.contiguous()))
 
 
 def test_an_interrupted_fit_resumes_from_its_last_epoch_to_the_same_result(pictures, tmp_path, monkeypatch):

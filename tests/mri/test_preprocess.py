@@ -77,7 +77,10 @@ def test_spoiled_scans_fail_quality_control(head, fault):
         "half a head": voxels[:45],
         "noise": noise,
     }[fault]
-    score, reason = judge(preprocess(Scan(spoiled.copy(), head[0].affine), COARSE).quality)
+    try:
+        score, reason = judge(preprocess(Scan(spoiled.copy(), head[0].affine), COARSE).quality)
+    except BadFile as error:  # some do not get as far as being scored
+        score, reason = 0, str(error)
     assert score < 0.5 and reason
 
 
@@ -103,13 +106,14 @@ def test_the_warp_fits_better_and_normalised_scans_skip_what_is_done(result):
 
 def test_hippocampi_are_found_on_the_right_sides(head, result):
     found = probabilities(temporal_crops(result.brain, result.to_scan))
-    ours, measured = label_map(found, result.to_scan, head[0].grid).data, volumes(found, result.to_scan)
+    ours = label_map(found, result.to_scan, head[0].grid).data
+    measured = volumes(found, result.to_scan, result.quality["icv_ml"])
     for value, muse, side in ((1, 48, "left"), (2, 47, "right")):
         assert dice(ours == value, head[1].data == muse) > 0.8
         assert measured[f"{side}_ml"] == pytest.approx((ours == value).sum() * head[0].grid.voxel_ml, rel=0.05)
     assert 1100 < measured["icv_ml"] < 1900
     with pytest.raises(BadFile, match="no right hippocampus"):
-        volumes(found * np.array([1, 0])[:, None, None, None], result.to_scan)
+        volumes(found * np.array([1, 0])[:, None, None, None], result.to_scan, 1500)
 
 
 def test_slice_selection():

@@ -109,3 +109,15 @@ def test_a_spoiled_dicom_series_is_named_with_its_cause(data, tmp_path, cause):
         other.save_as(tmp_path / "extra.dcm")
     with pytest.raises(BadFile, match=cause):
         read_scan(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("kind", "overrule", "expected"),
+    [("stated", False, "LAS"), ("stated", True, "RAS"), ("unstated", False, "RAS"), ("analyze", False, "RAS")],
+)
+def test_orientation_is_for_files_that_state_none_unless_it_is_to_overrule(tmp_path, kind, overrule, expected):
+    voxels = np.random.default_rng(0).random((9, 10, 11), dtype=np.float32)
+    affine = None if kind == "unstated" else np.diag([-1.0, 1, 1, 1])
+    file = tmp_path / ("scan.hdr" if kind == "analyze" else "scan.nii")
+    nib.save((nib.AnalyzeImage if kind == "analyze" else nib.Nifti1Image)(voxels, affine), file)
+    assert "".join(nib.aff2axcodes(read_scan(file, "RAS", overrule).affine)) == expected

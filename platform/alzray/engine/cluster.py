@@ -29,11 +29,17 @@ _TOKEN = secrets.token_hex(32)  # one per process, since Ray keeps the first tha
 _LOOPBACK = "lo" if sys.platform == "linux" else "lo0"
 
 
+def cluster_address() -> str:
+    """The cluster that the user named, or "" for a private one."""
+    address = os.environ.get("RAY_ADDRESS", "").strip()
+    return "" if address == "local" else address
+
+
 def connect(cleanup: ExitStack) -> None:
     """Uses the caller's Ray, or else the one at RAY_ADDRESS (as under `ray job submit`), or else a new one."""
     if ray.is_initialized():
         return
-    if not (address := os.environ.get("RAY_ADDRESS", "").strip()) or address == "local":
+    if not (address := cluster_address()):
         return _start_private(cleanup)
     try:
         if (named := urlsplit(address if "://" in address else f"//{address}")).port:

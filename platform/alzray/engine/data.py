@@ -1,4 +1,4 @@
-"""Per-file work on Ray Data. Only positions and short results pass through it; arrays go to the cache."""
+"""Per-file work on Ray Data. A row is a file's path and its job. Arrays go to the cache; results are short."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ import numpy as np
 import ray
 import ray.data
 
+from alzray.engine.gpus import use_only_assigned_gpus
 from alzray.engine.memory import keep_freed_memory
 from alzray.engine.resources import Capacity
 from alzray.errors import AlzrayError
@@ -19,7 +20,6 @@ from alzray.inputs.prepare import Job
 from alzray.progress import progress
 
 _BLOCKS_PER_WORKER = 32  # enough for even shares and a moving bar; each costs a few milliseconds
-_GPU_SHARE = 0.25  # reading and N4 are on the CPU, so several workers keep one GPU busy
 
 
 def run_jobs(title: str, jobs: Sequence[Job], capacity: Capacity, uses_torch: bool) -> list[Any]:
@@ -27,21 +27,20 @@ def run_jobs(title: str, jobs: Sequence[Job], capacity: Capacity, uses_torch: bo
     context.enable_progress_bars = context.print_on_execution_start = False
     logging.getLogger("ray.data").setLevel(logging.CRITICAL)
     blocks = min(len(jobs), _BLOCKS_PER_WORKER * math.ceil(capacity.total("CPU")))
-    stored = [ray.put([(at, jobs[at]) for at in range(block, len(jobs), blocks)]) for block in range(blocks)]
-
-    def run_block(batch: dict[str, np.ndarray]) -> dict[str, Any]:
-        keep_freed_memory()
-        done: Any
-        try:
-            done = {at: job.run() for block in batch["id"] for at, job in ray.get(stored[block])}
-        except (AlzrayError, OSError) as error:  # raised here, only its text would reach the driver
-            done = error
-        return {"done": [pickle.dumps(done)]}
-
-    gpus = _GPU_SHARE if uses_torch and capacity.total("GPU") else 0
-    dataset = ray.data.range(blocks, override_num_blocks=blocks).map_batches(
-        run_block, batch_size=None, num_gpus=gpus or None
-    )
+    rows = [{"position": at, "path": str(job.path), "job": pickle.dumps(job)} for at, job in enumerate(jobs)]
+    files = ray.data.from_items(rows, override_num_blocks=blocks)
+    if uses_torch and capacity.has_gpus:
+        # Ray ends a GPU task's process after each call, so only actors keep their networks loaded.
+        pool = capacity.gpu_pool(len(jobs))
+        dataset = files.map_batches(
+            _GpuWorker,
+            batch_size=len(jobs) // blocks,
+            compute=ray.data.ActorPoolStrategy(size=pool.workers),
+            num_cpus=pool.cpus,
+            num_gpus=pool.gpus,
+        )
+    else:  # tasks run in Ray's warm workers, and leave them warm for the next stage
+        dataset = files.map_batches(_run_rows, batch_size=None, fn_args=[uses_torch])
     # Within its budget, Ray Data hands out a block only once a core is idle, which costs 0.25 s a block.
     dataset.context.op_resource_reservation_enabled = False
     dataset.set_name(f"alzray-{title}")
@@ -54,3 +53,20 @@ def run_jobs(title: str, jobs: Sequence[Job], capacity: Capacity, uses_torch: bo
                 results |= done
             report(len(results))
     return [results[at] for at in range(len(jobs))]
+
+
+def _run_rows(batch: dict[str, np.ndarray], uses_torch: bool) -> dict[str, Any]:
+    keep_freed_memory()
+    if uses_torch:
+        use_only_assigned_gpus()
+    done: Any
+    try:
+        done = {int(at): pickle.loads(job).run() for at, job in zip(batch["position"], batch["job"], strict=True)}
+    except (AlzrayError, OSError) as error:  # raised here, only its text would reach the driver
+        done = error
+    return {"done": [pickle.dumps(done)]}
+
+
+class _GpuWorker:
+    def __call__(self, batch: dict[str, np.ndarray]) -> dict[str, Any]:
+        return _run_rows(batch, uses_torch=True)

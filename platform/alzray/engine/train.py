@@ -80,7 +80,7 @@ def train(work: Callable[[int, int], None], group: Group, storage: Path) -> None
     logging.getLogger("ray.train").setLevel(logging.ERROR)
     trainer = TorchTrainer(
         on_worker,
-        torch_config=NodeBoundTorchConfig(backend="nccl" if group.gpus else "gloo"),
+        torch_config=NodeBoundTorchConfig(),
         scaling_config=ray.train.ScalingConfig(
             num_workers=group.workers, use_gpu=group.gpus > 0, resources_per_worker=group.per_worker
         ),

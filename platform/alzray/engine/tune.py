@@ -19,6 +19,7 @@ from ray.tune.logger import JsonLoggerCallback
 from ray.tune.search import Searcher
 
 from alzray.engine.failures import unwrapped
+from alzray.engine.gpus import use_only_assigned_gpus
 from alzray.engine.memory import keep_freed_memory
 from alzray.engine.resources import Capacity, Group
 from alzray.errors import AlzrayError
@@ -118,6 +119,7 @@ class _Worker(tune.Trainable):
         self._predict_fold = self._network_fold if group else FoldCache(data).predict_fold
         if group:
             keep_freed_memory()
+            use_only_assigned_gpus()
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         return True

@@ -5,16 +5,18 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from alzray.errors import InputError
 from alzray.inputs.prepare import Job
+from alzray.progress import say
 from alzray.storage import blaming_a_full_disk, home
 
 if TYPE_CHECKING:
-    from alzray.engine.resources import Capacity
+    from alzray.engine.resources import Capacity, Group
     from alzray.models.contract import Training
     from alzray.search.fits import Fit
     from alzray.search.queue import TrialQueue
@@ -31,6 +33,7 @@ class Engine(ExitStack):
     def __init__(self, *shared: Path) -> None:
         super().__init__()
         self._shared, self._connected = shared, False
+        self._torch_capacity: Capacity | None = None
         self.enter_context(blaming_a_full_disk(*shared, home()))
 
     def capacity(self) -> Capacity:
@@ -49,24 +52,41 @@ class Engine(ExitStack):
             require_visible(self._shared)
         return capacity
 
+    def torch_capacity(self) -> Capacity:
+        """Like `capacity`, once the GPUs have been tried. That may start a node, so only work for torch asks for it."""
+        from alzray.engine.gpus import with_tried_gpus
+
+        capacity = self.capacity()
+        self._torch_capacity = self._torch_capacity or with_tried_gpus(capacity)
+        return replace(self._torch_capacity, nodes=capacity.nodes)
+
     def run_jobs(self, title: str, jobs: Sequence[Job], uses_torch: bool) -> list[Any]:
         from alzray.engine.cluster import warm_workers
 
-        capacity = self.capacity()
-        warm_workers(["ray.data", *["torch"] * uses_torch])
+        capacity = self.torch_capacity() if uses_torch else self.capacity()
+        modules = ["ray.data"]
+        if uses_torch:
+            modules.append("torch")
+        warm_workers(modules)
         from alzray.engine.data import run_jobs
 
         return run_jobs(title, jobs, capacity, uses_torch)
 
     def run_jobs_if_long(self, title: str, jobs: Sequence[Job], uses_torch: bool) -> list[Any]:
-        results = _done_here([job.run for job in jobs], _WORTH_RUNNING_RAY_S if self._connected else _WORTH_RAY_DATA_S)
-        return results + (self.run_jobs(title, rest, uses_torch) if (rest := jobs[len(results) :]) else [])
+        """In this process, unless Ray would be done sooner. If the jobs' estimates leave doubt, a few are timed."""
+        worth_ray_s = _WORTH_RUNNING_RAY_S if self._connected else _WORTH_RAY_DATA_S
+        results = []
+        if sum(job.least_seconds for job in jobs) < worth_ray_s:
+            results = _done_here([job.run for job in jobs], worth_ray_s)
+        if rest := jobs[len(results) :]:
+            results += self.run_jobs(title, rest, uses_torch)
+        return results
 
     def train(self, work: Callable[[int, int], None], resources: Resources) -> None:
         """Calls `work(rank, workers)` on each worker of one Ray Train group."""
         from alzray.engine.train import train
 
-        train(work, self.capacity().group(resources, "resources"), self._shared[0] / "ray")
+        train(work, self._group(resources, fits=1), self._shared[0] / "ray")
 
     def run_trials(self, queue: TrialQueue, data: Training, resources: Resources | None) -> None:
         if not queue.is_done:
@@ -76,7 +96,7 @@ class Engine(ExitStack):
             warm_workers(["alzray.engine.tune", *(f"alzray.models.families.{name}" for name in queue.families)])
             from alzray.engine.tune import run_trials
 
-            group = capacity.group(resources, "resources", searching=True) if resources else None
+            group = self._group(resources, fits=None) if resources else None
             run_trials(queue, data, capacity, group, self._shared[0] / "ray")
 
     def run_fits(self, fits: Sequence[Fit], data: Training, resources: Resources | None) -> None:
@@ -84,10 +104,8 @@ class Engine(ExitStack):
         pending = list({fit.folder: fit for fit in fits if not fit.is_done}.values())
         if resources is None:
             small = [fit for fit in pending if fit.table_cells(data) <= _SMALL_TABLE_CELLS]
-            done = {
-                fit.folder for fit in small[: len(_done_here([partial(f.run, data) for f in small], _WORTH_TASKS_S))]
-            }
-            if pending := [fit for fit in pending if fit.folder not in done]:
+            _done_here([partial(fit.run, data) for fit in small], _WORTH_TASKS_S)
+            if pending := [fit for fit in pending if not fit.is_done]:
                 from alzray.engine.tasks import run_fits
 
                 self.capacity()
@@ -95,9 +113,15 @@ class Engine(ExitStack):
         elif pending:
             from alzray.engine.train import run_on_groups
 
-            capacity = self.capacity()
-            group = capacity.group(resources, "resources")
-            run_on_groups(pending, data, group, capacity.groups_at_once(group), self._shared[0] / "ray")
+            group = self._group(resources, len(pending))
+            run_on_groups(pending, data, group, self.capacity().groups_at_once(group), self._shared[0] / "ray")
+
+    def _group(self, asked: Resources, fits: int | None) -> Group:
+        capacity = self.capacity() if asked.gpus_per_worker == 0 else self.torch_capacity()
+        group = capacity.group(asked, "resources", fits)
+        if asked.workers and group.workers < asked.workers:
+            say(f"The cluster has GPUs for {group.workers} of the {asked.workers} workers, which learn the same model.")
+        return group
 
 
 def _done_here(works: Sequence[Callable[[], T]], worth_ray_s: float) -> list[T]:

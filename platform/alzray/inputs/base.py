@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -44,6 +44,7 @@ class ArrayInput(Input):
     """An input that is computed and cached."""
 
     CODE: ClassVar[tuple[str, ...]]  # the package's files that decide the result
+    LEAST_SECONDS: ClassVar[float] = 0.0  # for one visit, if that is known beforehand
     PLACES: ClassVar[set[str]] = {"column", "transcript", "source", "weights", "verdicts"}  # where, not what
 
     @property
@@ -73,6 +74,10 @@ class FileInput(ArrayInput):
     def files(self, table: Table) -> list[tuple[Path, ...]]:
         """Each visit's files, the one in `column` first; none if that cell is empty."""
         return [(path,) if path else () for path in table.paths(self.column)]
+
+    def settled(self, files: Sequence[Path]) -> Self:
+        """This input with whatever the cohort's `files` must agree on; an `InputError` if they do not."""
+        return self
 
     def compute(self, files: tuple[Path, ...]) -> Output:
         raise NotImplementedError

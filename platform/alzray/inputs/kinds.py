@@ -14,11 +14,13 @@ from alzray.inputs.slices import SlicesInput
 from alzray.inputs.sonified import SonifiedInput
 from alzray.inputs.speech import SpeechInput
 from alzray.inputs.table import TableInput
+from alzray.inputs.volume import VolumeInput
 from alzray.visits import Form
 
 KINDS: dict[str, type[Input]] = {
     "table": TableInput,
     "mri": MriInput,
+    "volume": VolumeInput,
     "image": ImageInput,
     "slices": SlicesInput,
     "sonified": SonifiedInput,

@@ -10,6 +10,7 @@ import numpy as np
 
 from alzray.errors import naming
 from alzray.inputs.base import MAIN, FileInput, Output
+from alzray.mri.scan import Grid
 from alzray.mri.steps import Steps
 from alzray.mri.verdict import judge
 from alzray.visits import Form
@@ -19,6 +20,7 @@ _OUTLINE_SPACING_MM = 6.0
 
 class MriInput(FileInput, Steps):
     CODE = ("mri/*.py", "inputs/mri.py")
+    LEAST_SECONDS = 3.0
     verdicts: Path | None = None  # a qc.csv in which the user has passed or failed scans
 
     def libraries(self) -> tuple[str, ...]:
@@ -27,14 +29,19 @@ class MriInput(FileInput, Steps):
     def parts(self) -> dict[str, Form]:
         return {MAIN: Form.VOLUME, "mask": Form.VOLUME}
 
+    def output_grid(self) -> Grid:
+        from alzray.mri.template import mni_grid
+
+        return mni_grid(self.spacing_mm, self.shape)
+
     def compute(self, files: tuple[Path, ...]) -> Output:
         from alzray.mri.preprocess import preprocess
         from alzray.mri.quality import preview
-        from alzray.mri.read import read_scan
+        from alzray.mri.read import orientation_of, read_scan
         from alzray.mri.resample import shrink
         from alzray.mri.temporal import temporal_crops
 
-        scan = read_scan(files[0], self.orientation)
+        scan = read_scan(files[0], self.orientation, self.overrule_header)
         with naming(files[0]):
             result = preprocess(scan, self)
         arrays = {
@@ -49,12 +56,20 @@ class MriInput(FileInput, Steps):
             "affine": result.volume.affine.tolist(),
             "to_scan": result.to_scan.tolist(),
             "native_affine": scan.affine.tolist(),
+            "orientation": orientation_of(scan.grid),
             "native_shape": list(scan.data.shape),
         }
         return Output(arrays, facts)
 
     def judged(self, facts: Mapping[str, Any]) -> tuple[float, str]:
-        return judge(facts["quality"], registered=self.registration != "none")
+        score, reason = judge(facts["quality"], registered=self.registration != "none")
+        if reason and self.kept_header(facts):
+            reason += f". Its header says {facts['orientation']}; `overrule_header: true` puts `orientation` first"
+        return score, reason
+
+    def kept_header(self, facts: Mapping[str, Any]) -> bool:
+        """Whether the scan's header was believed against `orientation`."""
+        return self.orientation not in (None, facts["orientation"])
 
     def rejection(self, facts: Mapping[str, Any]) -> str:
         reason = self.judged(facts)[1]

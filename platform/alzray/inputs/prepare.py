@@ -23,6 +23,14 @@ from alzray.visits import Arrays, Visits
 class Job(Protocol):
     """Work on one visit's files, or a few. Its result is small, such as why they are unusable."""
 
+    @property
+    def path(self) -> Path:
+        """The file that it works on, or the first of them."""
+
+    @property
+    def least_seconds(self) -> float:
+        """About how long it takes on a fast core, or 0 if only timing it can tell."""
+
     def run(self) -> Any: ...
 
 
@@ -62,6 +70,14 @@ class _Compute:
     source: Entry | None
     target: Entry
     weights: Path | None = None  # the record in the cache that holds the input's weights
+
+    @property
+    def path(self) -> Path:
+        return self.files[0]
+
+    @property
+    def least_seconds(self) -> float:
+        return self.spec.LEAST_SECONDS
 
     def run(self) -> str:
         self._require_files()

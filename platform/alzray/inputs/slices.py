@@ -1,4 +1,4 @@
-"""The `slices` input: chosen 2D slices of a preprocessed scan."""
+"""The `slices` input: chosen 2D slices of a preprocessed scan or a volume."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ Plane = Literal["axial", "coronal", "sagittal"]
 
 class SlicesInput(DerivedInput):
     CODE = ("mri/slices.py", "inputs/slices.py")
-    SOURCE_KINDS = ("mri",)
+    SOURCE_KINDS = ("mri", "volume")
     select: Literal["entropy", "pixel_count"] = "entropy"
     planes: Annotated[tuple[Plane, ...], BeforeValidator(listed)] = Field(
         ("axial", "coronal", "sagittal"), min_length=1

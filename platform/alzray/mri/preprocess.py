@@ -8,13 +8,15 @@ import numpy as np
 
 from alzray.errors import BadFile
 from alzray.mri.bias import correct_bias
+from alzray.mri.intracranial import intracranial_ml
 from alzray.mri.quality import measure_quality
 from alzray.mri.read import from_ras, to_ras
 from alzray.mri.register import register_affine, register_warp
 from alzray.mri.resample import as_tensor, resample, smooth
+from alzray.mri.scaling import scaled
 from alzray.mri.scan import Scan, bounding_box
 from alzray.mri.steps import Steps
-from alzray.mri.strip import extract_brain, looks_stripped, mask_of_stripped
+from alzray.mri.strip import extract_brain, extract_brain_upright, looks_stripped, mask_of_stripped, needs_second_look
 from alzray.mri.template import mni_grid
 
 
@@ -31,15 +33,16 @@ class Preprocessed:
 def preprocess(scan: Scan, steps: Steps | None = None) -> Preprocessed:
     steps = steps or Steps()
     head = to_ras(scan)
-    whole_mask = extract_brain(head) if steps.strip and not looks_stripped(head) else mask_of_stripped(head)
-    box = bounding_box(whole_mask, margin=3)
-    brain, mask = head.cropped(box), Scan(whole_mask, head.affine).cropped(box)
-    if steps.n4:
-        brain = correct_bias(brain, mask.data)
-    brain = Scan(brain.data * mask.data, brain.affine)
-    if brain.data.max() <= 0:
-        raise BadFile("the brain has no positive voxels; give a T1 magnitude image")
-    to_scan = np.eye(4) if steps.registration == "none" else register_affine(brain)
+    is_whole_head = steps.strip and not looks_stripped(head)
+    whole_mask = extract_brain(head) if is_whole_head else mask_of_stripped(head)
+    brain, mask = _stripped(head, whole_mask, steps.n4)
+    to_scan = np.eye(4)
+    if steps.registration != "none":
+        to_scan = register_affine(brain)
+        if is_whole_head and needs_second_look(Scan(whole_mask, head.affine), head, to_scan):
+            whole_mask = extract_brain_upright(head, to_scan)
+            brain, mask = _stripped(head, whole_mask, steps.n4)
+            to_scan = register_affine(brain)
     warp = register_warp(brain, to_scan) if steps.registration == "warp" else None
     grid, nearest = mni_grid(steps.spacing_mm, steps.shape), steps.interpolation == "nearest"
     inside = resample(mask, grid, to_scan, warp, nearest) > 0.5
@@ -48,24 +51,25 @@ def preprocess(scan: Scan, steps: Steps | None = None) -> Preprocessed:
     volume = resample(brain, grid, to_scan, warp, nearest)
     if steps.smooth_sigma_voxels:
         volume = smooth(as_tensor(volume), [steps.smooth_sigma_voxels] * 3).cpu().numpy()
+    quality = measure_quality(brain, mask, head, to_scan)
+    if steps.registration != "none":  # a scan in MNI space has lost its size
+        quality["icv_ml"] = intracranial_ml(mask, to_scan, is_whole_head)
     return Preprocessed(
-        volume=Scan(_scaled(volume, inside, steps.scaling), grid.affine),
+        volume=Scan(scaled(volume, inside, steps.scaling), grid.affine),
         mask=Scan(inside, grid.affine),
         native_mask=from_ras(whole_mask, scan.grid),
         brain=brain,
         to_scan=to_scan,
-        quality=measure_quality(brain, mask, head, to_scan),
+        quality=quality,
     )
 
 
-def _scaled(volume: np.ndarray, inside: np.ndarray, scaling: str) -> np.ndarray:
-    values = volume[inside]
-    if scaling == "zscore":
-        values = (values - values.mean()) / max(values.std(), 1e-12)
-    elif scaling == "minmax":
-        values = (values - values.min()) / max(np.ptp(values), 1e-12)
-    elif scaling == "max":
-        values = values / values.max()
-    result = np.zeros_like(volume)
-    result[inside] = values
-    return result
+def _stripped(head: Scan, whole_mask: np.ndarray, n4: bool) -> tuple[Scan, Scan]:
+    """The brain and its mask, both cropped."""
+    if not (head.data[whole_mask] > 0).any():
+        raise BadFile("the brain has no positive voxels; give a T1 magnitude image")
+    box = bounding_box(whole_mask, margin=3)
+    brain, mask = head.cropped(box), Scan(whole_mask, head.affine).cropped(box)
+    if n4:
+        brain = correct_bias(brain, mask.data)
+    return Scan(brain.data * mask.data, brain.affine), mask

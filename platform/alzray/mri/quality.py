@@ -34,7 +34,6 @@ def measure_quality(brain: Scan, mask: Scan, head: Scan, to_scan: np.ndarray) ->
         "correlation": float(np.corrcoef(moved[compared], target[compared])[0, 1]) if moved[compared].any() else 0.0,
         "coverage": float(in_view[target_mask].mean()),
         "distortion": float(stretch.max() / stretch.min()),
-        "brain_ml": float(np.count_nonzero(mask.data) * mask.grid.voxel_ml),
     }
 
 

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import math
 import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import nibabel as nib
@@ -22,30 +25,63 @@ MAX_FIELD_MM = 1000.0
 _UNIT_MM = {"meter": 1000.0, "micron": 0.001}
 
 
-def read_scan(path: str | Path, orientation: str | None = None) -> Scan:
+def read_scan(path: str | Path, orientation: str | None = None, overrule_header: bool = False) -> Scan:
     """Reads NIfTI-1 or -2, Analyze, .mgz or a DICOM folder as float32, on the file's own grid.
 
-    `orientation` overrides the header with the directions in which the three array axes point, such as "ASL".
+    `orientation` gives the directions in which the three array axes point, such as "ASL", for a file that does not say.
+    A header that does say is believed, unless `overrule_header` is set.
     """
-    path = Path(path)
+    return open_scan(Path(path), orientation, overrule_header).read()
+
+
+@dataclass(frozen=True)
+class ScanFile:
+    """A scan whose header has been read and checked."""
+
+    path: Path
+    grid: Grid
+    voxels: Callable[[], np.ndarray]
+    states_orientation: bool = True
+
+    def read(self) -> Scan:
+        with _explaining_damage(self.path):
+            data = np.nan_to_num(self.voxels(), copy=False, nan=0.0, posinf=0.0, neginf=0.0)
+        if data.min() == data.max():
+            raise BadFile(f"{self.path}: the volume is empty (every voxel is {data.flat[0]:g})")
+        return Scan(data, self.grid.affine)
+
+
+def open_scan(
+    path: Path, orientation: str | None = None, overrule_header: bool = False, least_side: int = 8
+) -> ScanFile:
     if path.is_dir() or path.suffix.lower() == ".dcm":
         from alzray.mri.dicom import read_dicom
 
-        scan = read_dicom(path)
+        series = read_dicom(path)
+        file = ScanFile(path, series.grid, lambda: series.data)
     else:
-        scan = _read_file(path, needs_orientation=orientation is None)
-    check_geometry(path, scan.grid)
-    data = np.nan_to_num(scan.data, copy=False, nan=0.0, posinf=0.0, neginf=0.0)
-    if data.min() == data.max():
-        raise BadFile(f"{path}: the volume is empty (every voxel is {data.flat[0]:g})")
-    return Scan(data, scan.affine if orientation is None else _affine_of(orientation, scan.grid))
+        file = _open_file(path, least_side, needs_orientation=orientation is None)
+    check_geometry(path, file.grid)
+    if orientation is None or (file.states_orientation and not overrule_header):
+        return file
+    return replace(file, grid=Grid(file.grid.shape, _affine_of(orientation, file.grid)))
+
+
+def orientation_of(grid: Grid) -> str:
+    return "".join(orientations.aff2axcodes(grid.affine))
+
+
+def ras_grid(grid: Grid) -> Grid:
+    """The grid that `to_ras` gives."""
+    order = orientations.io_orientation(grid.affine)
+    shape = tuple(grid.shape[axis] for axis in np.argsort(order[:, 0]))
+    return Grid(shape, grid.affine @ orientations.inv_ornt_aff(order, grid.shape))
 
 
 def to_ras(scan: Scan) -> Scan:
     """The same voxels with the axes nearest to right, anterior and superior, however they were stored."""
-    order = orientations.io_orientation(scan.affine)
-    data = np.ascontiguousarray(orientations.apply_orientation(scan.data, order))
-    return Scan(data, scan.affine @ orientations.inv_ornt_aff(order, scan.data.shape))
+    data = orientations.apply_orientation(scan.data, orientations.io_orientation(scan.affine))
+    return Scan(np.ascontiguousarray(data), ras_grid(scan.grid).affine)
 
 
 def from_ras(data: np.ndarray, stored: Grid) -> Scan:
@@ -80,37 +116,50 @@ def check_geometry(path: Path, grid: Grid) -> None:
         )
 
 
-def _read_file(path: Path, needs_orientation: bool) -> Scan:
+def _open_file(path: Path, least_side: int, needs_orientation: bool) -> ScanFile:
     require_file(path)
-    try:
+    with _explaining_damage(path):
         image = nib.load(path)
         if not isinstance(image, SpatialImage):
             raise ImageFileError("it holds no volume")
-        shape = tuple(int(side) for side in image.shape)
-        if math.prod(shape[3:]) > 1:
-            raise BadFile(f"{path}: this is a series of {math.prod(shape[3:])} volumes; give one 3D T1 scan")
-        check_size(path, shape)
-        if len(shape) < 3 or min(shape[:3]) < 8:
-            raise BadFile(f"{path}: {' x '.join(map(str, shape))} voxels is not a 3D scan")
-        header = image.header
-        if needs_orientation and isinstance(header, nib.Nifti1Header) and not _states_orientation(header):
+    shape = tuple(int(side) for side in image.shape)
+    if math.prod(shape[3:]) > 1:
+        raise BadFile(f"{path}: this is a series of {math.prod(shape[3:])} volumes; give one 3D scan")
+    check_size(path, shape)
+    if len(shape) < 3 or min(shape[:3]) < least_side:
+        raise BadFile(f"{path}: {' x '.join(map(str, shape))} voxels is not a 3D scan")
+    affine = np.array(image.affine, dtype=np.float64)
+    if isinstance(image.header, nib.Nifti1Header):
+        affine[:3] *= _UNIT_MM.get(image.header.get_xyzt_units()[0], 1.0)
+        if needs_orientation and not _states_orientation(image):
             raise BadFile(
                 f"{path}: the header does not say which way the axes point (qform and sform codes are 0), so left "
                 "could become right. Set `orientation` to the directions of the three array axes, such as RAS"
             )
+
+    def voxels() -> np.ndarray:
         data = image.get_fdata(dtype=np.float32, caching="unchanged").reshape(shape[:3])
+        return np.require(data, requirements=["W", "O"])
+
+    return ScanFile(path, Grid(shape[:3], affine), voxels, _states_orientation(image))
+
+
+@contextmanager
+def _explaining_damage(path: Path) -> Iterator[None]:
+    try:
+        yield
     except ImageFileError as error:
         raise BadFile(f"{path}: not a NIfTI, Analyze or .mgz scan ({error})") from None
     except (OSError, EOFError, ValueError, TypeError, zlib.error, HeaderDataError) as error:
         raise BadFile(f"{path}: the file is truncated or damaged ({str(error).splitlines()[0]})") from None
-    affine = np.array(image.affine, dtype=np.float64)
-    if isinstance(header, nib.Nifti1Header):
-        affine[:3] *= _UNIT_MM.get(header.get_xyzt_units()[0], 1.0)
-    return Scan(np.require(data, requirements=["W", "O"]), affine)
 
 
-def _states_orientation(header: nib.Nifti1Header) -> bool:
-    return bool(header["sform_code"] or header["qform_code"])
+def _states_orientation(image: SpatialImage) -> bool:
+    if isinstance(image.header, nib.Nifti1Header):
+        return bool(image.header["sform_code"] or image.header["qform_code"])
+    if isinstance(image, nib.AnalyzeImage):  # only SPM's .mat beside it can say
+        return "mat" in image.file_map and Path(image.file_map["mat"].filename).is_file()
+    return True
 
 
 def _affine_of(orientation: str, grid: Grid) -> np.ndarray:

@@ -87,8 +87,12 @@ def resample(
 
 def shrink(scan: Scan, spacing_mm: float) -> Scan:
     """`scan` in voxels of about `spacing_mm`, each the mean of those it covers."""
-    grid = scan.grid.with_spacing(spacing_mm)
-    grid = scan.grid.with_shape(tuple(np.minimum(grid.shape, scan.data.shape)))
+    return shrink_to(scan, scan.grid.with_spacing(spacing_mm).shape)
+
+
+def shrink_to(scan: Scan, shape: tuple[int, ...]) -> Scan:
+    """`scan` in at most `shape` voxels, each the mean of those it covers."""
+    grid = scan.grid.with_shape(tuple(np.minimum(shape, scan.data.shape)))
     volume = as_tensor(scan.data)
     for axis, size in enumerate(grid.shape):
         edges = torch.linspace(0, volume.shape[axis], size + 1, device=volume.device)

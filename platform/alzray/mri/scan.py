@@ -29,6 +29,12 @@ class Grid:
         """The same field of view, in voxels of about `spacing_mm`."""
         return self.with_shape(tuple(max(2, round(n)) for n in self.spacing_mm * self.shape / spacing_mm))
 
+    def is_same(self, other: Grid) -> bool:
+        """Whether each voxel lies within a tenth of a voxel of the other's; headers round their numbers."""
+        corners = np.array([[*corner, 1] for corner in np.ndindex(2, 2, 2)]) * [*self.shape, 1]
+        gap_mm = np.linalg.norm(corners @ (self.affine - other.affine).T, axis=1).max()
+        return self.shape == other.shape and bool(gap_mm <= 0.1 * self.spacing_mm.min())
+
     def cropped(self, box: tuple[slice, ...]) -> Grid:
         shape = tuple(side.stop - side.start for side in box)
         return Grid(shape, self.affine @ axis_aligned(np.ones(3), np.array([side.start for side in box])))

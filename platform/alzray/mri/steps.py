@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, model_validator
 
-from alzray.settings import Settings
+from alzray.mri.orientation import Orientation
+from alzray.mri.scaling import Scaling
 
 _PRESETS: dict[str, dict[str, Any]] = {
     "dsc_cnn": {"scaling": "zscore", "shape": (128, 128, 128)},
@@ -21,10 +22,9 @@ _DONE_BY: dict[str, dict[str, Any]] = {
 }
 
 
-class Steps(Settings):
+class Steps(Orientation):
     preset: Literal["dsc_cnn", "shallow_cnn", "fuzzy_hybrid", "sonification"] | None = None
     done_by: Literal["freesurfer", "cat12", "clinica"] | None = None
-    orientation: str | None = None
     strip: bool = True
     n4: bool = True
     registration: Literal["affine", "warp", "none"] = "affine"
@@ -32,7 +32,7 @@ class Steps(Settings):
     shape: tuple[Annotated[int, Field(ge=8, le=400)], ...] | None = Field(None, min_length=3, max_length=3)
     interpolation: Literal["linear", "nearest"] = "linear"
     smooth_sigma_voxels: float = Field(0.0, ge=0, le=10)
-    scaling: Literal["zscore", "minmax", "max", "none"] = "zscore"
+    scaling: Scaling = "zscore"
 
     @model_validator(mode="before")
     @classmethod
@@ -43,12 +43,3 @@ class Steps(Settings):
         if "spacing_mm" in given:
             preset.pop("shape", None)
         return preset | _DONE_BY.get(str(given.get("done_by")), {}) | given
-
-    @field_validator("orientation")
-    @classmethod
-    def _names_three_axes(cls, code: str | None) -> str | None:
-        if code is None:
-            return None
-        if sorted(code.upper().translate(str.maketrans("LPI", "RAS"))) != ["A", "R", "S"]:
-            raise ValueError(f"should have one letter each of R/L, A/P and S/I, such as ASL, but is {code!r}.")
-        return code.upper()

@@ -11,8 +11,8 @@ _LIMITS = (
     ("correlation", 0.70, 0.49, "the brain does not look like the template (noise, a wrong orientation, or not T1)"),
     ("coverage", 1.0, 0.95, "part of the brain is outside the field of view"),
     ("distortion", 1.05, 1.33, "the brain had to be stretched to fit"),
-    ("brain_ml", 1000.0, 700.0, "the brain mask is too small"),
-    ("brain_ml", 1900.0, 2400.0, "the brain mask is too large"),
+    ("icv_ml", 1000.0, 700.0, "the skull is too small for an adult's"),
+    ("icv_ml", 1900.0, 2400.0, "the skull is too large"),
 )
 
 

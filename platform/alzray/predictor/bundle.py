@@ -16,7 +16,7 @@ from alzray.models.combine import Head
 from alzray.models.contract import Model
 from alzray.storage import read_json, write_json
 
-MODEL_FORMAT = 1
+MODEL_FORMAT = 2
 _DESCRIPTION = "model.json"
 
 
@@ -55,9 +55,12 @@ class Bundle:
         if not (folder / _DESCRIPTION).is_file():
             raise InputError(f"{folder}: this is not an alzray model.")
         stored = read_json(folder / _DESCRIPTION)
-        if (found := stored.pop("format")) != MODEL_FORMAT:
+        found = stored.pop("format")
+        if found == 1:
+            _upgrade_format_1(stored)
+        elif found != MODEL_FORMAT:
             raise InputError(
-                f"{folder}: the model has format {found}, and this alzray reads {MODEL_FORMAT}. Upgrade alzray."
+                f"{folder}: the model has format {found}, and this alzray reads up to {MODEL_FORMAT}. Upgrade alzray."
             )
         inputs = {
             name: parse_input(spec | ({"weights": str(folder / spec["weights"])} if "weights" in spec else {}), name)
@@ -71,6 +74,12 @@ class Bundle:
 
     def load_models(self) -> Mapping[str, list[Model]]:
         return {name: [load_model(folder) for folder in part.folders] for name, part in self.parts.items()}
+
+
+def _upgrade_format_1(stored: dict[str, Any]) -> None:
+    for spec in stored["inputs"].values():
+        if spec["kind"] == "hippocampus":
+            spec["head_size"] = "scaled_template"
 
 
 def _copied(source: Path, folder: Path, name: str) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from alzray.report.methods import methods
-from alzray.report.wording import DISCLAIMER, METRIC_NAMES, interval, shortcut_warnings, verdict
+from alzray.report.wording import DISCLAIMER, METRIC_NAMES, cautions, interval, verdict
 from alzray.stages.results import Findings
 
 
@@ -15,7 +15,7 @@ def model_card(findings: Findings, model: str, registered: str, holds_training_r
     shares = zip(plan.cohort.classes, outcome.head.thresholds, strict=True)
     paragraphs = [
         DISCLAIMER,
-        " ".join([verdict(metrics, model), *shortcut_warnings(metrics)]),
+        " ".join([verdict(metrics, model), *cautions(metrics)]),
         "; ".join(f"{title} {interval(metrics['models'][model][key])}" for key, title in METRIC_NAMES.items()) + ".",
         f"It calls the class whose probability is highest relative to: {', '.join(f'{c} {t:.3f}' for c, t in shares)}. "
         "Probabilities are calibrated to the training cohort, and do not carry over to another prevalence.",

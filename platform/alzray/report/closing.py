@@ -9,7 +9,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from alzray.report.wording import against_controls, interval, shortcut_warnings, verdict
+from alzray.report.wording import against_controls, cautions, interval, verdict
 from alzray.storage import as_given
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ def print_result(result: Result) -> None:
     print_table(
         pd.DataFrame(rows, columns=["Model", "AUC (95% interval)", "Bal. acc.", "Adds to demographics", "Controls"])
     )
-    print("\n".join([verdict(metrics, "best"), *shortcut_warnings(metrics)]))
+    print("\n".join([verdict(metrics, "best"), *cautions(metrics)]))
     _, name, version = result.models["best"].split("/")
     print(f"\nReport:   {as_given(result.report)}")
     print("Runs:     alzray ui")

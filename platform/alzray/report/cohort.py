@@ -40,3 +40,16 @@ def cohort_blocks(findings: Findings) -> Iterator[Block]:
     figure = bar_figure(counts, "Rows")
     figure.axes[0].bar_label(figure.axes[0].containers[0], padding=3)  # type: ignore[arg-type]
     yield Block("Exclusions", figure, "excluded.csv lists each row with its reason.")
+    yield from _exclusions_by_class(findings)
+
+
+def _exclusions_by_class(findings: Findings) -> Iterator[Block]:
+    rows = [
+        {"Input": name} | {title: f"{count['excluded']} of {count['of']}" for title, count in by_class.items()}
+        for name, by_class in findings.scores.metrics["exclusions"].items()
+    ]
+    if rows:
+        note = (
+            "Files that were unusable or failed quality control. Losing patients faster than controls biases a study."
+        )
+        yield Block("Exclusions by class", pd.DataFrame(rows), note)

@@ -9,9 +9,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from alzray.inputs.base import split_reference
 from alzray.inputs.kinds import forms
+from alzray.inputs.mri import MriInput
+from alzray.inputs.volume import VolumeInput
 from alzray.models.catalogue import load_model
+from alzray.mri.scan import Grid, Scan
 from alzray.report.drawing import panels
 from alzray.report.pages import Block
 from alzray.stages.results import Findings
@@ -37,11 +39,16 @@ def map_blocks(findings: Findings, folder: Path, files: list[Path]) -> Iterator[
         for kind in ("saliency", "attention"):
             if kind in explained:
                 background, heat = explained["input"].mean(axis=0), explained[kind].mean(axis=0)
-                if (affine := _mni_affine(findings, reference)) is not None:
+                under, stored = "their mean input", ""
+                if isinstance(spec := findings.plan.inputs.get(reference), MriInput | VolumeInput):
+                    from alzray.mri.read import write_scan
+
                     files.append(folder / "maps" / f"{name}-{kind}.nii.gz")
-                    background = _template_and_nifti(heat, affine, files[-1])
-                under = "their mean input" if affine is None else "the template; maps/ has it as NIfTI"
-                note = f"The mean over {len(rows)} held-out visits, on {under}."
+                    write_scan(Scan(heat.astype(np.float32), spec.output_grid().affine), files[-1])
+                    stored = " maps/ has it as NIfTI."
+                if isinstance(spec, MriInput):
+                    background, under = _template_on(spec.output_grid()), "the template"
+                note = f"The mean over {len(rows)} held-out visits, on {under}.{stored}"
                 yield Block(f"{kind.capitalize()} of {name}", _overlay(background, heat), note)
         if "prototype_distance" in explained and len(explained["prototype_distance"]) == len(rows):
             classes = np.array(findings.plan.cohort.classes)
@@ -59,22 +66,11 @@ def map_blocks(findings: Findings, folder: Path, files: list[Path]) -> Iterator[
             yield Block(f"Nearest prototypes of {name}", table.join(distances))
 
 
-def _mni_affine(findings: Findings, reference: str) -> np.ndarray | None:
-    if findings.plan.inputs.get(reference) is None or findings.plan.inputs[reference].kind != "mri":
-        return None
-    entry = next(item.entry for item in findings.prepared.items[split_reference(reference)[0]] if item.entry)
-    return np.array(entry.manifest()["facts"]["affine"])
-
-
-def _template_and_nifti(heat: np.ndarray, affine: np.ndarray, file: Path) -> np.ndarray:
-    from alzray.mri.read import write_scan
+def _template_on(grid: Grid) -> np.ndarray:
     from alzray.mri.resample import resample
-    from alzray.mri.scan import Scan
     from alzray.mri.template import template
 
-    scan = Scan(heat.astype(np.float32), affine)
-    write_scan(scan, file)
-    return resample(template(), scan.grid.with_spacing(2))
+    return resample(template(), grid.with_spacing(2))
 
 
 def _overlay(background: np.ndarray, heat: np.ndarray) -> Figure:
@@ -83,7 +79,8 @@ def _overlay(background: np.ndarray, heat: np.ndarray) -> Figure:
     else:
         cuts = [(0, 0.36), (1, 0.5), (2, 0.32), (2, 0.5)]  # through the left hippocampus, and through the ventricles
         views = [
-            tuple(np.rot90(v.take(round(at * v.shape[axis]), axis)) for v in (background, heat)) for axis, at in cuts
+            tuple(np.rot90(v.take(round(at * (v.shape[axis] - 1)), axis)) for v in (background, heat))
+            for axis, at in cuts
         ]
     figure, axes = panels(len(views))
     low, high = np.percentile(heat, [50, 99.5])

@@ -86,7 +86,9 @@ def _input(spec: Input) -> str:
         }
         return f"a T1 scan after {joined([step for step, done in steps.items() if done])}"
     settings = spec.model_dump(
-        mode="json", exclude={"kind", "weights", *ArrayInput.PLACES - {"source", "transcript"}}, exclude_none=True
+        mode="json",
+        exclude={"kind", "weights", "grid", *ArrayInput.PLACES - {"source", "transcript"}},
+        exclude_none=True,
     )
     return f"of kind {spec.kind}" + (f" ({_listed(settings)})" if settings else "")
 

@@ -24,7 +24,7 @@ from alzray.report.pages import Block, data_uri, write_page
 from alzray.report.performance import result_blocks
 from alzray.report.search import search_blocks
 from alzray.report.sounds import sound_blocks
-from alzray.report.wording import joined, shortcut_warnings, verdict
+from alzray.report.wording import cautions, joined, verdict
 from alzray.stages.results import Findings, Result
 from alzray.storage import write_text
 from alzray.study.spec import BEST
@@ -57,7 +57,7 @@ def write_report(findings: Findings, registered: Mapping[str, str], folder: Path
         "report.html",
         folder / "report.html",
         name=findings.plan.study.name,
-        verdict=[verdict(metrics, BEST), *shortcut_warnings(metrics), *_circularity(findings)],
+        verdict=[verdict(metrics, BEST), *cautions(metrics), *_circularity(findings)],
         good=metrics["comparisons"][BEST]["beats_controls"],
         sections=shown,
         methods=methods(findings),

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from alzray.stages.attrition import in_words, is_uneven
+
 DISCLAIMER = "Research software, not a medical device. No result here may be used to diagnose or treat anyone."
 METRIC_NAMES = {
     "auc": "AUC",
@@ -64,7 +66,22 @@ def verdict(metrics: Mapping[str, Any], model: str) -> str:
     )
 
 
-def shortcut_warnings(metrics: Mapping[str, Any]) -> list[str]:
+def cautions(metrics: Mapping[str, Any]) -> list[str]:
+    """What a reader must know beside the verdict."""
+    return [*_exclusions(metrics), *_shortcuts(metrics)]
+
+
+def _exclusions(metrics: Mapping[str, Any]) -> list[str]:
+    lines = []
+    for name, by_class in metrics["exclusions"].items():
+        line = f"Files of {name} that were unusable or failed quality control: {in_words(by_class)}."
+        if is_uneven(by_class):
+            line += " The classes lost unequal shares, so those who remain may not stand for the cohort."
+        lines.append(line)
+    return lines
+
+
+def _shortcuts(metrics: Mapping[str, Any]) -> list[str]:
     """A line for each control that could not run, or that tells the classes apart by itself."""
     return [f"The {name} control could not run: {reason}" for name, reason in metrics["skipped_controls"].items()] + [
         f"The {name} control ({CONTROL_MEANINGS[name.partition('-')[0]]}) reaches AUC {interval(found['auc'])}, "

@@ -130,9 +130,8 @@ def _score_heads(heads: list[Head], weights: Path) -> dict[str, float]:
         found, to_scan = probabilities(scan.arrays["temporal"], weights), np.array(scan.facts["to_scan"])
         ours = label_map(found, to_scan, labels.grid).data
         overlaps += [dice(ours == side, labels.data == value) for side, value in enumerate(_MUSE_LABELS, start=1)]
-        totals_ml.append(
-            [volumes(found, to_scan)["total_ml"], np.isin(labels.data, _MUSE_LABELS).sum() * labels.grid.voxel_ml]
-        )
+        measured = volumes(found, to_scan, scan.facts["quality"]["icv_ml"])
+        totals_ml.append([measured["total_ml"], np.isin(labels.data, _MUSE_LABELS).sum() * labels.grid.voxel_ml])
     return {
         "cases": len(heads),
         "dice": float(np.mean(overlaps)),

@@ -87,6 +87,7 @@ def make_plan(study: Study) -> Plan:
                 inputs[name] = _checked_table(given, cohort, study)
             elif isinstance(given, FileInput):
                 located[name] = _checked_files(given, cohort, study)
+                inputs[name] = given.settled([found.files[0] for found in located[name] if found.content])
     if study.covariates.age:
         with problems.collecting("covariates.age: "):
             cohort.table.numbers(study.covariates.age)

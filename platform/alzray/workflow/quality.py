@@ -8,9 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from alzray.cohort.files import read_table, write_rows
-from alzray.errors import InputError
+from alzray.errors import InputError, some
 from alzray.inputs.mri import MriInput
 from alzray.inputs.prepare import Item
+from alzray.progress import say
 from alzray.report.pages import picture_uri, write_page
 from alzray.storage import as_given, read_json, refreshed, write_json
 
@@ -37,7 +38,11 @@ def read_verdicts(folder: Path, others: Iterable[Path] = ()) -> dict[str, bool]:
 
 
 def write_quality(inputs: Iterable[tuple[MriInput, list[Item]]], verdicts: Mapping[str, bool], folder: Path) -> None:
-    rows = [_row(spec, item, verdicts) for spec, items in inputs for item in items if item.files]
+    rows = []
+    for spec, items in inputs:
+        rows += [_row(spec, item, verdicts) for item in items if item.files]
+        if spec.orientation:
+            _say_which_headers_were_kept(spec, items)
     rows = sorted(
         {row["scan"]: row for row in sorted(rows, key=lambda row: -row["score"])}.values(), key=lambda row: row["score"]
     )
@@ -53,6 +58,14 @@ def write_quality(inputs: Iterable[tuple[MriInput, list[Item]]], verdicts: Mappi
     write_page("qc.html", folder / "qc.html", scans=shown, total=len(rows), failed=sum(not row["used"] for row in rows))
 
 
+def _say_which_headers_were_kept(spec: MriInput, items: list[Item]) -> None:
+    if kept := [item.files[0] for item in items if item.entry and spec.kept_header(item.entry.manifest()["facts"])]:
+        say(
+            f"`orientation: {spec.orientation}` was not applied to {some(kept, 3)}, whose headers state another. "
+            "If those headers are wrong, set `overrule_header: true`."
+        )
+
+
 def _row(spec: MriInput, item: Item, verdicts: Mapping[str, bool]) -> dict:
     facts = item.entry.manifest()["facts"] if item.entry else None
     score, reason = spec.judged(facts) if facts else (0.0, item.problem.removeprefix(f"{item.files[0]}: "))
@@ -62,7 +75,7 @@ def _row(spec: MriInput, item: Item, verdicts: Mapping[str, bool]) -> dict:
         "used": item.is_usable,
         "verdict": {True: "pass", False: "fail", None: ""}[verdicts.get(item.content)],
         "reason": reason,
-        **(facts["quality"] if facts else {}),
+        **({"orientation": facts["orientation"], **facts["quality"]} if facts else {}),
         "content": item.content
         and f"scan-{item.content}",  # with a word in front, no spreadsheet takes it for a number
         "entry": item.entry,

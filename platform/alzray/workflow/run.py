@@ -25,6 +25,7 @@ from alzray.progress import say
 from alzray.registry.store import explained, one_at_a_time
 from alzray.search.fits import Records
 from alzray.stages import tables
+from alzray.stages.attrition import exclusions_by_class, in_words
 from alzray.stages.controls import add_controls
 from alzray.stages.fitting import Fitting
 from alzray.stages.outcomes import outcomes_of
@@ -93,7 +94,8 @@ def _run_task(plan: Plan, path: Path, engine: Engine, overwrite: bool) -> Result
             write_quality(
                 [(s, prepared.items[n]) for n, s in plan.inputs.items() if isinstance(s, MriInput)], verdicts, path
             )
-        _require_sound_files(plan, prepared, path)
+        lost = exclusions_by_class(cohort, prepared.items)
+        _check_file_exclusions(plan, prepared, lost, path)
         specs = study.all_models | add_controls(plan, prepared.visits)
         fitting = Fitting(plan, specs, Records(folder.work, Training(prepared.visits, cohort.labels, cohort.subjects)))
         monitor = Monitor(study.name, digest(identity, as_given(path)), path / "tensorboard")
@@ -105,6 +107,7 @@ def _run_task(plan: Plan, path: Path, engine: Engine, overwrite: bool) -> Result
             with stage("stack and evaluate"):
                 outcomes = outcomes_of(fitting)
                 scores = score(fitting, outcomes, _refitted_nulls(fitting, engine))
+        scores.metrics["exclusions"] = lost
         tables.write_predictions(cohort, scores.predictions, path)
         tables.write_oof(plan, outcomes, path)
         write_json(path / "metrics.json", scores.metrics)
@@ -145,7 +148,8 @@ def _identity(plan: Plan) -> dict[str, str]:
         for name, spec in study["models"].items()
     }
     study["inputs"] = {
-        name: spec.model_dump(mode="json", exclude={"weights", "verdicts"}) for name, spec in plan.inputs.items()
+        name: spec.model_dump(mode="json", exclude={"weights", "verdicts", "grid"})
+        for name, spec in plan.inputs.items()
     }
     for key in ("cohort", "evaluation", "resources", "max_excluded_share"):
         del study[key]
@@ -166,12 +170,12 @@ def _require_resources(plan: Plan, engine: Engine) -> None:
     problems.raise_any()
 
 
-def _require_sound_files(plan: Plan, prepared: Prepared, path: Path) -> None:
+def _check_file_exclusions(plan: Plan, prepared: Prepared, lost: Mapping[str, Any], path: Path) -> None:
     problems = Problems()
     for name, items in prepared.items.items():
         reasons = [item.problem for item in items if item.problem]
         if reasons:
-            say(f"{name}: {len(reasons)} excluded; see {path / 'excluded.csv'}")
+            say(f"{name}: excluded {in_words(lost[name])}; see {path / 'excluded.csv'}")
         with problems.collecting(f"inputs.{name}: "):
             require_few_exclusions(reasons, sum(bool(item.files) for item in items), plan.study.max_excluded_share)
         if isinstance(spec := plan.inputs[name], FileInput):

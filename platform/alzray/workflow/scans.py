@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,14 +18,13 @@ from alzray.inputs.cache import Entry, default_cache
 from alzray.inputs.hippocampus import HippocampusInput
 from alzray.inputs.kinds import source_problems
 from alzray.inputs.mri import MriInput
-from alzray.inputs.prepare import Item, Job, prepare
+from alzray.inputs.prepare import Item, prepare
 from alzray.mri.scan import Grid, Scan
 from alzray.storage import remove
 from alzray.workflow.batch import Ledger, named_files, table_of_files
 from alzray.workflow.outputs import lasting_folder
 from alzray.workflow.quality import read_verdicts, write_quality
 
-_SURELY_LONG_SCANS = 8  # no need to time the first two, while the other cores wait
 _SEGMENT_SPACING_MM = 4  # segmentation samples the scan itself, so the MNI volume can be small
 
 
@@ -63,12 +62,8 @@ def _process(
     ledger = Ledger(folder, command, files := named_files(scans))
     verdicts = read_verdicts(folder, filter(None, [spec.verdicts]))
     with Engine(default_cache(), folder) as engine:
-
-        def runner(name: str, jobs: Sequence[Job], uses_torch: bool) -> list[Any]:
-            is_long = name == "scan" and len(jobs) >= _SURELY_LONG_SCANS
-            return (engine.run_jobs if is_long else engine.run_jobs_if_long)(name, jobs, uses_torch)
-
-        items = prepare(inputs, table_of_files(list(files.values())), default_cache(), runner, None, verdicts).items
+        table = table_of_files(list(files.values()))
+        items = prepare(inputs, table, default_cache(), engine.run_jobs_if_long, None, verdicts).items
         found = dict(zip(files, zip(*items.values(), strict=True), strict=True))
         exports = {}
         for name, chain in found.items():
@@ -95,6 +90,11 @@ class _Export:
     name: str
     entries: list[Entry]  # the scan's, then its hippocampus's
     segmented: bool
+    least_seconds = 0.0
+
+    @property
+    def path(self) -> Path:
+        return self.files[0]
 
     @property
     def key(self) -> str:

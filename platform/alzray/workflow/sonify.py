@@ -24,7 +24,7 @@ from alzray.workflow.batch import Ledger, named_files, table_of_files
 from alzray.workflow.outputs import lasting_folder
 
 _PICTURES_PER_JOB = 16
-_SURELY_LONG_PICTURES = 2000  # no need to time the first few, which costs this process the import of torch
+_PICTURE_SECONDS = 0.0125
 
 
 def sonify_files(
@@ -60,8 +60,7 @@ def sonify_files(
             problems[name] = scan.problem or slices.problem
             if slices.entry and slices.is_usable:
                 jobs.append(_SonifyScan(name, scans[name], slices.entry, sound, folder))
-        run = engine.run_jobs if len(pictures) > _SURELY_LONG_PICTURES else engine.run_jobs_if_long
-        for found in run("sound", jobs, True):
+        for found in engine.run_jobs_if_long("sound", jobs, True):
             problems |= found
     return problems
 
@@ -81,6 +80,14 @@ class _SonifyPictures:
     settings: Sonification
     folder: Path
 
+    @property
+    def path(self) -> Path:
+        return next(iter(self.files.values()))
+
+    @property
+    def least_seconds(self) -> float:
+        return _PICTURE_SECONDS * len(self.files)
+
     def run(self) -> dict[str, str]:
         problems, by_shape = {}, defaultdict[tuple[int, ...], dict[str, np.ndarray]](dict)
         for name, file in self.files.items():
@@ -98,16 +105,17 @@ class _SonifyPictures:
 @dataclass(frozen=True)
 class _SonifyScan:
     name: str
-    file: Path
+    path: Path
     slices: Entry
     settings: Sonification
     folder: Path
+    least_seconds = 0.0
 
     def run(self) -> dict[str, str]:
         chosen = self.slices.read()
         names = [f"{self.name}_{plane}_{at:03d}" for plane, ats in chosen.facts["positions"].items() for at in ats]
         problem = _write_sounds(names, chosen.arrays[MAIN], self.settings, self.folder)
-        return {self.name: problem and f"{self.file}: {problem}"}
+        return {self.name: problem and f"{self.path}: {problem}"}
 
 
 def _write_sounds(names: list[str], pictures: np.ndarray, settings: Sonification, folder: Path) -> str:

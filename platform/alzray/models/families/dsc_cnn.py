@@ -109,7 +109,7 @@ class DscNet(Net):
         if table is None or not self.has_clinical:
             return self.head(imaging), None
         if self.training:  # a masked feature reads as the cohort's mean, much as a missing one does
-            table = table * (torch.rand_like(table) >= self.settings.feature_masking)
+            table = F.dropout(table, self.settings.feature_masking) * (1 - self.settings.feature_masking)
         clinical = self.clinical(table)
         joined = torch.cat([imaging, clinical], dim=1)
         if self.fusion:

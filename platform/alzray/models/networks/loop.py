@@ -1,15 +1,14 @@
 """The one training loop, on any number of workers.
 
-Every worker knows each global batch and takes its own share of it. Losses are divided by the weight of the whole
-batch and gradients are summed, so the update does not depend on the number of workers.
+Every worker knows each whole batch and takes its own part of it. Losses are divided by the weight of the whole batch,
+and batch norm and dropout act on the whole batch, so the update does not depend on the number of workers.
 """
 
 from __future__ import annotations
 
 import math
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,8 +19,11 @@ from torch import nn
 from alzray.device import default_device
 from alzray.errors import AlzrayError
 from alzray.models.contract import Watch
-from alzray.models.networks.net import Criterion, Net
-from alzray.models.networks.parallel import average_batch_norm, shared_gradient, summed
+from alzray.models.networks.batch_norm import batch_norms, quick_running_statistics
+from alzray.models.networks.net import Batch, Criterion, Net
+from alzray.models.networks.parallel import gradients_kept_local, summed, with_shared_gradients
+from alzray.models.networks.parts import AsWholeBatch, own_parts
+from alzray.models.networks.precision import training_precision
 from alzray.models.networks.samples import Dataset, in_batches, stream
 from alzray.models.networks.settings import TrainingSettings
 from alzray.storage import atomic, refreshed
@@ -41,6 +43,17 @@ class _Progress:
     curve: list[dict[str, float]] = field(default_factory=list)
 
 
+class _Losses(nn.Module):
+    """DistributedDataParallel follows only a module's `forward`."""
+
+    def __init__(self, net: Net, criterion: Criterion) -> None:
+        super().__init__()
+        self.net, self.criterion = net, criterion
+
+    def forward(self, batch: Batch, targets: torch.Tensor) -> torch.Tensor:
+        return self.net.losses(batch, targets, self.criterion).float()
+
+
 @dataclass
 class Loop:
     net: Net
@@ -57,7 +70,7 @@ class Loop:
         progress = _Progress(**stored["progress"]) if stored else _Progress()
         if stored:
             self.net.load_state_dict(stored["weights"])
-        with _careful_batch_norm(self.net):
+        with quick_running_statistics(self.net):
             for phase, phase_settings in enumerate(self.net.phases(settings)):
                 if phase == progress.phase:
                     self._run_phase(phase_settings, progress, stored.pop("optimizer", None))
@@ -68,7 +81,8 @@ class Loop:
 
     def _run_phase(self, settings: TrainingSettings, progress: _Progress, optimizer_state: Any) -> None:
         parameters = [parameter for parameter in self.net.parameters() if parameter.requires_grad]
-        gradient, optimizer = shared_gradient(parameters), _optimizer(parameters, settings)
+        optimizer = _optimizer(parameters, settings)
+        losses = with_shared_gradients(_Losses(self.net, self.criterion), self.watch.workers)
         if optimizer_state:
             optimizer.load_state_dict(optimizer_state)
         next_save = time.monotonic() + 1
@@ -77,7 +91,7 @@ class Loop:
             rate = settings.learning_rate * (cosine if settings.schedule == "cosine" else progress.rate_scale)
             for group in optimizer.param_groups:
                 group["lr"] = rate
-            point = {"loss": self._epoch(settings, len(progress.curve), optimizer, gradient), "learning_rate": rate}
+            point = {"loss": self._epoch(settings, len(progress.curve), optimizer, losses), "learning_rate": rate}
             if not math.isfinite(point["loss"]):
                 raise AlzrayError(f"training diverged in epoch {len(progress.curve) + 1}; lower `learning_rate`.")
             if self.validation:
@@ -96,29 +110,40 @@ class Loop:
             self.net.load_state_dict(progress.best_weights)
 
     def _epoch(
-        self, settings: TrainingSettings, epoch: int, optimizer: torch.optim.Optimizer, gradient: torch.Tensor
+        self, settings: TrainingSettings, epoch: int, optimizer: torch.optim.Optimizer, losses: nn.Module
     ) -> float:
         rank, workers, data = self.watch.rank, self.watch.workers, self.training
         draw = np.random.default_rng([self.seed, epoch])
         order, seeds = draw.permutation(len(data)), draw.integers(2**31, size=len(data))
-        torch.manual_seed(int(draw.integers(2**31)) + rank)  # dropout; set anew each epoch so that resuming repeats it
-        batches = np.array_split(order, math.ceil(len(order) / settings.batch_size))
-        passes = [in_batches(batch[rank::workers], settings.micro_batch_size or len(batch)) for batch in batches]
-        loaded = stream(data, (indices for step in passes for indices in step))
-        weights = gradient.new_tensor(data.weights)
-        total = gradient.new_zeros(())
+        torch.manual_seed(int(draw.integers(2**31)) + rank)  # for a user's own random layers; a resumed fit repeats it
+        dropout = torch.Generator(default_device())
         self.net.train()
-        for batch, step in zip(batches, passes, strict=True):
-            gradient.zero_()
-            for indices in step:
+        # Batch norm cannot work on a micro-batch. The memory is then saved by keeping activations on the host.
+        keeps_on_host = bool(settings.micro_batch_size) and any(norm.training for norm in batch_norms(self.net))
+        most_samples = None if keeps_on_host else settings.micro_batch_size
+        batches = np.array_split(order, math.ceil(len(order) / settings.batch_size))
+        steps = [(batch, own_parts(len(batch), rank, workers, most_samples)) for batch in batches]
+        loaded = stream(data, (batch[part.rows] for batch, parts in steps for part in parts))
+        weights = torch.as_tensor(data.weights, dtype=torch.float32, device=default_device())
+        total = weights.new_zeros(())
+        for batch, parts in steps:
+            optimizer.zero_grad()
+            dropout_seed = int(draw.integers(2**31))
+            for part in parts:
+                indices = batch[part.rows]
                 inputs, targets = data.augmented(*next(loaded), seeds[indices].tolist())
-                with _autocast(settings):
-                    loss = self.net.losses(inputs, targets, self.criterion).float().mul(weights[indices]).sum()
-                (loss / data.weights[batch].sum()).backward()
+                with ExitStack() as modes:
+                    if part is not parts[-1]:
+                        modes.enter_context(gradients_kept_local(losses))
+                    if keeps_on_host:
+                        modes.enter_context(torch.autograd.graph.save_on_cpu())
+                    modes.enter_context(training_precision(settings.precision))
+                    modes.enter_context(AsWholeBatch(part, workers, dropout.manual_seed(dropout_seed)))
+                    by_sample = losses(inputs, targets)
+                loss = by_sample @ weights[indices] * (not part.is_stand_in)
+                (loss * workers / data.weights[batch].sum()).backward()  # the workers' gradients are averaged
                 total += loss.detach()
-            summed(gradient, workers)
             optimizer.step()
-        average_batch_norm(self.net, workers)
         return float(summed(total, workers)) / float(data.weights.sum())
 
     @torch.no_grad()
@@ -162,41 +187,3 @@ def _optimizer(parameters: list[nn.Parameter], settings: TrainingSettings) -> to
         return torch.optim.RMSprop(parameters, rate, alpha=0.9, weight_decay=decay)
     kind = torch.optim.AdamW if settings.optimizer == "adamw" else torch.optim.Adam
     return kind(parameters, rate, weight_decay=decay, fused=True)
-
-
-def _autocast(settings: TrainingSettings) -> torch.autocast:
-    device = default_device().type
-    native = (
-        torch.cuda.is_bf16_supported(including_emulation=False)
-        if device == "cuda"
-        else torch.cpu._is_avx512_bf16_supported()
-    )
-    return torch.autocast(
-        device, torch.bfloat16, enabled=settings.precision == "bfloat16" or (settings.precision == "auto" and native)
-    )
-
-
-@contextmanager
-def _careful_batch_norm(net: nn.Module) -> Iterator[None]:
-    """Lets batch norm survive a lone value per channel, and forget its initial statistics at once."""
-
-    def before(module: Any, given: tuple[torch.Tensor, ...]) -> None:
-        module.was_training = module.training
-        if module.training and module.track_running_stats:
-            module.training = given[0].numel() > given[0].shape[1]
-            module.batches_seen = getattr(module, "batches_seen", None) or int(module.num_batches_tracked)
-            module.momentum = max(0.1, 1 / (1 + module.batches_seen))
-            module.batches_seen += module.training
-
-    def after(module: Any, *_: object) -> None:
-        module.training = module.was_training
-
-    norms = [module for module in net.modules() if isinstance(module, nn.modules.batchnorm._BatchNorm)]
-    hooks = [
-        hook for norm in norms for hook in (norm.register_forward_pre_hook(before), norm.register_forward_hook(after))
-    ]
-    try:
-        yield
-    finally:
-        for hook in hooks:
-            hook.remove()

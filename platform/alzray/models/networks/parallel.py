@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 import torch
 from torch import distributed, nn
+from torch.nn.parallel import DistributedDataParallel
 
 from alzray.device import default_device
 
@@ -21,28 +22,14 @@ def summed_array(array: np.ndarray, workers: int) -> np.ndarray:
     return summed(torch.as_tensor(array, device=default_device()), workers).cpu().numpy()
 
 
-def shared_gradient(parameters: Sequence[nn.Parameter]) -> torch.Tensor:
-    """One buffer behind every parameter's gradient.
-
-    A step is then one exchange, which a worker with no samples can join.
-    """
-    flat = parameters[0].new_zeros(sum(parameter.numel() for parameter in parameters))
-    offset = 0
-    for parameter in parameters:
-        parameter.grad = flat.as_strided(parameter.shape, parameter.stride(), offset)
-        offset += parameter.numel()
-    return flat
-
-
-def average_batch_norm(net: nn.Module, workers: int) -> None:
-    """Gives every worker the same statistics: the mean of theirs, by the number of batches that each saw."""
+def with_shared_gradients(module: nn.Module, workers: int) -> nn.Module:
+    """Each backward pass through the result leaves every worker with the mean of their gradients."""
     if workers == 1:
-        return
-    for module in net.modules():
-        if isinstance(module, nn.modules.batchnorm._BatchNorm) and module.training:
-            mean, variance, seen = module.running_mean, module.running_var, module.num_batches_tracked
-            if mean is not None and variance is not None and seen is not None:
-                total = summed(torch.cat([mean, variance, mean.new_ones(1)]) * (seen + 1e-3), workers)
-                mean.copy_(total[: len(mean)] / total[-1])
-                variance.copy_(total[len(mean) : -1] / total[-1])
-                seen.copy_((total[-1] / workers).round())
+        return module
+    # A user's network may have layers that it does not call.
+    return DistributedDataParallel(module, find_unused_parameters=True)
+
+
+def gradients_kept_local(module: nn.Module) -> AbstractContextManager[object]:
+    """For the passes before a step's last one."""
+    return module.no_sync() if isinstance(module, DistributedDataParallel) else nullcontext()

@@ -15,7 +15,6 @@ from alzray.errors import BadFile
 from alzray.mri.hippocampus.network import HippocampusUnet
 from alzray.mri.resample import as_tensor, resample
 from alzray.mri.scan import Grid, Scan
-from alzray.mri.template import template_mask
 from alzray.mri.temporal import CROP_GRIDS
 
 WEIGHTS = Path(__file__).with_name("weights.safetensors")
@@ -40,14 +39,12 @@ def probabilities(crops: np.ndarray, weights: Path = WEIGHTS) -> np.ndarray:
     return found
 
 
-def volumes(found: np.ndarray, to_scan: np.ndarray) -> dict[str, float]:
+def volumes(found: np.ndarray, to_scan: np.ndarray, intracranial: float) -> dict[str, float]:
     """Volumes in the scan's own space, from the left and right crops' `probabilities`."""
     scale = abs(float(np.linalg.det(to_scan[:3, :3])))
     left, right = (np.count_nonzero(side > 0.5) * scale / 1000 for side in found)
     if min(left, right) < _LEAST_ML:
         raise BadFile(f"no {'left' if left < right else 'right'} hippocampus was found")
-    # How far the template had to be scaled measures head size (Buckner et al., 2004).
-    intracranial = scale * _template_ml()
     absolute = {"left": left, "right": right, "total": left + right}
     return {
         **{f"{side}_ml": float(ml) for side, ml in absolute.items()},
@@ -69,8 +66,3 @@ def label_map(found: np.ndarray, to_scan: np.ndarray, grid: Grid) -> Scan:
         box = tuple(map(slice, low, high))
         labels[box][resample(placed, grid.cropped(box), antialias=False) > 0.5] = value
     return Scan(labels, grid.affine)
-
-
-@functools.cache
-def _template_ml() -> float:
-    return np.count_nonzero(template_mask().data) * template_mask().grid.voxel_ml

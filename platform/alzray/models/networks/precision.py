@@ -1,0 +1,131 @@
+"""Training in bfloat16 wherever that gives the right answer, and around torch's faulty convolutions in any precision.
+
+When a side of the input or of the output is shorter than the kernel, or is 1, torch 2.14's convolutions on CPUs give
+garbage gradients and can corrupt memory: often in bfloat16, and in float32 if the kernel also overhangs into padding.
+The garbage comes and goes, so no trial can clear such a shape. It always runs in float32, with its padding done apart.
+Other processors, and cuDNN, have had faults of their own, so every other shape is compared with float32 once before it
+runs in bfloat16.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch.nn import functional as F
+from torch.overrides import TorchFunctionMode
+
+from alzray.device import default_device
+
+_TENSORS = ("input", "weight", "bias")
+_TRANSPOSED = (F.conv_transpose1d, F.conv_transpose2d, F.conv_transpose3d)
+_OPTIONS: dict[Callable[..., torch.Tensor], tuple[str, ...]] = {
+    **dict.fromkeys((F.conv1d, F.conv2d, F.conv3d), ("stride", "padding", "dilation", "groups")),
+    **dict.fromkeys(_TRANSPOSED, ("stride", "padding", "output_padding", "groups", "dilation")),
+    F.linear: (),
+}
+_MOST_ERROR = 0.02  # of a result's norm; rounding to bfloat16 costs a tenth of this
+
+_is_usual: dict[tuple[object, ...], bool] = {}
+_is_trusted: dict[tuple[object, ...], bool] = {}
+
+
+@contextmanager
+def training_precision(precision: str) -> Iterator[None]:
+    """For a forward pass. `auto` is bfloat16 on hardware that has it."""
+    device = default_device().type
+    wants_bfloat16 = precision == "bfloat16" or (precision == "auto" and _has_bfloat16(device))
+    with torch.autocast(device, torch.bfloat16, enabled=wants_bfloat16), _SoundKernels(wants_bfloat16):
+        yield
+
+
+def _has_bfloat16(device: str) -> bool:
+    if device == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported()
+
+
+class _SoundKernels(TorchFunctionMode):
+    """Sees every call of a convolution or a dense layer, so it covers a user's own network too."""
+
+    def __init__(self, wants_bfloat16: bool) -> None:
+        super().__init__()
+        self._wants_bfloat16 = wants_bfloat16
+
+    def __torch_function__(self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        if func not in _OPTIONS:
+            return func(*args, **kwargs)
+        options = dict(zip((*_TENSORS, *_OPTIONS[func]), args, strict=False)) | kwargs
+        given, weight, bias = (options.pop(name, None) for name in _TENSORS)
+        with torch.autocast(given.device.type, enabled=False):
+            if func is F.linear:  # on one row per sample it gains no speed, and its logits are better unrounded
+                is_halved = self._wants_bfloat16 and given.ndim > 2
+            elif _has_usual_shape(func, given, weight, options):
+                is_halved = self._wants_bfloat16 and _can_be_halved(func, given, weight, options)
+            else:
+                func, is_halved = partial(_padded_apart, func), False
+            kind = torch.bfloat16 if is_halved else weight.dtype
+            return func(given.to(kind), weight.to(kind), None if bias is None else bias.to(kind), **options)
+
+
+def _has_usual_shape(convolve: Any, given: torch.Tensor, weight: torch.Tensor, options: dict[str, Any]) -> bool:
+    key = (convolve, given.shape, weight.shape, repr(options))
+    if key not in _is_usual:
+        _is_usual[key] = False
+        if given.ndim == weight.ndim and np.max(options.get("dilation", 1)) == 1:
+            output = convolve(given[:0].detach().to(weight.dtype), weight.detach(), **options)
+            sides = zip(given.shape[2:], output.shape[2:], weight.shape[2:], strict=True)
+            _is_usual[key] = all(min(before, after) >= max(kernel, 2) for before, after, kernel in sides)
+    return _is_usual[key]
+
+
+def _padded_apart(
+    convolve: Any, given: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None, **options: Any
+) -> torch.Tensor:
+    if isinstance(options.get("padding"), str):  # "same" has no stride, and "valid" no padding
+        return convolve(given, weight, bias, **options)
+    margins = np.broadcast_to(options.pop("padding", 0), weight.ndim - 2)[::-1].repeat(2)
+    if convolve in _TRANSPOSED:  # there, padding trims the output
+        return F.pad(convolve(given, weight, bias, **options), (-margins).tolist())
+    return convolve(F.pad(given, margins.tolist()), weight, bias, **options)
+
+
+def _can_be_halved(convolve: Any, given: torch.Tensor, weight: torch.Tensor, options: dict[str, Any]) -> bool:
+    layout = [(tensor.shape, tensor.stride(), tensor.requires_grad) for tensor in (given, weight)]
+    key = (convolve, *layout, repr(options), given.device, torch.get_num_threads())
+    if key not in _is_trusted:
+        _is_trusted[key] = _agrees_with_float32(convolve, given, weight, options)
+    return _is_trusted[key]
+
+
+@torch.enable_grad()
+def _agrees_with_float32(convolve: Any, given: torch.Tensor, weight: torch.Tensor, options: dict[str, Any]) -> bool:
+    """Whether the output and the gradients are right in bfloat16, on random values of these shapes and layouts."""
+    generator = torch.Generator(given.device).manual_seed(0)
+
+    def random_like(tensor: torch.Tensor) -> torch.Tensor:
+        return torch.empty_like(tensor, dtype=torch.bfloat16).uniform_(-1, 1, generator=generator)
+
+    def is_close(found: torch.Tensor, expected: torch.Tensor) -> bool:
+        return bool((found.float() - expected).norm() <= _MOST_ERROR * expected.norm())
+
+    values, kernel = random_like(given).requires_grad_(given.requires_grad), random_like(weight).requires_grad_()
+    output = convolve(values, kernel, **options)
+    upstream = random_like(output)
+    output.backward(upstream)
+    exact_kernel = kernel.detach().float().requires_grad_()
+    for at in range(len(values)):  # a sample at a time, so that the check needs no more memory than training
+        sample = values[at : at + 1].detach().float().requires_grad_(given.requires_grad)
+        exact = convolve(sample, exact_kernel, **options)
+        exact.backward(upstream[at : at + 1].float())
+        if not is_close(output[at].detach(), exact[0].detach()):
+            return False
+        if values.grad is not None and sample.grad is not None and not is_close(values.grad[at], sample.grad[0]):
+            return False
+    assert kernel.grad is not None and exact_kernel.grad is not None
+    return is_close(kernel.grad, exact_kernel.grad)

@@ -1,0 +1,27 @@
+"""Scaling one volume's intensities."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+import numpy as np
+
+from alzray.errors import BadFile
+
+Scaling = Literal["zscore", "minmax", "max", "none"]
+
+
+def scaled(volume: np.ndarray, inside: np.ndarray, scaling: Scaling) -> np.ndarray:
+    """Scales the voxels `inside` by their own values, and sets the others to 0."""
+    values = volume[inside]
+    if scaling == "zscore":
+        values = (values - values.mean()) / max(values.std(), 1e-12)
+    elif scaling == "minmax":
+        values = (values - values.min()) / max(np.ptp(values), 1e-12)
+    elif scaling == "max":
+        if values.max() <= 0:
+            raise BadFile("it has no positive voxel to divide by; choose another `scaling` than max")
+        values = values / values.max()
+    result = np.zeros_like(volume)
+    result[inside] = values
+    return result

@@ -1,0 +1,73 @@
+"""The demo's path, from raw scans to a registered network, where Ray counts GPUs that are not there."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+from alzray.device import gpu_problem
+from alzray.synthetic.demo import write_cohort
+
+pytestmark = pytest.mark.skipif(not gpu_problem(), reason="this machine's GPUs are real")
+SMALL = {
+    "models.table": None,
+    "models.speech": None,
+    "models.fused": None,
+    "models.brain.params.epochs": 2,
+    "models.brain.params.precision": "float32",
+    "evaluation": {"test": {"fraction": 0.3}, "inner_folds": 2},
+}
+# Skipping the trial of the GPUs leaves Ray to place every worker on one. The workers then compute on their CPUs.
+RUN = """
+import json, os, sys
+import alzray, alzray.engine.gpus, alzray.engine.train as train
+study, out, changes, is_believed = json.loads(sys.argv[1])
+if is_believed:
+    alzray.engine.gpus.with_tried_gpus = lambda capacity: capacity
+on_groups = train.run_on_groups
+train.run_on_groups = lambda fits, data, *group: print(*group[:2]) or on_groups(fits, data, *group)
+print(alzray.run(study, out, changes).models["best"])
+"""
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("gpus")
+    study = write_cohort(folder, subjects=6)
+
+    def on(gpus, is_believed, **changes):
+        out = folder / f"{gpus}-gpus"
+        arguments = json.dumps([str(study), str(out), SMALL | changes, is_believed])
+        environment = os.environ | {"RAY_OVERRIDE_RESOURCES": json.dumps({"GPU": gpus, "CPU": 2})}
+        done = subprocess.run(
+            [sys.executable, "-c", RUN, arguments], env=environment, capture_output=True, text=True, timeout=600
+        )
+        assert done.returncode == 0 and "models:/demo-synthetic/" in done.stdout, done.stderr
+        return done.stdout + done.stderr, pd.read_csv(out / "oof.csv")["p_AD"].tolist()
+
+    return on
+
+
+@pytest.fixture(scope="module")
+def on_eight(run):
+    """The first to run, so it prepares the scans."""
+    return run(8, is_believed=True)
+
+
+def test_eight_gpus_prepare_the_scans_and_run_fits_side_by_side(on_eight):
+    assert "Preparing t1: done" in on_eight[0] and "Group(workers=1, cpus=1, gpus=1.0) 2" in on_eight[0]
+
+
+def test_two_gpus_share_each_fit_and_learn_the_same(run, on_eight):
+    log, probabilities = run(2, is_believed=True, resources={"workers": 2})
+    assert "Group(workers=2, cpus=1, gpus=1.0) 1" in log
+    assert probabilities == pytest.approx(on_eight[1], abs=0.01)
+
+
+def test_a_gpu_that_torch_cannot_use_is_named_and_the_cpus_learn_the_same(run, on_eight):
+    log, probabilities = run(1, is_believed=False, resources={"workers": 2})
+    assert "Ray counts 1 GPU that torch cannot use" in log and "Group(workers=2, cpus=1, gpus=0.0) 1" in log
+    assert probabilities == pytest.approx(on_eight[1], abs=0.01)

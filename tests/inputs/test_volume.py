@@ -1,0 +1,80 @@
+import nibabel as nib
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import alzray
+from alzray.errors import InputError
+from alzray.inputs.base import MAIN
+from alzray.inputs.volume import VolumeInput
+from alzray.mri.read import write_scan
+from alzray.mri.scan import Scan, axis_aligned
+from helpers import people, study_of
+
+AFFINE = axis_aligned(np.array([2.0, 3.0, 2.0]), np.array([-12.0, -6.0, -10.0]))
+VOXELS = np.pad(np.random.default_rng(0).uniform(1, 3, (8, 4, 6)), [(2, 2), (0, 0), (2, 2)]).astype(np.float32)
+
+
+def computed(file, **settings):
+    return VolumeInput(kind="volume", column="pet", **settings).compute((file,)).arrays[MAIN][0]
+
+
+@given(order=st.permutations([0, 1, 2]), flips=st.tuples(*[st.sampled_from([1, -1])] * 3))
+def test_a_volume_is_taken_as_it_is_in_whatever_order_it_was_stored(tmp_path_factory, order, flips):
+    plain, turned = (tmp_path_factory.mktemp("volume") / "pet.nii" for _ in range(2))
+    nib.save(image := nib.Nifti1Image(VOXELS, AFFINE), plain)
+    nib.save(image.as_reoriented(np.c_[order, flips]), turned)
+    assert np.array_equal(computed(turned), VOXELS)
+    assert VolumeInput(kind="volume", column="pet").settled([turned, plain]).grid.shape == VOXELS.shape
+
+
+def test_scaling_leaves_the_background_and_resampling_averages(tmp_path):
+    write_scan(Scan(VOXELS, AFFINE), file := tmp_path / "pet.nii")
+    scaled = computed(file, scaling="zscore")
+    assert not scaled[VOXELS == 0].any() and scaled[VOXELS > 0].std() == pytest.approx(1, abs=1e-4)
+    halved = VOXELS.reshape(6, 2, 2, 2, 5, 2).mean(axis=(1, 3, 5))
+    np.testing.assert_allclose(computed(file, shape=(6, 2, 5)), halved, atol=1e-5)
+    assert computed(file, spacing_mm=4).shape == (6, 3, 5)
+    assert set(computed(file, spacing_mm=1, interpolation="nearest").ravel()) == set(VOXELS.ravel())
+
+
+@pytest.fixture
+def study(tmp_path):
+    frame, rng = people(40, visits=1), np.random.default_rng(0)
+    for row, label in enumerate(frame["dx"]):
+        voxels = VOXELS * rng.uniform(0.7, 1.3, VOXELS.shape).astype(np.float32)
+        voxels[2:5] *= 0.5 if label == "AD" else 1
+        write_scan(Scan(voxels, AFFINE), tmp_path / f"{row}.nii.gz")
+    network = {"widths": [4], "pooling": "none", "dense": 8, "epochs": 10, "learning_rate": 0.01}
+    return study_of(
+        frame.assign(pet=[f"{row}.nii.gz" for row in frame.index]),
+        tmp_path,
+        name="pet",
+        inputs={"pet": {"kind": "volume", "column": "pet"}},
+        models={"network": {"family": "cnn3d", "inputs": ["pet"], "params": network}},
+        evaluation={"test": {"fraction": 0.3}, "inner_folds": 2},
+    )
+
+
+@pytest.mark.parametrize("odd", [Scan(VOXELS[1:], AFFINE), Scan(VOXELS, AFFINE + np.eye(4, k=3))])
+def test_a_grid_that_differs_is_refused_by_name(study, tmp_path, odd):
+    write_scan(odd, tmp_path / "0.nii.gz")
+    with pytest.raises(InputError, match=r"different grids. 39 of them.*but \S+/0.nii.gz has"):
+        alzray.check(study)
+
+
+def test_a_study_of_volumes_counts_its_losses_by_class_and_holds_new_volumes_to_its_grid(engine, study, tmp_path):
+    for row in (1, 3, 5):
+        (tmp_path / f"{row}.nii.gz").write_text(f"damaged {row}")
+    result = alzray.run(study, tmp_path / "out")
+    assert result.metrics["models"]["network"]["auc"]["value"] > 0.9
+    assert result.metrics["exclusions"] == {"pet": {"CN": {"excluded": 0, "of": 20}, "AD": {"excluded": 3, "of": 20}}}
+    assert "0 of 20 CN (0%), 3 of 20 AD (15%). The classes lost unequal shares" in result.report.read_text()
+    assert pd.read_csv(result.folder / "tables/exclusions-by-class.csv")["AD"].tolist() == ["3 of 20"]
+    np.testing.assert_allclose(nib.load(result.folder / "maps/network-saliency.nii.gz").affine, AFFINE)
+    write_scan(Scan(VOXELS, AFFINE + np.eye(4, k=3)), tmp_path / "0.nii.gz")
+    predicted = alzray.predict(result.models["best"], tmp_path / "cohort.csv", maps=tmp_path / "maps")
+    assert "Register it to that grid" in predicted["problem"][0] and predicted["p_AD"].count() == 36
+    assert nib.load(tmp_path / "maps/2-best-saliency.nii.gz").shape == VOXELS.shape

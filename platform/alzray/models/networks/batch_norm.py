@@ -34,13 +34,15 @@ def quick_running_statistics(net: nn.Module) -> Iterator[None]:
         yield
 
 
-def plain_batch_norm(given: torch.Tensor, *statistics: torch.Tensor | None, **options: Any) -> torch.Tensor:
+def plain_batch_norm(
+    given: torch.Tensor, mean: torch.Tensor | None, variance: torch.Tensor | None, **options: Any
+) -> torch.Tensor:
     """`F.batch_norm`, with the right gradients for a single sample too.
 
     The stride of an axis of length 1 means nothing. But with an unusual one in a channels-last input or gradient, torch
     2.14's backward pass on CPUs reads the two in different layouts.
     """
-    output = F.batch_norm(_with_usual_strides(given), *statistics, **options)
+    output = F.batch_norm(_with_usual_strides(given), mean, variance, **options)
     if output.requires_grad and 1 in output.shape:
         output.register_hook(_with_usual_strides)
     return output

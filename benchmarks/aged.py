@@ -10,7 +10,8 @@ import tempfile
 from pathlib import Path
 from unittest import mock
 
-from common import data
+import common  # noqa: F401
+from real_data import data
 
 # isort: split
 import numpy as np

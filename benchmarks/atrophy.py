@@ -5,7 +5,6 @@ python benchmarks/atrophy.py FOLDER [MODEL...]. The folder keeps the planted sca
 
 from __future__ import annotations
 
-import os
 import sys
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from typing import Any
 import nibabel
 import numpy as np
 import pandas as pd
+from real_data import data
 from scipy import ndimage
 
 import alzray
@@ -26,7 +26,7 @@ from alzray.models.contract import Recipe, Training
 from alzray.search.fits import Records
 from alzray.study.spec import Resources
 
-IXI = Path(os.environ["ALZRAY_TEST_DATA"]) / "ixi-2mm"
+IXI = data() / "ixi-2mm"
 HIPPOCAMPI, REACH_MM, DRAWS, FOLDS = (47, 48), 4, 4, 3
 INPUTS = {
     "t1": {"kind": "mri", "column": "t1", "spacing_mm": 4},

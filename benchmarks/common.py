@@ -5,17 +5,12 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import TypeVar
 
 for _name in ("OMP", "MKL", "OPENBLAS", "NUMBA", "ITK_GLOBAL_DEFAULT_NUMBER_OF"):
     os.environ[f"{_name}_THREADS" if _name.startswith("ITK") else f"{_name}_NUM_THREADS"] = "1"
 
 T = TypeVar("T")
-
-
-def data() -> Path:
-    return Path(os.environ["ALZRAY_TEST_DATA"])
 
 
 def timed(work: Callable[[], T], repeats: int = 1) -> tuple[T, float]:

@@ -15,13 +15,14 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from real_data import data
 from tables import study_of
 
 import alzray
 from alzray.text import format_yaml
 from processes import alzray_command
 
-DATA = Path(os.environ["ALZRAY_TEST_DATA"])
+DATA = data()
 PHILIPS = DATA / "dicom-t1/philips-mprage/ref_dcm2niix.nii.gz"
 HEADS = sorted((DATA / "ixi-2mm/t1").iterdir())[1::6]
 PICTURES = sorted((DATA / "oasis1-slices/axial").iterdir())

@@ -6,8 +6,9 @@ import os
 import tempfile
 from pathlib import Path
 
+import common  # noqa: F401
 import numpy as np
-from common import data
+from real_data import data
 
 from alzray.mri.read import read_scan
 from alzray.mri.scan import dice

@@ -9,7 +9,8 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from common import data, timed
+from common import timed
+from real_data import data
 
 # isort: split
 import librosa

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from real_data import data
 from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -18,13 +18,12 @@ TASKS = ("oasis2", "csf", "trees")
 
 def frame_of(task: str) -> pd.DataFrame:
     """The inputs, with `subject` and `label`."""
-    data = Path(os.environ["ALZRAY_TEST_DATA"])
     if task == "oasis2":
-        table = pd.read_csv(data / "oasis-tables/oasis_longitudinal.csv")
+        table = pd.read_csv(data() / "oasis-tables/oasis_longitudinal.csv")
         inputs = table[["M/F", "Age", "EDUC", "SES", "eTIV", "nWBV"]]
         return inputs.assign(subject=table["Subject ID"], label=(table["CDR"] > 0).astype(int))
     if task == "csf":
-        table = pd.read_csv(data / "csf-craig-schapiro/ad_data.csv")
+        table = pd.read_csv(data() / "csf-craig-schapiro/ad_data.csv")
         inputs, label = table.drop(columns="Class"), table["Class"] == "Impaired"
     else:  # synthetic: a band, an interaction and a threshold, among seven columns of noise
         draw = np.random.default_rng(0)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from common import data, timed
+from common import timed
+from real_data import data
 
 # isort: split
 import numpy as np

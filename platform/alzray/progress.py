@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.markup import escape
 from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 
-from alzray.storage import as_given
+from alzray.addresses import as_given
 
 console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
 _LINE_EVERY_S = 10

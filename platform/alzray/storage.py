@@ -1,13 +1,10 @@
-"""Where alzray keeps its files, and how it writes and fingerprints them."""
+"""Writing files and records whole, on disk or on S3."""
 
 from __future__ import annotations
 
 import errno
-import functools
-import hashlib
 import json
 import os
-import re
 import shutil
 import tempfile
 import uuid
@@ -17,54 +14,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import platformdirs
-
 from alzray import s3
+from alzray.addresses import as_given, refreshed
 from alzray.errors import InputError
 
-PACKAGE = Path(__file__).resolve().parent
-_S3_ADDRESS = re.compile(r"s3:/+(.+)", re.IGNORECASE)  # a `Path` keeps one of the two slashes
 _DRAFT, _PACKED = ".partial-", ".zip"
 _FULL_BYTES = 50_000_000  # about what a failed draft gives back
-
-
-def home() -> Path:
-    """The folder of the embedded MLflow store and, by default, of the input cache."""
-    if is_address(given := os.environ.get("ALZRAY_HOME") or platformdirs.user_data_dir("alzray")):
-        raise InputError(f"ALZRAY_HOME is {given}, but must be a folder. The cache can be on S3: set ALZRAY_CACHE.")
-    return Path(given).expanduser().absolute()
-
-
-def is_address(given: str | Path) -> bool:
-    return bool(re.match(r"[A-Za-z]\w+:/", str(given)))
-
-
-def writable(given: str | Path) -> Path:
-    """Like `local`, for a place to write to: `gs://x` must not become a folder named `gs:`."""
-    if is_address(given) and not _S3_ADDRESS.match(str(given)):
-        raise InputError(f"{given}: give a folder or an s3:// address. Other storage must be mounted.")
-    return local(given)
-
-
-def local(given: str | Path, folder: Path | None = None) -> Path:
-    """The path for a user's path or S3 address. A relative one starts at `folder`, or at the current folder."""
-    if address := _S3_ADDRESS.match(str(given)):
-        (home() / s3.COPIES).mkdir(mode=0o700, parents=True, exist_ok=True)
-        given = home() / s3.COPIES / address[1]
-    path = (folder or Path.cwd()) / os.path.expanduser(given)
-    return Path(os.path.normpath(path)) if s3.is_copy(path) else path
-
-
-def as_given(text: object) -> str:
-    """`text` with the path of each copy as its S3 address again."""
-    return str(text).replace(f"{home() / s3.COPIES}/", "s3://") if s3.COPIES in str(text) else str(text)
-
-
-def refreshed(path: Path) -> Path:
-    """For reading a file or folder that may have changed."""
-    if s3.is_copy(path):
-        s3.refresh(path)
-    return path
 
 
 def is_stored(record: Path) -> bool:
@@ -162,27 +117,3 @@ def write_json(target: Path, value: Any) -> None:
 
 def read_json(path: Path) -> Any:
     return json.loads(path.read_text(encoding="utf-8"))
-
-
-def digest(*parts: Any) -> str:
-    """A fingerprint of JSON-like values."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
-
-
-def content_digest(*paths: Path) -> str:
-    """A fingerprint of the bytes in files and folders, whatever they are called."""
-    hashes = []
-    for path in paths:
-        for file in (entry for entry in path.rglob("*") if entry.is_file()) if path.is_dir() else [path]:
-            with file.open("rb") as stream:
-                hashes.append(hashlib.file_digest(stream, "sha256").hexdigest())
-    return digest(sorted(hashes))
-
-
-@functools.cache
-def code_digest(*patterns: str) -> str:
-    """A fingerprint of the package's own files that match `patterns`, so that no change outlives a cache."""
-    files = [file for pattern in patterns for file in PACKAGE.glob(pattern)]
-    if not all(any(PACKAGE.glob(pattern)) for pattern in patterns):
-        raise FileNotFoundError(f"the installation lacks some of {patterns}")
-    return content_digest(*files)

@@ -9,8 +9,8 @@ from typing import Any
 from bs4 import UnicodeDammit
 from ruamel.yaml import YAML, YAMLError
 
+from alzray.addresses import refreshed
 from alzray.errors import InputError
-from alzray.storage import refreshed
 
 MAX_YAML_BYTES = 1_000_000
 MAX_YAML_VALUES = 100_000

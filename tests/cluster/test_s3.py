@@ -6,9 +6,10 @@ import threading
 import pytest
 
 from alzray import s3
+from alzray.addresses import as_given, local, refreshed
 from alzray.errors import InputError
 from alzray.inputs.files import locate
-from alzray.storage import as_given, atomic, is_stored, local, refreshed, write_text
+from alzray.storage import atomic, is_stored, write_text
 from alzray.workflow import lease
 from alzray.workflow.batch import Ledger, named_files
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from alzray.text import format_yaml
 from helpers import answers, free_port, people, study_of, wait_until
+from processes import Server
 
 CHECKOUT, RAY = Path(__file__).parents[2], Path(sys.executable).with_name("ray")
 
@@ -43,15 +44,12 @@ def test_a_submitted_job_joins_the_cluster_and_refuses_a_folder_that_would_vanis
             f"--dashboard-port={port}",
             f"--temp-dir={folder}",
         ]
-        with subprocess.Popen(start, env=environment) as head:
-            try:
-                wait_until(lambda: answers(f"{url}/api/gcs_healthz"))
-                assert "which Ray deletes" in submit("runs/here")
-                log = submit(tmp_path / "out")
-                uploaded = {
-                    path.name for path in Path(folder).glob("session_latest/runtime_resources/working_dir_files/*/*")
-                }
-            finally:
-                head.terminate()
+        with Server(start, env=environment):
+            wait_until(lambda: answers(f"{url}/api/gcs_healthz"))
+            assert "which Ray deletes" in submit("runs/here")
+            log = submit(tmp_path / "out")
+            uploaded = {
+                path.name for path in Path(folder).glob("session_latest/runtime_resources/working_dir_files/*/*")
+            }
     assert "models:/submitted/1" in log and "Starting Ray" not in log
     assert uploaded == {"platform", "jobs"}

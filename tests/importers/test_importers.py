@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 
 import alzray
+from alzray.digests import content_digest
 from alzray.errors import InputError
 from alzray.inputs.prepare import prepare
 from alzray.mri.read import to_ras
-from alzray.storage import content_digest
 from helpers import command
 
 
@@ -222,7 +222,7 @@ def test_folders_need_a_rule_for_the_subject(tmp_path):
 
 
 def test_neither_the_download_nor_an_edited_study_is_overwritten(adni):
-    with pytest.raises(InputError, match="part of the download"):
+    with pytest.raises(InputError, match="was not written by alzray"):
         alzray.import_cohort("adni", adni, adni / "tables/renamed_1.csv", overwrite=True)
     edited = put(adni.parent / "cohort.yaml", "mine")
     alzray.import_cohort("adni", adni, adni.parent / "cohort.csv")

@@ -39,7 +39,7 @@ def drain(sweep, data=LINEAR, order=1, budgets=None):
     queue, folds, count = TrialQueue([sweep], budgets or {}), FoldCache(data), 0
     while not queue.is_done:
         for trial in list(iter(queue.next_trial, None))[::order]:
-            trial.run(data.labels, folds.predict_fold)
+            trial.run(data, folds.predict_fold)
             queue.finish(trial)
             count += 1
     return count

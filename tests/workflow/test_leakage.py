@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import alzray
-from alzray.storage import content_digest
+from alzray.digests import content_digest
 from helpers import people, study_of, with_pictures
 
 MODELS = {
@@ -41,7 +41,7 @@ def runs(engine, tmp_path_factory):
     rows = frame["id"].isin(changed)
     other = with_pictures(frame, folder / "other", seed=5)
     frame.loc[rows, "dx"] = frame.loc[rows, "dx"].map({"CN": "AD", "AD": "CN"})
-    frame.loc[rows, ["marker", "noise", "sex", "site"]] = [40.0, -9.0, "unseen", "south"]
+    frame.loc[rows, ["marker", "noise", "sex", "site"]] = [40.0, -8.5, "unseen", "south"]
     frame.loc[rows, "picture"] = "other/" + other.loc[rows, "picture"]
     study = study_of(frame, folder, **settings)
     after = alzray.run(study, folder / "after", {"evaluation.fold_table": str(before / "folds.csv")}).folder

@@ -4,7 +4,6 @@ import base64
 import json
 import os
 import shutil
-import signal
 import subprocess
 import sys
 import urllib.error
@@ -21,6 +20,7 @@ import alzray
 from alzray.errors import InputError
 from alzray.registry.store import open_client
 from helpers import answers, command, free_port, people, study_of, wait_until, with_pictures
+from processes import Server
 
 CLASSES = ("CN", "<b>AD</b> $x$")
 P = [f"p_{name}" for name in CLASSES]
@@ -28,15 +28,10 @@ P = [f"p_{name}" for name in CLASSES]
 
 @contextmanager
 def serving(arguments, health, **environment):
-    with subprocess.Popen(
-        [sys.executable, "-m", *arguments], env=os.environ | environment, start_new_session=True
-    ) as server:
-        try:
-            wait_until(lambda: server.poll() is not None or answers(health))
-            assert server.poll() is None
-            yield
-        finally:
-            os.killpg(server.pid, signal.SIGTERM)
+    with Server([sys.executable, "-m", *arguments], env=os.environ | environment) as server:
+        wait_until(lambda: server.process.poll() is not None or answers(health))
+        assert server.process.poll() is None
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -178,7 +173,7 @@ def test_promotion_goes_through_the_gate_and_can_be_undone(finished, store):
     assert alzray.promote("served", 2, override="simpler").promoted and champion() == "2"
     assert any("override (simpler)" in value for value in store.get_model_version("served", "2").tags.values())
     assert alzray.rollback("served") == champion() == "1"
-    alzray.run(weaker, folder / "reseeded", {"evaluation.seed": 1})
+    alzray.run(weaker, folder / "reseeded", {"evaluation.test_seed": 1})
     assert "cannot be compared" in alzray.promote("served", 3).findings[-1]
     with pytest.raises(InputError, match="trained on person"):
         alzray.promote("served", 3, cohort=folder / "cohort.csv")

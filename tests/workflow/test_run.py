@@ -167,7 +167,7 @@ def test_the_silence_control_catches_a_hum_and_only_a_hum(tmp_path, hum):
 
 
 def test_a_gating_control_that_cannot_run_blocks_promotion(tmp_path):
-    frame = people(visits=1, effect=4)
+    frame = people(visits=1, effect=2.5)
     study = study_of(
         frame.assign(age=frame["age"].where(frame["dx"] == "CN")), tmp_path, name="ageless", covariates={"age": "age"}
     )
@@ -182,7 +182,7 @@ def test_a_grid_with_three_classes_tasks_and_refitted_permutations(tmp_path):
     }
     grid = {"task": tasks, "inputs.clinical.columns": ["noise", "marker"]}
     result = alzray.run(
-        study_of(people(90, classes=("CN", "MCI", "AD")), tmp_path, name="grid", grid=grid), tmp_path / "out"
+        study_of(people(90, effect=1.2, classes=("CN", "MCI", "AD")), tmp_path, name="grid", grid=grid), tmp_path / "out"
     )
     three, two = result.tasks["all"], result.tasks["ends"]
     assert {fold["chose"] for fold in json.loads((three.folder / "choices.json").read_text())["table"].values()} == {

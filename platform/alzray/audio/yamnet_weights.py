@@ -8,8 +8,10 @@ from pathlib import Path
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
+from alzray.digests import content_digest
 from alzray.errors import InputError, require_extra
-from alzray.storage import atomic, content_digest, home
+from alzray.home import home
+from alzray.storage import atomic
 
 HUB_HANDLE = "https://tfhub.dev/google/yamnet/1"
 _HOW = "or set the input's `weights` to a downloaded YAMNet folder or a .safetensors file"

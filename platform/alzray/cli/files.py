@@ -58,9 +58,9 @@ def train_hippocampus(
     workers: Annotated[int, typer.Option(min=1)] = 1,
 ) -> None:
     """Train the hippocampus network anew. The package already has weights."""
+    from alzray.outputs import lasting_folder
     from alzray.segmenter.job import train_hippocampus
     from alzray.study.spec import Resources
-    from alzray.workflow.outputs import lasting_folder
 
     print(
         json.dumps(

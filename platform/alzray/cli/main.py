@@ -9,9 +9,9 @@ import sys
 import typer
 
 from alzray import __version__
+from alzray.addresses import as_given
 from alzray.cli import files, models, studies
 from alzray.errors import AlzrayError, InputError
-from alzray.storage import as_given
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for group in (studies, models, files):
@@ -25,8 +25,15 @@ def _root(version: bool = typer.Option(False, "--version", help="Show the versio
         print(__version__)
 
 
+def _stop(*_: object) -> None:
+    """A time limit cleans up as Ctrl-C does."""
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # schedulers send several, and a second would cut the cleaning short
+    print("alzray: stopped. Finished work is kept, and the same command goes on from it.", file=sys.stderr)
+    raise KeyboardInterrupt
+
+
 def main() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a time limit then cleans up as Ctrl-C does
+    signal.signal(signal.SIGTERM, _stop)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for a name that the terminal cannot show
     try:

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from alzray.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 commands = typer.Typer()
 Name = Annotated[str, typer.Argument(help="The registered model, usually the study's name.")]
@@ -24,28 +27,32 @@ def predict(
     ] = None,
 ) -> None:
     """Predict from raw files with a registered model."""
-    from alzray.cohort.files import write_csv
-    from alzray.storage import as_given, local, writable
-    from alzray.workflow.outputs import lasting_folder
-    from alzray.workflow.predict import predict
+    from alzray.addresses import as_given
+    from alzray.workflow.predict import predict_to_file
 
-    out, cohort = writable(out), local(cohort)
-    if out.is_dir() or out.resolve() == cohort.resolve():
-        raise InputError(
-            f"--out {out}: name a new CSV file; this is {'a folder' if out.is_dir() else 'the cohort itself'}."
-        )
-    lasting_folder(out.parent)
-    predicted = predict(model_uri, cohort, maps)
-    write_csv(predicted, out)
+    predicted = predict_to_file(model_uri, cohort, out, maps)
     failed = predicted[predicted["predicted"] == ""]
     if len(failed) == len(predicted):
         raise InputError(f"no row could be predicted. Row 0: {failed['problem'].iloc[0]}. {out} has every reason.")
     print(f"Predicted {len(predicted) - len(failed)} of {len(predicted)} rows into {as_given(out)}")
-    for column, meaning in (("problem", "have a problem"), ("far_from_training", "are far from the training data")):
+    print(_decision_rule(predicted))
+    meanings = {
+        "problem": "have a problem",
+        "filled": "had empty or unknown cells, which were filled with typical values",
+        "far_from_training": "are far from the training data",
+    }
+    for column, meaning in meanings.items():
         if count := (predicted[column] != "").sum():
             print(f"{count} {meaning}; see the column '{column}'.", file=sys.stderr)
     if count := (predicted["trained_on"] == "yes").sum():
         print(f"{count} are of subjects that the model trained on, and are no test of it.", file=sys.stderr)
+
+
+def _decision_rule(predicted: pd.DataFrame) -> str:
+    if "threshold" in predicted:
+        column = [name for name in predicted.columns if name.startswith("p_")][1]
+        return f"{column.removeprefix('p_')} is called when {column} is above {predicted['threshold'].iloc[0]:.3f}."
+    return "The class is called whose probability is highest relative to its threshold."
 
 
 @commands.command()

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
+from alzray.cohort.codes import missing_codes, require_known_columns, without_codes
 from alzray.cohort.files import read_table
-from alzray.cohort.leakage import ids_spelled_twice
+from alzray.cohort.people import ids_spelled_twice
 from alzray.cohort.selection import first_visits, matched_subjects, meets
 from alzray.cohort.spec import CohortSpec
 from alzray.cohort.table import Table, normal_name
@@ -37,6 +38,7 @@ class Cohort:
     classes: tuple[str, ...]
     external: np.ndarray  # true for visits of a separate test cohort
     excluded: list[Exclusion] = field(default_factory=list)
+    missing: dict[str, tuple[str, ...]] = field(default_factory=dict)  # the codes that were emptied, by column
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -44,6 +46,9 @@ class Cohort:
 
 def load_cohort(spec: CohortSpec, input_columns: Sequence[str] = ()) -> Cohort:
     table, rows, subjects, external = _read_tables(spec, [*spec.cohort_columns(), *input_columns])
+    coded = [column for column in (*spec.cohort_columns(), *input_columns) if column != spec.subject]
+    missing = missing_codes(table, spec.missing, spec.real, coded)
+    table = without_codes(table, missing)
     labels = _labels(table, spec)
     reasons = np.full(len(table), "", dtype=object)
 
@@ -79,7 +84,9 @@ def load_cohort(spec: CohortSpec, input_columns: Sequence[str] = ()) -> Cohort:
     if problems:
         raise InputError(*problems)
     excluded = [Exclusion(int(rows[i]), subjects[i], "", reasons[i]) for i in np.flatnonzero(~keep)]
-    return Cohort(table.take(keep), rows[keep], subjects[keep], labels[keep], classes, external[keep], excluded)
+    return Cohort(
+        table.take(keep), rows[keep], subjects[keep], labels[keep], classes, external[keep], excluded, missing
+    )
 
 
 def _read_tables(spec: CohortSpec, columns: list[str]) -> tuple[Table, np.ndarray, np.ndarray, np.ndarray]:
@@ -104,6 +111,8 @@ def _read_tables(spec: CohortSpec, columns: list[str]) -> tuple[Table, np.ndarra
             subjects += [f"{name}/{id_}" if name and id_ else id_ for id_ in ids]
     if problems:
         raise InputError(*problems)
+    for key, codes in (("missing", spec.missing), ("real", spec.real)):
+        require_known_columns(codes, key, [column for table in tables for column in table.header])
     external = np.repeat([is_test for _, _, is_test in files], [len(table) for table in tables])
     rows = np.concatenate([np.arange((~external).sum()), np.arange(external.sum())])
     return _joined(tables, columns), rows, np.array(subjects, dtype=object), external
@@ -112,12 +121,19 @@ def _read_tables(spec: CohortSpec, columns: list[str]) -> tuple[Table, np.ndarra
 def _joined(tables: list[Table], columns: list[str]) -> Table:
     if len(tables) == 1:
         return tables[0]
+    # Columns that the study does not name still help to tell whether two subjects are one person.
+    named = set(map(normal_name, columns))
+    others = [column for column in tables[0].header if normal_name(column) not in named]
+    shared = [column for column in others if not any(table.lacking([column]) for table in tables)]
+    cells = [np.concatenate([table.portable_text(column) for table in tables]) for column in columns]
+    cells += [np.concatenate([table.text(column) for table in tables]) for column in shared]
     return Table(
         " and ".join(table.name for table in tables),
-        columns,
-        [np.concatenate([table.portable_text(column) for table in tables]) for column in columns],
+        [*columns, *shared],
+        cells,
         np.concatenate([table.places for table in tables]),
         np.concatenate([table.folders for table in tables]),
+        [place for table in tables for place in table.footers],
     )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from alzray.cohort.table import normal_name
-from alzray.storage import digest
+from alzray.digests import digest
 
 
 def strata(subjects: np.ndarray, labels: np.ndarray) -> pd.Series:

@@ -9,13 +9,16 @@ import re
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from alzray.addresses import as_given, local
+from alzray.cohort.footers import count_footers
 from alzray.cohort.table import Table, is_missing, normal_name
 from alzray.errors import InputError
-from alzray.storage import as_given, atomic, local
+from alzray.storage import atomic
 from alzray.text import read_text, require_within
 
 if TYPE_CHECKING:
@@ -23,14 +26,16 @@ if TYPE_CHECKING:
 
 MAX_TABLE_BYTES = 500_000_000
 _HEADER_WITHIN_ROWS = 30
-_SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average|median|count|sd|min|max):?", re.IGNORECASE)
 _FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.]+([eE][+-]?\d+)?$)")
 
 Rows = Iterator[tuple[int, list[str]]]  # line number and cells
 
 
-def read_table(path: Path, expected: Iterable[str]) -> Table:
-    """Reads a table. Its separator, sheet and header row are those that show the most `expected` column names."""
+def read_table(path: Path, expected: Iterable[str], keep_positions: bool = False) -> Table:
+    """Reads a table. Its separator, sheet and header row are those that show the most `expected` column names.
+
+    Blank rows and repeats of the header are passed over, unless `keep_positions` is set.
+    """
     require_within(path := local(path), MAX_TABLE_BYTES)
     folder = path.parent
     if path.suffix.lower() in (".parquet", ".pq"):
@@ -48,17 +53,19 @@ def read_table(path: Path, expected: Iterable[str]) -> Table:
     lines, body = [], []
     try:
         for line, cells in rows:
-            if not all(map(is_missing, cells)) and cells != header:
+            if keep_positions or (any(cell.strip() for cell in cells) and cells != header):
                 lines.append(line)
                 body.append(cells)
     except csv.Error as error:
         raise InputError(f"{path}: {error} after line {lines[-1] if lines else 1}. Is a quote left open?") from None
-    while body and _is_footer(body[-1], header):
-        del body[-1], lines[-1]
+    end = len(body) - count_footers(body, len(header))
+    footers = [f"{path}, line {line}" for line in lines[end:]]
+    body, lines = body[:end], lines[:end]
     body = [_fitted(cells, header, f"{path}, line {line}") for line, cells in zip(lines, body, strict=True)]
     if not body:
         raise InputError(f"{path}: the table has a header and no rows.")
-    return Table.of_columns(str(path), header, zip(*body, strict=True), [f"{path}, line {n}" for n in lines], folder)
+    table = Table.of_columns(str(path), header, zip(*body, strict=True), [f"{path}, line {n}" for n in lines], folder)
+    return replace(table, footers=footers)
 
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:
@@ -134,16 +141,10 @@ def _find_header(path: Path, readings: Sequence[Callable[[], Rows]], expected: s
     return header, itertools.islice(reading(), position + 1, None)
 
 
-def _is_footer(cells: list[str], header: list[str]) -> bool:
-    """A note under the table, or a spreadsheet's totals, which would otherwise pass for a subject."""
-    first = next(cell.strip() for cell in cells if not is_missing(cell))
-    return len(cells) == 1 < len(header) or bool(_SUMMARY.fullmatch(first))
-
-
 def _fitted(cells: list[str], header: list[str], place: str) -> list[str]:
     if len(cells) == len(header):
         return cells
-    is_note = len(cells) == 1
+    is_note = len(cells) <= 1 or all(map(is_missing, cells))
     if not is_note and any(cell.strip() for cell in [*cells[len(header) :], *header[len(cells) :]]):
         raise InputError(
             f"{place}: the row has {len(cells)} cells and the header has {len(header)}. "

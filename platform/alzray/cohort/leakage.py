@@ -10,36 +10,15 @@ import numpy as np
 import pandas as pd
 
 from alzray.cohort.table import Table, normal_name
+from alzray.cohort.weights import visit_weights
 from alzray.errors import some
 
 # Scores that enter a dementia diagnosis. They are allowed as inputs, and marked in the report.
 _DIAGNOSTIC_SCORE = re.compile(r"mmse|moca|cdr|adas|faq|ldeltotal|limmtotal|logical.?memory")
-_VISIT_SUFFIX = re.compile(r"(?<=\d)[_-](mr\d+|mr_d\d+|ses-\w+)$")
 _CHANCE_OF_FALSE_ALARM = 1e-6
-
-
-def ids_spelled_twice(subjects: np.ndarray, external: np.ndarray, table_name: str, joined: bool) -> list[str]:
-    """Finds ids that differ only in case, punctuation, leading zeros or a visit's suffix, and ids in both cohorts."""
-    spellings: defaultdict[str, set[str]]
-    spellings, sides = defaultdict(set), defaultdict[str, dict[bool, str]](dict)
-    for subject, is_external in zip(subjects, external, strict=True):
-        spellings[person_key(subject)].add(subject)
-        sides[person_key(subject.partition("/")[2] if joined else subject)][bool(is_external)] = subject
-    problems = []
-    if doubled := [" and ".join(f"'{id_}'" for id_ in sorted(ids)) for ids in spellings.values() if len(ids) > 1]:
-        problems.append(
-            f"{table_name}: these ids look like one person spelled two ways: {some(doubled, 3)}. "
-            "Give each person one id, or their visits could land on both sides of a split."
-        )
-    if shared := sorted(found[True] for found in sides.values() if len(found) > 1):
-        problems.append(f"evaluation.test.cohort: {some(shared)} also in the training cohort. Remove them from one.")
-    return problems
-
-
-def person_key(subject: str) -> str:
-    name = re.sub(r"(^|/)sub-", r"\1", _VISIT_SUFFIX.sub("", normal_name(subject)))
-    pieces = re.findall(r"\d+|[^\W\d_]+", re.sub(r"^(\d+)\.0$", r"\1", name))
-    return " ".join(piece.lstrip("0") or "0" for piece in pieces) or name
+# The best real markers reach about 0.98 alone. A few levels, as in a diagnosis made earlier, tie, and so reach less.
+_NEAR_COPY_AUC, _NEAR_COPY_AUC_OF_LEVELS = 0.99, 0.97
+_MOST_LEVELS = 10
 
 
 def files_shared_by_subjects(contents: Sequence[str], subjects: np.ndarray, table: Table, column: str) -> list[str]:
@@ -56,13 +35,44 @@ def files_shared_by_subjects(contents: Sequence[str], subjects: np.ndarray, tabl
 
 def recodes_label(values: np.ndarray, labels: np.ndarray, subjects: np.ndarray) -> bool:
     """Whether each of a column's few values belongs to one class, beyond what chance would bring."""
-    if not 2 <= (levels := len(pd.unique(values))) <= 10:
+    if not 2 <= (levels := len(pd.unique(values))) <= _MOST_LEVELS:
         return False
     visits = pd.DataFrame({"value": values, "label": labels, "subject": subjects}).drop_duplicates()
     if visits.groupby("value")["label"].nunique().max() > 1:
         return False
     agreement = visits["label"].value_counts(normalize=True).max()
     return bool(agreement ** (visits["subject"].nunique() - levels) < _CHANCE_OF_FALSE_ALARM)
+
+
+def giveaway_auc(values: np.ndarray, labels: np.ndarray, subjects: np.ndarray, columns: int) -> float | None:
+    """The AUC with which one column alone tells a class from the rest, if that all but gives the label.
+
+    It is one of `columns`, so in a small cohort it must also be too good for the luckiest of them.
+    """
+    from scipy.special import ndtr
+
+    weights, level_of = visit_weights(subjects), pd.factorize(values)[0]
+    has_levels = values.dtype == object or level_of.max() < _MOST_LEVELS
+    for label in np.unique(labels)[::-1]:
+        is_case = labels == label
+        cases, others = weights[is_case].sum(), weights[~is_case].sum()
+        if not others:
+            break
+        aucs = [] if values.dtype == object else [0.5 + abs(_auc(values, is_case, weights) - 0.5)]
+        if has_levels:  # a rare level would only be learnt by heart
+            sizes = np.bincount(level_of, weights)
+            shares = np.where(sizes >= 3, np.bincount(level_of, weights * is_case) / sizes, cases / (cases + others))
+            aucs.append(_auc(shares[level_of], is_case, weights))
+        spread = np.sqrt((cases + others + 1) / (12 * cases * others))  # of the AUC by chance
+        if max(aucs) >= (_NEAR_COPY_AUC_OF_LEVELS if has_levels else _NEAR_COPY_AUC) and 2 * ndtr((0.5 - max(aucs)) / spread) * columns < 0.001:
+            return max(aucs)
+    return None
+
+
+def _auc(scores: np.ndarray, is_case: np.ndarray, weights: np.ndarray) -> float:
+    rank_of = np.unique(scores, return_inverse=True)[1]
+    cases, others = (np.bincount(rank_of, weights * side) for side in (is_case, ~is_case))
+    return float(cases @ (others.cumsum() - others / 2) / (cases.sum() * others.sum()))
 
 
 def is_diagnostic_score(column: str) -> bool:

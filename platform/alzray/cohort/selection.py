@@ -14,7 +14,7 @@ from alzray.errors import InputError
 def meets(table: Table, column: str, condition: Condition) -> np.ndarray:
     if condition.values:
         wanted = {_one_spelling(value) for value in condition.values}
-        return np.array([value in wanted for value in table.categories(column)], dtype=bool)
+        return pd.Series(table.categories(column), dtype=object).isin(wanted).to_numpy()
     low = -np.inf if condition.min is None else condition.min
     high = np.inf if condition.max is None else condition.max
     return (table.numbers(column) >= low) & (table.numbers(column) <= high)

@@ -9,6 +9,8 @@ from pydantic import Field, field_validator, model_validator
 
 from alzray.settings import Names, Settings, listed
 
+Codes = dict[str, Names] | Names  # by column, or for all columns
+
 
 class Condition(Settings):
     """Values to match, written as a list, or a numeric range with inclusive ends."""
@@ -79,6 +81,7 @@ class Evaluation(Settings):
     test: TestScheme = TestScheme(fraction=0.2)
     inner_folds: int = Field(5, ge=2, le=50)
     seed: int = Field(0, ge=0, lt=2**31)
+    test_seed: int = Field(0, ge=0, lt=2**31)  # apart from `seed`, so that a locked test set stays locked
     fold_table: Path | None = None
     prevalence: float = Field(0.1, gt=0, lt=1)
 
@@ -89,6 +92,9 @@ class CohortSpec(Settings):
     each_row_is_a_person: bool = False
     label: Label
     covariates: Covariates = Covariates()
+    missing: Codes = ()
+    real: Codes = ()  # values that only look like codes
+    distinct_people: bool = False  # the user has checked that subjects who look like one person are not
     filter: dict[str, Condition] = Field(default_factory=dict)
     baseline_by: str | None = None
     match: Matching | None = None

@@ -84,7 +84,7 @@ def _outer_folds(cohort: Cohort, spec: CohortSpec, classes: pd.Series) -> pd.Ser
         _require_enough(classes, cohort.classes, scheme.folds, "test folds")
         return deal(classes, scheme.folds, seed)
     if scheme.fraction:
-        return set_aside(classes, scheme.fraction, seed).map({True: 0, False: NONE})
+        return set_aside(classes, scheme.fraction, spec.evaluation.test_seed).map({True: 0, False: NONE})
     if scheme.cohort:
         return pd.Series(np.where(classes.index.isin(cohort.subjects[cohort.external]), 0, NONE), index=classes.index)
     assert spec.leave_out_column

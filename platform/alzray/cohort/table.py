@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import functools
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from alzray.addresses import local
 from alzray.cohort.numbers import AmbiguousNumber, decimal_mark, parse_numbers
 from alzray.errors import InputError, did_you_mean
-from alzray.storage import local
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -52,6 +52,7 @@ class Table:
     columns: list[np.ndarray]  # stripped text, "" where a value is missing
     places: np.ndarray  # where each row stands in its file, for messages
     folders: np.ndarray  # what each row's paths are relative to
+    footers: list[str] = field(default_factory=list)  # the places of notes and totals, which are not rows
     _numbers: dict[int, np.ndarray] = field(default_factory=dict, compare=False)
 
     @classmethod
@@ -78,9 +79,18 @@ class Table:
         return len(self.places)
 
     def take(self, rows: np.ndarray) -> Table:
-        return Table(
-            self.name, self.header, [cells[rows] for cells in self.columns], self.places[rows], self.folders[rows]
-        )
+        columns = [cells[rows] for cells in self.columns]
+        return Table(self.name, self.header, columns, self.places[rows], self.folders[rows], self.footers)
+
+    def emptied(self, cells: Mapping[str, np.ndarray]) -> Table:
+        """A copy in which, for each column of `cells`, the rows marked true are empty."""
+        columns, numbers = list(self.columns), dict(self._numbers)
+        for column, is_emptied in cells.items():
+            if is_emptied.any():
+                position = self._position(column)
+                columns[position] = np.where(is_emptied, "", columns[position])
+                numbers[position] = np.where(is_emptied, np.nan, self.numbers_where_possible(column))
+        return replace(self, columns=columns, _numbers=numbers)
 
     def with_text(self, column: str, text: Iterable[str]) -> Table:
         """A copy in which `column` is replaced, or added."""
@@ -135,7 +145,8 @@ class Table:
             raise InputError(
                 f"{self.places[words[0]]}: column '{column}' should hold numbers, but this cell has "
                 f"'{self.text(column)[words[0]]}'{others}. Correct it or leave it empty. "
-                "If the column does hold categories, list it under the input's `categorical`."
+                "If it stands for a missing value, list it under `missing`. If the column does hold categories, "
+                "list it under the input's `categorical`."
             )
         return self.numbers_where_possible(column)
 

@@ -6,22 +6,28 @@ import importlib
 import logging
 import os
 import secrets
+import signal
 import socket
 import sys
 import tempfile
+import threading
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 from unittest import mock
 from urllib.parse import urlsplit
 
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from alzray.addresses import refreshed
+from alzray.digests import PACKAGE
 from alzray.engine.failures import unwrapped
 from alzray.errors import InputError, some
+from alzray.home import private_folder
 from alzray.progress import say
-from alzray.storage import PACKAGE, refreshed, remove, write_text
+from alzray.storage import remove, write_text
 
 _SOCKET_FOLDER_BYTES = 36  # Ray adds about 70 to make a socket's path, and Linux allows 107
 _CONNECT_S = 10
@@ -39,8 +45,22 @@ def connect(cleanup: ExitStack) -> None:
     """Uses the caller's Ray, or else the one at RAY_ADDRESS (as under `ray job submit`), or else a new one."""
     if ray.is_initialized():
         return
-    if not (address := cluster_address()):
-        return _start_private(cleanup)
+    on_sigterm = signal.getsignal(signal.SIGTERM)
+    cleanup.callback(_handle_sigterm_in_python, on_sigterm)
+    if address := cluster_address():
+        _join(address, cleanup)
+    else:
+        _start_private(cleanup)
+    _handle_sigterm_in_python(on_sigterm if callable(on_sigterm) else signal.getsignal(signal.SIGTERM))
+
+
+def _handle_sigterm_in_python(handler: Any) -> None:
+    """Ray installs a native handler, which aborts with a stack trace and lets nothing clean up."""
+    if threading.current_thread() is threading.main_thread() and handler is not None:
+        signal.signal(signal.SIGTERM, handler)
+
+
+def _join(address: str, cleanup: ExitStack) -> None:
     try:
         if (named := urlsplit(address if "://" in address else f"//{address}")).port:
             socket.create_connection((named.hostname, named.port), _CONNECT_S).close()  # Ray would retry for minutes
@@ -59,6 +79,8 @@ def require_visible(folders: Sequence[Path]) -> None:
     nodes = [node for node in ray.nodes() if node["Alive"] and node["NodeID"] != here and node["Resources"].get("CPU")]
     places = [NodeAffinitySchedulingStrategy(node["NodeID"], soft=False) for node in nodes]
     for folder in folders if nodes else ():
+        if not folder.is_dir():
+            private_folder(folder)
         write_text(probe := folder / f".probe-{secrets.token_hex(6)}", "")
         try:
             with unwrapped():
@@ -98,7 +120,7 @@ def _allowed_cpus() -> int:
 def _start_private(cleanup: ExitStack) -> None:
     say("Starting Ray on this machine")
     base = tempfile.gettempdir()
-    short_base = base if len(os.fsencode(base)) + len("/alz12345678") <= _SOCKET_FOLDER_BYTES else "/tmp"
+    short_base = base if len(os.fsencode(base)) + len("/alz12345678/r") <= _SOCKET_FOLDER_BYTES else "/tmp"
     folder = Path(
         cleanup.enter_context(tempfile.TemporaryDirectory(prefix="alz", dir=short_base, ignore_cleanup_errors=True))
     )
@@ -128,5 +150,5 @@ def _start_private(cleanup: ExitStack) -> None:
             include_dashboard=False,
             logging_level=logging.ERROR,
             log_to_driver=False,
-            _temp_dir=str(folder),
+            _temp_dir=str(folder / "r"),  # Ray opens this one to every user, so it lies inside a closed one
         )

@@ -27,7 +27,10 @@ def run_jobs(title: str, jobs: Sequence[Job], capacity: Capacity, uses_torch: bo
     context.enable_progress_bars = context.print_on_execution_start = False
     logging.getLogger("ray.data").setLevel(logging.CRITICAL)
     blocks = min(len(jobs), _BLOCKS_PER_WORKER * math.ceil(capacity.total("CPU")))
-    rows = [{"position": at, "path": str(job.path), "job": pickle.dumps(job)} for at, job in enumerate(jobs)]
+    rows = [
+        {"position": at, "path": str(job.first_file), "job": pickle.dumps(job.for_any_node())}
+        for at, job in enumerate(jobs)
+    ]
     files = ray.data.from_items(rows, override_num_blocks=blocks)
     if uses_torch and capacity.has_gpus:
         # Ray ends a GPU task's process after each call, so only actors keep their networks loaded.

@@ -16,6 +16,7 @@ import ray
 import ray.train
 from ray.train.torch import TorchTrainer
 
+from alzray.addresses import refreshed
 from alzray.engine.failures import unwrapped
 from alzray.engine.memory import keep_freed_memory
 from alzray.engine.rendezvous import NodeBoundTorchConfig
@@ -24,7 +25,7 @@ from alzray.errors import AlzrayError, InputError
 from alzray.models.contract import Training
 from alzray.progress import progress
 from alzray.search.fits import Fit
-from alzray.storage import refreshed, write_text
+from alzray.storage import write_text
 
 _RESTARTS = 3
 _REPORT_EVERY_S = 30

@@ -18,6 +18,7 @@ from ray import tune
 from ray.tune.logger import JsonLoggerCallback
 from ray.tune.search import Searcher
 
+from alzray.addresses import refreshed
 from alzray.engine.failures import unwrapped
 from alzray.engine.gpus import use_only_assigned_gpus
 from alzray.engine.memory import keep_freed_memory
@@ -28,7 +29,7 @@ from alzray.progress import progress
 from alzray.search.fits import Fit
 from alzray.search.queue import TrialQueue
 from alzray.search.trials import FoldCache, Trial
-from alzray.storage import atomic, refreshed, remove
+from alzray.storage import atomic, remove
 
 _RETRIES = 2  # for a trial whose worker died; one that raises is recorded as failed instead
 
@@ -126,7 +127,7 @@ class _Worker(tune.Trainable):
 
     def step(self) -> dict[str, Any]:
         trial: Trial = ray.cloudpickle.loads(refreshed(Path(self.config["file"])).read_bytes())
-        result = trial.run(self._data.labels, self._predict_fold)
+        result = trial.run(self._data, self._predict_fold)
         score = math.nan if result.score is None else result.score
         return {"auc": score, "state": result.state, "inner_folds": len(result.scores), "done": True}
 

@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from alzray.errors import InputError
+from alzray.home import home
 from alzray.inputs.prepare import Job
 from alzray.progress import say
-from alzray.storage import blaming_a_full_disk, home
+from alzray.storage import blaming_a_full_disk
 
 if TYPE_CHECKING:
     from alzray.engine.resources import Capacity, Group

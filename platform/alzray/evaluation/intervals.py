@@ -10,9 +10,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
+from alzray.cohort.weights import visit_weights
 from alzray.evaluation.metrics import METRICS, auc, confusion, mean_of_defined, rates, weighted_auc
 
 DRAWS = 1000
+_LEAST_GAIN = 0.05
 Estimate = dict[str, Any]  # value, low and high; None where a class is absent from every fold
 
 
@@ -38,13 +40,13 @@ class Predictions:
 
 
 def estimates(predictions: Predictions, seed: int = 0) -> dict[str, Estimate]:
-    """Each metric within each fold, then averaged; and the confusion matrix, summed."""
+    """Each metric within each fold, then averaged; and the confusion matrix, which counts visits, summed."""
     n_classes = predictions.probabilities.shape[1]
     by_fold, matrix = [], np.zeros((DRAWS + 1, n_classes, n_classes))
     for fold, weights in _resampled(predictions, seed):
-        counts = confusion(fold.labels, fold.predicted, n_classes, weights)
-        by_fold.append({"auc": weighted_auc(fold.labels, fold.probabilities, weights), **rates(counts)})
-        matrix += counts
+        by_subject = confusion(fold.labels, fold.predicted, n_classes, weights)
+        by_fold.append({"auc": weighted_auc(fold.labels, fold.probabilities, weights), **rates(by_subject)})
+        matrix += confusion(fold.labels, fold.predicted, n_classes, weights / weights[0])
     widening, sizes = _widening(predictions), _subjects_behind(predictions)
     found = {name: _share_interval(_averaged([f[name] for f in by_fold]), sizes[name], widening) for name in METRICS}
     margin = 1.96 * np.sqrt(widening) * matrix[1:].std(axis=0)
@@ -53,9 +55,17 @@ def estimates(predictions: Predictions, seed: int = 0) -> dict[str, Estimate]:
     return found | {"confusion_matrix": {"value": value, "low": low, "high": high}}
 
 
+def calls_beat_chance(balanced_accuracy: Estimate, n_classes: int) -> bool:
+    """A model that calls nearly everyone ill can rank well, and has a narrow interval just above chance."""
+    if balanced_accuracy["value"] is None:
+        return False
+    return bool(balanced_accuracy["low"] > 1 / n_classes and balanced_accuracy["value"] >= 1 / n_classes + _LEAST_GAIN)
+
+
 def mean_auc(predictions: Predictions) -> float:
     folds = (predictions.where(predictions.folds == name) for name in np.unique(predictions.folds))
-    return float(mean_of_defined(np.array([auc(fold.labels, fold.probabilities) for fold in folds]), axis=0))
+    aucs = [auc(fold.labels, fold.probabilities, fold.subjects) for fold in folds]
+    return float(mean_of_defined(np.array(aucs), axis=0))
 
 
 def auc_difference(first: Predictions, second: Predictions, seed: int = 0) -> Estimate:
@@ -70,13 +80,14 @@ def auc_difference(first: Predictions, second: Predictions, seed: int = 0) -> Es
     if np.isnan(draws[0]):
         return {"value": None, "low": None, "high": None}
     margin = _critical(_subjects_behind(first)["auc"]) * np.sqrt(_widening(first) * np.nanvar(draws[1:]))
-    if draws[0] and 1 in (mean_auc(first), mean_auc(second)):  # resampling cannot show how a perfect score might fall
+    # Resampling cannot show how a perfect score might fall.
+    if abs(draws[0]) > 1e-12 and np.isclose([mean_auc(first), mean_auc(second)], 1, rtol=0, atol=1e-12).any():
         margin = max(margin, 1 - _share_interval(np.ones(2), _subjects_behind(first)["auc"], _widening(first))["low"])
     return {"value": float(draws[0]), "low": float(draws[0] - margin), "high": float(draws[0] + margin)}
 
 
 def _resampled(predictions: Predictions, seed: int) -> Iterator[tuple[Predictions, np.ndarray]]:
-    """Each fold with its (1 + DRAWS, visits) weights: all ones, then subjects drawn again within their class."""
+    """Each fold with its (1 + DRAWS, visits) weights: each subject once, then drawn again within their class."""
     generator = np.random.default_rng(seed)
     for name in np.unique(predictions.folds):
         fold = predictions.where(predictions.folds == name)
@@ -90,7 +101,7 @@ def _resampled(predictions: Predictions, seed: int) -> Iterator[tuple[Prediction
                 weights[1:, members] = (
                     generator.multinomial(size - 1, np.full(size, 1 / size), DRAWS) * size / (size - 1)
                 )
-        yield fold, weights[:, subject_of]
+        yield fold, weights[:, subject_of] * visit_weights(subject_of)
 
 
 def _averaged(by_fold: list[np.ndarray]) -> np.ndarray:
@@ -119,7 +130,7 @@ def _critical(subjects: int) -> float:
 
 def _share_interval(draws: np.ndarray, subjects: int, widening: float) -> Estimate:
     """Wilson's interval at the sample size that the bootstrap's variance implies, so it stays wide at 0 and at 1."""
-    value = float(draws[0])
+    value = round(float(draws[0]), 12)  # sums of thirds must not leave a perfect score beside 1
     if np.isnan(value):
         return {"value": None, "low": None, "high": None}
     variance, spread = float(np.nanvar(draws[1:])), value * (1 - value)

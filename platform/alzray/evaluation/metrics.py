@@ -1,14 +1,18 @@
-"""Metrics over visits. Each takes (draws, visits) weights, so that a whole bootstrap is a few array operations."""
+"""Metrics. Each takes (draws, visits) weights, so that a whole bootstrap is a few array operations."""
 
 from __future__ import annotations
 
 import numpy as np
 
+from alzray.cohort.weights import visit_weights
+
 METRICS = ("auc", "accuracy", "balanced_accuracy", "precision", "sensitivity", "specificity", "f1")
 
 
-def auc(labels: np.ndarray, probabilities: np.ndarray) -> float:
-    return float(weighted_auc(labels, probabilities, np.ones((1, len(labels))))[0])
+def auc(labels: np.ndarray, probabilities: np.ndarray, subjects: np.ndarray | None = None) -> float:
+    """Each of `subjects` counts once; without them, each visit does."""
+    weights = np.ones(len(labels)) if subjects is None else visit_weights(subjects)
+    return float(weighted_auc(labels, probabilities, weights[None])[0])
 
 
 def weighted_auc(labels: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> np.ndarray:

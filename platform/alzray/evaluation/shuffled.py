@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 
 from alzray.cohort.splits import Split
-from alzray.evaluation.metrics import auc, mean_of_defined
+from alzray.cohort.weights import visit_weights
+from alzray.evaluation.metrics import mean_of_defined, weighted_auc
+from alzray.models.contract import Training
 from alzray.models.encoder import Encoder
 from alzray.visits import Visits
 
@@ -33,17 +35,20 @@ def shuffled_labels(labels: np.ndarray, subjects: np.ndarray, folds: np.ndarray,
 
 
 def null_aucs(
-    visits: Visits, inputs: Sequence[str], splits: Sequence[Split], labels: np.ndarray, n_classes: int
+    data: Training, inputs: Sequence[str], splits: Sequence[Split], labels: np.ndarray, n_classes: int
 ) -> np.ndarray:
     """The held-out AUC of a ridge classifier refitted to each row of `labels`. One solve per fold serves them all."""
-    coarse = Visits({name: visits.inputs[name].coarse() for name in inputs})
+    coarse = Visits({name: data.visits.inputs[name].coarse() for name in inputs})
     by_fold = []
     for split in (split for split in splits if len(split.test)):
-        encoder = Encoder(inputs)
-        training = encoder.fit_transform(coarse.take(split.train))[0].astype(float)
+        encoder, subjects = Encoder(inputs), data.subjects[split.train]
+        training = encoder.fit_transform(coarse.take(split.train), subjects)[0].astype(float)
         test = encoder.transform(coarse.take(split.test))[0]
-        columns = training.shape[1]
-        solver = np.linalg.solve(training.T @ training + columns * np.eye(columns), training.T)
+        weights = visit_weights(subjects)
+        training -= weights @ training / weights.sum()
+        columns, weighted = training.shape[1], training.T * weights
+        solver = np.linalg.solve(weighted @ training + columns * np.eye(columns), weighted)
         scores = np.stack([test @ (solver @ (labels[:, split.train] == c).T) for c in range(n_classes)], axis=2)
-        by_fold.append([auc(drawn[split.test], scores[:, draw]) for draw, drawn in enumerate(labels)])
+        tested = visit_weights(data.subjects[split.test])[None]
+        by_fold.append([weighted_auc(drawn[split.test], scores[:, at], tested)[0] for at, drawn in enumerate(labels)])
     return mean_of_defined(np.array(by_fold), axis=0)

@@ -20,7 +20,6 @@ _KINDS = {
 _NUMBERS = {
     "cdr": "CDR",
     "age": "Age",
-    "education": "Educ",
     "ses": "SES",
     "mmse": "MMSE",
     "etiv": "eTIV",
@@ -60,7 +59,7 @@ def import_oasis(files: list[Path], root: Path, options: ImportOptions) -> Impor
     imported.note_matches(["cdr", "t1"])
     imported.study = {
         "label": {"column": "cdr", "classes": {"CN": [0], "impaired": {"min": 0.5}}},
-        "columns": ["age", "sex", "education", "ses", "etiv", "nwbv"],
+        "columns": ["age", "sex", "education", "education_level", "ses", "etiv", "nwbv"],
     }
     if release == "OASIS-1":
         # Its Analyze headers state the wrong orientation. And no patient is under 60, so youth would give the
@@ -81,7 +80,9 @@ def _scans(files: list[Path], patterns: tuple[str, ...], imported: Imported) -> 
 def _first_or_second(tables: list[Table], scans: dict[str, Path], imported: Imported) -> list[dict[str, Any]]:
     rows: dict[str, dict[str, Any]] = {}
     for table in tables:
-        for row in cells(table, _NUMBERS, {"session": "MRI ID" if table.has("MRI ID") else "ID", "sex": "M/F"}):
+        # OASIS-2 has years of education, and OASIS-1 a level from 1 to 5 under the same name.
+        education, session_id = ("education", "MRI ID") if table.has("MRI ID") else ("education_level", "ID")
+        for row in cells(table, _NUMBERS | {education: "Educ"}, {"session": session_id, "sex": "M/F"}):
             session = row["session"].upper()
             if not (named := re.fullmatch(r"(OAS\d_\d+)_MR(\d+)", session)):
                 imported.leave_out("row without a session id such as OAS1_0001_MR1", row["session"])

@@ -10,8 +10,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from alzray.cohort.table import Table
+from alzray.digests import code_digest, content_digest, digest
 from alzray.settings import Settings
-from alzray.storage import code_digest, content_digest, digest
 from alzray.visits import Form
 
 MAIN = "main"

@@ -11,19 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from alzray.addresses import writable
+from alzray.digests import digest
+from alzray.home import private_folder, private_home
 from alzray.inputs.base import Output
-from alzray.storage import (
-    atomic,
-    content_digest,
-    digest,
-    fetched,
-    home,
-    is_stored,
-    read_json,
-    remove,
-    writable,
-    write_json,
-)
+from alzray.storage import atomic, fetched, is_stored, read_json, remove, write_json
 
 _MANIFEST = "entry.json"
 _FORMAT = 1
@@ -66,16 +58,16 @@ class Entry:
 
 
 def default_cache() -> Path:
-    return writable(os.environ.get("ALZRAY_CACHE") or home() / "cache")
+    return writable(os.environ.get("ALZRAY_CACHE") or private_home() / "cache")
 
 
 def entry_for(cache: Path, kind: str, key: str) -> Entry:
     return Entry(cache / kind / key[:2] / key)
 
 
-def cached_copy(source: Path, cache: Path) -> Path:
-    """A file or folder, as the only content of a record in the cache."""
-    copy = cache / "weights" / digest(content_digest(source), source.name) / source.name
+def cached_copy(source: Path, cache: Path, key: str) -> Path:
+    """A file or folder, as the only content of a record in the cache. `key` must change with its content."""
+    copy = private_folder(cache / "weights") / digest(key, source.name) / source.name
     if not is_stored(copy.parent):
         with atomic(copy.parent) as draft:
             draft.mkdir()

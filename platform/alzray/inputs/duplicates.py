@@ -9,11 +9,11 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 
+from alzray.digests import content_digest
 from alzray.inputs.base import MAIN
 from alzray.inputs.cache import checksum
 from alzray.inputs.files import Located
 from alzray.inputs.prepare import Item
-from alzray.storage import content_digest
 
 _PACKED = (".nii.gz", ".mgz")
 

@@ -8,7 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from alzray.storage import content_digest, refreshed
+from alzray.addresses import refreshed
+from alzray.digests import content_digest
 
 READER_THREADS = 8
 _ANALYZE = (".hdr", ".img", ".hdr.gz", ".img.gz")

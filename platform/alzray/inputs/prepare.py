@@ -2,35 +2,45 @@
 
 from __future__ import annotations
 
+import abc
+import functools
 import platform
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from alzray.cohort.table import Table
+from alzray.digests import digest
 from alzray.errors import BadFile, InputError
+from alzray.home import private_folder
 from alzray.inputs.base import ArrayInput, DerivedInput, FileInput, Input, split_reference
 from alzray.inputs.cache import Entry, cached_copy, entry_for
 from alzray.inputs.files import READER_THREADS, Located, locate, stored_parts
 from alzray.inputs.kinds import reference
 from alzray.inputs.table import TableInput
-from alzray.storage import digest, fetched
+from alzray.storage import fetched
 from alzray.visits import Arrays, Visits
 
 
-class Job(Protocol):
+class Job(abc.ABC):
     """Work on one visit's files, or a few. Its result is small, such as why they are unusable."""
 
     @property
-    def path(self) -> Path:
-        """The file that it works on, or the first of them."""
+    @abc.abstractmethod
+    def first_file(self) -> Path: ...
 
     @property
     def least_seconds(self) -> float:
         """About how long it takes on a fast core, or 0 if only timing it can tell."""
+        return 0.0
 
+    def for_any_node(self) -> Job:
+        """This job, with whatever it needs put where every node can reach it."""
+        return self
+
+    @abc.abstractmethod
     def run(self) -> Any: ...
 
 
@@ -63,21 +73,44 @@ class Prepared:
     items: dict[str, list[Item]] = field(default_factory=dict)
 
 
+@dataclass
+class _Weights:
+    """Other nodes share the cache, but not this one's downloads."""
+
+    spec: ArrayInput
+    cache: Path
+    fingerprint: str
+
+    @functools.cached_property
+    def shared(self) -> tuple[ArrayInput, Path]:
+        """The input with its weights in the cache, and their record there."""
+        weights = getattr(self.spec, "weights")  # noqa: B009
+        copy = cached_copy(Path(weights), self.cache, self.fingerprint)
+        return self.spec.model_copy(update={"weights": type(weights)(copy)}), copy.parent
+
+
 @dataclass(frozen=True)
-class _Compute:
+class _Compute(Job):
     spec: ArrayInput
     files: tuple[Path, ...]
     source: Entry | None
     target: Entry
-    weights: Path | None = None  # the record in the cache that holds the input's weights
+    weights: _Weights | None = None
+    weights_record: Path | None = None  # in the cache, once the job has been readied for another node
 
     @property
-    def path(self) -> Path:
+    def first_file(self) -> Path:
         return self.files[0]
 
     @property
     def least_seconds(self) -> float:
         return self.spec.LEAST_SECONDS
+
+    def for_any_node(self) -> _Compute:
+        if self.weights is None:
+            return self
+        spec, record = self.weights.shared
+        return replace(self, spec=spec, weights=None, weights_record=record)
 
     def run(self) -> str:
         self._require_files()
@@ -97,8 +130,8 @@ class _Compute:
 
     def _require_files(self) -> None:
         """The driver has read them, so their absence here is no reason to exclude a visit."""
-        if self.weights:
-            fetched(self.weights)
+        if self.weights_record:
+            fetched(self.weights_record)
         if unseen := [file for file in self.files if not self.source and not stored_parts(file)]:
             raise InputError(
                 f"{unseen[0]} cannot be seen from the node {platform.node()}. "
@@ -121,11 +154,13 @@ def prepare(
             prepared.visits.inputs[name] = spec.values(table)
             continue
         assert isinstance(spec, FileInput | DerivedInput)
+        private_folder(cache / spec.kind)
+        fingerprint = spec.fingerprint()
         if isinstance(spec, FileInput):
-            planned = _plan_files(spec, located[name] if located else locate(spec.files(table)), cache)
+            planned = _plan_files(spec, fingerprint, located[name] if located else locate(spec.files(table)), cache)
         else:
-            planned = _plan_derived(spec, prepared.items[split_reference(spec.source)[0]], cache)
-        items = _computed(name, spec, planned, cache, runner)
+            planned = _plan_derived(spec, fingerprint, prepared.items[split_reference(spec.source)[0]], cache)
+        items = _computed(name, spec, fingerprint, planned, cache, runner)
         prepared.items[name] = [_judged(spec, item, (verdicts or {}).get(item.content)) for item in items]
         prepared.visits.inputs.update(_columns(name, spec, prepared.items[name]))
     return prepared
@@ -134,8 +169,7 @@ def prepare(
 _Plan = list[tuple[Item, _Compute | None]]
 
 
-def _plan_files(spec: FileInput, located: list[Located], cache: Path) -> _Plan:
-    fingerprint = spec.fingerprint()
+def _plan_files(spec: FileInput, fingerprint: str, located: list[Located], cache: Path) -> _Plan:
     plan: _Plan = []
     for found in located:
         if found.digests:
@@ -146,8 +180,8 @@ def _plan_files(spec: FileInput, located: list[Located], cache: Path) -> _Plan:
     return plan
 
 
-def _plan_derived(spec: DerivedInput, sources: list[Item], cache: Path) -> _Plan:
-    fingerprint, part = spec.fingerprint(), split_reference(spec.source)[1]
+def _plan_derived(spec: DerivedInput, fingerprint: str, sources: list[Item], cache: Path) -> _Plan:
+    part = split_reference(spec.source)[1]
     plan: _Plan = []
     for source in sources:
         if source.entry and source.is_usable:
@@ -158,15 +192,14 @@ def _plan_derived(spec: DerivedInput, sources: list[Item], cache: Path) -> _Plan
     return plan
 
 
-def _computed(name: str, spec: ArrayInput, plan: _Plan, cache: Path, runner: Runner) -> list[Item]:
+def _computed(name: str, spec: ArrayInput, fingerprint: str, plan: _Plan, cache: Path, runner: Runner) -> list[Item]:
     jobs = {job.target: job for _, job in plan if job}
     with ThreadPoolExecutor(READER_THREADS) as pool:
         missing = [entry for entry, sound in zip(jobs, pool.map(Entry.is_sound, jobs), strict=True) if not sound]
     work = [jobs[entry] for entry in missing]
-    if work and runner is not run_here and (weights := getattr(spec, "weights", None)):
-        copy = cached_copy(Path(weights), cache)  # other nodes share the cache, but not this one's downloads
-        spec = spec.model_copy(update={"weights": type(weights)(copy)})
-        work = [replace(job, spec=spec, weights=copy.parent) for job in work]
+    if getattr(spec, "weights", None):
+        weights = _Weights(spec, cache, fingerprint)
+        work = [replace(job, weights=weights) for job in work]
     results = runner(name, work, spec.uses_torch) if work else []
     problems = {entry: problem for entry, problem in zip(missing, results, strict=True) if problem}
     return [

@@ -17,12 +17,15 @@ class TableInput(Input):
     columns: Names = Field(min_length=1)
     categorical: Names = ()
     numeric: Names = ()
+    intended: Names = ()  # columns that all but give the label, and are meant to
 
     @model_validator(mode="after")
-    def _types_known_columns(self) -> Self:
+    def _names_known_columns(self) -> Self:
         known = {normal_name(column) for column in self.columns}
-        if strays := [column for column in (*self.categorical, *self.numeric) if normal_name(column) not in known]:
-            raise ValueError(f"'{strays[0]}' is given a type but is not among `columns`.")
+        if strays := [
+            column for column in (*self.categorical, *self.numeric, *self.intended) if normal_name(column) not in known
+        ]:
+            raise ValueError(f"'{strays[0]}' is not among `columns`.")
         return self
 
     def cohort_columns(self) -> list[str]:

@@ -11,16 +11,18 @@ import numpy as np
 from pydantic import Field
 from safetensors.numpy import load_file, save_file
 
+from alzray.cohort.weights import balanced_weights
 from alzray.errors import InputError, did_you_mean
 from alzray.models.catalogue import THIRTEEN, family
 from alzray.models.classic import Classic
-from alzray.models.contract import Model, Recipe, Training, Watch, balanced_weights
+from alzray.models.contract import Model, Recipe, Training, Watch
 from alzray.models.encoder import Encoder
 from alzray.models.fuzzy import fit_centres, memberships
 from alzray.settings import Settings
 from alzray.visits import Columns, Form, Visits
 
 FUZZY = "fuzzy_c_means"
+_WITHOUT_CSF = "stage2-volumes"
 
 
 class CascadeSettings(Settings):
@@ -55,8 +57,11 @@ class Cascade(Model):
             )
         self.stages = (alone,) if alone else (1, 2)
         self.classifiers = {
-            stage: self._classifier(stage) for stage in self.stages if settings.stage1 != FUZZY or stage == 2
+            f"stage{stage}": self._classifier(stage) for stage in self.stages if settings.stage1 != FUZZY or stage == 2
         }
+        self.uses_csf = 2 in self.stages and "csf" in self.encoders and settings.biomarkers != "volume"
+        if self.uses_csf and "volume" in self.encoders:
+            self.classifiers[_WITHOUT_CSF] = self._classifier(2)
         self.centres: dict[str, np.ndarray] = {}
 
     @classmethod
@@ -91,50 +96,87 @@ class Cascade(Model):
         return any(classifier.holds_training_rows for classifier in self.classifiers.values())
 
     def fit(self, training: Training, watch: Watch | None = None) -> None:
-        visits, labels = self._with_ratio(training.visits), training.labels
-        blocks = {name: self._one_row_each(encoder.fit_transform(visits)) for name, encoder in self.encoders.items()}
-        if 1 in self.classifiers:
-            self._fit_stage(1, blocks["volume"], np.minimum(labels, 1))
+        training = replace(training, visits=self._with_ratio(training.visits))
+        if "volume" in self.encoders:
+            volumes = self._one_row_each(self.encoders["volume"].fit_transform(training.visits, training.subjects))
+        is_ill = np.minimum(training.labels, 1)
+        if "stage1" in self.classifiers:
+            self._fit_classifier("stage1", volumes, is_ill, training.subjects)
         elif 1 in self.stages:
-            self.centres["volume"] = fit_centres(blocks["volume"], np.minimum(labels, 1), self.settings.fuzziness)
+            self.centres["volume"] = fit_centres(volumes, is_ill, self.settings.fuzziness)
         if 2 in self.stages:
-            later = labels >= len(self.stages) - 1
-            if "csf" in blocks and self.settings.fuzzify:
-                measured = later & visits.has(self.recipe.inputs[-1])
-                if measured.sum() < 2:
-                    raise InputError(f"{self.recipe.family}: fewer than two symptomatic training visits have CSF.")
-                markers = blocks["csf"][measured].T[..., None]
-                self.centres["csf"] = np.array(
-                    [fit_centres(m, labels[measured], self.settings.fuzziness) for m in markers]
-                )
-            self._fit_stage(2, self._second_features(blocks)[later], labels[later] - labels[later].min())
+            first_class = len(self.stages) - 1
+            later = training.take(np.flatnonzero(training.labels >= first_class))
+            self._fit_second_stage(replace(later, labels=later.labels - first_class))
 
     def predict(self, visits: Visits) -> np.ndarray:
         visits = self._with_ratio(visits)
-        blocks = {name: self._one_row_each(encoder.transform(visits)) for name, encoder in self.encoders.items()}
-        found = []
-        if 1 in self.classifiers:
-            found.append(self.classifiers[1].probabilities(blocks["volume"]))
-        elif 1 in self.stages:
-            found.append(memberships(blocks["volume"], self.centres["volume"], self.settings.fuzziness))
-        if 2 in self.stages:
-            found.append(self.classifiers[2].probabilities(self._second_features(blocks)))
-        return found[0] if len(found) == 1 else np.c_[found[0][:, 0], found[0][:, 1:] * found[1]]
+        if 1 not in self.stages:
+            return self._second_stage(visits, np.ones(len(visits), dtype=bool))
+        volumes = self._encoded("volume", visits)
+        if "stage1" in self.classifiers:
+            first = self.classifiers["stage1"].probabilities(volumes)
+        else:
+            first = memberships(volumes, self.centres["volume"], self.settings.fuzziness)
+        if 2 not in self.stages:
+            return first
+        return np.c_[first[:, 0], first[:, 1:] * self._second_stage(visits, first[:, 1] > 0.5)]
+
+    def filled(self, visits: Visits) -> dict[str, np.ndarray]:
+        found = self.encoders["volume"].filled(visits) if "volume" in self.encoders else {}
+        if self.uses_csf:
+            has_csf = visits.has(self.recipe.inputs[-1])
+            found |= {column: gaps & has_csf for column, gaps in self.encoders["csf"].filled(visits).items()}
+        return found
 
     def save(self, folder: Path) -> None:
         save_file(self.centres, folder / "centres.safetensors")
         for name, encoder in self.encoders.items():
-            encoder.save(folder / name)
-        for stage, classifier in self.classifiers.items():
-            (folder / f"stage{stage}").mkdir()
-            classifier.save_estimator(folder / f"stage{stage}")
+            if name == "volume" or self.uses_csf:
+                encoder.save(folder / name)
+        for name, classifier in self.classifiers.items():
+            (folder / name).mkdir()
+            classifier.save_estimator(folder / name)
 
     def load(self, folder: Path) -> None:
         self.centres = load_file(folder / "centres.safetensors")
         for name, encoder in self.encoders.items():
-            encoder.load(folder / name)
-        for stage, classifier in self.classifiers.items():
-            classifier.load_estimator(folder / f"stage{stage}")
+            if name == "volume" or self.uses_csf:
+                encoder.load(folder / name)
+        if not (folder / _WITHOUT_CSF).is_dir():  # format 1 has none
+            self.classifiers.pop(_WITHOUT_CSF, None)
+        for name, classifier in self.classifiers.items():
+            classifier.load_estimator(folder / name)
+
+    def _fit_second_stage(self, later: Training) -> None:
+        """CSF is never invented: a visit without any is learnt from, and answered, by its volumes alone."""
+        if _WITHOUT_CSF in self.classifiers:
+            self._fit_classifier(_WITHOUT_CSF, self._encoded("volume", later.visits), later.labels, later.subjects)
+        if self.uses_csf:
+            measured = later.take(np.flatnonzero(later.visits.has(self.recipe.inputs[-1])))
+            if set(measured.labels) != set(later.labels):
+                raise InputError(
+                    f"{self.recipe.family}: a class of stage 2 has no training visit with CSF. "
+                    "Use fewer folds, or set `biomarkers: volume`."
+                )
+            later = measured
+            markers = self._one_row_each(self.encoders["csf"].fit_transform(later.visits, later.subjects))
+            if self.settings.fuzzify:
+                self.centres["csf"] = np.array(
+                    [fit_centres(marker[:, None], later.labels, self.settings.fuzziness) for marker in markers.T]
+                )
+        self._fit_classifier("stage2", self._second_features(later.visits), later.labels, later.subjects)
+
+    def _second_stage(self, visits: Visits, is_decisive: np.ndarray) -> np.ndarray:
+        """`is_decisive` marks the visits that stage 1 has passed on."""
+        probabilities = self.classifiers["stage2"].probabilities(self._second_features(visits))
+        lacks_csf = ~visits.has(self.recipe.inputs[-1]) & self.uses_csf
+        if _WITHOUT_CSF in self.classifiers and lacks_csf.any():
+            volumes = self._encoded("volume", visits)[lacks_csf]
+            probabilities[lacks_csf] = self.classifiers[_WITHOUT_CSF].probabilities(volumes)
+        elif (lacks_csf & is_decisive).any():
+            raise InputError("this version needs CSF for stage 2. Train it again, and it will do with volumes alone")
+        return probabilities
 
     def _classifier(self, stage: int) -> Classic:
         name, params = (getattr(self.settings, key) for key in (f"stage{stage}", f"stage{stage}_params"))
@@ -142,16 +184,23 @@ class Cascade(Model):
         assert isinstance(classifier, Classic)
         return classifier
 
-    def _fit_stage(self, stage: int, matrix: np.ndarray, labels: np.ndarray) -> None:
-        self.classifiers[stage].fit_matrix(matrix, labels, balanced_weights(labels, labels.max() + 1)[labels])
+    def _fit_classifier(self, name: str, matrix: np.ndarray, labels: np.ndarray, subjects: np.ndarray) -> None:
+        weights = balanced_weights(labels, subjects)
+        self.classifiers[name].fit_matrix(matrix, labels, weights / weights.mean())
 
-    def _second_features(self, blocks: dict[str, np.ndarray]) -> np.ndarray:
-        if "csf" in self.centres:
-            markers = zip(blocks["csf"].T[..., None], self.centres["csf"], strict=True)
-            blocks = blocks | {
-                "csf": np.array([memberships(m, c, self.settings.fuzziness)[:, 1] for m, c in markers]).T
-            }
-        return np.hstack([block for name, block in blocks.items() if self.settings.biomarkers in ("both", name)])
+    def _second_features(self, visits: Visits) -> np.ndarray:
+        blocks = []
+        if "volume" in self.encoders and self.settings.biomarkers != "csf":
+            blocks.append(self._encoded("volume", visits))
+        if self.uses_csf and self.settings.fuzzify:
+            markers = zip(self._encoded("csf", visits).T, self.centres["csf"], strict=True)
+            blocks += [memberships(m[:, None], centres, self.settings.fuzziness)[:, 1:] for m, centres in markers]
+        elif self.uses_csf:
+            blocks.append(self._encoded("csf", visits))
+        return np.hstack(blocks)
+
+    def _encoded(self, name: str, visits: Visits) -> np.ndarray:
+        return self._one_row_each(self.encoders[name].transform(visits))
 
     def _with_ratio(self, visits: Visits) -> Visits:
         if not self.settings.ratio:

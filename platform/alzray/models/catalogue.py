@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import importlib
 import pkgutil
-from dataclasses import asdict
 from pathlib import Path
 
 from alzray.errors import InputError, did_you_mean
 from alzray.models import families
 from alzray.models.contract import Model, Recipe
+from alzray.models.own_code import located
 from alzray.storage import read_json, write_json
 
 # The order in which `auto` tries them: the simplest first, then those most likely to win.
@@ -51,12 +51,13 @@ def new_model(recipe: Recipe) -> Model:
 
 
 def save_model(model: Model, folder: Path) -> None:
-    write_json(folder / "recipe.json", asdict(model.recipe))
+    write_json(folder / "recipe.json", model.recipe.as_stored())
     model.save(folder)
 
 
-def load_model(folder: Path) -> Model:
+def load_model(folder: Path, code: Path | None = None) -> Model:
+    """`code` is where to look first for a user's own network."""
     stored = read_json(folder / "recipe.json")
-    model = new_model(Recipe(**stored | {"inputs": tuple(stored["inputs"])}))
+    model = new_model(Recipe(**stored | {"family": located(stored["family"], code), "inputs": tuple(stored["inputs"])}))
     model.load(folder)
     return model

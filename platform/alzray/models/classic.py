@@ -16,9 +16,10 @@ from safetensors.numpy import load_file, save_file
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import has_fit_parameter
 
+from alzray.cohort.weights import balanced_weights
 from alzray.errors import InputError, did_you_mean
 from alzray.models.augmented import AugmentedFrames
-from alzray.models.contract import Model, Recipe, Training, Watch, balanced_weights, mean_by_visit
+from alzray.models.contract import Model, Recipe, Training, Watch, mean_by_visit
 from alzray.models.encoder import Encoder
 from alzray.models.narrowing import Narrowing, fit_narrowing, narrowed
 from alzray.visits import Arrays, Visits
@@ -69,16 +70,18 @@ class Classic(Model):
         memo, key = training.visits.memo, (encoding, self.narrowing, keep := self.recipe.params.get(_KEEP))
         if key not in memo:
             if encoding not in memo:
-                memo[encoding] = (self.encoder, *self.encoder.fit_transform(self._augmented(training.visits)))
+                encoded = self.encoder.fit_transform(self._augmented(training.visits), training.subjects)
+                memo[encoding] = (self.encoder, *encoded)
             encoder, matrix, visit_of = memo[encoding]
             narrower = fit_narrowing(self.narrowing, matrix, training.labels[visit_of], keep)
             memo[key] = (encoder, narrower, narrowed(matrix, narrower), visit_of)
         self.encoder, self.narrower, matrix, visit_of = memo[key]
-        # Each class counts equally, and so does each visit however many slices or windows it has.
-        weights = (balanced_weights(training.labels, self.recipe.n_classes)[training.labels] / np.bincount(visit_of))[
-            visit_of
-        ]
+        # A visit counts the same however many slices or windows it has.
+        weights = (balanced_weights(training.labels, training.subjects) / np.bincount(visit_of))[visit_of]
         self.fit_matrix(matrix, training.labels[visit_of], weights / weights.mean())
+
+    def filled(self, visits: Visits) -> dict[str, np.ndarray]:
+        return self.encoder.filled(visits)
 
     def _augmented(self, visits: Visits) -> Visits:
         if not (settings := self.recipe.augment):

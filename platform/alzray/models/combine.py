@@ -7,6 +7,8 @@ from typing import Literal
 
 import numpy as np
 
+from alzray.cohort.weights import visit_weights
+
 Method = Literal["calibrate", "logistic", "soft_vote", "hard_vote"]
 _LEAST_SLOPE = 1e-3  # a calibrator may flatten a model, but never turn its ranking around
 _STACK_RIDGE = 1.0
@@ -21,23 +23,26 @@ class Head:
     """
 
     method: Method
-    prior: list[float]  # the classes' shares among the training visits
+    prior: list[float]  # the classes' shares among the training subjects
     weights: list[float]
     bias: list[float]
     centres: list[list[float]]
 
     @classmethod
-    def fit(cls, method: Method, members: np.ndarray, labels: np.ndarray) -> Head:
+    def fit(cls, method: Method, members: np.ndarray, labels: np.ndarray, subjects: np.ndarray | None = None) -> Head:
+        """Without `subjects`, each visit is one."""
         known = np.isfinite(members[..., 0]).any(axis=0)
         members, labels = members[:, known], labels[known]
-        counts = np.bincount(labels, minlength=members.shape[2])
+        shares = np.ones(len(labels)) if subjects is None else visit_weights(subjects[known])
+        counts = np.bincount(labels, shares, minlength=members.shape[2])
         prior = (counts + 0.5) / (counts + 0.5).sum()
         if method in ("soft_vote", "hard_vote"):
             return cls(method, prior.tolist(), [1 / len(members)] * len(members), [], [])
         scores = _scores(members)
-        present = np.isfinite(scores[..., :1]).sum(axis=1)
-        centres = np.nansum(scores, axis=1) / np.maximum(present, 1)
-        weights, bias = _regress(np.nan_to_num(scores - centres[:, None]), labels, counts, method == "calibrate")
+        present = shares @ np.isfinite(scores[..., :1])
+        centres = shares @ np.nan_to_num(scores) / np.maximum(present, 1e-12)
+        centred = np.nan_to_num(scores - centres[:, None])
+        weights, bias = _regress(centred, labels, shares, counts, method == "calibrate")
         return cls(method, prior.tolist(), weights.tolist(), bias.tolist(), centres.tolist())
 
     def apply(self, members: np.ndarray) -> np.ndarray:
@@ -45,7 +50,8 @@ class Head:
         count = np.where(present.any(axis=0), present.sum(axis=0), np.nan)
         if self.method in ("calibrate", "logistic"):
             centred = np.nan_to_num(_scores(members) - np.array(self.centres)[:, None])
-            return softmax(np.tensordot(self.weights, centred, 1) + self.bias) * (count / count)
+            probabilities = softmax(np.tensordot(self.weights, centred, 1) + self.bias)
+            return np.where(present.any(axis=0), probabilities, np.nan)
         mean = np.nansum(members, axis=0) / count
         if self.method == "soft_vote":
             return mean
@@ -61,12 +67,14 @@ class Head:
         return np.full(len(self.prior), 1 / len(self.prior)) if self.method == "hard_vote" else np.array(self.prior)
 
 
-def cross_fitted(method: Method, members: np.ndarray, labels: np.ndarray, folds: np.ndarray) -> np.ndarray:
+def cross_fitted(
+    method: Method, members: np.ndarray, labels: np.ndarray, subjects: np.ndarray, folds: np.ndarray
+) -> np.ndarray:
     """Each inner fold's probabilities from a head that was fitted on the other folds."""
     result = np.full(members.shape[1:], np.nan)
     for fold in np.unique(folds):
         held = folds == fold
-        result[held] = Head.fit(method, members[:, ~held], labels[~held]).apply(members[:, held])
+        result[held] = Head.fit(method, members[:, ~held], labels[~held], subjects[~held]).apply(members[:, held])
     return result
 
 
@@ -81,7 +89,9 @@ def _scores(members: np.ndarray) -> np.ndarray:
     return 2 * np.arcsinh((logs - logs.mean(axis=-1, keepdims=True)) / 2)
 
 
-def _regress(scores: np.ndarray, labels: np.ndarray, counts: np.ndarray, alone: bool) -> tuple[np.ndarray, np.ndarray]:
+def _regress(
+    scores: np.ndarray, labels: np.ndarray, shares: np.ndarray, counts: np.ndarray, alone: bool
+) -> tuple[np.ndarray, np.ndarray]:
     from scipy.optimize import minimize
 
     members, _, classes = scores.shape
@@ -95,8 +105,8 @@ def _regress(scores: np.ndarray, labels: np.ndarray, counts: np.ndarray, alone: 
     def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
         weights, bias = parameters[:members], parameters[members:]
         fitted = softmax(np.tensordot(weights, scores, 1) / unit + bias)
-        residual, pull = fitted - targets, weights - 1 / members
-        value = -(targets * np.log(fitted + 1e-300)).sum() + ridge * pull @ pull
+        residual, pull = (fitted - targets) * shares[:, None], weights - 1 / members
+        value = -shares @ (targets * np.log(fitted + 1e-300)).sum(axis=1) + ridge * pull @ pull
         return value, np.r_[np.tensordot(scores, residual, 2) / unit + 2 * ridge * pull, residual.sum(axis=0)]
 
     bounds = [(_LEAST_SLOPE, None)] * members + [(None, None)] * classes

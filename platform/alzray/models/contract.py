@@ -1,7 +1,9 @@
 """The contract that every family keeps. tests/models/test_conformance.py holds each of them to it.
 
-1. `fit` learns from the `Training` that it is given and from nothing else; the seed fixes the result.
+1. `fit` learns from the `Training` that it is given and from nothing else; the seed fixes the result. Each
+   subject counts once, however many visits they have.
 2. `predict` returns (visits, classes) probabilities. A visit's result does not depend on the visits beside it.
+   An empty cell or an unseen category counts as a typical value, and `filled` names it.
 3. `load` after `save` predicts the same, and runs no code from the folder.
 """
 
@@ -9,12 +11,13 @@ from __future__ import annotations
 
 import abc
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 
+from alzray.models.own_code import without_folder
 from alzray.visits import Arrays, Form, Visits
 
 
@@ -29,6 +32,10 @@ class Recipe:
     seed: int = 0
     site_input: str | None = None  # the input that names each visit's site, for harmonisation
     augment: dict[str, float] | None = None  # a classifier's copies of its training frames
+
+    def as_stored(self) -> dict[str, Any]:
+        """Without the place of the user's code, which may move."""
+        return asdict(self) | {"family": without_folder(self.family)}
 
     @property
     def reads(self) -> tuple[str, ...]:
@@ -99,6 +106,10 @@ class Model(abc.ABC):
     def holds_training_rows(self) -> bool:
         return False
 
+    def filled(self, visits: Visits) -> dict[str, np.ndarray]:
+        """For each table column, the visits for which `predict` puts a stand-in in place of its cell."""
+        return {}
+
     def facts(self) -> dict[str, Any]:
         """JSON-like facts about the fitted model, for the report."""
         return {}
@@ -121,8 +132,3 @@ def mean_by_visit(probabilities: np.ndarray, visit_of_sample: np.ndarray) -> np.
     totals = np.zeros((visit_of_sample.max() + 1, probabilities.shape[1]))
     np.add.at(totals, visit_of_sample, probabilities)
     return totals / totals.sum(axis=1, keepdims=True)
-
-
-def balanced_weights(labels: np.ndarray, n_classes: int) -> np.ndarray:
-    """A weight per class that gives each the same total, with a mean of 1 over `labels`."""
-    return len(labels) / (n_classes * np.maximum(np.bincount(labels, minlength=n_classes), 1))

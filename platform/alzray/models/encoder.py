@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,17 +10,23 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import load_file, save_file
 
+from alzray.cohort.anonymity import is_shared, medians, shared_levels
 from alzray.errors import InputError
 from alzray.storage import read_json, write_json
 from alzray.visits import Arrays, Columns, Visits
 
 _CLIP_SD = 6.0  # a nearly constant feature would otherwise let one new value swamp the rest
-_MIN_SITE_SAMPLES = 5
+_SITE_PRIOR_SAMPLES = 5
+_FORMAT = 2
 
 
 @dataclass
 class Encoder:
-    """Fills gaps with medians, one-hot encodes categories, drops constants, and removes site means and spreads."""
+    """Fills gaps, one-hot encodes categories, drops constants, and removes site means and spreads.
+
+    A missing number becomes the training median. A missing, rare or unseen category becomes the training shares of the
+    levels, so that it counts as none of them.
+    """
 
     inputs: Sequence[str]
     site_input: str | None = None
@@ -28,20 +35,24 @@ class Encoder:
     sites: list[str] = field(default_factory=list)
     state: dict[str, np.ndarray] = field(default_factory=dict)
 
-    def fit_transform(self, visits: Visits) -> tuple[np.ndarray, np.ndarray]:
-        """The matrix (samples, features), and each sample's visit."""
+    def fit_transform(self, visits: Visits, subjects: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """The matrix (samples, features), and each sample's visit. Without `subjects`, each visit is one."""
+        subjects = np.arange(len(visits)) if subjects is None else subjects
         for name in self.inputs:
             values = visits.inputs[name]
             if isinstance(values, Arrays):
                 self.shapes[name] = list(values[0].shape[1:])
             else:
                 for column in values.categories:
-                    self.categories[f"{name}.{column}"] = sorted(set(values[column]) - {""})
+                    self.categories[f"{name}.{column}"] = shared_levels(values[column], subjects)
         matrix, visit_of = self._raw(visits)
         gaps = np.isnan(matrix)
-        fill = np.zeros(matrix.shape[1], dtype=np.float32)
-        for index in np.flatnonzero(gaps.any(axis=0) & ~gaps.all(axis=0)):
-            fill[index] = np.median(matrix[~gaps[:, index], index])
+        fill = np.sum(matrix, axis=0, where=~gaps) / np.maximum((~gaps).sum(axis=0), 1).astype(np.float32)
+        numeric = self._table_numbers(visits)
+        centres = medians(matrix[:, numeric])
+        is_known = is_shared(matrix[:, numeric], centres, subjects[visit_of])
+        fill[numeric] = np.where(is_known, centres, 0)
+        gaps[:, numeric[~is_known]] = True
         np.copyto(matrix, fill, where=gaps)
         kept = np.flatnonzero(matrix.min(axis=0) < matrix.max(axis=0))
         kept = kept if len(kept) else np.zeros(1, dtype=np.int64)  # estimators need a column, even a constant one
@@ -55,6 +66,7 @@ class Encoder:
         }
         matrix = self._standardised(varying)
         if self.site_input:
+            self.sites = shared_levels(self._site_of(visits), subjects)
             self._fit_sites(matrix, self._site_of(visits)[visit_of])
         return self._harmonised(matrix, visits, visit_of), visit_of
 
@@ -64,8 +76,19 @@ class Encoder:
         np.copyto(matrix, self.state["fill"], where=np.isnan(matrix))
         return self._harmonised(self._standardised(matrix), visits, visit_of), visit_of
 
+    def filled(self, visits: Visits) -> dict[str, np.ndarray]:
+        """For each table column, the visits whose cell `transform` would have to fill."""
+        found: dict[str, np.ndarray] = {}
+        for name in self.inputs:
+            if isinstance(values := visits.inputs[name], Columns):
+                found |= dict(zip(values.names, np.isnan(values.numbers).T, strict=True))
+                for column, cells in values.categories.items():
+                    found[column] = ~np.isin(cells, self.categories[f"{name}.{column}"])
+        return found
+
     def save(self, folder: Path) -> None:
-        write_json(folder / "encoder.json", {"categories": self.categories, "shapes": self.shapes, "sites": self.sites})
+        described = {"format": _FORMAT, "categories": self.categories, "shapes": self.shapes, "sites": self.sites}
+        write_json(folder / "encoder.json", described)
         save_file(
             {key: np.ascontiguousarray(value) for key, value in self.state.items()}, folder / "encoder.safetensors"
         )
@@ -74,6 +97,20 @@ class Encoder:
         stored = read_json(folder / "encoder.json")
         self.categories, self.shapes, self.sites = stored["categories"], stored["shapes"], stored["sites"]
         self.state = load_file(folder / "encoder.safetensors")
+        if "format" not in stored:  # format 1 has a 0 in place of the median of each column that had no gap
+            self.state["fill"] = np.where(self.state["fill"] == 0, self.state["mean"], self.state["fill"])
+
+    def _table_numbers(self, visits: Visits) -> np.ndarray:
+        """The positions in the raw matrix of the tables' numeric columns."""
+        positions: list[int] = []
+        start, first = 0, visits.take(np.zeros(1, dtype=int), self.inputs)
+        for name, values in first.inputs.items():
+            if isinstance(values, Columns):
+                positions += range(start, start + len(values.names))
+                start += self._block(name, values)[0].shape[1]
+            else:
+                start += math.prod(self.shapes[name])
+        return np.array(positions, dtype=int)
 
     def _standardised(self, matrix: np.ndarray) -> np.ndarray:
         matrix -= self.state["mean"]
@@ -92,6 +129,8 @@ class Encoder:
                     "Give each a model of its own, and stack them."
                 )
             columns.append(block if len(block) == len(visit_of) else block[visit_of])
+        if not any(block.shape[1] for block in columns):  # every category was too rare to learn from
+            return np.zeros((len(visit_of), 1), dtype=np.float32), visit_of
         return columns[0] if len(columns) == 1 else np.hstack(columns), visit_of
 
     def _block(self, name: str, values: Columns | Arrays) -> tuple[np.ndarray, np.ndarray]:
@@ -117,11 +156,10 @@ class Encoder:
         return next(iter(sites.categories.values()))
 
     def _fit_sites(self, matrix: np.ndarray, sites: np.ndarray) -> None:
-        self.sites = [site for site in sorted(set(sites) - {""}) if (sites == site).sum() >= _MIN_SITE_SAMPLES]
         shift, spread = np.zeros((2, len(self.sites), matrix.shape[1]), dtype=np.float32)
         for index, site in enumerate(self.sites):
             rows = matrix[sites == site]
-            trust = len(rows) / (len(rows) + _MIN_SITE_SAMPLES)  # small sites are shrunk towards the whole cohort
+            trust = len(rows) / (len(rows) + _SITE_PRIOR_SAMPLES)  # small sites are shrunk towards the whole cohort
             shift[index], spread[index] = trust * rows.mean(axis=0), np.sqrt(trust * rows.var(axis=0) + 1 - trust)
         self.state |= {"site_shift": shift, "site_spread": spread}
 

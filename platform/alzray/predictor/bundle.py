@@ -37,16 +37,17 @@ class Bundle:
     selection: dict[str, Any]  # the study's label, filter and baseline rule, so that a labelled cohort can be scored
     inputs: dict[str, Input]
     parts: dict[str, Part]  # members first; the last gives the answer
-    training: dict[str, Any]  # see familiarity.py
+    training: dict[str, Any]  # see evaluation/familiarity.py and subjects.py
+    missing: dict[str, list[str]]  # by column, the codes that stand for an empty cell
 
     def save(self, folder: Path) -> None:
         inputs, parts = {}, {}
         for position, (name, spec) in enumerate(self.inputs.items()):
             inputs[name] = spec.model_dump(mode="json", exclude={"verdicts"}, exclude_none=True)
             if weights := getattr(spec, "weights", None):
-                inputs[name]["weights"] = _copied(Path(weights), folder, f"weights/{position}")
+                inputs[name]["weights"] = copied(Path(weights), folder, f"weights/{position}")
         for position, (name, part) in enumerate(self.parts.items()):
-            folders = [_copied(source, folder, f"fits/{position}-{at}") for at, source in enumerate(part.folders)]
+            folders = [copied(source, folder, f"fits/{position}-{at}") for at, source in enumerate(part.folders)]
             parts[name] = {"head": asdict(part.head), "folders": folders, "members": part.members}
         write_json(folder / _DESCRIPTION, {"format": MODEL_FORMAT} | vars(self) | {"inputs": inputs, "parts": parts})
 
@@ -72,17 +73,19 @@ class Bundle:
         }
         return cls(**stored | {"classes": tuple(stored["classes"]), "inputs": inputs, "parts": parts})
 
-    def load_models(self) -> Mapping[str, list[Model]]:
-        return {name: [load_model(folder) for folder in part.folders] for name, part in self.parts.items()}
+    def load_models(self, code: Path | None) -> Mapping[str, list[Model]]:
+        """`code` is the folder with the source of the user's own networks."""
+        return {name: [load_model(folder, code) for folder in part.folders] for name, part in self.parts.items()}
 
 
 def _upgrade_format_1(stored: dict[str, Any]) -> None:
+    stored["missing"] = {}
     for spec in stored["inputs"].values():
         if spec["kind"] == "hippocampus":
             spec["head_size"] = "scaled_template"
 
 
-def _copied(source: Path, folder: Path, name: str) -> str:
+def copied(source: Path, folder: Path, name: str) -> str:
     if source.is_dir():
         shutil.copytree(source, folder / name)
         return name

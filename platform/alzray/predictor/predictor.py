@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
@@ -9,22 +10,25 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from alzray.cohort.codes import without_codes
 from alzray.cohort.files import read_table
 from alzray.cohort.table import Table
 from alzray.errors import InputError, Problems
+from alzray.evaluation.familiarity import likely_codes, unusual
 from alzray.inputs.base import FileInput
 from alzray.inputs.prepare import Prepared, Runner, prepare, run_here
 from alzray.inputs.table import TableInput
 from alzray.models.contract import Model
 from alzray.predictor.bundle import Bundle
-from alzray.predictor.familiarity import subject_hashes, subject_key, unusual
+from alzray.predictor.subjects import trained_on
 from alzray.visits import Visits
 
 
 class Predictor:
     def __init__(self, folder: Path) -> None:
         self.bundle = Bundle.open(folder)
-        self.models = self.bundle.load_models()
+        # MLflow's layout has the bundle in data/, and the code in code/.
+        self.models = self.bundle.load_models(folder.parents[1] / "code" if folder.parent.name == "data" else None)
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -39,11 +43,27 @@ class Predictor:
     def file_columns(self) -> list[str]:
         return [c for spec in self.bundle.inputs.values() if isinstance(spec, FileInput) for c in spec.cohort_columns()]
 
+    def files_named(self, table: Table) -> list[Path]:
+        return [path for column in self.file_columns if table.has(column) for path in table.paths(column) if path]
+
     def table_of(self, cohort: pd.DataFrame | str | Path) -> Table:
         """Paths are relative to a cohort file, and for a data frame to the current folder."""
         if isinstance(cohort, pd.DataFrame):
             return Table.of_frame(cohort, "the data", Path.cwd())
-        return read_table(Path(cohort), [*self.columns, self.bundle.subject or ""])
+        subject = self.bundle.subject or ""
+        table = read_table(Path(cohort), [*self.columns, subject])
+        if subject and table.has(subject):
+            return table
+        # Without ids, only its position says whose a result is, so even a blank row gets one.
+        return read_table(Path(cohort), [*self.columns, subject], keep_positions=True)
+
+    @property
+    def thresholds(self) -> dict[str, float]:
+        """As columns of the result. Of two classes, the second is called when its probability is above `threshold`."""
+        thresholds = next(reversed(self.bundle.parts.values())).head.thresholds.tolist()
+        if len(self.classes) == 2:
+            return {"threshold": thresholds[1]}
+        return {f"threshold_{name}": value for name, value in zip(self.classes, thresholds, strict=True)}
 
     def predict(self, cohort: pd.DataFrame | str | Path) -> pd.DataFrame:
         """One row out for each row in, computed in this process. Only files from S3 leave a copy on disk."""
@@ -52,7 +72,8 @@ class Predictor:
     def predict_table(self, table: Table, cache: Path | None = None, runner: Runner = run_here) -> pd.DataFrame:
         """A row that fails has no probabilities, and its reason under `problem`."""
         Problems(table.lacking(self.columns)).raise_any()
-        table, problems = self._without_words(table)
+        table = without_codes(table, self.bundle.missing)
+        table, problems = self._without_unreadable_cells(table)
         mistyped = np.array([bool(found) for found in problems], dtype=bool)
         with ExitStack() as cleanup:
             if cache is None and self.file_columns:
@@ -71,10 +92,12 @@ class Predictor:
                 "subject": subjects,
                 "predicted": np.where(answered, np.array(self.classes)[head.decide(probabilities)], ""),
                 **{f"p_{name}": column for name, column in zip(self.classes, probabilities.T, strict=True)},
+                **self.thresholds,
                 "problem": [
                     "; ".join(p) or ("" if ok else "the model's inputs are empty")
                     for p, ok in zip(problems, answered, strict=True)
                 ],
+                "filled": np.where(answered, self._filled(prepared.visits), ""),
                 "far_from_training": far,
                 "trained_on": self.trained_on(subjects),
             }
@@ -94,25 +117,34 @@ class Predictor:
         return next(reversed(found.values()))
 
     def trained_on(self, subjects: list[str]) -> list[str]:
-        """yes or no; unknown without an id, or where the key of the machine that trained it is absent."""
-        key, training = subject_key(), self.bundle.training
-        if key is None or subject_hashes([""], key) != training["key_check"]:
-            return ["unknown"] * len(subjects)
-        known = set(training["subjects"])
-        hashed = zip(subjects, subject_hashes(subjects, key), strict=True)
-        return [("yes" if found in known else "no") if subject else "unknown" for subject, found in hashed]
+        return trained_on(subjects, self.bundle.training)
 
-    def _without_words(self, table: Table) -> tuple[Table, list[list[str]]]:
-        """Blanks each word that stands in a numeric column, and fails its row."""
+    def _filled(self, visits: Visits) -> list[str]:
+        """For each visit, the columns in which a model put a typical value in place of the cell."""
+        is_filled: dict[str, np.ndarray] = {}
+        for model in itertools.chain(*self.models.values()):
+            is_usable = model.usable(visits, model.recipe.inputs)
+            for column, gaps in model.filled(visits).items():
+                if gaps.any():
+                    is_filled[column] = is_filled.get(column, False) | (gaps & is_usable)
+        return [", ".join(column for column, gaps in is_filled.items() if gaps[row]) for row in range(len(visits))]
+
+    def _without_unreadable_cells(self, table: Table) -> tuple[Table, list[list[str]]]:
+        """Empties each word, and each undeclared missing-value code, in a numeric column, and fails its row."""
         problems: list[list[str]] = [[] for _ in range(len(table))]
-        for spec in self.bundle.inputs.values():
-            for column in spec.numeric if isinstance(spec, TableInput) else ():
-                words = table.words(column)
-                for position in np.flatnonzero(words):
-                    problems[position].append(
-                        f"column '{column}' should hold a number, but has '{table.text(column)[position]}'"
-                    )
-                table = table.with_text(column, np.where(words, "", table.text(column))) if words.any() else table
+
+        def refuse(cells: dict[str, np.ndarray], reason: str) -> Table:
+            for column, is_refused in cells.items():
+                for position in np.flatnonzero(is_refused):
+                    problems[position].append(reason.format(column=column, cell=table.text(column)[position]))
+            return table.emptied(cells)
+
+        for name, spec in self.bundle.inputs.items():
+            if isinstance(spec, TableInput) and spec.numeric:
+                words = {column: table.words(column) for column in spec.numeric}
+                table = refuse(words, "column '{column}' should hold a number, but has '{cell}'")
+                codes = likely_codes(spec.values(table), self.bundle.training["inputs"][name])
+                table = refuse(codes, "column '{column}' has {cell}, which looks like a missing-value code; empty it")
         return table, problems
 
 

@@ -20,7 +20,7 @@ class _Model:
         self._predictor = Predictor(folder)
 
     def predict(self, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
-        is_served = os.environ.get("_MLFLOW_IS_IN_SERVING_ENVIRONMENT") == "true"
+        is_served = _is_served()
         try:
             table = self._predictor.table_of(model_input)
             with tempfile.TemporaryDirectory() as uploads:
@@ -28,9 +28,29 @@ class _Model:
                 result = self._predictor.predict_table(table)
         except InputError as error:
             raise MlflowException.invalid_parameter_value(str(error)) from None
-        # Whether a person was in a dementia study is not for whoever can reach the server.
-        return result.assign(trained_on="unknown") if is_served else result
+        if not is_served:
+            return result
+        # Whether a person was in a dementia study is not for whoever can reach the server. And JSON has no NaN.
+        return result.assign(trained_on="unknown").astype(object).where(result.notna(), None)
 
 
 def _load_pyfunc(data_path: str) -> _Model:
+    if _is_served():
+        from mlflow.pyfunc import scoring_server
+
+        scoring_server.parse_csv_input = _csv_as_text
     return _Model(Path(data_path))
+
+
+def _is_served() -> bool:
+    return os.environ.get("_MLFLOW_IS_IN_SERVING_ENVIRONMENT") == "true"
+
+
+def _csv_as_text(csv_input: Any, schema: Any = None) -> pd.DataFrame:
+    """MLflow guesses a CSV's types, which turns the id 007 into 7. A signature of strings would stop that, but would
+    refuse every data frame with numbers for ids.
+    """
+    try:
+        return pd.read_csv(csv_input, dtype=str, keep_default_na=False)
+    except ValueError as error:
+        raise MlflowException.invalid_parameter_value(f"the request is not a CSV table: {error}") from None

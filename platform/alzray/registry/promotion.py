@@ -10,7 +10,7 @@ from mlflow import MlflowClient
 from alzray.errors import InputError
 from alzray.registry.versions import CHAMPION, get_version
 
-EVIDENCE, STUDY_FOLDER = "alzray.evidence", "alzray.study_folder"
+EVIDENCE, STUDY_FOLDER, CAUTIONS = "alzray.evidence", "alzray.study_folder", "alzray.cautions"
 _HISTORY = "alzray.earlier_champions"
 
 

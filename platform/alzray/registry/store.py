@@ -6,16 +6,21 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 import filelock
 
-from alzray.errors import AlzrayError
-from alzray.storage import home
+from alzray.digests import digest
+from alzray.errors import AlzrayError, InputError
+from alzray.home import close_to_others, home, is_address, private_folder, private_home
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
+
+_ARTIFACTS = "ALZRAY_ARTIFACTS"
+_DATABASE_SERVERS = ("postgresql", "mysql", "mssql")
 
 
 def is_embedded() -> bool:
@@ -37,20 +42,53 @@ def shown_uri() -> str:
 
 
 def artifact_location(experiment: str) -> str | None:
-    """A server decides for itself. For a database, MLflow would use the current folder, which a job loses."""
-    return None if is_server() else (home() / "artifacts" / experiment).as_uri()
+    """Where an experiment's models go. None leaves that to the store, as any server or managed service can."""
+    root = os.environ.get(_ARTIFACTS)
+    if root and is_address(root):
+        return f"{root.rstrip('/')}/{experiment}"
+    if root:
+        return private_folder(Path(root).expanduser().absolute() / experiment).as_uri()
+    if is_embedded():
+        return (private_home() / "artifacts" / experiment).as_uri()
+    if _scheme() == "sqlite":  # beside the database, so that whoever can open the one can open the other
+        database = Path(tracking_uri().partition(":///")[2].partition("?")[0]).absolute()
+        return (private_folder(database.parent / "artifacts") / experiment).as_uri()
+    return None
+
+
+def require_place_for_artifacts() -> None:
+    if _scheme() in _DATABASE_SERVERS and not os.environ.get(_ARTIFACTS):
+        raise InputError(
+            f"MLFLOW_TRACKING_URI names a database, {shown_uri()}, which holds no files. On this machine's own disk, "
+            f"nobody else could load the models. Set {_ARTIFACTS} to a shared folder or an s3:// address."
+        )
+
+
+def _scheme() -> str:
+    return urlsplit(tracking_uri()).scheme.partition("+")[0]
 
 
 def one_at_a_time() -> filelock.BaseFileLock:
     """For a look into the store and a change that depends on it, among the runs that share ALZRAY_HOME."""
-    home().mkdir(parents=True, exist_ok=True)
-    return filelock.FileLock(home() / "mlflow.lock", is_singleton=True)
+    return filelock.FileLock(private_home() / "mlflow.lock", is_singleton=True)
+
+
+def registering(name: str) -> filelock.BaseFileLock:
+    """For finding a version of one model, or else adding it. Nothing else waits for this."""
+    return filelock.FileLock(private_folder(home() / "locks") / digest(tracking_uri(), name))
+
+
+def _close_embedded_store() -> None:
+    if is_embedded():
+        (private_home() / "mlflow.db").touch(mode=0o600)
+        close_to_others(home() / "mlflow.db")
 
 
 def open_client() -> MlflowClient:
     from mlflow import MlflowClient
 
     with one_at_a_time():  # two runs must not both create the tables
+        _close_embedded_store()
         client = MlflowClient(tracking_uri(), os.environ.get("MLFLOW_REGISTRY_URI") or tracking_uri())
         if not is_server():
             client.search_registered_models(max_results=1)
@@ -69,7 +107,7 @@ def explained(remedy: str) -> Iterator[None]:
 
 
 def ui_command(port: int) -> list[str]:
-    home().mkdir(parents=True, exist_ok=True)
+    _close_embedded_store()
     store = ["--backend-store-uri", tracking_uri(), "--default-artifact-root", (home() / "artifacts").as_uri()]
     return [
         sys.executable,

@@ -12,10 +12,10 @@ from typing import Any
 from mlflow.entities import Metric, Param, RunTag
 from mlflow.exceptions import MlflowException
 
+from alzray.digests import digest
 from alzray.registry.store import artifact_location, open_client
-from alzray.storage import digest
 
-_KEY, _STUDY = "alzray.key", "alzray.study_key"
+_KEY, _STUDY, _RESULT = "alzray.key", "alzray.study_key", "alzray.result"
 _MOST_PARAM_CHARACTERS = 500
 
 
@@ -27,6 +27,8 @@ class Tracker:
         self._experiment = self._experiment_id(study)
         self._runs: dict[str, str] = {}
         self._finished: set[str] = set()
+        self._running: set[str] = set()
+        self._results: dict[str, str] = {}  # for each run with held-out figures, the fingerprint of their model
         self._logged_epochs: dict[str, int] = {}
         page = None
         while page is None or page.token:
@@ -38,6 +40,10 @@ class Tracker:
                 self._logged_epochs[run.info.run_id] = int(run.data.metrics.get("epoch", 0))
                 if run.info.status == "FINISHED":
                     self._finished.add(run.info.run_id)
+                if run.info.status == "RUNNING":
+                    self._running.add(run.info.run_id)
+                if "auc" in run.data.metrics:
+                    self._results[run.info.run_id] = run.data.tags.get(_RESULT, "")
         self.study_run = self.run("study", study, None)
 
     def run(self, key: str, name: str, parent: str | None) -> str:
@@ -45,10 +51,19 @@ class Tracker:
         if key not in self._runs:
             tags = {_KEY: key, _STUDY: self._study_key} | ({"mlflow.parentRunId": parent} if parent else {})
             self._runs[key] = self.client.create_run(self._experiment, tags=tags, run_name=name).info.run_id
+            self._running.add(self._runs[key])
         return self._runs[key]
 
     def model_run(self, model: str) -> str:
         return self.run(f"model {model}", model, self.study_run)
+
+    def result_run(self, model: str, fingerprint: str) -> str:
+        """The run for a version's figures. Those of an extended study leave the earlier version's run alone."""
+        run = self.model_run(model)
+        if self._results.get(run, fingerprint) != fingerprint:
+            run = self.run(f"model {model} {fingerprint}", model, self.study_run)
+        self.client.set_tag(run, _RESULT, fingerprint)
+        return run
 
     def is_finished(self, run: str) -> bool:
         return run in self._finished
@@ -72,9 +87,16 @@ class Tracker:
             self.client.log_batch(run, metrics=points)
             self._logged_epochs[run] = len(curve)
 
-    def end(self, run: str, status: str = "FINISHED") -> None:
-        self.client.set_terminated(run, status)
+    def end(self, run: str) -> None:
+        self.client.set_terminated(run, "FINISHED")
         self._finished.add(run)
+        self._running.discard(run)
+
+    def end_running(self, status: str) -> None:
+        """Ends the runs that are still open, the study's own first, since a job that is stopped has only seconds."""
+        for run in sorted(self._running.copy(), key=lambda run: run != self.study_run):
+            self.client.set_terminated(run, status)
+            self._running.discard(run)
 
     def _experiment_id(self, name: str) -> str:
         if (found := self.client.get_experiment_by_name(name)) is None:

@@ -18,10 +18,12 @@ from mlflow.exceptions import MlflowException
 from mlflow.models import ModelSignature
 from mlflow.types.schema import AnyType, ColSpec, Schema
 
+from alzray.digests import PACKAGE, digest
 from alzray.errors import InputError
+from alzray.home import private_home
 from alzray.predictor.predictor import Predictor
 from alzray.registry.store import explained, open_client, shown_uri
-from alzray.storage import PACKAGE, atomic, digest, home
+from alzray.storage import atomic
 
 CHALLENGER, CHAMPION = "challenger", "champion"
 FINGERPRINT = "alzray.fingerprint"
@@ -38,11 +40,16 @@ def find_version(client: MlflowClient, name: str, fingerprint: str) -> str | Non
     return str(found[0].version) if found else None
 
 
+def any_version(client: MlflowClient, name: str) -> ModelVersion | None:
+    return next(iter(client.search_model_versions(f"name = '{name}'", max_results=1)), None)
+
+
 def register(
     client: MlflowClient,
     run: str,
     name: str,
     bundle: Path,
+    predictor: Predictor,
     libraries: Iterable[str],
     code: Iterable[Path],
     card: str,
@@ -58,7 +65,7 @@ def register(
             loader_module="alzray.registry.flavor",
             data_path=str(bundle),
             code_paths=[str(path) for path in (package, *code)],
-            signature=_signature(Predictor(bundle)),
+            signature=_signature(predictor),
             pip_requirements=[_pinned(library) for library in dict.fromkeys([*_CORE, *libraries])],
         )
         (folder / "model-card.md").write_text(card, encoding="utf-8")
@@ -107,13 +114,15 @@ def bundle_of(uri: str) -> Path:
 
 
 def downloaded(client: MlflowClient, version: ModelVersion) -> Path:
-    folder = home() / "models" / digest(version.source, version.tags.get(FINGERPRINT))
+    """Its bundle, with its code beside it as MLflow lays them out."""
+    folder = private_home() / "models" / digest("whole", version.source, version.tags.get(FINGERPRINT))
     if not folder.is_dir():
         with atomic(folder) as draft:
-            mlflow.artifacts.download_artifacts(
-                f"{version.source}/data/{BUNDLE}", dst_path=str(draft), tracking_uri=client.tracking_uri
-            )
-    return folder / BUNDLE
+            for part in ("data", "code"):
+                mlflow.artifacts.download_artifacts(
+                    f"{version.source}/{part}", dst_path=str(draft), tracking_uri=client.tracking_uri
+                )
+    return folder / "data" / BUNDLE
 
 
 def _signature(predictor: Predictor) -> ModelSignature:
@@ -127,7 +136,8 @@ def _signature(predictor: Predictor) -> ModelSignature:
         ColSpec("long", "row"),
         *(ColSpec("string", name) for name in ("subject", "predicted")),
         *(ColSpec("double", f"p_{name}") for name in predictor.classes),
-        *(ColSpec("string", name) for name in ("problem", "far_from_training", "trained_on")),
+        *(ColSpec("double", name) for name in predictor.thresholds),
+        *(ColSpec("string", name) for name in ("problem", "filled", "far_from_training", "trained_on")),
     ]
     return ModelSignature(Schema([*(cell(name, False) for name in predictor.columns), *subject]), Schema(outputs))
 

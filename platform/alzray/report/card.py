@@ -15,7 +15,7 @@ def model_card(findings: Findings, model: str, registered: str, holds_training_r
     shares = zip(plan.cohort.classes, outcome.head.thresholds, strict=True)
     paragraphs = [
         DISCLAIMER,
-        " ".join([verdict(metrics, model), *cautions(metrics)]),
+        " ".join([verdict(metrics, model), *cautions(metrics, model)]),
         "; ".join(f"{title} {interval(metrics['models'][model][key])}" for key, title in METRIC_NAMES.items()) + ".",
         f"It calls the class whose probability is highest relative to: {', '.join(f'{c} {t:.3f}' for c, t in shares)}. "
         "Probabilities are calibrated to the training cohort, and do not carry over to another prevalence.",

@@ -9,8 +9,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from alzray.addresses import as_given
 from alzray.report.wording import against_controls, cautions, interval, verdict
-from alzray.storage import as_given
 
 if TYPE_CHECKING:
     from alzray.stages.results import Result
@@ -53,7 +53,7 @@ def print_result(result: Result) -> None:
     print_table(
         pd.DataFrame(rows, columns=["Model", "AUC (95% interval)", "Bal. acc.", "Adds to demographics", "Controls"])
     )
-    print("\n".join([verdict(metrics, "best"), *cautions(metrics)]))
+    print("\n".join([verdict(metrics, "best"), *cautions(metrics, "best")]))
     _, name, version = result.models["best"].split("/")
     print(f"\nReport:   {as_given(result.report)}")
     print("Runs:     alzray ui")

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 import numpy as np
-from sklearn.calibration import calibration_curve
 from sklearn.metrics import precision_recall_curve, roc_curve
 
+from alzray.cohort.weights import visit_weights
 from alzray.report.drawing import panels
 from alzray.report.pages import Block
 from alzray.stages.results import Findings
@@ -25,12 +25,11 @@ def curve_blocks(findings: Findings) -> Iterator[Block]:
             found = findings.scores.predictions[name]
             truth, scores = found.labels == positive, found.probabilities[:, positive]
             if truth.any() and not truth.all():
-                roc.plot(*roc_curve(truth, scores)[:2], label=f" {name}")
-                recall.plot(*precision_recall_curve(truth, scores, drop_intermediate=True)[1::-1])
-                bins = int(np.clip(len(truth) // 20, 2, 10))
-                calibration.plot(
-                    *calibration_curve(truth, scores.clip(0, 1), n_bins=bins, strategy="quantile")[::-1], marker="."
-                )
+                weights = visit_weights(found.subjects)
+                roc.plot(*roc_curve(truth, scores, sample_weight=weights)[:2], label=f" {name}")
+                precisions = precision_recall_curve(truth, scores, sample_weight=weights, drop_intermediate=True)
+                recall.plot(*precisions[1::-1])
+                calibration.plot(*_calibration_curve(truth, scores, weights), marker=".")
         roc.set(title=f"ROC: {classes[positive]}", xlabel="1 - specificity", ylabel="Sensitivity")
         recall.set(title="Precision and recall", xlabel="Sensitivity", ylabel="Precision", ylim=(0, 1.02))
         calibration.set(title="Calibration", xlabel="Predicted probability", ylabel="Observed share")
@@ -59,4 +58,12 @@ def curve_blocks(findings: Findings) -> Iterator[Block]:
             xticklabels=classes,
             yticklabels=classes,
         )
-    yield Block("Confusion matrices", figure)
+    yield Block("Confusion matrices", figure, "These count visits. The metrics weigh each subject once.")
+
+
+def _calibration_curve(truth: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The mean probability and the observed share, in groups of about as many subjects each."""
+    quantiles = np.linspace(0, 1, int(np.clip(weights.sum() // 20, 2, 10)) + 1)[1:-1]
+    group_of = np.searchsorted(np.quantile(scores, quantiles, weights=weights, method="inverted_cdf"), scores)
+    groups = [group_of == group for group in np.unique(group_of)]
+    return np.array([[np.average(values[own], weights=weights[own]) for own in groups] for values in (scores, truth)])

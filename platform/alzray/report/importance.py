@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from alzray.models.catalogue import load_model
 from alzray.models.contract import Model
 from alzray.report.drawing import bar_figure
 from alzray.report.pages import Block
@@ -33,7 +32,7 @@ def importance_blocks(findings: Findings) -> Iterator[Block]:
                 : min(_MOST_ROWS, max(2, _MOST_VALUES // width**2))
             ]
             tables = {used: _as_columns(visits.inputs[used].take(rows)) for used in recipe.reads}
-            effects = _effects([load_model(fit.folder / "model") for fit in fits], tables)
+            effects = _effects([fit.model() for fit in fits], tables)
             note = (
                 "How far the registered model's probabilities move when one column is swapped between visits. "
                 "It shows reliance, not cause."

@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 from alzray.inputs.kinds import forms
 from alzray.inputs.mri import MriInput
 from alzray.inputs.volume import VolumeInput
-from alzray.models.catalogue import load_model
 from alzray.mri.scan import Grid, Scan
+from alzray.outputs import Outputs
 from alzray.report.drawing import panels
 from alzray.report.pages import Block
 from alzray.stages.results import Findings
@@ -22,7 +22,7 @@ from alzray.visits import Form
 _MOST_VISITS = 12
 
 
-def map_blocks(findings: Findings, folder: Path, files: list[Path]) -> Iterator[Block]:
+def map_blocks(findings: Findings, outputs: Outputs, files: list[Path]) -> Iterator[Block]:
     """Adds the NIfTI files that it writes to `files`."""
     for name in findings.fitted_models:
         fit = findings.outcomes[name][findings.plan.splits[0].name].refits[0]
@@ -32,7 +32,7 @@ def map_blocks(findings: Findings, folder: Path, files: list[Path]) -> Iterator[
             continue
         from alzray.models.networks.network import Network
 
-        network = load_model(fit.folder / "model")
+        network = fit.model()
         assert isinstance(network, Network)
         rows = fit.predict[:_MOST_VISITS]
         explained = network.explain(findings.prepared.visits.take(rows, fit.recipe.reads))
@@ -43,7 +43,7 @@ def map_blocks(findings: Findings, folder: Path, files: list[Path]) -> Iterator[
                 if isinstance(spec := findings.plan.inputs.get(reference), MriInput | VolumeInput):
                     from alzray.mri.read import write_scan
 
-                    files.append(folder / "maps" / f"{name}-{kind}.nii.gz")
+                    files.append(outputs.claimed(f"maps/{name}-{kind}.nii.gz"))
                     write_scan(Scan(heat.astype(np.float32), spec.output_grid().affine), files[-1])
                     stored = " maps/ has it as NIfTI."
                 if isinstance(spec, MriInput):

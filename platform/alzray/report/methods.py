@@ -11,6 +11,7 @@ from alzray.inputs.base import ArrayInput, Input
 from alzray.inputs.mri import MriInput
 from alzray.inputs.table import TableInput
 from alzray.models.catalogue import family
+from alzray.models.own_code import without_folder
 from alzray.report.wording import joined
 from alzray.stages.plan import Plan
 from alzray.stages.results import Findings
@@ -45,8 +46,9 @@ def methods(findings: Findings) -> str:
         *(f"Model {name} was {_model(findings, name)}." for name in _one_per_grid(study.models)),
         f"Models were tested {test_scheme(plan)}; all splits were by subject. Within each training set, {inner} inner "
         "folds chose hyperparameters and the best model, and gave the predictions on which calibration and stacks "
-        "were fitted. A class was called when its probability most exceeded its share of the training visits.",
-        f"Metrics are over visits{'' if study.evaluation.test.is_locked else ', averaged over outer folds'}. Their 95% "
+        "were fitted. A class was called when its probability most exceeded its share of the training subjects.",
+        "Each subject had the same weight in training and in the metrics, shared among their visits"
+        f"{'' if study.evaluation.test.is_locked else '; metrics were averaged over outer folds'}. Their 95% "
         f"intervals come from {DRAWS} resamples of subjects"
         f"{'' if study.evaluation.test.is_locked else ', widened by the correction of Nadeau and Bengio'}.",
         f"Chance was estimated from {study.controls.full_permutations or study.controls.permutations} permutations of "
@@ -100,7 +102,7 @@ def _model(findings: Findings, name: str) -> str:
     if spec.combines:
         return f"{_STACKS[spec.method]} {joined(list(spec.members))}"
     works = [work for work in findings.fitting.work if work.model == name and work.split.name != FINAL]
-    described = f"{spec.family} on {joined(list(spec.inputs))}" + (
+    described = f"{without_folder(spec.family)} on {joined(list(spec.inputs))}" + (
         ", with site effects removed" if spec.harmonise else ""
     )
     if sweeps := [work.sweep for work in works if work.sweep]:

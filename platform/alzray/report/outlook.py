@@ -10,6 +10,8 @@ from alzray.cohort.dealing import strata
 from alzray.errors import some
 from alzray.inputs.table import TableInput
 from alzray.report.methods import test_scheme
+from alzray.report.wording import shift_warning
+from alzray.stages.cautions import shifts_between_cohorts
 from alzray.stages.plan import Plan
 
 
@@ -24,6 +26,7 @@ def outlook(plan: Plan) -> str:
     lines += [
         f"  {count} left out: {reason}" for reason, count in Counter(e.reason for e in cohort.excluded).most_common(10)
     ]
+    lines += [f"  {place} is taken for a note or a total" for place in cohort.table.footers]
     for name, spec in plan.inputs.items():
         if isinstance(spec, TableInput):
             for column, filled in (values := spec.values(cohort.table)).filled().items():
@@ -36,5 +39,6 @@ def outlook(plan: Plan) -> str:
     for name, located in plan.located.items():
         if problems := [found.problem for found in located if found.problem]:
             lines.append(f"  {name}: {len(problems)} will be excluded: {some(problems, 3)}")
+    lines += [f"  {shift_warning(*shift)}" for shift in shifts_between_cohorts(plan).items()]
     fits = "As many fits as the time budget allows" if plan.fits_ahead is None else f"Up to {plan.fits_ahead} fits"
     return "\n".join([*lines, f"  Tested {test_scheme(plan)}", f"  {fits} ahead, and the controls"])

@@ -12,8 +12,7 @@ import matplotlib
 import pandas as pd
 
 from alzray.cohort.files import write_csv
-from alzray.cohort.leakage import is_diagnostic_score
-from alzray.inputs.table import TableInput
+from alzray.outputs import Outputs
 from alzray.report.cohort import cohort_blocks
 from alzray.report.curves import curve_blocks
 from alzray.report.drawing import STYLE
@@ -24,13 +23,13 @@ from alzray.report.pages import Block, data_uri, write_page
 from alzray.report.performance import result_blocks
 from alzray.report.search import search_blocks
 from alzray.report.sounds import sound_blocks
-from alzray.report.wording import cautions, joined, verdict
+from alzray.report.wording import cautions, verdict
 from alzray.stages.results import Findings, Result
 from alzray.storage import write_text
 from alzray.study.spec import BEST
 
 
-def write_report(findings: Findings, registered: Mapping[str, str], folder: Path) -> list[Path]:
+def write_report(findings: Findings, registered: Mapping[str, str], outputs: Outputs) -> list[Path]:
     """Returns the files that it wrote beside report.html."""
     files: list[Path] = []
     times = pd.DataFrame({"Stage": list(findings.seconds), "Seconds": [f"{s:.1f}" for s in findings.seconds.values()]})
@@ -41,7 +40,7 @@ def write_report(findings: Findings, registered: Mapping[str, str], folder: Path
             "Search and training": [*search_blocks(findings)],
             "What the models use": [
                 *importance_blocks(findings),
-                *map_blocks(findings, folder, files),
+                *map_blocks(findings, outputs, files),
                 *sound_blocks(findings),
             ],
             "This run": [
@@ -50,47 +49,36 @@ def write_report(findings: Findings, registered: Mapping[str, str], folder: Path
             ],
         }
         shown = {
-            title: [_stored(block, folder, files) for block in blocks] for title, blocks in sections.items() if blocks
+            title: [_stored(block, outputs, files) for block in blocks] for title, blocks in sections.items() if blocks
         }
     metrics = findings.scores.metrics
+    comparison = metrics["comparisons"][BEST]
     write_page(
         "report.html",
-        folder / "report.html",
+        outputs.claimed("report.html"),
         name=findings.plan.study.name,
-        verdict=[verdict(metrics, BEST), *cautions(metrics), *_circularity(findings)],
-        good=metrics["comparisons"][BEST]["beats_controls"],
+        verdict=[verdict(metrics, BEST), *cautions(metrics, BEST)],
+        good=comparison["beats_controls"] and comparison["calls_beat_chance"],
         sections=shown,
         methods=methods(findings),
     )
     return files
 
 
-def write_index(results: Mapping[str, Result], folder: Path) -> None:
-    write_page(
-        "tasks.html", folder / "report.html", verdicts={task: verdict(r.metrics, BEST) for task, r in results.items()}
-    )
+def write_index(results: Mapping[str, Result], file: Path) -> None:
+    write_page("tasks.html", file, verdicts={task: verdict(r.metrics, BEST) for task, r in results.items()})
 
 
-def _circularity(findings: Findings) -> list[str]:
-    tables = [spec for spec in findings.plan.inputs.values() if isinstance(spec, TableInput)]
-    scores = list(dict.fromkeys(column for spec in tables for column in spec.columns if is_diagnostic_score(column)))
-    return (
-        [f"The inputs include {joined(scores)}. Such scores enter the diagnosis, so these results are partly circular."]
-        if scores
-        else []
-    )
-
-
-def _stored(block: Block, folder: Path, files: list[Path]) -> dict[str, Any]:
+def _stored(block: Block, outputs: Outputs, files: list[Path]) -> dict[str, Any]:
     name = re.sub(r"[^\w@]+", "-", block.title.lower()).strip("-")[:100]
     if isinstance(block.content, pd.DataFrame):
-        files.append(folder / "tables" / f"{name}.csv")
+        files.append(outputs.claimed(f"tables/{name}.csv"))
         write_csv(block.content, files[-1])
         return vars(block) | {"kind": "table"}
     if isinstance(block.content, bytes):
         return vars(block) | {"kind": "sound", "content": data_uri(block.content, "audio/wav")}
     svg = io.StringIO()
     block.content.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
-    files.append(folder / "figures" / f"{name}.svg")
+    files.append(outputs.claimed(f"figures/{name}.svg"))
     write_text(files[-1], svg.getvalue())
     return vars(block) | {"kind": "figure", "content": data_uri(svg.getvalue().encode(), "image/svg+xml")}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
 import time
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,8 @@ class Board:
     """Starts empty, since a resumed study sends everything again from its records."""
 
     def __init__(self, folder: Path) -> None:
-        shutil.rmtree(folder, ignore_errors=True)
+        for events in folder.glob("*/events.out.tfevents.*.[0-9][0-9][0-9][0-9][0-9][0-9]"):
+            events.unlink()
         self._folder = folder
         self._epochs: dict[str, int] = {}
 

@@ -60,15 +60,47 @@ def over_demographics(comparison: Mapping[str, Any]) -> str:
 def verdict(metrics: Mapping[str, Any], model: str) -> str:
     comparison = metrics["comparisons"][model]
     auc = interval(metrics["models"][model]["auc"])
+    calls = ""
+    if not comparison["calls_beat_chance"]:
+        accuracy = interval(metrics["models"][model]["balanced_accuracy"])
+        calls = f"At its threshold, its calls are not shown to beat chance: balanced accuracy {accuracy}. "
     return (
-        f"On held-out subjects, {model} has AUC {auc}. It {against_controls(comparison)}. "
+        f"On held-out subjects, {model} has AUC {auc}. It {against_controls(comparison)}. {calls}"
         f"{over_demographics(comparison)}"
     )
 
 
-def cautions(metrics: Mapping[str, Any]) -> list[str]:
+def cautions(metrics: Mapping[str, Any], model: str) -> list[str]:
     """What a reader must know beside the verdict."""
-    return [*_exclusions(metrics), *_shortcuts(metrics)]
+    return [
+        *_circularity(metrics["comparisons"][model]),
+        *_shifts(metrics),
+        *_exclusions(metrics),
+        *_shortcuts(metrics),
+    ]
+
+
+def _circularity(comparison: Mapping[str, Any]) -> list[str]:
+    lines = []
+    if columns := comparison["near_copies_of_label"]:
+        lines.append(
+            f"The study names {joined(columns)} as intended. Alone, such a column all but gives the label, so these "
+            "results say little of the other inputs."
+        )
+    if scores := comparison["diagnostic_scores"]:
+        lines.append(
+            f"The inputs include {joined(scores)}. "
+            "Such scores enter the diagnosis, so these results are partly circular."
+        )
+    return lines
+
+
+def _shifts(metrics: Mapping[str, Any]) -> list[str]:
+    return [shift_warning(cohort, columns) for cohort, columns in metrics["shifted_columns"].items()]
+
+
+def shift_warning(cohort: str, columns: list[str]) -> str:
+    return f"In {cohort}, {joined(columns)} lies far from the training data as a whole. Is the unit or coding the same?"
 
 
 def _exclusions(metrics: Mapping[str, Any]) -> list[str]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import time
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +13,16 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from alzray.cohort.weights import thinned
+from alzray.digests import code_digest, digest
 from alzray.errors import AlzrayError, InputError
-from alzray.models.catalogue import family, new_model, save_model
+from alzray.models.catalogue import family, load_model, new_model, save_model
 from alzray.models.contract import Model, Recipe, Training, Watch
-from alzray.storage import atomic, code_digest, digest, fetched, is_stored, read_json, remove, write_json
+from alzray.models.own_code import folder_of
+from alzray.storage import atomic, fetched, is_stored, read_json, remove, write_json
 from alzray.visits import Columns
 
-_MODEL_CODE = ("models/**/*.py", "cohort/dealing.py", "search/fits.py")
+_MODEL_CODE = ("models/**/*.py", "cohort/anonymity.py", "cohort/dealing.py", "cohort/weights.py", "search/fits.py")
 
 
 class _Stopped(Exception):
@@ -52,6 +55,10 @@ class Fit:
 
     def facts(self) -> dict[str, Any]:
         return dict(read_json(fetched(self.folder) / "facts.json"))
+
+    def model(self) -> Model:
+        """The fitted model, if it was kept."""
+        return load_model(fetched(self.folder) / "model", folder_of(self.recipe.family))
 
     def table_cells(self, data: Training) -> float:
         """How much it reads; infinite if that is arrays."""
@@ -125,6 +132,7 @@ class Records:
     _fingerprints: dict[str, np.ndarray] = field(default_factory=dict)
 
     def fit(self, title: str, recipe: Recipe, train: np.ndarray, predict: np.ndarray, keep_model: bool = False) -> Fit:
+        train = thinned(train, self.data.subjects, self.data.labels)
         key = digest(self.key(recipe, train, predict), keep_model)
         return Fit(title, recipe, train, predict, self.folder / "fits" / key, keep_model)
 
@@ -134,7 +142,7 @@ class Records:
         for name in recipe.reads:
             rows.update(self._fingerprint(name)[np.concatenate([train, predict])].tobytes())
         code = code_digest(*_MODEL_CODE), family(recipe.family).outside_fingerprint(recipe.params)
-        return digest(asdict(recipe), rows.hexdigest(), code)
+        return digest(recipe.as_stored(), rows.hexdigest(), code)
 
     def _fingerprint(self, name: str) -> np.ndarray:
         if name not in self._fingerprints:

@@ -9,10 +9,11 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
+from alzray.digests import PACKAGE
 from alzray.errors import InputError, Problems, did_you_mean
 from alzray.models.catalogue import THIRTEEN, family
+from alzray.models.own_code import without_folder
 from alzray.settings import Settings
-from alzray.storage import PACKAGE
 from alzray.text import read_yaml
 
 _FAMILY = "family"
@@ -59,6 +60,13 @@ class Space:
 
     ranges: dict[str, dict[str, Range]]
     fixed: dict[str, dict[str, Any]]
+
+    def described(self) -> str:
+        """The same wherever the user's code lies."""
+        ranges, fixed = (
+            {without_folder(name): own for name, own in part.items()} for part in (self.ranges, self.fixed)
+        )
+        return repr(Space(ranges, fixed))
 
     def starting_points(self) -> list[dict[str, Any]]:
         """As Optuna's parameters: each family's defaults, then the first family's other choices, one at a time."""

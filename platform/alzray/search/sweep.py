@@ -13,12 +13,12 @@ import numpy as np
 import optuna
 
 from alzray.cohort.splits import Split
+from alzray.digests import digest
 from alzray.models.catalogue import family
 from alzray.models.contract import Recipe
 from alzray.search.fits import Records, monitored
 from alzray.search.spaces import Space
 from alzray.search.trials import Trial, TrialResult
-from alzray.storage import digest
 
 BATCH = 4
 _FIRST_FOLD_GRACE = 0.03  # AUC; one small fold says little
@@ -49,7 +49,7 @@ class Sweep:
     @property
     def key(self) -> str:
         """Names this sweep's data, folds and space, through its first trial."""
-        return digest(self.trials()[0].file.name, repr(self.space))
+        return digest(self.trials()[0].file.name, self.space.described())
 
     def trials(self) -> list[Trial]:
         return [trial for trial, _ in list(self.finished)] + [trial for _, trial in self._batch]
@@ -90,7 +90,8 @@ class Sweep:
         if family(name).is_network:
             fits[0] = monitored(fits[0], self._cutoffs(recipe.params))
         bars = self._bars(len(folds))
-        validation_labels = self._records.data.labels[self.split.train].tolist()
+        data = self._records.data
+        validation_labels = [data.labels[self.split.train].tolist(), data.subjects[self.split.train].tolist()]
         key = digest(
             [fit.folder.name for fit in fits], bars, validation_labels, self.model, self.split.name, asked.number
         )

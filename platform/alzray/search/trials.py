@@ -62,7 +62,7 @@ class Trial:
         with np.load(self.file) as stored:
             return np.asarray(stored["probabilities"])
 
-    def run(self, labels: np.ndarray, predict_fold: Callable[[Fit], np.ndarray | None]) -> TrialResult:
+    def run(self, data: Training, predict_fold: Callable[[Fit], np.ndarray | None]) -> TrialResult:
         started = time.perf_counter()
         state: Literal["complete", "pruned", "failed"] = "complete"
         scores, parts, error = [], [np.zeros((0, self.recipe.n_classes))], ""
@@ -70,7 +70,7 @@ class Trial:
             for fit, bar in zip(self.fits, [*self.bars, -np.inf], strict=True):
                 if (probabilities := predict_fold(fit)) is not None:
                     parts.append(probabilities)
-                    scores.append(auc(labels[fit.predict], probabilities))
+                    scores.append(auc(data.labels[fit.predict], probabilities, data.subjects[fit.predict]))
                 if probabilities is None or np.mean(scores) < bar:
                     state = "pruned"
                     break

@@ -11,6 +11,7 @@ import torch
 from safetensors.torch import save_file
 from torch.nn import functional as F
 
+from alzray.addresses import local, refreshed
 from alzray.cohort.files import read_table
 from alzray.device import default_device
 from alzray.engine.work import Engine
@@ -30,8 +31,9 @@ from alzray.mri.read import read_scan
 from alzray.mri.resample import resample
 from alzray.mri.scan import Scan, dice
 from alzray.mri.temporal import CROP_GRIDS, normalised
+from alzray.outputs import Outputs
 from alzray.segmenter.crops import LabelledCrops, to_crop_shape
-from alzray.storage import atomic, local, refreshed, write_json
+from alzray.storage import atomic, write_json
 from alzray.study.spec import Resources
 
 _MUSE_LABELS = (48, 47)  # left, right
@@ -44,6 +46,12 @@ Head = tuple[Output, Scan]  # preprocessed scan and its labels
 
 def train_hippocampus(decathlon: Path, heads: Path, out: Path, epochs: int, resources: Resources) -> dict[str, Any]:
     """`decathlon` has imagesTr and labelsTr. `heads` is a table with the columns t1 and labels (MUSE numbering)."""
+    with Outputs(out, [local(heads)]) as outputs:
+        outputs.claim(out / name for name in ("weights.safetensors", "curve.json", "scores.json"))
+        return _train_and_score(decathlon, heads, out, epochs, resources)
+
+
+def _train_and_score(decathlon: Path, heads: Path, out: Path, epochs: int, resources: Resources) -> dict[str, Any]:
     weights = out / "weights.safetensors"
     with Engine(out, default_cache()) as engine:
         crops, test_crops = _split(_decathlon_crops(refreshed(local(decathlon))), _KEPT_OUT["decathlon"])

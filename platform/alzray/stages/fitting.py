@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from alzray.cohort.splits import FINAL, Split
+from alzray.digests import digest
 from alzray.engine.work import Engine
 from alzray.errors import InputError
 from alzray.models.catalogue import family
@@ -19,7 +20,6 @@ from alzray.search.sweep import Sweep
 from alzray.search.trials import Trial
 from alzray.stages.controls import PREFIX, SITE_INPUT
 from alzray.stages.plan import Plan, trial_limit
-from alzray.storage import digest
 from alzray.study.spec import ModelSpec, Resources
 
 _PROBE_VISITS = 8

@@ -8,18 +8,16 @@ from pathlib import Path
 import pandas as pd
 
 from alzray.cohort.cohort import Cohort, load_cohort
-from alzray.cohort.leakage import files_shared_by_subjects, recodes_label
 from alzray.cohort.splits import Split, make_fold_table, splits_of
-from alzray.cohort.table import normal_name
-from alzray.errors import InputError, Problems, some
+from alzray.digests import content_digest, digest
+from alzray.errors import InputError, Problems
 from alzray.inputs.base import ArrayInput, FileInput, Input
-from alzray.inputs.duplicates import file_contents
-from alzray.inputs.files import Located, locate
+from alzray.inputs.files import Located
 from alzray.inputs.kinds import forms, with_sources
 from alzray.inputs.table import TableInput
 from alzray.models.catalogue import THIRTEEN, family
 from alzray.search.spaces import Space, load_space
-from alzray.storage import content_digest, digest
+from alzray.stages.data_checks import checked_files, checked_table, codes_outside_inputs, repeated_people
 from alzray.study.spec import ModelSpec, Study
 from alzray.visits import Form
 
@@ -45,6 +43,14 @@ class Plan:
             return None
         inner = self.study.evaluation.inner_folds
         return len(self.splits) * sum(trial_limit(spec) * inner + 1 for spec in fitted)
+
+    def files_read(self) -> list[Path]:
+        study, evaluation = self.study, self.study.evaluation
+        cohorts = study.cohort.values() if isinstance(study.cohort, dict) else [study.cohort]
+        spaces = (spec.space for spec in study.models.values())
+        named = [*cohorts, evaluation.test.cohort, evaluation.fold_table, *spaces]
+        listed = [file for visits in self.located.values() for found in visits for file in found.files]
+        return [*filter(None, named), *listed]
 
     def data_fingerprint(self) -> str:
         tables = [spec.values(self.cohort.table) for spec in self.inputs.values() if isinstance(spec, TableInput)]
@@ -84,26 +90,21 @@ def make_plan(study: Study) -> Plan:
     for name, given in inputs.items():
         with problems.collecting(f"inputs.{name}: "):
             if isinstance(given, TableInput):
-                inputs[name] = _checked_table(given, cohort, study)
+                inputs[name] = checked_table(given, cohort, study)
             elif isinstance(given, FileInput):
-                located[name] = _checked_files(given, cohort, study)
+                located[name] = checked_files(given, cohort, study)
                 inputs[name] = given.settled([found.files[0] for found in located[name] if found.content])
     if study.covariates.age:
         with problems.collecting("covariates.age: "):
             cohort.table.numbers(study.covariates.age)
     with problems.collecting():
+        problems += [found for found in codes_outside_inputs(cohort, study) if not any(found in p for p in problems)]
+        problems += repeated_people(cohort, study, inputs)
+    with problems.collecting():
         fold_table = make_fold_table(cohort, study)
         splits = splits_of(fold_table, cohort.subjects)
     problems.raise_any()
     return Plan(study, cohort, inputs, located, spaces, fold_table, splits)
-
-
-def require_few_exclusions(reasons: list[str], attempted: int, limit: float) -> None:
-    if reasons and len(reasons) > limit * attempted:
-        raise InputError(
-            f"{len(reasons)} of {attempted} files are unusable, above `max_excluded_share` ({limit:g}): "
-            f"{some(reasons, 3)}. Mend them, or raise that limit."
-        )
 
 
 def _checked_model(name: str, spec: ModelSpec, study: Study) -> Space | None:
@@ -125,43 +126,3 @@ def _checked_model(name: str, spec: ModelSpec, study: Study) -> Space | None:
             raise InputError(f"{where}.harmonise: this applies to classifiers, not to networks.")
         found.resolve(spec.params, f"{where}.params")
     return load_space(spec.family, spec.params, spec.space, where) if spec.searches else None
-
-
-def _checked_table(given: TableInput, cohort: Cohort, study: Study) -> TableInput:
-    spec, problems = given.typed(cohort.table), Problems()
-    values = spec.values(cohort.table)
-    for column, filled in values.filled().items():
-        cells = values[column][filled]
-        if normal_name(column) == normal_name(study.label.column):
-            problems.append(f"column '{column}' is the label. Remove it from the inputs.")
-        elif normal_name(column) == normal_name(study.subject):
-            problems.append(f"column '{column}' is the subject's id. Remove it from the inputs.")
-        elif not filled.any():
-            problems.append(f"column '{column}' is empty in every row of the cohort. Remove it from the inputs.")
-        elif column in spec.categorical and len(set(cells)) == 1 and not filled.all():
-            problems.append(
-                f"column '{column}' has only '{cells[0]}' and gaps ('-' counts as one), so it would be constant once "
-                "they are filled. Write the other value out, such as 'no'."
-            )
-        elif recodes_label(cells, cohort.labels[filled], cohort.subjects[filled]):
-            problems.append(
-                f"column '{column}' is a recoding of the label: each of its values has one class. Remove it."
-            )
-        elif column in spec.categorical and len(set(cells)) > max(20, len(set(cohort.subjects)) // 2):
-            problems.append(
-                f"column '{column}' has {len(set(cells))} different words, such as '{cells[0]}', "
-                "so it is an id, a date or a path, and not a category. Remove it from the inputs."
-            )
-    problems.raise_any()
-    return spec
-
-
-def _checked_files(spec: FileInput, cohort: Cohort, study: Study) -> list[Located]:
-    located = locate(spec.files(cohort.table))
-    attempted = sum(bool(found.files) for found in located)
-    if attempted == 0:
-        raise InputError(f"column '{spec.column}' is empty in every row of the cohort.")
-    require_few_exclusions([found.problem for found in located if found.problem], attempted, study.max_excluded_share)
-    contents = file_contents(located)
-    Problems(files_shared_by_subjects(contents, cohort.subjects, cohort.table, spec.column)).raise_any()
-    return located

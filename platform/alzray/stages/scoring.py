@@ -10,8 +10,9 @@ import numpy as np
 
 from alzray.cohort.splits import FINAL
 from alzray.errors import InputError
-from alzray.evaluation.intervals import Estimate, Predictions, auc_difference, estimates
+from alzray.evaluation.intervals import Estimate, Predictions, auc_difference, calls_beat_chance, estimates
 from alzray.evaluation.shuffled import null_aucs, shuffled_labels
+from alzray.stages.cautions import circular_columns, shifts_between_cohorts
 from alzray.stages.controls import GATING, PREFIX
 from alzray.stages.fitting import Fitting
 from alzray.stages.outcomes import Outcome, Outcomes, stacked
@@ -59,6 +60,7 @@ def score(fitting: Fitting, outcomes: Outcomes, full_nulls: Mapping[str, np.ndar
         | {"shuffled": {"auc": _range(nulls["best"])}},
         "comparisons": {},
         "skipped_controls": skipped,
+        "shifted_columns": shifts_between_cohorts(plan),
     }
     for name, spec in plan.study.all_models.items():
         own = predictions[name]
@@ -69,10 +71,12 @@ def score(fitting: Fitting, outcomes: Outcomes, full_nulls: Mapping[str, np.ndar
         gates = [against[control]["beaten"] for control in GATING if control in against]
         gates += [False for control in GATING if control in skipped]
         comparison: dict[str, Any] = {"controls": against, "beats_controls": all(gates)}
+        comparison["calls_beat_chance"] = calls_beat_chance(found["balanced_accuracy"], len(plan.cohort.classes))
+        comparison |= circular_columns(plan, spec)
         if "demographics" in controls:
             joined = {
                 split.name: stacked(
-                    "logistic", [outcomes[m][split.name] for m in (name, f"{PREFIX}demographics")], data.labels, split
+                    "logistic", [outcomes[m][split.name] for m in (name, f"{PREFIX}demographics")], data, split
                 )
                 for split in plan.splits
                 if split.name != FINAL
@@ -111,7 +115,7 @@ def _nulls(fitting: Fitting) -> dict[str, np.ndarray]:
         if spec.inputs not in by_inputs:
             splits = [work.split for work in fitting.work if work.model == name and work.split.name != FINAL]
             n_classes = len(fitting.plan.cohort.classes)
-            by_inputs[spec.inputs] = null_aucs(fitting.records.data.visits, spec.inputs, splits, labels, n_classes)
+            by_inputs[spec.inputs] = null_aucs(fitting.records.data, spec.inputs, splits, labels, n_classes)
         return by_inputs[spec.inputs]
 
     nulls: dict[str, np.ndarray] = {}

@@ -10,15 +10,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from alzray.addresses import refreshed
 from alzray.cohort.cohort import Cohort, Exclusion
 from alzray.cohort.files import unescaped, write_csv
 from alzray.cohort.splits import NONE
 from alzray.evaluation.intervals import Predictions
 from alzray.inputs.prepare import Prepared
+from alzray.models.own_code import without_folder
 from alzray.stages.controls import PREFIX
 from alzray.stages.outcomes import Outcomes
 from alzray.stages.plan import Plan
-from alzray.storage import refreshed
 
 
 def exclusions(cohort: Cohort, prepared: Prepared) -> list[Exclusion]:
@@ -107,7 +108,9 @@ def choices(outcomes: Outcomes) -> dict[str, dict[str, Any]]:
             split: {
                 "inner_auc": outcome.inner_auc,
                 "chose": outcome.chose,
-                "fitted": [{"family": fit.recipe.family, "params": fit.recipe.params} for fit in outcome.refits],
+                "fitted": [
+                    {"family": without_folder(fit.recipe.family), "params": fit.recipe.params} for fit in outcome.refits
+                ],
                 "members": outcome.members,
                 "head": asdict(outcome.head),
             }

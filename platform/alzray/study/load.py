@@ -8,10 +8,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from alzray.addresses import local, refreshed
 from alzray.errors import InputError, Problems, did_you_mean
 from alzray.inputs.base import Input
 from alzray.inputs.kinds import forms, parse_input, source_problems
-from alzray.storage import local, refreshed
+from alzray.models.own_code import located
 from alzray.study.grid import merged, split_into_tasks, variants
 from alzray.study.overrides import overridden
 from alzray.study.spec import BEST, Study
@@ -76,6 +77,8 @@ def _reference_problems(study: Study) -> list[str]:
 def _with_paths(value: Any, folder: Path, key: str = "") -> Any:
     if isinstance(value, dict):
         return {name: _with_paths(item, folder, f"{key}.{name}".lstrip(".")) for name, item in value.items()}
+    if isinstance(value, str) and re.fullmatch(r"models\.[^.]+\.family", key):
+        return located(value, folder)
     if not (isinstance(value, str | Path) and _PATH_KEYS.fullmatch(key)):
         return value
 

@@ -11,12 +11,12 @@ from PIL import Image
 from alzray.audio.read import write_wav
 from alzray.cohort.files import write_csv
 from alzray.mri.read import write_scan
+from alzray.outputs import Outputs, lasting_folder
 from alzray.progress import say
 from alzray.stages.results import Result
 from alzray.storage import atomic, write_text
 from alzray.synthetic.scans import synthetic_head
 from alzray.synthetic.speech import synthetic_speech
-from alzray.workflow.outputs import lasting_folder
 from alzray.workflow.run import run
 
 SUBJECTS = 48
@@ -52,16 +52,26 @@ def demo(out: str | Path = "alzray-demo") -> Result:
 
 def write_cohort(folder: Path, subjects: int = SUBJECTS) -> Path:
     """Returns the study file. Each input shows the disease through its own noise, so a stack has something to gain."""
-    generator, rows = np.random.default_rng(0), []
+    earlier = folder / "study.yaml"
+    is_earlier_demo = earlier.is_file() and earlier.read_text() == _STUDY
+    with Outputs(lasting_folder(folder), is_from_format_1=lambda file: is_earlier_demo) as outputs:
+        study = outputs.claimed("study.yaml")
+        _write_subjects(outputs, subjects)
+        write_text(study, _STUDY)
+    return study
+
+
+def _write_subjects(outputs: Outputs, subjects: int) -> None:
+    generator, rows, cohort = np.random.default_rng(0), [], outputs.claimed("cohort.csv")
     for number in range(subjects):
         subject, ill, female = f"synthetic-{number:03d}", number % 2, number // 2 % 2
         atrophy, hesitancy, forgetting = np.clip(0.25 + 0.5 * ill + generator.normal(0, [0.15, 0.2, 0.3]), 0, 1)
-        write_scan(head := synthetic_head(atrophy, generator), folder / "scans" / f"{subject}.nii")
+        write_scan(head := synthetic_head(atrophy, generator), outputs.claimed(f"scans/{subject}.nii"))
         coronal = np.rot90(head.data[:, head.data.shape[1] // 2])
-        with atomic(folder / "pictures" / f"{subject}.png") as draft:
+        with atomic(outputs.claimed(f"pictures/{subject}.png")) as draft:
             Image.fromarray((coronal / coronal.max() * 255).astype(np.uint8)).save(draft)
         pitch_hz = generator.normal(200 if female else 120, 10)
-        write_wav(synthetic_speech(hesitancy, pitch_hz, generator), folder / "speech" / f"{subject}.wav")
+        write_wav(synthetic_speech(hesitancy, pitch_hz, generator), outputs.claimed(f"speech/{subject}.wav"))
         rows.append(
             {
                 "subject": subject,
@@ -75,6 +85,4 @@ def write_cohort(folder: Path, subjects: int = SUBJECTS) -> Path:
                 "recording": f"speech/{subject}.wav",
             }
         )
-    write_csv(pd.DataFrame(rows), folder / "cohort.csv")
-    write_text(folder / "study.yaml", _STUDY)
-    return folder / "study.yaml"
+    write_csv(pd.DataFrame(rows), cohort)

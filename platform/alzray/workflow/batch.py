@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import glob
+import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,16 +11,20 @@ from pathlib import Path
 from typing import Any
 
 from alzray import s3
+from alzray.addresses import as_given, local, refreshed
 from alzray.cohort.table import Table
 from alzray.errors import InputError, some
-from alzray.storage import as_given, local, read_json, refreshed, write_json
+from alzray.storage import read_json, write_json
+from alzray.workflow.quality import QUALITY_FILES
 
+_FORMAT = 2
+_RESULT_ENDINGS = re.compile(r"(_(mni|mask|hippocampus)\.nii\.gz|(_(axial|coronal|sagittal)_\d+)?\.wav)$")
 _SUFFIXES = re.compile(r"(\.[a-z][a-z0-9]{1,3})?(\.gz)?$", re.IGNORECASE)
 
 
 def named_files(given: Iterable[str | Path]) -> dict[str, Path]:
     """Each file under the name that its results take. Files with one name get as many of their folders as it takes."""
-    paths = [match for item in map(local, given) for match in _matches(item) or [item]]
+    paths = [match for item in given for match in _matches(item) or [local(item)]]
     paths = [path for path in paths if not (path.suffix == ".img" and path.with_suffix(".hdr") in paths)]
     parts = {
         path: [*path.parts[1:-1], path.name if path.is_dir() else _SUFFIXES.sub("", path.name, count=1)]
@@ -36,11 +41,13 @@ def named_files(given: Iterable[str | Path]) -> dict[str, Path]:
         depths |= {path: depths[path] + 1 for path in clashing}
 
 
-def _matches(pattern: Path) -> list[Path]:
-    if refreshed(pattern).exists():
+def _matches(given: str | Path) -> list[Path]:
+    if refreshed(pattern := local(given)).exists():
         return [pattern]
-    found = s3.matching(pattern) if s3.is_copy(pattern) else sorted(map(Path, glob.glob(str(pattern))))
-    return list(map(refreshed, found))
+    if s3.is_copy(pattern):
+        return list(map(refreshed, s3.matching(pattern)))
+    # Only what the user typed is a pattern; the current folder's own name may have brackets.
+    return sorted(map(local, glob.glob(os.path.expanduser(given))))
 
 
 def table_of_files(paths: Sequence[Path]) -> Table:
@@ -53,6 +60,7 @@ class Ledger:
     def __init__(self, folder: Path, command: str, files: Mapping[str, Path]) -> None:
         self._file, self._files = folder / f".{command}.json", files
         self.made: dict[str, dict[str, Any]] = read_json(self._file) if refreshed(self._file).is_file() else {}
+        self._in_format_1 = {name for name, made in self.made.items() if "format" not in made}
         for name, path in files.items():
             earlier = local(self.made.get(name, {}).get("source", path))
             if earlier != path and refreshed(earlier).exists() and path.exists() and not earlier.samefile(path):
@@ -62,10 +70,18 @@ class Ledger:
                     "or choose another --out."
                 )
 
+    def is_from_format_1(self, file: Path) -> bool:
+        """Format 1 listed only the names that its results start with."""
+        if file.name in (*QUALITY_FILES, "volumes.csv"):
+            return bool(self._in_format_1)
+        return _RESULT_ENDINGS.sub("", file.name) in self._in_format_1
+
     def is_current(self, name: str, key: str, files: Iterable[Path]) -> bool:
         return self.made.get(name, {}).get("key") == key and all(refreshed(file).is_file() for file in files)
 
     def note(self, field: str, values: Mapping[str, Any]) -> None:
         for name, value in values.items():
-            self.made.setdefault(name, {}).update({"source": as_given(self._files[name]), field: value})
+            self.made.setdefault(name, {"format": _FORMAT}).update(
+                {"source": as_given(self._files[name]), field: value}
+            )
         write_json(self._file, self.made)

@@ -9,11 +9,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from alzray.addresses import as_given, local, refreshed
 from alzray.errors import InputError
 from alzray.evaluation.intervals import auc_difference, estimates
+from alzray.evaluation.pairing import by_subject, have_same_folds, labels_agree, share_rows
 from alzray.report.wording import interval
 from alzray.stages.tables import read_predictions
-from alzray.storage import as_given, local, read_json, refreshed
+from alzray.storage import read_json
 from alzray.study.spec import BEST
 from alzray.workflow.folder import read_state
 
@@ -26,6 +28,11 @@ def compare(folders: Sequence[str | Path]) -> pd.DataFrame:
     if len({tuple(read_json(refreshed(path / "metrics.json"))["classes"]) for path in paths}) > 1:
         raise InputError("these studies have different classes, so their AUCs cannot be compared.")
     studies = {path: read_predictions(path / "predictions.csv") for path in paths}
+    for path, models in studies.items():
+        if not labels_agree(studies[paths[0]][BEST], models[BEST]):
+            raise InputError(f"{path} and {paths[0]} give some visits different labels, so they cannot be compared.")
+    if not all(share_rows(studies[paths[0]][BEST], models[BEST]) for models in studies.values()):
+        studies = {path: {name: by_subject(own) for name, own in models.items()} for path, models in studies.items()}
     shared = reduce(np.intersect1d, (models[BEST].visits for models in studies.values()))
     if not len(shared):
         raise InputError("these studies tested no visit in common. They must use the same rows of a cohort.")
@@ -33,13 +40,11 @@ def compare(folders: Sequence[str | Path]) -> pd.DataFrame:
     rows = []
     for path, models in studies.items():
         own = models[BEST].among(shared)
-        if not (np.array_equal(own.visits, reference.visits) and np.array_equal(own.folds, reference.folds)):
+        if not have_same_folds(own, reference):
             raise InputError(
                 f"{path} has other folds than {paths[0]}. "
                 "Run it with `evaluation.fold_table` set to that study's folds.csv."
             )
-        if not np.array_equal(own.labels, reference.labels):
-            raise InputError(f"{path} and {paths[0]} give some visits different labels, so they cannot be compared.")
         for name, whole in models.items():
             if len(found := whole.among(shared)):
                 difference = (

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
 import numpy as np
 
 from alzray.cohort.files import write_rows
@@ -16,10 +14,11 @@ from alzray.inputs.volume import VolumeInput
 from alzray.models.networks.network import Network
 from alzray.mri.read import write_scan
 from alzray.mri.scan import Scan
+from alzray.outputs import Outputs
 from alzray.predictor.predictor import Predictor
 
 
-def write_maps(predictor: Predictor, table: Table, folder: Path) -> None:
+def write_maps(predictor: Predictor, table: Table, outputs: Outputs) -> None:
     """Writes `<row>-<model>-<saliency or attention>.nii.gz` on the input's grid, and any prototypes.csv."""
     inputs = predictor.bundle.inputs
     networks = [
@@ -37,11 +36,11 @@ def write_maps(predictor: Predictor, table: Table, folder: Path) -> None:
             explained = network.explain(visits.take(np.array([row])))
             for kind in explained.keys() & {"saliency", "attention"}:
                 scan = Scan(explained[kind][0], spec.output_grid().affine)
-                write_scan(scan, folder / f"{row}-{name}-{kind}.nii.gz")
+                write_scan(scan, outputs.claimed(f"{row}-{name}-{kind}.nii.gz"))
             for distances in explained.get("prototype_distance", []):
                 by_class = {f"distance_{c}": d for c, d in zip(predictor.classes, distances, strict=True)}
                 prototypes.append(
                     {"row": row, "model": name, "nearest": predictor.classes[distances.argmin()], **by_class}
                 )
     if prototypes:
-        write_rows(prototypes, folder / "prototypes.csv")
+        write_rows(prototypes, outputs.claimed("prototypes.csv"))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,11 +11,14 @@ from typing import Any
 import filelock
 
 from alzray import s3
+from alzray.addresses import refreshed
 from alzray.errors import InputError
-from alzray.storage import read_json, refreshed, remove, write_json
+from alzray.outputs import Outputs
+from alzray.storage import read_json, write_json
 from alzray.workflow.lease import Taken, leased
+from alzray.workflow.quality import QUALITY_FILES
 
-FOLDER_FORMAT = 1
+FOLDER_FORMAT = 2
 STATE = "state.json"
 _RESULTS = (
     "report.html",
@@ -29,12 +32,14 @@ _RESULTS = (
 )
 _RESULT_FOLDERS = ("figures", "tables", "maps", "tensorboard", "work")
 RESOLVED_STUDY = "resolved-study.yaml"
+FOLD_TABLE = "folds.csv"
 
 
 @dataclass
 class StudyFolder:
     path: Path
     state: dict[str, Any]
+    outputs: Outputs
 
     @property
     def work(self) -> Path:
@@ -47,15 +52,13 @@ class StudyFolder:
     def note_report(self, files: list[Path]) -> None:
         """Removes what an earlier report wrote and this one did not. Files that the user put beside them stay."""
         written = [str(file.relative_to(self.path)) for file in files]
-        for stale in set(self.state.get("report_files", [])) - set(written):
-            remove(self.path / stale)
+        self.outputs.remove(self.path / stale for stale in set(self.state.get("report_files", [])) - set(written))
         self.update(report_files=written)
 
     def claim(self, identity: dict[str, str], overwrite: bool) -> None:
         """Makes the folder this study's. Its records stay, since each is named by what decided it."""
-        if self.state.get("identity") == identity:
-            return
-        if self.state.get("finished") and not overwrite:
+        is_same = self.state.get("identity") == identity
+        if self.state.get("finished") and not is_same and not overwrite:
             changed = " and ".join(
                 part for part, value in identity.items() if self.state["identity"].get(part) != value
             )
@@ -67,10 +70,18 @@ class StudyFolder:
             found := [n for n in (*_RESULTS, *_RESULT_FOLDERS) if refreshed(self.path / n).exists()]
         ):
             raise InputError(f"{self.path} is not a study folder, but has a {found[0]}. Choose another --out.")
-        for name in _RESULTS:
-            remove(self.path / name)
-        self.state = {"report_files": self.state.get("report_files", [])}
-        self.update(format=FOLDER_FORMAT, identity=identity, finished=False)
+        results = [self.path / name for name in (*_RESULTS, RESOLVED_STUDY) if not self.is_given(name)]
+        if self.state.get("format") == 1:  # from here on, they are on the record like any others
+            results += [self.path / name for name in (*self.state.get("report_files", []), *QUALITY_FILES)]
+        self.outputs.claim(results)
+        if not is_same:
+            self.outputs.remove(self.path / name for name in _RESULTS)
+            self.state = {"report_files": self.state.get("report_files", []), "finished": False}
+        self.update(format=FOLDER_FORMAT, identity=identity)
+
+    def is_given(self, name: str) -> bool:
+        """A study may be run from its own resolved file, or on its own folds. Those then stay as they are."""
+        return name in (RESOLVED_STUDY, FOLD_TABLE) and self.outputs.is_input(self.path / name)
 
 
 def read_state(path: Path) -> dict[str, Any]:
@@ -82,15 +93,15 @@ def read_state(path: Path) -> dict[str, Any]:
         raise InputError(
             f"{path / STATE} is damaged, or is not alzray's. Remove it, or choose another folder."
         ) from None
-    if state.get("format") != FOLDER_FORMAT:
+    if state.get("format") not in range(1, FOLDER_FORMAT + 1):
         raise InputError(
-            f"{path} has format {state.get('format')}, and this alzray reads {FOLDER_FORMAT}. Upgrade alzray."
+            f"{path} has format {state.get('format')}, and this alzray reads up to {FOLDER_FORMAT}. Upgrade alzray."
         )
     return state
 
 
 @contextmanager
-def locked(path: Path) -> Iterator[StudyFolder]:
+def locked(path: Path, inputs: Iterable[Path] = ()) -> Iterator[StudyFolder]:
     with ExitStack() as held:
         try:
             held.enter_context(filelock.FileLock(path / ".lock", timeout=0))
@@ -98,4 +109,6 @@ def locked(path: Path) -> Iterator[StudyFolder]:
                 held.enter_context(leased(path / ".lease"))
         except (filelock.Timeout, Taken):
             raise InputError(f"another run is writing to {path}. Wait for it, or choose another --out.") from None
-        yield StudyFolder(path, read_state(path))
+        state = read_state(path)
+        outputs = held.enter_context(Outputs(path, inputs, lambda file: state.get("format") == 1))
+        yield StudyFolder(path, state, outputs)

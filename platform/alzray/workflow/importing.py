@@ -15,14 +15,15 @@ from alzray.cohort.files import read_table, write_rows
 from alzray.cohort.selection import meets
 from alzray.cohort.spec import Condition
 from alzray.errors import InputError, did_you_mean, some
+from alzray.home import is_address
 from alzray.importers.adni import import_adni
 from alzray.importers.download import Imported, ImportOptions, is_filled, list_files
 from alzray.importers.general import import_bids, import_folders
 from alzray.importers.oasis import import_oasis
 from alzray.importers.talkbank import import_adress, import_pitt
-from alzray.storage import is_address, write_text
+from alzray.outputs import Outputs, lasting_folder, starts_with
+from alzray.storage import write_text
 from alzray.text import format_yaml
-from alzray.workflow.outputs import lasting_folder
 
 IMPORTERS = {
     "adni": import_adni,
@@ -60,8 +61,10 @@ def import_cohort(
     study = out.with_suffix(".yaml")
     if out.suffix.lower() != ".csv":
         raise InputError(f"--out {out}: name a .csv file.")
-    if out.exists() and (not overwrite or (out.resolve().is_relative_to(root.resolve()) and not study.exists())):
-        raise InputError(f"{out} exists. Name another file or, unless it is part of the download, pass --overwrite.")
+    if out.exists() and not overwrite:
+        raise InputError(f"{out} exists. Name another file or, if an earlier import wrote it, pass --overwrite.")
+    if out.exists():
+        _outputs_beside(out).require_replaceable([out])  # now, or the download would be read without that table
     imported = IMPORTERS[source]([file for file in list_files(root) if file != out], root, ImportOptions.parse(options))
     lines = [f"Found: {line}" for line in imported.found]
     lines += [
@@ -73,7 +76,9 @@ def import_cohort(
             "\n".join([f"{root} holds no visit in the layout of {source}; docs/importing.md shows it.", *lines])
         )
     folder = lasting_folder(out.parent).resolve()
-    write_rows([{key: _cell(value, folder) for key, value in row.items()} for row in imported.rows], out)
+    with _outputs_beside(out) as outputs:
+        outputs.claim([out])
+        write_rows([{key: _cell(value, folder) for key, value in row.items()} for row in imported.rows], out)
     lines.append(
         f"Wrote {out}: {len(imported.rows)} visits of {len({row['subject'] for row in imported.rows})} subjects"
     )
@@ -87,6 +92,13 @@ def import_cohort(
         )
         lines.append(f"Next: alzray check {study}")
     return ImportResult(out, study if study.exists() else None, "\n".join(lines))
+
+
+def _outputs_beside(cohort: Path) -> Outputs:
+    def is_earlier_import(file: Path) -> bool:
+        return file.with_suffix(".yaml").exists() and starts_with(file, "subject,")
+
+    return Outputs(cohort.parent, is_from_format_1=is_earlier_import)
 
 
 def _cell(value: Any, folder: Path) -> Any:

@@ -8,16 +8,19 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from alzray.addresses import refreshed
+from alzray.models.own_code import without_folder
 from alzray.progress import say
 from alzray.report.tensorboard import Board
 from alzray.search.fits import Fit
 from alzray.stages.fitting import Fitting
-from alzray.storage import read_json, refreshed
+from alzray.storage import read_json
 
 if TYPE_CHECKING:
     from alzray.registry.tracking import Tracker
 
 _EVERY_S = 3
+_LAST_WORD_S = 10
 
 
 class Monitor:
@@ -52,11 +55,32 @@ class Monitor:
 
         thread = threading.Thread(target=follow, daemon=True)
         thread.start()
+        with self.ending_runs_on_failure():
+            try:
+                yield
+            finally:
+                finished.set()
+                thread.join(_LAST_WORD_S)
+        thread.join()
+
+    @contextmanager
+    def ending_runs_on_failure(self) -> Iterator[None]:
+        """A study that has stopped must not show as running. If MLflow is down, that is not waited for."""
         try:
             yield
-        finally:
-            finished.set()
-        thread.join()
+        except BaseException as error:
+            if self._tracker:
+                status = "FAILED" if isinstance(error, Exception) else "KILLED"
+                ending = threading.Thread(target=self._end_runs, args=(status,), daemon=True)
+                ending.start()
+                ending.join(_LAST_WORD_S)
+            raise
+
+    def _end_runs(self, status: str) -> None:
+        try:
+            self.tracker.end_running(status)
+        except Exception as error:
+            say(f"MLflow could not be told that the study has stopped ({type(error).__name__}).")
 
     def sync(self, fitting: Fitting, stop: threading.Event | None = None) -> None:
         for work in fitting.work:
@@ -66,7 +90,7 @@ class Monitor:
                 if stop and stop.is_set():
                     return
                 name = f"fold {trial.split} trial {trial.number}"
-                params = {"family": trial.recipe.family, **trial.recipe.params}
+                params = {"family": without_folder(trial.recipe.family), **trial.recipe.params}
                 self._board.trial(trial.model, trial.split, trial.number, result.score)
                 run = self.tracker.run(trial.file.name, name, self.tracker.model_run(work.model))
                 if not self.tracker.is_finished(run):

@@ -6,12 +6,14 @@ from pathlib import Path
 
 import pandas as pd
 
+from alzray.addresses import local, writable
+from alzray.cohort.files import write_csv
 from alzray.cohort.table import Table
 from alzray.engine.work import Engine
 from alzray.inputs.cache import default_cache
+from alzray.outputs import Outputs, lasting_folder
 from alzray.predictor.predictor import Predictor
 from alzray.registry.versions import bundle_of
-from alzray.workflow.outputs import lasting_folder
 
 
 def load_model(uri: str) -> Predictor:
@@ -25,12 +27,33 @@ def predict(uri: str, cohort: str | Path | pd.DataFrame, maps: str | Path | None
     `maps` is a folder for the saliency and attention of networks on whole scans.
     """
     predictor = load_model(uri)
+    return _predicted(predictor, predictor.table_of(cohort), maps)
+
+
+def predict_to_file(uri: str, cohort: Path, out: Path, maps: Path | None = None) -> pd.DataFrame:
+    out, predictor = writable(out), load_model(uri)
     table = predictor.table_of(cohort)
+    inputs = [local(cohort), *predictor.files_named(table)]
+    with Outputs(lasting_folder(out.parent), inputs, _is_earlier_result) as outputs:
+        outputs.claim([out])
+        predicted = _predicted(predictor, table, maps)
+        write_csv(predicted, out)
+    return predicted
+
+
+def _is_earlier_result(file: Path) -> bool:
+    with file.open("rb") as stream:
+        header = stream.readline(10_000)
+    return header.startswith(b"row,subject,predicted,") and header.endswith(b",far_from_training,trained_on\n")
+
+
+def _predicted(predictor: Predictor, table: Table, maps: str | Path | None) -> pd.DataFrame:
     predicted = predict_table(predictor, table)
     if maps:
         from alzray.workflow.explain import write_maps
 
-        write_maps(predictor, table, lasting_folder(maps))
+        with Outputs(lasting_folder(maps), predictor.files_named(table)) as outputs:
+            write_maps(predictor, table, outputs)
     return predicted
 
 

@@ -5,34 +5,44 @@ from __future__ import annotations
 import json
 import shutil
 import tempfile
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from alzray.addresses import as_given
+from alzray.cohort.anonymity import SMALLEST_ANONYMOUS_COHORT
 from alzray.cohort.table import normal_name
-from alzray.errors import AlzrayError
+from alzray.cohort.weights import thinned
+from alzray.digests import content_digest, digest
+from alzray.errors import AlzrayError, InputError
+from alzray.evaluation.familiarity import describe_training
 from alzray.evaluation.metrics import METRICS
 from alzray.inputs.cache import default_cache
 from alzray.inputs.kinds import with_sources
 from alzray.inputs.table import TableInput
 from alzray.models.catalogue import family
-from alzray.predictor.bundle import Bundle, Part
-from alzray.predictor.familiarity import describe_training, subject_hashes, subject_key
+from alzray.models.own_code import without_folder
+from alzray.predictor.bundle import Bundle, Part, copied
 from alzray.predictor.predictor import Predictor
-from alzray.registry.promotion import EVIDENCE, STUDY_FOLDER, count_use
+from alzray.predictor.subjects import describe_subjects
+from alzray.registry.promotion import CAUTIONS, EVIDENCE, STUDY_FOLDER, count_use
+from alzray.registry.store import registering
 from alzray.registry.tracking import Tracker
-from alzray.registry.versions import BUNDLE, CHALLENGER, FINGERPRINT, find_version, register
+from alzray.registry.versions import BUNDLE, CHALLENGER, FINGERPRINT, MlflowClient, any_version, find_version, register
 from alzray.report.card import model_card
 from alzray.report.methods import test_scheme
+from alzray.report.wording import cautions
 from alzray.search.fits import Fit
 from alzray.stages.controls import GATING, SITE_INPUT
 from alzray.stages.results import Findings
-from alzray.storage import as_given, atomic, content_digest, digest
-from alzray.study.spec import BEST
+from alzray.storage import atomic
+from alzray.study.spec import BEST, Study
 from alzray.workflow.folder import StudyFolder
 
 _CHECKED_VISITS = 8
+_MOST_TAG_CHARACTERS = 4000
 _TOLERANCE = 2e-3  # a GPU's convolutions round differently from the CPU's that reloads them
 
 
@@ -42,22 +52,20 @@ def publish(findings: Findings, folder: StudyFolder, tracker: Tracker) -> dict[s
     held_out = content_digest(folder.path / "predictions.csv")
     with atomic(folder.work / "held-out" / f"{held_out}.csv") as draft:  # promotion needs it, even after --overwrite
         shutil.copyfile(folder.path / "predictions.csv", draft)
+    names = {name: _registered_name(study, name) for name, spec in study.all_models.items() if not spec.cell}
+    _require_own_names(tracker, names)
     uris = {}
     for name, spec in study.all_models.items():
-        run = tracker.model_run(name)
-        tracker.log(
-            run,
-            spec.params,
-            _flat(metrics["models"][name]),
-            {"family": spec.family, "inputs": ", ".join(spec.inputs or spec.members)},
-        )
-        if not spec.cell:
-            registered = study.name if name == BEST else f"{study.name}-{_plain(name)}"
-            version, is_new = _register(findings, name, registered, tracker, folder, held_out)
-            uris[name] = f"models:/{registered}/{version}"
-            if name == BEST and is_new:
-                tracker.client.set_registered_model_alias(registered, CHALLENGER, version)
-                count_use(tracker.client, registered, _test_set(findings))
+        fingerprint = _fingerprint(findings, name)
+        run = tracker.result_run(name, fingerprint)
+        about = {"family": without_folder(spec.family), "inputs": ", ".join(spec.inputs or spec.members)}
+        tracker.log(run, spec.params, _flat(metrics["models"][name]), about)
+        if name in names:
+            tags = {FINGERPRINT: fingerprint, **_evidence(findings, name, folder, held_out)}
+            version = _version(findings, name, names[name], tracker.client, run, tags)
+            uris[name] = f"models:/{names[name]}/{version}"
+            if name == BEST:  # also if it is an earlier version: the study may have been changed back
+                tracker.client.set_registered_model_alias(names[name], CHALLENGER, version)
         tracker.end(run)
     figures = _flat(metrics["models"][BEST]) | {
         f"control.{_plain(c)}.auc": found["auc"]["value"] for c, found in metrics["controls"].items()
@@ -71,60 +79,106 @@ def publish(findings: Findings, folder: StudyFolder, tracker: Tracker) -> dict[s
     tracker.log(tracker.study_run, settings, figures, tags)
     tracker.client.log_artifact(tracker.study_run, str(folder.path / "metrics.json"))
     tracker.end(tracker.study_run)
+    tracker.end_running("FINISHED")
     return uris
 
 
-def _register(
-    findings: Findings, name: str, registered: str, tracker: Tracker, folder: StudyFolder, held_out: str
-) -> tuple[str, bool]:
-    parts, fits = _parts(findings, name, findings.plan.splits[-1].name)
+def _registered_name(study: Study, model: str) -> str:
+    return study.name if model == BEST else f"{study.name}-{_plain(model)}"
+
+
+def _require_own_names(tracker: Tracker, names: Mapping[str, str]) -> None:
+    """The study `base-m` and the model `m` of the study `base` both come to the name `base-m`."""
+    for model, registered in names.items():
+        if (found := any_version(tracker.client, registered)) is None:
+            continue
+        owner = json.loads(found.tags.get(EVIDENCE, "{}")).get("model")
+        if owner != model:
+            whose = f"another study's model '{owner}'" if owner else "a model that alzray did not register"
+            raise InputError(
+                f"nothing was registered, since the name '{registered}' is taken by {whose}. Give this study another "
+                "`name` and run it again with --overwrite; its fits are reused."
+            )
+
+
+def _fingerprint(findings: Findings, name: str) -> str:
+    """Records are named by what decided them, so their names settle the model and its held-out results alike."""
+    splits = findings.plan.splits
+    records = [fit.folder.name for split in splits for fit in _parts(findings, name, split.name)[1]]
+    controls = findings.scores.metrics["comparisons"][name]["controls"]
+    verdicts = {control: (found["beaten"], found.get("p_value")) for control, found in controls.items()}
+    parts = _parts(findings, name, splits[-1].name)[0]
+    heads = {part: np.round([*found.head.weights, *found.head.bias], 4).tolist() for part, found in parts.items()}
+    return digest(
+        records, heads, verdicts, _test_set(findings), findings.data_fingerprint, findings.plan.cohort.missing
+    )
+
+
+def _evidence(findings: Findings, name: str, folder: StudyFolder, held_out: str) -> dict[str, str]:
+    """The tags that the gate reads."""
     metrics = findings.scores.metrics
-    comparison = metrics["comparisons"][name]
-    unrun = [control for control in metrics["skipped_controls"] if control in GATING]
     evidence = {
         "model": name,
         "held_out": held_out,
         "test_set": _test_set(findings),
-        "controls": comparison["controls"],
-        "unrun": unrun,
+        "tested_on": "the study's test cohort"
+        if findings.plan.cohort.external.any()
+        else "the study's held-out subjects",
+        "controls": metrics["comparisons"][name]["controls"],
+        "unrun": [control for control in metrics["skipped_controls"] if control in GATING],
     }
-    # Records are named by what decided them, so these names settle the model and its held-out results alike.
-    records = [fit.folder.name for split in findings.plan.splits for fit in _parts(findings, name, split.name)[1]]
-    verdicts = {control: (found["beaten"], found.get("p_value")) for control, found in comparison["controls"].items()}
-    heads = {part: np.round([*found.head.weights, *found.head.bias], 4).tolist() for part, found in parts.items()}
-    fingerprint = digest(records, heads, verdicts, evidence["test_set"], findings.data_fingerprint)
-    if version := find_version(tracker.client, registered, fingerprint):
-        for key, value in (
-            (STUDY_FOLDER, as_given(folder.path)),
-            (EVIDENCE, json.dumps(evidence)),
-        ):  # the folder may have moved
-            tracker.client.set_model_version_tag(registered, version, key, value)
-        return version, False
-    bundle, holds_rows = (
-        _bundle(findings, registered, parts, fits),
-        any(fit.facts()["holds_training_rows"] for fit in fits),
-    )
-    tags = {
-        FINGERPRINT: fingerprint,
+    return {
         EVIDENCE: json.dumps(evidence),
+        CAUTIONS: "\n".join(cautions(metrics, name))[:_MOST_TAG_CHARACTERS],
         STUDY_FOLDER: as_given(folder.path),
+    }
+
+
+def _version(
+    findings: Findings, name: str, registered: str, client: MlflowClient, run: str, tags: Mapping[str, str]
+) -> str:
+    with registering(registered):
+        if version := find_version(client, registered, tags[FINGERPRINT]):
+            for key, value in tags.items():  # the folder may have moved
+                client.set_model_version_tag(registered, version, key, value)
+            return version
+        version = _register(findings, name, registered, client, run, tags)
+        if name == BEST:
+            count_use(client, registered, _test_set(findings))
+        return version
+
+
+def _register(
+    findings: Findings, name: str, registered: str, client: MlflowClient, run: str, evidence: Mapping[str, str]
+) -> str:
+    parts, fits = _parts(findings, name, findings.plan.splits[-1].name)
+    metrics, bundle = findings.scores.metrics, _bundle(findings, registered, parts, fits)
+    holds_rows = any(_holds_rows(findings, fit) for fit in fits)
+    tags = {
+        **evidence,
         "classes": json.dumps(bundle.classes),
         "thresholds": json.dumps(next(reversed(parts.values())).head.thresholds.round(4).tolist()),
         "data_fingerprint": findings.data_fingerprint,
         "holds_training_rows": str(holds_rows).lower(),
-        "beats_controls": str(comparison["beats_controls"]).lower(),
+        "beats_controls": str(metrics["comparisons"][name]["beats_controls"]).lower(),
         **{key: f"{value:.4f}" for key, value in _flat(metrics["models"][name]).items() if value is not None},
     }
-    families = {fit.recipe.family for fit in fits}
     libraries = [library for fit in fits for library in family(fit.recipe.family).libraries_for(fit.recipe.params)]
     libraries += [library for spec in bundle.inputs.values() for library in spec.libraries()]
+    code = list(dict.fromkeys(path for fit in fits for path in family(fit.recipe.family).outside_code()))
     with tempfile.TemporaryDirectory() as scratch:
-        stored = Path(scratch) / BUNDLE
-        bundle.save(stored)
-        _check_reloaded(findings, name, stored)
+        bundle.save(stored := Path(scratch) / "data" / BUNDLE)
+        for source in code:  # as it will lie in the registered model
+            copied(source, Path(scratch), f"code/{source.stem}")
+        predictor = Predictor(stored)
+        _check_reloaded(findings, name, predictor)
         card = model_card(findings, name, registered, holds_rows)
-        code = [path for f in families for path in family(f).outside_code()]
-        return register(tracker.client, tracker.model_run(name), registered, stored, libraries, code, card, tags), True
+        return register(client, run, registered, stored, predictor, libraries, code, card, tags)
+
+
+def _holds_rows(findings: Findings, fit: Fit) -> bool:
+    subjects = set(findings.plan.cohort.subjects[fit.train])
+    return fit.facts()["holds_training_rows"] or len(subjects) < SMALLEST_ANONYMOUS_COHORT
 
 
 def _parts(findings: Findings, name: str, split: str) -> tuple[dict[str, Part], list[Fit]]:
@@ -152,18 +206,19 @@ def _bundle(findings: Findings, registered: str, parts: dict[str, Part], fits: l
             if normal_name(column) != normal_name(plan.study.subject)
         }
         plan = replace(plan, study=plan.study.model_copy(update={"filter": rules}))
-    trained, key = plan.splits[-1].train, subject_key(create=True)
-    assert key
-    training = {
-        "inputs": describe_training(findings.prepared.visits.take(trained, references)),
-        "subjects": sorted(set(subject_hashes(plan.cohort.subjects[trained], key))) if plan.study.subject else [],
-        "key_check": subject_hashes([""], key) if plan.study.subject else [],
-    }
+    cohort = plan.cohort
+    trained = thinned(plan.splits[-1].train, cohort.subjects, cohort.labels)
+    described = describe_training(findings.prepared.visits.take(trained, references), cohort.subjects[trained])
+    training = {"inputs": described} | describe_subjects(cohort.subjects[trained] if plan.study.subject else [])
+    read = {normal_name(column) for spec in inputs.values() for column in spec.cohort_columns()}
+    missing = {column: list(codes) for column, codes in cohort.missing.items() if normal_name(column) in read}
     selection = plan.study.model_dump(mode="json", include={"label", "filter", "baseline_by"}, exclude_defaults=True)
-    return Bundle(registered, plan.cohort.classes, plan.study.subject, selection, inputs, parts, training)
+    selecting = [plan.study.label.column, *plan.study.filter, plan.study.baseline_by]
+    selection["missing"] = {column: list(cohort.missing[column]) for column in selecting if column in cohort.missing}
+    return Bundle(registered, plan.cohort.classes, plan.study.subject, selection, inputs, parts, training, missing)
 
 
-def _check_reloaded(findings: Findings, name: str, stored: Path) -> None:
+def _check_reloaded(findings: Findings, name: str, predictor: Predictor) -> None:
     """From the cohort's raw rows, through the stored model's own input settings."""
     last = findings.plan.splits[-1].name
     outcome = findings.outcomes[name][last]
@@ -172,7 +227,6 @@ def _check_reloaded(findings: Findings, name: str, stored: Path) -> None:
     for found in findings.prepared.items.values():  # a user's verdict on a scan is not part of a model
         comparable &= np.array([not item.overruled for item in found])
     rows = np.flatnonzero(comparable)[:_CHECKED_VISITS]
-    predictor = Predictor(stored)
     predicted = predictor.predict_table(findings.plan.cohort.table.take(rows), default_cache())
     difference = np.abs(predicted[[f"p_{c}" for c in predictor.classes]].to_numpy() - expected[rows])
     if not (difference <= _TOLERANCE).all():
@@ -182,12 +236,10 @@ def _check_reloaded(findings: Findings, name: str, stored: Path) -> None:
 
 
 def _test_set(findings: Findings) -> str:
-    """The same for two studies that test the same labelled visits in the same folds."""
-    plan, cohort = findings.plan, findings.plan.cohort
-    folds = plan.fold_table.loc[cohort.subjects, "fold"].to_numpy()
-    visits = [column[folds >= 0].tolist() for column in (cohort.subjects, cohort.rows, cohort.labels, folds)]
-    # Without ids, only the data can tell two cohorts apart.
-    return digest(visits, cohort.classes, plan.study.subject is None and findings.data_fingerprint)[:12]
+    """Names the subjects from whom the test set is drawn. A new seed is one more use of the same."""
+    cohort = findings.plan.cohort
+    drawn_from = cohort.external if cohort.external.any() else np.ones(len(cohort), dtype=bool)
+    return digest(sorted(set(cohort.subjects[drawn_from])))[:12]
 
 
 def _plain(name: str) -> str:

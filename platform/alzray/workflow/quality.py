@@ -4,19 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from alzray.addresses import as_given, refreshed
 from alzray.cohort.files import read_table, write_rows
 from alzray.errors import InputError, some
 from alzray.inputs.mri import MriInput
 from alzray.inputs.prepare import Item
 from alzray.progress import say
 from alzray.report.pages import picture_uri, write_page
-from alzray.storage import as_given, read_json, refreshed, write_json
+from alzray.storage import read_json, write_json
 
 _WORDS = {"pass": True, "fail": False}
 _KEPT = ".verdicts.json"  # a verdict outlives its row in qc.csv, should that scan be left out of a later run
+_PREVIEWS = ".previews.json"
+QUALITY_FILES = ("qc.csv", "qc.html")
 _MOST_PICTURES = 500
 
 
@@ -37,25 +41,47 @@ def read_verdicts(folder: Path, others: Iterable[Path] = ()) -> dict[str, bool]:
     return verdicts
 
 
-def write_quality(inputs: Iterable[tuple[MriInput, list[Item]]], verdicts: Mapping[str, bool], folder: Path) -> None:
+def write_quality(
+    inputs: Iterable[tuple[MriInput, list[Item]]],
+    verdicts: Mapping[str, bool],
+    folder: Path,
+    keep_earlier: bool = False,
+) -> None:
+    """With `keep_earlier`, the rows of other scans that the folder's qc.csv already has stay in it."""
     rows = []
     for spec, items in inputs:
         rows += [_row(spec, item, verdicts) for item in items if item.files]
         if spec.orientation:
             _say_which_headers_were_kept(spec, items)
-    rows = sorted(
-        {row["scan"]: row for row in sorted(rows, key=lambda row: -row["score"])}.values(), key=lambda row: row["score"]
-    )
+    by_scan = _earlier_rows(folder) if keep_earlier else {}
+    by_scan |= {row["scan"]: row for row in sorted(rows, key=lambda row: -row["score"])}  # a scan's worst stands
+    rows = sorted(by_scan.values(), key=lambda row: row["score"])
     write_json(folder / _KEPT, dict(verdicts))
+    write_json(folder / _PREVIEWS, {row["scan"]: row["preview"] for row in rows})
     write_rows(
-        [{k: round(v, 4) if isinstance(v, float) else v for k, v in row.items() if k != "entry"} for row in rows],
+        [{k: round(v, 4) if isinstance(v, float) else v for k, v in row.items() if k != "preview"} for row in rows],
         folder / "qc.csv",
     )
-    shown = [
-        row | {"picture": row["entry"] and picture_uri(np.load(row["entry"].file("preview")))}
-        for row in rows[:_MOST_PICTURES]
-    ]
+    shown = [row | {"picture": _picture(row["preview"])} for row in rows[:_MOST_PICTURES]]
     write_page("qc.html", folder / "qc.html", scans=shown, total=len(rows), failed=sum(not row["used"] for row in rows))
+
+
+def _earlier_rows(folder: Path) -> dict[str, dict[str, Any]]:
+    if not refreshed(folder / "qc.csv").is_file():
+        return {}
+    previews = read_json(folder / _PREVIEWS) if refreshed(folder / _PREVIEWS).is_file() else {}
+    table, rows = read_table(folder / "qc.csv", ["content", "verdict"]), {}
+    columns = {name: table.portable_text(name) for name in table.header if name}
+    scores, used = table.numbers("score").tolist(), table.categories("used") == "true"
+    for at, scan in enumerate(table.text("scan")):
+        known = {"score": scores[at], "used": bool(used[at])}
+        rows[scan] = {name: cells[at] for name, cells in columns.items()} | known | {"preview": previews.get(scan)}
+    return rows
+
+
+def _picture(preview: str | None) -> str | None:
+    """None for a scan that could not be read, or whose cache entry has been deleted since."""
+    return picture_uri(np.load(preview)) if preview and Path(preview).is_file() else None
 
 
 def _say_which_headers_were_kept(spec: MriInput, items: list[Item]) -> None:
@@ -78,5 +104,5 @@ def _row(spec: MriInput, item: Item, verdicts: Mapping[str, bool]) -> dict:
         **({"orientation": facts["orientation"], **facts["quality"]} if facts else {}),
         "content": item.content
         and f"scan-{item.content}",  # with a word in front, no spreadsheet takes it for a number
-        "entry": item.entry,
+        "preview": item.entry and str(item.entry.file("preview")),
     }

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from alzray.addresses import as_given, local
 from alzray.cohort.leakage import files_shared_by_subjects
+from alzray.digests import digest
 from alzray.engine.work import Engine
 from alzray.errors import InputError, Problems
 from alzray.evaluation.intervals import mean_auc
@@ -21,29 +23,29 @@ from alzray.inputs.duplicates import computed_contents
 from alzray.inputs.mri import MriInput
 from alzray.inputs.prepare import Prepared, prepare
 from alzray.models.contract import Training
+from alzray.outputs import Outputs, lasting_folder
 from alzray.progress import say
-from alzray.registry.store import explained, one_at_a_time
+from alzray.registry.store import explained, require_place_for_artifacts
+from alzray.report.wording import DISCLAIMER
 from alzray.search.fits import Records
 from alzray.stages import tables
 from alzray.stages.attrition import exclusions_by_class, in_words
 from alzray.stages.controls import add_controls
+from alzray.stages.data_checks import require_few_exclusions
 from alzray.stages.fitting import Fitting
 from alzray.stages.outcomes import outcomes_of
-from alzray.stages.plan import Plan, require_few_exclusions
+from alzray.stages.plan import Plan
 from alzray.stages.results import Findings, Result
 from alzray.stages.scoring import held_out, permuted_labels, score
-from alzray.storage import as_given, digest, refreshed, send, write_json, write_text
+from alzray.storage import send, write_json, write_text
 from alzray.study.load import StudySource
 from alzray.study.spec import Resources
 from alzray.text import format_yaml
 from alzray.workflow.check import check
-from alzray.workflow.folder import RESOLVED_STUDY, STATE, StudyFolder, locked
+from alzray.workflow.folder import FOLD_TABLE, RESOLVED_STUDY, StudyFolder, locked, read_state
+from alzray.workflow.identity import identity_of
 from alzray.workflow.monitor import Monitor
-from alzray.workflow.outputs import lasting_folder
-from alzray.workflow.quality import read_verdicts, write_quality
-
-# Changing these extends or redistributes a study. Changing anything else makes it another.
-_EFFORT = {"trials", "time_budget_s", "resources"}
+from alzray.workflow.quality import QUALITY_FILES, read_verdicts, write_quality
 
 
 def run(
@@ -52,23 +54,38 @@ def run(
     """Runs a study file, or a mapping with its keys, into the folder `out`. The same call resumes it."""
     plans = check(study, overrides)
     root = lasting_folder(out)
-    states = [*root.glob(f"*/{STATE}"), *(root / task / STATE for task in plans)]
-    if "" not in plans and refreshed(root / "report.html").exists() and not any(refreshed(s).exists() for s in states):
-        raise InputError(f"{root} has a report.html that is not a grid's. Choose another --out.")
-    with Engine(root, default_cache()) as engine:
-        results = {
-            task: _run_task(plan, lasting_folder(root / task), engine, overwrite) for task, plan in plans.items()
-        }
-    _send_logs(root / "ray")
-    if "" in results:
-        return results[""]
-    from alzray.report.study import write_index
+    require_place_for_artifacts()
+    given = [] if isinstance(study, Mapping) else [local(study)]
+    with ExitStack() as held:
+        if "" not in plans:
+            index = _claimed_index(root, plans, given, held)
+        with Engine(root, default_cache()) as engine:
+            results = {
+                task: _run_task(plan, lasting_folder(root / task), engine, overwrite, given)
+                for task, plan in plans.items()
+            }
+        _send_logs(root / "ray")
+        if "" in results:
+            return results[""]
+        from alzray.report.study import write_index
 
-    write_index(results, root)
+        write_index(results, index)
     return Result(root, tasks=results)
 
 
-def _run_task(plan: Plan, path: Path, engine: Engine, overwrite: bool) -> Result:
+def _claimed_index(root: Path, plans: Mapping[str, Plan], given: list[Path], held: ExitStack) -> Path:
+    """The page that links a grid's tasks."""
+    if read_state(root):
+        raise InputError(f"{root} holds a single study, whose report a grid's would replace. Choose another --out.")
+    inputs = [*given, *(file for plan in plans.values() for file in plan.files_read())]
+    return held.enter_context(Outputs(root, inputs, _is_our_page)).claimed("report.html")
+
+
+def _is_our_page(file: Path) -> bool:
+    return DISCLAIMER.encode() in file.read_bytes()
+
+
+def _run_task(plan: Plan, path: Path, engine: Engine, overwrite: bool, given: list[Path]) -> Result:
     study, cohort, seconds = plan.study, plan.cohort, dict[str, float]()
 
     @contextmanager
@@ -78,14 +95,18 @@ def _run_task(plan: Plan, path: Path, engine: Engine, overwrite: bool) -> Result
         seconds[name] = time.perf_counter() - started
 
     say(f"{study.name}: {len(cohort)} visits of {len(plan.fold_table)} subjects")
-    with locked(path) as folder:
+    with locked(path, [*given, *plan.files_read()]) as folder:
         scans = [spec for spec in plan.inputs.values() if isinstance(spec, MriInput)]
         verdicts = read_verdicts(path, [spec.verdicts for spec in scans if spec.verdicts]) if scans else {}
         _require_resources(plan, engine)
-        identity = _identity(plan)
+        identity = identity_of(plan)
         folder.claim(identity, overwrite)
-        write_text(path / RESOLVED_STUDY, as_given(format_yaml(study.as_dict())))
-        tables.write_fold_table(plan, path)
+        if scans:
+            folder.outputs.claim(path / name for name in QUALITY_FILES)
+        if not folder.is_given(RESOLVED_STUDY):
+            write_text(path / RESOLVED_STUDY, as_given(format_yaml(study.as_dict())))
+        if not folder.is_given(FOLD_TABLE):
+            tables.write_fold_table(plan, path)
         with stage("inputs"):
             prepared = prepare(plan.inputs, cohort.table, default_cache(), engine.run_jobs, plan.located, verdicts)
         excluded = tables.exclusions(cohort, prepared)
@@ -117,7 +138,7 @@ def _run_task(plan: Plan, path: Path, engine: Engine, overwrite: bool) -> Result
             models = _registered(findings, folder, monitor)
         from alzray.report.study import write_report
 
-        folder.note_report(write_report(findings, models, path))
+        folder.note_report(write_report(findings, models, folder.outputs))
         _send_logs(path / "tensorboard")
         folder.update(finished=True, models=models)
     return Result(path, scores.metrics, models)
@@ -133,31 +154,12 @@ def _registered(findings: Findings, folder: StudyFolder, monitor: Monitor) -> di
     from alzray.workflow.publish import publish
 
     say("Registering models")
-    with explained(f"The results are in {folder.path}; run the same command again to register them."):
+    with (
+        monitor.ending_runs_on_failure(),
+        explained(f"The results are in {folder.path}; run the same command again to register them."),
+    ):
         monitor.sync(findings.fitting)
-        with one_at_a_time():
-            return publish(findings, folder, monitor.tracker)
-
-
-def _identity(plan: Plan) -> dict[str, str]:
-    """Files count by their content, so a study and its data can be moved."""
-    study = plan.study.as_dict()
-    study["models"] = {
-        name: {key: value for key, value in spec.items() if key not in (*_EFFORT, "space")}
-        | {"space": repr(plan.spaces.get(name))}
-        for name, spec in study["models"].items()
-    }
-    study["inputs"] = {
-        name: spec.model_dump(mode="json", exclude={"weights", "verdicts", "grid"})
-        for name, spec in plan.inputs.items()
-    }
-    for key in ("cohort", "evaluation", "resources", "max_excluded_share"):
-        del study[key]
-    return {
-        "study": digest(study, plan.study.evaluation.seed),
-        "data": plan.data_fingerprint(),
-        "folds": digest(plan.fold_table.to_dict()),
-    }
+        return publish(findings, folder, monitor.tracker)
 
 
 def _require_resources(plan: Plan, engine: Engine) -> None:

@@ -18,12 +18,11 @@ from alzray.inputs.cache import Entry, default_cache
 from alzray.inputs.hippocampus import HippocampusInput
 from alzray.inputs.kinds import source_problems
 from alzray.inputs.mri import MriInput
-from alzray.inputs.prepare import Item, prepare
+from alzray.inputs.prepare import Item, Job, prepare
 from alzray.mri.scan import Grid, Scan
-from alzray.storage import remove
+from alzray.outputs import Outputs, lasting_folder
 from alzray.workflow.batch import Ledger, named_files, table_of_files
-from alzray.workflow.outputs import lasting_folder
-from alzray.workflow.quality import read_verdicts, write_quality
+from alzray.workflow.quality import QUALITY_FILES, read_verdicts, write_quality
 
 _SEGMENT_SPACING_MM = 4  # segmentation samples the scan itself, so the MNI volume can be small
 
@@ -40,60 +39,73 @@ def segment_scans(
     scans: Iterable[str | Path], out: str | Path, settings: Mapping[str, Any] | None = None
 ) -> dict[str, str]:
     """Writes each scan's hippocampus labels, with volumes.csv and the QC files. Returns each scan's problem, or ""."""
-    folder, derived = lasting_folder(out), {"hippocampus": HippocampusInput(kind="hippocampus", source="scan")}
-    found = _process("segment", scans, folder, {"spacing_mm": _SEGMENT_SPACING_MM, **(settings or {})}, derived)
-    rows: list[dict[str, Any]] = []
-    for name, (scan, segmented) in found.items():
-        measured = segmented.entry.manifest()["facts"]["volumes"] if segmented.entry else {}
-        rounded = {key: float(f"{value:.5g}") for key, value in measured.items()}
-        rows.append({"scan": str(scan.files[0]), "name": name, **rounded, "problem": scan.problem or segmented.problem})
-    ledger = Ledger(folder, "segment", {name: scan.files[0] for name, (scan, _) in found.items()})
-    ledger.note("volumes", {row["name"]: row for row in rows})  # so that earlier batches keep their rows
-    write_rows([made["volumes"] for made in ledger.made.values() if "volumes" in made], folder / "volumes.csv")
-    return {row["name"]: row["problem"] for row in rows}
+    derived = {"hippocampus": HippocampusInput(kind="hippocampus", source="scan")}
+    found = _process(
+        "segment", scans, lasting_folder(out), {"spacing_mm": _SEGMENT_SPACING_MM, **(settings or {})}, derived
+    )
+    return {name: scan.problem or segmented.problem for name, (scan, segmented) in found.items()}
 
 
 def _process(
     command: str, scans: Iterable[str | Path], folder: Path, settings: dict[str, Any], derived: Mapping[str, Input]
 ) -> dict[str, tuple[Item, ...]]:
     spec = MriInput.parse(settings | {"kind": "mri", "column": "file"}, "--set")
-    inputs = {"scan": spec, **derived}
+    inputs, is_segmenting = {"scan": spec, **derived}, bool(derived)
     Problems(source_problems(inputs)).raise_any()
     ledger = Ledger(folder, command, files := named_files(scans))
-    verdicts = read_verdicts(folder, filter(None, [spec.verdicts]))
-    with Engine(default_cache(), folder) as engine:
-        table = table_of_files(list(files.values()))
-        items = prepare(inputs, table, default_cache(), engine.run_jobs_if_long, None, verdicts).items
-        found = dict(zip(files, zip(*items.values(), strict=True), strict=True))
-        exports = {}
-        for name, chain in found.items():
-            export = _Export(
-                folder, name, [item.entry for item in chain if item.entry and item.is_usable], bool(derived)
-            )
-            if not chain[-1].is_usable:
-                for stale in (
-                    export.files if name in ledger.made else ()
-                ):  # from before it failed, or the user failed it
-                    remove(stale)
-            elif not ledger.is_current(name, export.key, export.files):
-                exports[name] = export
-        ledger.note("key", dict.fromkeys(exports, ""))
-        engine.run_jobs_if_long("files", list(exports.values()), False)
-    ledger.note("key", {name: export.key for name, export in exports.items()})
-    write_quality([(spec, items["scan"])], verdicts, folder)
+    with Outputs(folder, files.values(), ledger.is_from_format_1) as outputs:
+        tables = [*QUALITY_FILES, "volumes.csv"] if is_segmenting else QUALITY_FILES
+        results = [file for name in files for file in _result_files(folder, name, is_segmenting)]
+        outputs.claim([*(folder / name for name in tables), *results])
+        verdicts = read_verdicts(folder, filter(None, [spec.verdicts]))
+        with Engine(default_cache(), folder) as engine:
+            table = table_of_files(list(files.values()))
+            items = prepare(inputs, table, default_cache(), engine.run_jobs_if_long, None, verdicts).items
+            found = dict(zip(files, zip(*items.values(), strict=True), strict=True))
+            _export(found, ledger, outputs, engine)
+        write_quality([(spec, items["scan"])], verdicts, folder, keep_earlier=True)
+        if is_segmenting:
+            _write_volumes(found, ledger, folder)
     return found
 
 
+def _export(found: Mapping[str, tuple[Item, ...]], ledger: Ledger, outputs: Outputs, engine: Engine) -> None:
+    exports = {}
+    for name, chain in found.items():
+        entries = [item.entry for item in chain if item.entry and item.is_usable]
+        export = _Export(outputs.folder, name, entries, segmented=len(chain) > 1)
+        if not chain[-1].is_usable:
+            outputs.remove(export.files)  # from before it failed, or the user failed it
+        elif not ledger.is_current(name, export.key, export.files):
+            exports[name] = export
+    ledger.note("key", dict.fromkeys(exports, ""))
+    engine.run_jobs_if_long("files", list(exports.values()), False)
+    ledger.note("key", {name: export.key for name, export in exports.items()})
+
+
+def _write_volumes(found: Mapping[str, tuple[Item, ...]], ledger: Ledger, folder: Path) -> None:
+    rows = {}
+    for name, (scan, segmented) in found.items():
+        measured = segmented.entry.manifest()["facts"]["volumes"] if segmented.entry else {}
+        rounded = {key: float(f"{value:.5g}") for key, value in measured.items()}
+        rows[name] = {"scan": str(scan.files[0]), "name": name, **rounded, "problem": scan.problem or segmented.problem}
+    ledger.note("volumes", rows)  # so that earlier batches keep their rows
+    write_rows([made["volumes"] for made in ledger.made.values() if "volumes" in made], folder / "volumes.csv")
+
+
+def _result_files(folder: Path, name: str, segmented: bool) -> list[Path]:
+    return [folder / f"{name}_{ending}.nii.gz" for ending in (["hippocampus"] if segmented else ["mni", "mask"])]
+
+
 @dataclass(frozen=True)
-class _Export:
+class _Export(Job):
     folder: Path
     name: str
     entries: list[Entry]  # the scan's, then its hippocampus's
     segmented: bool
-    least_seconds = 0.0
 
     @property
-    def path(self) -> Path:
+    def first_file(self) -> Path:
         return self.files[0]
 
     @property
@@ -102,10 +114,7 @@ class _Export:
 
     @property
     def files(self) -> list[Path]:
-        return [
-            self.folder / f"{self.name}_{end}.nii.gz"
-            for end in (["hippocampus"] if self.segmented else ["mni", "mask"])
-        ]
+        return _result_files(self.folder, self.name, self.segmented)
 
     def run(self) -> str:
         from alzray.mri.read import write_scan

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from alzray.addresses import local, refreshed
 from alzray.audio.sonification_settings import Sonification
 from alzray.engine.work import Engine
 from alzray.errors import BadFile
@@ -18,10 +19,9 @@ from alzray.inputs.cache import Entry, default_cache
 from alzray.inputs.mri import MriInput
 from alzray.inputs.prepare import Job, prepare
 from alzray.inputs.slices import SlicesInput
+from alzray.outputs import Outputs, lasting_folder
 from alzray.pictures import SUFFIXES, read_picture
-from alzray.storage import local, refreshed
 from alzray.workflow.batch import Ledger, named_files, table_of_files
-from alzray.workflow.outputs import lasting_folder
 
 _PICTURES_PER_JOB = 16
 _PICTURE_SECONDS = 0.0125
@@ -53,13 +53,18 @@ def sonify_files(
         for start in range(0, len(pictures), _PICTURES_PER_JOB)
     ]
     problems = dict.fromkeys(named, "")
-    Ledger(folder, "sonify", named).note("key", problems)
-    with Engine(default_cache(), folder) as engine:
+    ledger = Ledger(folder, "sonify", named)
+    with Outputs(folder, named.values(), ledger.is_from_format_1) as outputs, Engine(default_cache(), folder) as engine:
+        outputs.claim(folder / f"{name}.wav" for name, _ in pictures)
         items = prepare(inputs, table_of_files(list(scans.values())), default_cache(), engine.run_jobs_if_long).items
+        of_slices = []
         for name, scan, slices in zip(scans, *items.values(), strict=True):
             problems[name] = scan.problem or slices.problem
             if slices.entry and slices.is_usable:
-                jobs.append(_SonifyScan(name, scans[name], slices.entry, sound, folder))
+                jobs.append(job := _SonifyScan(name, scans[name], slices.entry, sound, folder))
+                of_slices += job.sound_names()
+        outputs.claim(folder / f"{name}.wav" for name in of_slices)
+        ledger.note("key", dict.fromkeys(named, ""))
         for found in engine.run_jobs_if_long("sound", jobs, True):
             problems |= found
     return problems
@@ -75,13 +80,13 @@ def _with_pictures_in_folders(files: Iterable[str | Path]) -> list[Path]:
 
 
 @dataclass(frozen=True)
-class _SonifyPictures:
+class _SonifyPictures(Job):
     files: dict[str, Path]
     settings: Sonification
     folder: Path
 
     @property
-    def path(self) -> Path:
+    def first_file(self) -> Path:
         return next(iter(self.files.values()))
 
     @property
@@ -103,19 +108,24 @@ class _SonifyPictures:
 
 
 @dataclass(frozen=True)
-class _SonifyScan:
+class _SonifyScan(Job):
     name: str
-    path: Path
+    file: Path
     slices: Entry
     settings: Sonification
     folder: Path
-    least_seconds = 0.0
+
+    @property
+    def first_file(self) -> Path:
+        return self.file
+
+    def sound_names(self) -> list[str]:
+        positions = self.slices.manifest()["facts"]["positions"]
+        return [f"{self.name}_{plane}_{at:03d}" for plane, ats in positions.items() for at in ats]
 
     def run(self) -> dict[str, str]:
-        chosen = self.slices.read()
-        names = [f"{self.name}_{plane}_{at:03d}" for plane, ats in chosen.facts["positions"].items() for at in ats]
-        problem = _write_sounds(names, chosen.arrays[MAIN], self.settings, self.folder)
-        return {self.name: problem and f"{self.path}: {problem}"}
+        problem = _write_sounds(self.sound_names(), self.slices.read().arrays[MAIN], self.settings, self.folder)
+        return {self.name: problem and f"{self.file}: {problem}"}
 
 
 def _write_sounds(names: list[str], pictures: np.ndarray, settings: Sonification, folder: Path) -> str:

@@ -11,11 +11,12 @@ import torch
 from pydantic import Field, field_validator
 from torch import nn
 
+from alzray.addresses import refreshed
+from alzray.digests import content_digest
 from alzray.errors import InputError, did_you_mean
 from alzray.models.networks.net import Batch, Logits, Net, resized
 from alzray.models.networks.network import Network
 from alzray.models.networks.settings import TrainingSettings
-from alzray.storage import content_digest, refreshed
 from alzray.visits import Form
 
 

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import functools
-import importlib
-import pkgutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,11 +11,12 @@ import torch
 from pydantic import Field
 from torch import nn
 
+from alzray.digests import content_digest
 from alzray.errors import InputError
 from alzray.models.networks.net import Batch, Net
 from alzray.models.networks.network import Network
 from alzray.models.networks.settings import TrainingSettings
-from alzray.storage import content_digest
+from alzray.models.own_code import import_own, last_change, source_files, without_folder
 from alzray.visits import Form
 
 
@@ -38,15 +37,23 @@ class _Wrapped(Net):
         return logits
 
 
-@functools.cache
 def custom_family(path: str) -> type[Network]:
     """The class at `path` is built as `Class(shape, n_classes, **options)` and maps (batch, *shape) to logits."""
+    return _family(path, *last_change(path))
+
+
+@functools.cache
+def _family(path: str, *changes: int) -> type[Network]:
+    name = without_folder(path)
     try:
-        module_class = pkgutil.resolve_name(path)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"'{path}' cannot be imported ({error}). Put its folder on PYTHONPATH.") from None
+        module_class, sources = import_own(path)
+    except (ImportError, AttributeError, ValueError, SyntaxError) as error:
+        raise InputError(
+            f"'{name}' cannot be imported ({error}). Put its file beside the study, or its folder on PYTHONPATH."
+        ) from None
     if not (isinstance(module_class, type) and issubclass(module_class, nn.Module)):
-        raise InputError(f"'{path}' is not a subclass of torch.nn.Module.")
+        raise InputError(f"'{name}' is not a subclass of torch.nn.Module.")
+    fingerprint = content_digest(*source_files(sources))
 
     class Custom(Network):
         Settings = CustomSettings
@@ -54,12 +61,11 @@ def custom_family(path: str) -> type[Network]:
 
         @classmethod
         def outside_code(cls) -> list[Path]:
-            return [_source_of(path)]
+            return sources
 
         @classmethod
         def outside_fingerprint(cls, params: Mapping[str, Any]) -> str:
-            source = _source_of(path)
-            return content_digest(*source.rglob("*.py")) if source.is_dir() else content_digest(source)
+            return fingerprint
 
         @classmethod
         def input_problem(cls, forms: Sequence[Form]) -> str:
@@ -70,9 +76,3 @@ def custom_family(path: str) -> type[Network]:
             return _Wrapped(module_class(tuple(self.shapes[0]), n_classes, **self.settings.options), n_classes)
 
     return Custom
-
-
-def _source_of(path: str) -> Path:
-    """The file or package folder that holds the class."""
-    file = Path(str(importlib.import_module(path.partition(":")[0].partition(".")[0]).__file__))
-    return file.parent if file.name == "__init__.py" else file

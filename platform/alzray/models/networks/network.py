@@ -13,9 +13,10 @@ from safetensors.torch import load_file, save_file
 from torch.nn import functional as F
 
 from alzray.cohort.dealing import set_aside, strata
+from alzray.cohort.weights import balanced_weights, visit_weights
 from alzray.device import default_device
 from alzray.errors import InputError
-from alzray.models.contract import Model, Recipe, Training, Watch, balanced_weights, mean_by_visit
+from alzray.models.contract import Model, Recipe, Training, Watch, mean_by_visit
 from alzray.models.encoder import Encoder
 from alzray.models.networks.augment import augment
 from alzray.models.networks.loop import Loop, pass_size
@@ -69,15 +70,15 @@ class Network(Model):
             training, held = training.take(np.flatnonzero(~is_held)), training.take(np.flatnonzero(is_held))
         if tables := [name for name in self.recipe.inputs if not isinstance(training.visits.inputs[name], Arrays)]:
             self.encoder = Encoder(tables)
-            self.encoder.fit_transform(training.visits)
-        samples = self.samples(training.visits, training.labels)
+            self.encoder.fit_transform(training.visits, training.subjects)
+        samples = self._labelled_samples(training)
         first, _ = samples.read(np.zeros(1, dtype=int))
         self.shapes = [list(tensor.shape[1:]) for tensor in (*first.arrays, first.table) if tensor is not None]
         torch.manual_seed(self.recipe.seed)  # so that every worker starts from the same weights
         self._place(self.build(fresh=True))
         self.net.adapt(batch for batch, _ in stream(samples, self.batches(samples)))
         watch = watch or Watch()
-        validation, monitored = (self.samples(s.visits, s.labels) if s else None for s in (held, watch.monitored))
+        validation, monitored = (self._labelled_samples(s) if s else None for s in (held, watch.monitored))
         loop = Loop(self.net, samples, validation, self._losses, self.recipe.seed, watch, monitored)
         self.curve = loop.run(self.settings)
 
@@ -135,17 +136,25 @@ class Network(Model):
         self.net.load_state_dict(load_file(folder / "weights.safetensors"))
         self.net.eval()
 
-    def samples(self, visits: Visits, labels: np.ndarray | None = None) -> Samples:
-        labels = np.zeros(len(visits), dtype=np.int64) if labels is None else labels.astype(np.int64)
-        n_classes, given = self.recipe.n_classes, [visits.inputs[name] for name in self.recipe.inputs]
+    def filled(self, visits: Visits) -> dict[str, np.ndarray]:
+        return self.encoder.filled(visits) if self.encoder else {}
+
+    def _labelled_samples(self, training: Training) -> Samples:
+        weights = visit_weights(training.subjects)
+        if self.settings.class_weights:
+            weights = balanced_weights(training.labels, training.subjects)
+        return self.samples(training.visits, training.labels, weights / weights.mean())
+
+    def samples(self, visits: Visits, labels: np.ndarray | None = None, weights: np.ndarray | None = None) -> Samples:
+        given = [visits.inputs[name] for name in self.recipe.inputs]
         return Samples(
             arrays=[values for values in given if isinstance(values, Arrays)],
             table=self.encoder.transform(visits)[0] if self.encoder else None,
             as_channels=self.as_channels,
             prepare=self.prepare,
             augment=lambda batch, seeds: augment(batch, self.settings, seeds, self.takes is Form.SERIES),
-            labels=labels,
-            class_weights=balanced_weights(labels, n_classes) if self.settings.class_weights else np.ones(n_classes),
+            labels=np.zeros(len(visits), dtype=np.int64) if labels is None else labels.astype(np.int64),
+            visit_weights=np.ones(len(visits)) if weights is None else weights,
         )
 
     def batches(self, samples: Samples) -> list[np.ndarray]:

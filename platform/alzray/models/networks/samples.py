@@ -42,14 +42,14 @@ class Samples:
     prepare: Callable[[torch.Tensor], torch.Tensor]
     augment: Callable[[torch.Tensor, Sequence[int]], torch.Tensor]
     labels: np.ndarray
-    class_weights: np.ndarray
+    visit_weights: np.ndarray
 
     def __post_init__(self) -> None:
         first = self.arrays[0]
         counts = np.array([1 if self.as_channels else len(first[visit]) for visit in range(len(first))])
         self.visit_of = np.repeat(np.arange(len(counts)), counts)
         self.within = np.concatenate([np.arange(count) for count in counts])
-        self.weights = (self.class_weights[self.labels] / counts)[self.visit_of]  # a long recording counts as one
+        self.weights = (self.visit_weights / counts)[self.visit_of]  # a long recording counts as one
 
     def __len__(self) -> int:
         return len(self.visit_of)

@@ -1,0 +1,150 @@
+"""One person under two ids. No split can keep such a person's visits on one side."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from alzray.cohort.likeness import Likeness, Verdict
+from alzray.cohort.table import Table, normal_name
+from alzray.errors import some
+
+_SURE_SUFFIX = re.compile(r"(?<=\d)[_-](mr\d+|mr_d\d+|ses-\w+)$")
+_VISIT_WORDS = (
+    r"(?:ses|sess|session|visit|vis|scan|run|month|year|wave|week|day|time|timepoint|tp|fu|follow[_ -]?up|mr)"
+)
+_VISIT_SUFFIX = re.compile(
+    rf"[_ ./-]+(?:{_VISIT_WORDS}[_ -]?\d*[a-z]?|[mvtywd]\d+|bl|sc|base|baseline|screening|pre|post|retest)$"
+    rf"|(?<=\d)(?:{_VISIT_WORDS}\d+|[mvt]\d+|bl)$"
+)
+_ANY_SUFFIX = re.compile(r"[_ ./-]+[^_ ./-]+$|(?<=\d)[a-z]+\d*$|\s*\(\w+\)$")
+_ANY_PREFIX = re.compile(r"^[^_ ./-]+[_ ./-]+")
+_DATE_SUFFIX = re.compile(r"[_ ./-]+(\d{4}[_./-]\d\d?[_./-]\d\d?|\d\d?[_./-]\d\d?[_./-]\d{4})$")
+_PERSON_COLUMN = re.compile(r"(.*[^a-z])?(id|rid|ptid|mrn)|(subj|participant|patient|person|nacc|oasis).*")
+_RELEASE = re.compile(r"(?:^|[^a-z])oas(?:is)?[_-]?([1-4])_?\d{4}")
+_MOST_VISITS = 12  # larger groups are sites, unless their measures agree
+_RAREST_VALUES = 5
+_OR_DECLARE = "If they are different people, set `distinct_people: true`."
+
+
+def person_key(subject: str) -> str:
+    """Registered models hold hashes of this, so it must not change."""
+    name = re.sub(r"(^|/)sub-", r"\1", _SURE_SUFFIX.sub("", normal_name(subject)))
+    pieces = re.findall(r"\d+|[^\W\d_]+", re.sub(r"^(\d+)\.0$", r"\1", name))
+    return " ".join(piece.lstrip("0") or "0" for piece in pieces) or name
+
+
+def without_visit(subject: str) -> str:
+    """The id without an ending such as `_m06` or `-visit2`."""
+    return _VISIT_SUFFIX.sub("", normal_name(subject)) or subject
+
+
+def oasis_releases(subjects: Iterable[str]) -> set[str]:
+    """OASIS gave the same people new ids in each release, and publishes no key between them."""
+    return {f"OASIS-{found[1]}" for subject in subjects if (found := _RELEASE.search(subject.lower()))}
+
+
+def ids_spelled_twice(subjects: np.ndarray, external: np.ndarray, table_name: str, joined: bool) -> list[str]:
+    """Finds ids that differ only in case, punctuation, leading zeros or a scan's number, and ids in both cohorts."""
+    spellings: defaultdict[str, set[str]] = defaultdict(set)
+    sides: defaultdict[str, dict[bool, str]] = defaultdict(dict)
+    for subject, is_external in zip(subjects, external, strict=True):
+        spellings[person_key(subject)].add(subject)
+        sides[person_key(subject.partition("/")[2] if joined else subject)][bool(is_external)] = subject
+    problems = []
+    if doubled := [" and ".join(f"'{id_}'" for id_ in sorted(ids)) for ids in spellings.values() if len(ids) > 1]:
+        problems.append(
+            f"{table_name}: these ids look like one person spelled two ways: {some(doubled, 3)}. "
+            "Give each person one id, or their visits could land on both sides of a split."
+        )
+    if shared := sorted(found[True] for found in sides.values() if len(found) > 1):
+        problems.append(f"evaluation.test.cohort: {some(shared)} also in the training cohort. Remove them from one.")
+    return problems
+
+
+def people_under_two_ids(subjects: np.ndarray, likeness: Likeness, has_ids: bool, joined: bool) -> list[str]:
+    """The first sign that some subjects are one person, from their ids together with their rows."""
+    name = likeness.table.name
+    if len(releases := sorted(oasis_releases(subjects))) > 1:
+        return [
+            f"{name}: {' and '.join(releases)} share people under different ids, so they can be neither joined nor "
+            "tested on each other. If you have removed the people in both, set `distinct_people: true`."
+        ]
+    rows = np.unique(subjects, return_index=True)[1]  # one for each subject
+    for keys, proofs, finding in _suspicions(subjects[rows], likeness.table.take(rows), has_ids, joined):
+        groups = _groups(keys)
+        if not groups:
+            continue
+        pairs = rows[np.array([pair for group in groups for pair in itertools.pairwise(group)])]
+        verdict = likeness.verdict(pairs)
+        if verdict in proofs and (verdict is Verdict.SAME or np.median(list(map(len, groups))) <= _MOST_VISITS):
+            shown = subjects if has_ids else likeness.table.places
+            examples = some((f"'{shown[first]}' and '{shown[second]}'" for first, second in pairs), 3)
+            return [f"{name}: {examples} look like one person each. {finding} {_OR_DECLARE}"]
+    return []
+
+
+def _suspicions(
+    subjects: np.ndarray, table: Table, has_ids: bool, joined: bool
+) -> Iterator[tuple[Sequence[str], set[Verdict], str]]:
+    """Ways to group the subjects, each with the verdicts that confirm it and what it would mean."""
+    unless_disproved = set(Verdict) - {Verdict.DIFFERENT}
+    if_alike = {Verdict.SAME, Verdict.SAME_BY_CATEGORIES}
+    ids = [normal_name(subject.partition("/")[2] if joined else subject) for subject in subjects]
+    one_id = "Give each person one id, or their visits could land on both sides of a split."
+
+    def keys(shorten: Callable[[str], str]) -> list[str]:
+        return [person_key(shorten(id_) or id_) for id_ in ids]
+
+    if has_ids:
+        if joined:
+            yield keys(str), unless_disproved, "The joined cohorts have the same ids. Put such visits in one table."
+        yield keys(without_visit), unless_disproved, f"The ids differ only in a visit's suffix. {one_id}"
+        for ending in (_DATE_SUFFIX, _ANY_SUFFIX):
+            finding = f"The ids differ only in their ending, and their rows are alike. {one_id}"
+            yield keys(partial(ending.sub, "")), if_alike, finding
+        finding = f"The ids differ only in their start, and their rows are alike. {one_id}"
+        yield keys(partial(_ANY_PREFIX.sub, "")), {Verdict.SAME}, finding
+    for column in table.header:
+        if _PERSON_COLUMN.fullmatch(normal_name(column)) and not table.lacking([column]):
+            finding = f"They have the same '{column}', and their rows are alike. Set `subject: {column}`."
+            yield list(table.text(column)), if_alike, finding
+
+
+def _groups(keys: Sequence[str]) -> list[list[int]]:
+    groups = defaultdict(list)
+    for position, key in enumerate(keys):
+        if key:
+            groups[key].append(position)
+    return [group for group in groups.values() if len(group) > 1]
+
+
+def rows_entered_twice(table: Table, subjects: np.ndarray, columns: Sequence[str]) -> list[str]:
+    """Finds different subjects with equal `columns`, where that is more than a coincidence."""
+    values = pd.DataFrame({column: table.categories(column) for column in columns}, dtype=object)
+    values = values[~values.assign(**{" subject": subjects}).duplicated()]
+    pattern = values.groupby(list(values.columns), sort=False).ngroup()
+    copies = pattern.map(counts := pattern.value_counts())
+    repeats = values[(copies > 1) & ~pattern.duplicated()]
+    if repeats.empty:
+        return []
+    # A row's few rarest values set its chance of a twin. Multiplying all would ignore that columns go together.
+    shares = np.array([(repeats[c].map(values[c].value_counts()) - 1) / len(values) for c in columns], dtype=float)
+    shares[repeats.map(lambda cell: sum(map(str.isdigit, cell.strip("-0."))) >= 5).to_numpy().T] /= 100
+    coincidences = np.sort(shares, axis=0)[:_RAREST_VALUES].prod(axis=0) * len(values) ** 2 / 2
+    is_unlikely = (np.arange(1, len(repeats) + 1) > 100 * np.sort(coincidences)).any()
+    is_pasted = len(counts) >= 15 and (math.gcd(*counts) > 1 or (counts == 2).mean() > 0.8)
+    if not is_unlikely and not is_pasted:
+        return []
+    first, second = pattern.index[pattern == pattern[repeats.index[coincidences.argmin()]]][:2]
+    return [
+        f"{len(repeats)} of the rows stand more than once, under different subjects, such as {table.places[first]} and "
+        f"{table.places[second]}. Remove the copies, or one person is both trained on and tested. {_OR_DECLARE}"
+    ]

@@ -82,6 +82,23 @@ def test_what_cannot_be_read_safely_is_refused_with_its_cause(tmp_path, content,
         table(tmp_path, content).numbers("b")
 
 
+@pytest.mark.parametrize(
+    ("last_rows", "ids"),
+    [
+        ("SD,71,3", ["SD"]),
+        ("Max,80,2", ["Max"]),
+        ("Max,80,4", []),
+        ("Mean,70.0,2.33\nSD,10,1.5\nExported on Monday", []),
+        ("SD,74,1\nMean,71,2", ["SD"]),
+        ("NA,NA,NA", [""]),
+    ],
+)
+def test_a_last_row_is_a_total_only_if_its_numbers_are(tmp_path, last_rows, ids):
+    found = table(tmp_path, f"id,a,b\nAB,60,1\nCD,70,2\nEF,80,4\n{last_rows}\n")
+    assert list(found.text("id")) == ["AB", "CD", "EF", *ids]
+    assert len(found.footers) == len(last_rows.splitlines()) - len(ids)
+
+
 def test_utf8_is_never_taken_for_another_encoding(tmp_path):
     assert list(table(tmp_path, "a,b\n1,崔慨诚 匠崔慨\n").text("b")) == ["崔慨诚 匠崔慨"]
 

@@ -27,8 +27,8 @@ import alzray, alzray.engine.gpus, alzray.engine.train as train
 study, out, changes, is_believed = json.loads(sys.argv[1])
 if is_believed:
     alzray.engine.gpus.with_tried_gpus = lambda capacity: capacity
-on_groups = train.run_on_groups
-train.run_on_groups = lambda fits, data, *group: print(*group[:2]) or on_groups(fits, data, *group)
+on_teams = train.run_on_teams
+train.run_on_teams = lambda fits, data, *team: print(*team[:2]) or on_teams(fits, data, *team)
 print(alzray.run(study, out, changes).models["best"])
 """
 
@@ -58,16 +58,16 @@ def on_eight(run):
 
 
 def test_eight_gpus_prepare_the_scans_and_run_fits_side_by_side(on_eight):
-    assert "Preparing t1: done" in on_eight[0] and "Group(workers=1, cpus=1, gpus=1.0) 2" in on_eight[0]
+    assert "Preparing t1: done" in on_eight[0] and "Team(workers=1, cpus=1, gpus=1.0) 2" in on_eight[0]
 
 
 def test_two_gpus_share_each_fit_and_learn_the_same(run, on_eight):
     log, probabilities = run(2, is_believed=True, resources={"workers": 2})
-    assert "Group(workers=2, cpus=1, gpus=1.0) 1" in log
+    assert "Team(workers=2, cpus=1, gpus=1.0) 1" in log
     assert probabilities == pytest.approx(on_eight[1], abs=0.01)
 
 
 def test_a_gpu_that_torch_cannot_use_is_named_and_the_cpus_learn_the_same(run, on_eight):
     log, probabilities = run(1, is_believed=False, resources={"workers": 2})
-    assert "Ray counts 1 GPU that torch cannot use" in log and "Group(workers=2, cpus=1, gpus=0.0) 1" in log
+    assert "Ray counts 1 GPU that torch cannot use" in log and "Team(workers=2, cpus=1, gpus=0.0) 1" in log
     assert probabilities == pytest.approx(on_eight[1], abs=0.01)

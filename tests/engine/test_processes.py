@@ -1,6 +1,7 @@
 """The command as a process: what it listens on and takes, and what a time limit does."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from contextlib import suppress
 import psutil
 
 import alzray
+from alzray.registry.store import open_client
 from fault_study import assert_same_predictions, finished_records, write_study
 from helpers import command, free_port, wait_until
 from processes import family_of, is_running, titled
@@ -23,23 +25,35 @@ def listening(processes):
     return hosts
 
 
+def statuses_of(study):
+    client = open_client()
+    runs = client.search_runs([client.get_experiment_by_name(study).experiment_id])
+    return {run.info.run_name: run.info.status for run in runs}
+
+
 def test_a_run_stays_on_loopback_and_resumes_after_a_time_limit(engine, tmp_path):
     study, out, user = write_study(tmp_path), tmp_path / "out", tmp_path / "user"
     user.mkdir()
     environment = {k: v for k, v in os.environ.items() if k != "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"}
     environment["HOME"] = str(user)
-    driver = subprocess.Popen([sys.executable, "-m", "alzray", "run", study, "--out", out], env=environment)
+    arguments = [sys.executable, "-m", "alzray", "run", study, "--out", out]
+    driver = subprocess.Popen(arguments, env=environment, stderr=(log := tmp_path / "log").open("w"))
     wait_until(lambda: any(out.glob("work/live/*.json")), 240)
     processes = family_of(driver)
     assert listening(processes) == {"127.0.0.1"}
     # Ray's usage module calls the cloud metadata address unless this file is in its HOME.
     home = titled("dashboard.py", driver)[0].environ()["HOME"]
     assert os.path.isfile(f"{home}/ray_bootstrap_config.yaml") and not list(user.glob("*ray*"))
+    assert os.stat(home).st_mode & 0o077 == 0  # Ray's temporary folder is inside it
     driver.send_signal(signal.SIGTERM)
-    assert driver.wait(60) != 0
+    assert driver.wait(60) == 130
+    assert "Finished work is kept" in log.read_text() and not re.search("Traceback|PC: @|Aborted", log.read_text())
+    statuses = statuses_of("faults")
+    assert statuses["faults"] == "KILLED" and "RUNNING" not in statuses.values()
     wait_until(lambda: not any(map(is_running, processes)), 90)
     finished = finished_records(out)
     assert "Report:" in command("run", study, "--out", out, env=environment)
+    assert statuses_of("faults")["faults"] == "FINISHED"
     assert finished and finished.items() <= finished_records(out).items()
     undisturbed = alzray.run(study, tmp_path / "undisturbed")
     assert_same_predictions(out / "predictions.csv", undisturbed.folder / "predictions.csv")

@@ -3,7 +3,7 @@ import ray
 
 from alzray import device
 from alzray.engine.gpus import use_only_assigned_gpus
-from alzray.engine.resources import Capacity, Group
+from alzray.engine.resources import Capacity, Team
 from alzray.errors import InputError
 from alzray.study.spec import Resources
 
@@ -13,42 +13,42 @@ def machine(cpus, gpus=0, count=1, **known):
 
 
 @pytest.mark.parametrize(
-    ("capacity", "asked", "fits", "group", "at_once"),
+    ("capacity", "asked", "fits", "team", "at_once"),
     [
-        (machine(64, 8), {}, 24, Group(1, 8, 1), 8),
-        (machine(64, 8), {}, 5, Group(1, 8, 1), 8),
-        (machine(64, 8), {}, 3, Group(2, 8, 1), 4),
-        (machine(16, 4, count=16), {}, 2, Group(8, 8, 1), 4),
-        (machine(64, 8), {}, None, Group(1, 8, 1), 8),
-        (machine(64, 8), {"workers": 4}, 24, Group(4, 8, 1), 2),
-        (machine(16, 1), {"workers": 2}, 24, Group(1, 8, 1), 1),
-        (machine(16, 1), {"workers": 2, "gpus_per_worker": 0}, 24, Group(2, 4, 0), 2),
-        (machine(16, 1), {"gpus_per_worker": 0.25}, 24, Group(1, 4, 0.25), 4),
-        (machine(2, 1, gpus_work=False), {"workers": 2, "gpus_per_worker": 1}, 24, Group(2, 1, 0), 1),
-        (machine(2), {}, 24, Group(1, 1, 0), 2),
-        (machine(2), {}, 1, Group(1, 2, 0), 1),
-        (machine(64), {}, 176, Group(1, 8, 0), 8),
+        (machine(64, 8), {}, 24, Team(1, 8, 1), 8),
+        (machine(64, 8), {}, 5, Team(1, 8, 1), 8),
+        (machine(64, 8), {}, 3, Team(2, 8, 1), 4),
+        (machine(16, 4, count=16), {}, 2, Team(8, 8, 1), 4),
+        (machine(64, 8), {}, None, Team(1, 8, 1), 8),
+        (machine(64, 8), {"workers": 4}, 24, Team(4, 8, 1), 2),
+        (machine(16, 1), {"workers": 2}, 24, Team(1, 8, 1), 1),
+        (machine(16, 1), {"workers": 2, "gpus_per_worker": 0}, 24, Team(2, 4, 0), 2),
+        (machine(16, 1), {"gpus_per_worker": 0.25}, 24, Team(1, 4, 0.25), 4),
+        (machine(2, 1, gpus_work=False), {"workers": 2, "gpus_per_worker": 1}, 24, Team(2, 1, 0), 1),
+        (machine(2), {}, 24, Team(1, 1, 0), 2),
+        (machine(2), {}, 1, Team(1, 2, 0), 1),
+        (machine(64), {}, 176, Team(1, 8, 0), 8),
     ],
 )
-def test_fits_run_side_by_side_and_share_gpus_only_if_some_would_be_idle(capacity, asked, fits, group, at_once):
-    assert capacity.group(Resources(**asked), "resources", fits) == group
-    assert capacity.groups_at_once(group) == at_once
+def test_fits_run_side_by_side_and_share_gpus_only_if_some_would_be_idle(capacity, asked, fits, team, at_once):
+    assert capacity.team(Resources(**asked), "resources", fits) == team
+    assert capacity.teams_at_once(team) == at_once
 
 
 @pytest.mark.parametrize("asked", [{"workers": 2, "gpus_per_worker": 1}, {"workers": 17}])
 def test_what_is_asked_by_name_and_cannot_be_had_is_refused(asked):
     with pytest.raises(InputError, match="can have at most 16 CPUs and 1 GPUs"):
-        machine(16, 1).group(Resources(**asked), "resources", 24)
+        machine(16, 1).team(Resources(**asked), "resources", 24)
 
 
 @pytest.mark.parametrize(
     ("capacity", "jobs", "pool"),
     [
-        (machine(64, 8, gpu_memory_bytes=80e9), 1000, Group(64, 1, 0.125)),
-        (machine(64, 1, gpu_memory_bytes=12e9), 1000, Group(3, 1, 0.3333)),
-        (machine(64, 8), 8, Group(8, 1, 1)),
-        (machine(2, 8), 1000, Group(2, 1, 1)),
-        (Capacity([({"CPU": 32}, 1), ({"CPU": 8, "GPU": 1}, 2)]), 1000, Group(16, 1, 0.125)),
+        (machine(64, 8, gpu_memory_bytes=80e9), 1000, Team(64, 1, 0.125)),
+        (machine(64, 1, gpu_memory_bytes=12e9), 1000, Team(3, 1, 0.3333)),
+        (machine(64, 8), 8, Team(8, 1, 1)),
+        (machine(2, 8), 1000, Team(2, 1, 1)),
+        (Capacity([({"CPU": 32}, 1), ({"CPU": 8, "GPU": 1}, 2)]), 1000, Team(16, 1, 0.125)),
     ],
 )
 def test_the_pool_for_files_has_a_worker_per_core_within_the_gpus_memory(capacity, jobs, pool):

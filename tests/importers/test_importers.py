@@ -120,6 +120,8 @@ def test_real_oasis_tables_as_workbooks(data, tmp_path, name, subjects):
     )
     frame, plan, _ = imported("oasis", tmp_path / "download")
     assert frame["subject"].nunique() == subjects and plan.cohort.table.numbers("age").min() >= 60
+    years = name == "oasis_longitudinal"
+    assert frame.filter(like="education").columns.tolist() == ["education" if years else "education_level"]
 
 
 def test_oasis1_scans_get_their_true_orientation(data, tmp_path):

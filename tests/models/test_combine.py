@@ -1,8 +1,14 @@
+import shutil
+
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from alzray.cohort.weights import thinned, visit_weights
+from alzray.errors import InputError
 from alzray.evaluation.metrics import auc
-from alzray.models.catalogue import family, new_model
+from alzray.models.catalogue import family, load_model, new_model, save_model
 from alzray.models.combine import Head, softmax
 from alzray.models.contract import Recipe
 from alzray.models.encoder import Encoder
@@ -86,6 +92,40 @@ def test_stage_two_needs_csf_and_stage_one_does_not(name):
             auc(test.labels[later] - 1, among),
         )
     assert stages["both"][0] == stages["volume"][0] > 0.95 and stages["both"][1] > 0.9 > 0.7 > stages["volume"][1]
+
+
+@pytest.mark.parametrize("name", ["hlm1", "hlm2"])
+def test_a_visit_without_csf_is_answered_by_its_volumes_alone(name, tmp_path):
+    rng, labels = np.random.default_rng(0), np.arange(600) % 3
+    volumes = rng.normal(size=(600, 3)) - np.array([0, 4, 6])[labels, None]
+    csf = rng.normal(10, 1, (600, 2)) + 4 * (labels == 2)[:, None]
+    csf[:300][rng.random(300) < 0.2] = csf[300:] = np.nan
+    data = training_of(labels, volumes=table_of(volumes), csf=table_of(csf))
+    both, alone = (
+        new_model(Recipe(name, family(name).resolve({"biomarkers": seen}), ("volumes", "csf"), 3))
+        for seen in ("both", "volume")
+    )
+    for model in (both, alone):
+        model.fit(data.take(np.arange(300)))
+    without = data.visits.take(np.arange(300, 600))
+    save_model(both, tmp_path)
+    predicted = load_model(tmp_path).predict(without)
+    np.testing.assert_allclose(predicted, alone.predict(without))
+    assert (predicted.argmax(axis=1)[labels[300:] == 2] == 2).mean() > 0.85
+    assert not any(gaps.any() for gaps in both.filled(without).values())
+    shutil.rmtree(tmp_path / "stage2-volumes")  # as format 1 stored it
+    with pytest.raises(InputError, match="needs CSF for stage 2"):
+        load_model(tmp_path).predict(without)
+
+
+@given(visits=st.lists(st.integers(1, 300), min_size=3, max_size=12), seed=st.integers(0, 99))
+def test_thinning_keeps_every_subjects_classes_and_weights_make_subjects_equal(visits, seed):
+    subjects = np.repeat(np.arange(len(visits)), visits)
+    labels = (np.random.default_rng(seed).random(len(subjects)) < 0.05).astype(int)
+    kept = thinned(np.arange(len(subjects)), subjects, labels)
+    assert set(zip(subjects[kept], labels[kept], strict=True)) == set(zip(subjects, labels, strict=True))
+    assert np.bincount(subjects[kept]).max() <= max(5, 3 * np.median(visits)) + 2
+    np.testing.assert_allclose(np.bincount(subjects, visit_weights(subjects)), 1)
 
 
 def test_a_classifier_augments_its_training_frames_and_no_others(tmp_path):

@@ -10,7 +10,7 @@ from alzray.errors import InputError
 from alzray.evaluation.metrics import auc
 from alzray.models.catalogue import THIRTEEN, family, family_names, load_model, new_model, save_model
 from alzray.models.contract import Recipe
-from alzray.visits import Columns
+from alzray.visits import Columns, Visits
 from helpers import require_hub_model, stored, table_of, training_of
 
 QUICK = {"epochs": 8, "batch_size": 8, "learning_rate": 3e-3}
@@ -72,6 +72,26 @@ def test_the_contract(name, n_classes, tmp_path):
     np.testing.assert_allclose(load_model(tmp_path / "model").predict(data.visits.take(TEST)), predicted, atol=1e-6)
     if n_classes == 2:
         np.testing.assert_allclose(fitted(name, data).predict(data.visits.take(TEST)), predicted, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", [*THIRTEEN, "hlm1", "hlm2", "dsc_cnn"])
+def test_a_gap_that_training_never_had_counts_as_the_median_and_an_unseen_category_as_a_gap(name, tmp_path):
+    rng, labels = np.random.default_rng(0), np.arange(90) % 2
+    numbers = rng.normal(size=(90, 2)) + 2.0 * labels[:, None] + 100
+    words = np.where(rng.random(90) < 0.2 + 0.6 * labels, "yes", "no").astype(object)
+    arrays = {"array": stored(rng.normal(size=(90, 1, 16, 16, 16)), tmp_path)} if name == "dsc_cnn" else {}
+
+    def with_cells(number, word):
+        changed = np.c_[np.full(90, number), numbers[:, 1]], {"word": np.full(90, word, dtype=object)}
+        return Visits(arrays | {"table": Columns(["x", "y"], *changed)}).take(TEST)
+
+    model = fitted(name, training_of(labels, **arrays, table=Columns(["x", "y"], numbers, {"word": words})))
+    save_model(model, tmp_path / "model")
+    expected = model.predict(with_cells(np.median(numbers[TRAIN, 0]), ""))
+    for found in (model, load_model(tmp_path / "model")):
+        np.testing.assert_allclose(found.predict(with_cells(np.nan, "unseen")), expected, atol=1e-4)
+    filled = model.filled(with_cells(np.nan, "unseen"))
+    assert {column: gaps.all() for column, gaps in filled.items()} == {"x": True, "y": False, "word": True}
 
 
 @pytest.mark.parametrize("name", family_names())

@@ -2,17 +2,25 @@
 synthetic cohort beside it, and is never regenerated.
 """
 
+import json
+import shutil
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import alzray
-from alzray.predictor.bundle import MODEL_FORMAT
+from alzray.predictor.bundle import MODEL_FORMAT, Bundle
 from alzray.predictor.predictor import Predictor
 from alzray.workflow.folder import FOLDER_FORMAT
+from helpers import people, study_of
 
 STORED = sorted(Path(__file__).parent.glob("format-*"))
+IDENTITY_IN_FORMAT_1 = {
+    "study": "0db2c09a2c2208abedd87d7c365e9902",
+    "data": "632ca788a9082a0393cab4b003741b4a",
+    "folds": "3c2b106a3fd41a40b203e64a5487da23",
+}
 
 
 def test_todays_formats_have_a_sample():
@@ -32,3 +40,32 @@ def test_a_stored_study_can_be_compared(folder):
     stored = pd.read_json(folder / "study/metrics.json", typ="series")["models"]
     table = alzray.compare([folder / "study"]).set_index("Model")["AUC"]
     assert {name: table[name][:5] for name in stored} == {n: f"{m['auc']['value']:.3f}" for n, m in stored.items()}
+
+
+@pytest.mark.parametrize("folder", STORED, ids=lambda folder: folder.name)
+def test_a_stored_model_takes_an_empty_cell_for_a_typical_one(folder):
+    rows = pd.read_csv(folder / "tested.csv")
+    rows["picture"] = [str(folder / file) for file in rows["picture"]]
+    model = Predictor(folder / "model")
+    typical = model.models["logistic"][0].encoder.state["mean" if folder.name == "format-1" else "fill"][0]
+    assert typical > 0.5
+    blank, filled = (model.predict(rows.assign(marker=cell)) for cell in ("", typical))
+    assert blank["p_AD"].tolist() == pytest.approx(filled["p_AD"].tolist(), abs=1e-5)
+    assert set(blank["filled"]) == {"marker"}
+
+
+def test_a_format_1_hippocampus_input_keeps_the_head_size_that_it_learnt(tmp_path):
+    stored = json.loads((STORED[0] / "model/model.json").read_text())
+    stored["inputs"] = {"t1": {"kind": "mri", "column": "t1"}, "small": {"kind": "hippocampus", "source": "t1"}}
+    (tmp_path / "model.json").write_text(json.dumps(stored))
+    assert Bundle.open(tmp_path).inputs["small"].head_size == "scaled_template"
+
+
+def test_a_format_1_study_folder_is_still_the_same_study_and_can_be_run_again(engine, tmp_path):
+    """The state is what format 1 wrote for this study."""
+    out, study = tmp_path / "out", study_of(people(), tmp_path, name="earlier")
+    shutil.copytree(STORED[0] / "study", out)
+    state = json.loads((out / "state.json").read_text())
+    (out / "state.json").write_text(json.dumps(state | {"identity": IDENTITY_IN_FORMAT_1}))
+    assert set(alzray.run(study, out).metrics["models"]) == {"table", "best"}
+    assert json.loads((out / "state.json").read_text())["format"] == FOLDER_FORMAT

@@ -82,7 +82,7 @@ def test_predict_gives_the_studys_own_probabilities_from_raw_files(finished, tmp
         folder / "cohort.csv",
         "--out",
         tmp_path / "p.csv",
-        env=os.environ | {"ALZRAY_HOME": str(tmp_path)},
+        env=os.environ | {"ALZRAY_HOME": str(tmp_path), "PYTHONPATH": ""},
     )
     locked = expected(result, "fused")
     np.testing.assert_allclose(pd.read_csv(tmp_path / "p.csv").loc[locked.index, P], locked, atol=1e-5)
@@ -153,6 +153,13 @@ def test_a_served_model_takes_content_and_only_allowed_paths(finished):
             with pytest.raises(urllib.error.HTTPError) as refused:
                 ask(outside)
             assert refused.value.code == 400 and b"outside the folder" in refused.value.read()
+        table = f"id,picture\n007,{row}.png\n008,gone.png\n".encode()
+        answer = urllib.request.urlopen(
+            urllib.request.Request(f"{url}/invocations", table, {"Content-Type": "text/csv"})
+        )
+        found, failed = json.load(answer, parse_constant=pytest.fail)["predictions"]
+        assert found["subject"] == "007" and found[P[1]] == pytest.approx(locked[P[1]][row])
+        assert failed[P[1]] is None and "no such file" in failed["problem"]
 
 
 def test_promotion_goes_through_the_gate_and_can_be_undone(finished, store):

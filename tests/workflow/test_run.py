@@ -182,7 +182,8 @@ def test_a_grid_with_three_classes_tasks_and_refitted_permutations(tmp_path):
     }
     grid = {"task": tasks, "inputs.clinical.columns": ["noise", "marker"]}
     result = alzray.run(
-        study_of(people(90, effect=1.2, classes=("CN", "MCI", "AD")), tmp_path, name="grid", grid=grid), tmp_path / "out"
+        study_of(people(90, effect=1.2, classes=("CN", "MCI", "AD")), tmp_path, name="grid", grid=grid),
+        tmp_path / "out",
     )
     three, two = result.tasks["all"], result.tasks["ends"]
     assert {fold["chose"] for fold in json.loads((three.folder / "choices.json").read_text())["table"].values()} == {

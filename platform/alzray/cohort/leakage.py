@@ -64,7 +64,10 @@ def giveaway_auc(values: np.ndarray, labels: np.ndarray, subjects: np.ndarray, c
             shares = np.where(sizes >= 3, np.bincount(level_of, weights * is_case) / sizes, cases / (cases + others))
             aucs.append(_auc(shares[level_of], is_case, weights))
         spread = np.sqrt((cases + others + 1) / (12 * cases * others))  # of the AUC by chance
-        if max(aucs) >= (_NEAR_COPY_AUC_OF_LEVELS if has_levels else _NEAR_COPY_AUC) and 2 * ndtr((0.5 - max(aucs)) / spread) * columns < 0.001:
+        if (
+            max(aucs) >= (_NEAR_COPY_AUC_OF_LEVELS if has_levels else _NEAR_COPY_AUC)
+            and 2 * ndtr((0.5 - max(aucs)) / spread) * columns < 0.001
+        ):
             return max(aucs)
     return None
 

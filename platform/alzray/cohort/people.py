@@ -30,7 +30,7 @@ _DATE_SUFFIX = re.compile(r"[_ ./-]+(\d{4}[_./-]\d\d?[_./-]\d\d?|\d\d?[_./-]\d\d
 _PERSON_COLUMN = re.compile(r"(.*[^a-z])?(id|rid|ptid|mrn)|(subj|participant|patient|person|nacc|oasis).*")
 _RELEASE = re.compile(r"(?:^|[^a-z])oas(?:is)?[_-]?([1-4])_?\d{4}")
 _MOST_VISITS = 12  # larger groups are sites, unless their measures agree
-_RAREST_VALUES = 5
+_RAREST_VALUES = 7
 _OR_DECLARE = "If they are different people, set `distinct_people: true`."
 
 
@@ -135,11 +135,13 @@ def rows_entered_twice(table: Table, subjects: np.ndarray, columns: Sequence[str
     repeats = values[(copies > 1) & ~pattern.duplicated()]
     if repeats.empty:
         return []
-    # A row's few rarest values set its chance of a twin. Multiplying all would ignore that columns go together.
-    shares = np.array([(repeats[c].map(values[c].value_counts()) - 1) / len(values) for c in columns], dtype=float)
-    shares[repeats.map(lambda cell: sum(map(str.isdigit, cell.strip("-0."))) >= 5).to_numpy().T] /= 100
-    coincidences = np.sort(shares, axis=0)[:_RAREST_VALUES].prod(axis=0) * len(values) ** 2 / 2
-    is_unlikely = (np.arange(1, len(repeats) + 1) > 100 * np.sort(coincidences)).any()
+    from scipy.special import gammainc
+
+    shares = np.array([_chance_of_a_twin(values[column], copies)[repeats.index] for column in columns])
+    # Columns go together, and one may be computed from another. So only every second of a row's rarest values counts.
+    coincidences = np.sort(shares, axis=0)[:_RAREST_VALUES:2].prod(axis=0) * len(values) ** 2 / 2
+    found, expected = np.arange(1, len(repeats) + 1), np.sort(coincidences)
+    is_unlikely = ((found > 10 * expected) & (gammainc(found, expected) < 1e-4)).any()  # Poisson's tail
     is_pasted = len(counts) >= 15 and (math.gcd(*counts) > 1 or (counts == 2).mean() > 0.8)
     if not is_unlikely and not is_pasted:
         return []
@@ -148,3 +150,15 @@ def rows_entered_twice(table: Table, subjects: np.ndarray, columns: Sequence[str
         f"{len(repeats)} of the rows stand more than once, under different subjects, such as {table.places[first]} and "
         f"{table.places[second]}. Remove the copies, or one person is both trained on and tested. {_OR_DECLARE}"
     ]
+
+
+def _chance_of_a_twin(cells: pd.Series, copies: pd.Series) -> pd.Series:
+    """For each cell, the chance that another row has its value. `copies` counts the rows that are equal throughout."""
+    counts = cells.map(cells.value_counts())
+    chance = (counts - 1) / len(cells)
+    numbers = np.unique(pd.to_numeric(cells, errors="coerce").dropna())
+    if len(numbers) < max(10, len(cells) / 3):
+        return chance
+    # A value of a fine measure, which only the copies have, is as rare as its last digit makes it.
+    finest = np.diff(numbers).min() / (3.5 * numbers.std())
+    return chance.mask((counts == copies) & (cells != ""), np.minimum(chance, finest))

@@ -1,4 +1,7 @@
-"""How Train workers find each other. torch's own rendezvous listens on every interface; this one on the node's."""
+"""How Train workers find each other, and form teams that each work on one fit.
+
+torch's own rendezvous listens on every interface; this one on the node's.
+"""
 
 from __future__ import annotations
 
@@ -17,10 +20,13 @@ from torch import distributed
 from alzray.engine.gpus import use_only_assigned_gpus
 
 _listeners: list[socket.socket] = []
+_stores: list[distributed.Store] = []  # the one that all teams of this worker group share
 
 
 @dataclass
-class NodeBoundTorchConfig(TorchConfig):
+class TeamsConfig(TorchConfig):
+    team_size: int = 1
+
     @property
     def backend_cls(self) -> type[Backend]:
         return _Backend
@@ -29,14 +35,12 @@ class NodeBoundTorchConfig(TorchConfig):
 class _Backend(Backend):
     share_cuda_visible_devices = True  # NCCL needs to see a node's other GPUs
 
-    def on_start(self, worker_group: Any, backend_config: TorchConfig) -> None:
+    def on_start(self, worker_group: Any, backend_config: TeamsConfig) -> None:
         backend = "nccl" if all(worker_group.execute(_has_gpu)) else "gloo"
         address, workers = worker_group.execute_single(0, _listen), len(worker_group)
         ray.get(
             [
-                worker_group.execute_single_async(
-                    rank, _join, address, rank, workers, backend, backend_config.timeout_s
-                )
+                worker_group.execute_single_async(rank, _join, address, rank, workers, backend, backend_config)
                 for rank in range(workers)
             ]
         )
@@ -53,8 +57,16 @@ def _listen() -> tuple[str, int]:
     return host, _listeners[-1].getsockname()[1]
 
 
-def _join(address: tuple[str, int], rank: int, workers: int, backend: str, timeout_s: int) -> None:
-    timeout = timedelta(seconds=timeout_s)
+def _join(address: tuple[str, int], rank: int, workers: int, backend: str, config: TeamsConfig) -> None:
+    timeout = timedelta(seconds=config.timeout_s)
     listener = _listeners.pop().detach() if rank == 0 else None
-    store = distributed.TCPStore(*address, workers, rank == 0, timeout, master_listen_fd=listener)
-    distributed.init_process_group(backend, store=store, rank=rank, world_size=workers, timeout=timeout)
+    _stores.append(distributed.TCPStore(*address, workers, rank == 0, timeout, master_listen_fd=listener))
+    team, place = divmod(rank, config.team_size)
+    if (team + 1) * config.team_size <= workers:  # a cluster that is still growing may leave a team short
+        own = distributed.PrefixStore(f"team {team}", _stores[-1])
+        distributed.init_process_group(backend, store=own, rank=place, world_size=config.team_size, timeout=timeout)
+
+
+def next_ticket() -> int:
+    """0, 1, 2 and so on, each given to one caller among all teams."""
+    return _stores[-1].add("tickets", 1) - 1

@@ -22,7 +22,9 @@ _GPU_BYTES_PER_JOB = 4e9  # allowed for a CUDA context with deepbet at 256 voxel
 
 
 @dataclass(frozen=True)
-class Group:
+class Team:
+    """The workers of one fit."""
+
     workers: int
     cpus: int
     gpus: float
@@ -59,7 +61,7 @@ class Capacity:
             for resources, count in self.nodes
         )
 
-    def group(self, asked: Resources, where: str, fits: int | None = None) -> Group:
+    def team(self, asked: Resources, where: str, fits: int | None = None) -> Team:
         """What each of `fits` fits gets; a search has no end of them.
 
         Fits run side by side, which needs no exchange. They share GPUs only if some would otherwise stand idle.
@@ -68,13 +70,13 @@ class Capacity:
         if asked.gpus_per_worker is not None and self.gpus_work:
             gpus = asked.gpus_per_worker
         cpus = asked.cpus_per_worker or 1
-        room = self.room_for(Group(1, cpus, gpus).per_worker)
+        room = self.room_for(Team(1, cpus, gpus).per_worker)
         workers = asked.workers or 1
         if asked.workers is None and gpus == 1 and fits:
             workers = max(1, min(room // fits, _MOST_DEFAULT_WORKERS))
         elif asked.gpus_per_worker is None and room and workers <= self.room_for({"CPU": cpus}):
             workers = min(workers, room)  # fewer workers on GPUs learn the same model as more on CPUs, and sooner
-        if workers > 1 and 0 < gpus < 1:  # NCCL refuses two workers of one group on one GPU
+        if workers > 1 and 0 < gpus < 1:  # NCCL refuses two workers of one team on one GPU
             raise InputError(
                 f"{where}: a share of a GPU is for fits with one worker. Set workers: 1 or gpus_per_worker: 1."
             )
@@ -87,24 +89,24 @@ class Capacity:
         busy = min(room, fits * workers) if fits else room
         if fits and not gpus:
             busy = min(busy, max(workers, _LEAST_CPU_FITS_AT_ONCE))
-        return Group(workers, asked.cpus_per_worker or self._cpus_each(busy, gpus), gpus)
+        return Team(workers, asked.cpus_per_worker or self._cpus_each(busy, gpus), gpus)
 
-    def gpu_pool(self, jobs: int) -> Group:
+    def gpu_pool(self, jobs: int) -> Team:
         """Workers for jobs on files. Reading and N4 are on the CPU, so each core gets one, and they share GPUs."""
         cores = sum(resources.get("CPU", 0) * count for resources, count in self.nodes if resources.get("GPU"))
         wanted = math.ceil(min(jobs, cores) / self.total("GPU"))
         per_gpu = max(1, int(min(wanted, self.gpu_memory_bytes / _GPU_BYTES_PER_JOB)))
         share = math.floor(10_000 / per_gpu) / 10_000  # Ray counts in ten-thousandths
-        return Group(max(1, min(jobs, self.room_for({"CPU": 1, "GPU": share}))), 1, share)
+        return Team(max(1, min(jobs, self.room_for({"CPU": 1, "GPU": share}))), 1, share)
 
     def _cpus_each(self, workers: int, gpus: float) -> int:
         for cpus in (8, 4, 2):
-            if self.room_for(Group(1, cpus, gpus).per_worker) >= workers:
+            if self.room_for(Team(1, cpus, gpus).per_worker) >= workers:
                 return cpus
         return 1
 
-    def groups_at_once(self, group: Group) -> int:
-        return max(1, self.room_for(group.per_worker) // group.workers)
+    def teams_at_once(self, team: Team) -> int:
+        return max(1, self.room_for(team.per_worker) // team.workers)
 
 
 class _Nodes(Settings):

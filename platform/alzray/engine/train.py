@@ -1,26 +1,27 @@
-"""Network fits on Ray Train. Starting a worker group takes seconds, so one group runs many fits."""
+"""Network fits on Ray Train. Starting a worker group takes seconds, so one group runs all of them."""
 
 from __future__ import annotations
 
 import logging
 import threading
-import time
 import uuid
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import ray
 import ray.train
 from ray.train.torch import TorchTrainer
+from ray.train.v2._internal.execution.callback import ControllerCallback
 
 from alzray.addresses import refreshed
 from alzray.engine.failures import unwrapped
 from alzray.engine.memory import keep_freed_memory
-from alzray.engine.rendezvous import NodeBoundTorchConfig
-from alzray.engine.resources import Group
+from alzray.engine.rendezvous import TeamsConfig, next_ticket
+from alzray.engine.resources import Team
 from alzray.errors import AlzrayError, InputError
 from alzray.models.contract import Training
 from alzray.progress import progress
@@ -28,38 +29,37 @@ from alzray.search.fits import Fit
 from alzray.storage import write_text
 
 _RESTARTS = 3
-_REPORT_EVERY_S = 30
 
 
-def run_on_groups(fits: Sequence[Fit], data: Training, group: Group, groups: int, storage: Path) -> None:
-    """Deals `fits` to as many as `groups` worker groups, which run side by side."""
-    shares = [fits[start::groups] for start in range(min(groups, len(fits)))]
+def run_on_teams(fits: Sequence[Fit], data: Training, team: Team, teams: int, storage: Path) -> None:
+    """Up to `teams` teams run side by side, and each takes the next fit when it is free."""
     finished = threading.Event()
 
     def follow(report: Callable[[float], None]) -> None:
+        pending = list(fits)
         while not finished.wait(1):
-            report(sum(fit.is_done for fit in fits))
+            # Fits are taken in order, so only the first of those left can have finished.
+            pending = [fit for fit in pending[: 2 * teams] if not fit.is_done] + pending[2 * teams :]
+            report(len(fits) - len(pending))
 
     with progress("Training networks", len(fits)) as report:
         threading.Thread(target=follow, args=(report,), daemon=True).start()
-        others = ThreadPoolExecutor(len(shares))
         try:
-            running = [others.submit(run_on_group, share, data, group, storage) for share in shares[1:]]
-            run_on_group(shares[0], data, group, storage)  # on this thread, which is the one that Ctrl-C reaches
-            for future in running:
-                future.result()
+            run_fits(fits, data, team, storage, min(teams, len(fits)))
         finally:
             finished.set()
-            others.shutdown(wait=False)
         report(len(fits))
 
 
-def run_on_group(fits: Sequence[Fit], data: Training, group: Group, storage: Path) -> None:
-    train(partial(_run_fits, list(fits), ray.put(data)), group, storage)
+def run_fits(fits: Sequence[Fit], data: Training, team: Team, storage: Path, teams: int = 1) -> None:
+    train(partial(_take_fits, list(fits), ray.put(data)), team, storage, teams)
 
 
-def train(work: Callable[[int, int], None], group: Group, storage: Path) -> None:
-    """Calls `work(rank, workers)` on every worker. If one dies the group restarts, and `work` must carry on."""
+def train(work: Callable[[int, int], None], team: Team, storage: Path, teams: int = 1) -> None:
+    """Calls `work(rank, workers)` on every worker of each team. If one dies all restart, and `work` must carry on.
+
+    With several teams, the work starts on as many as the cluster has room for, and the others join as it grows.
+    """
     name = f"train-{uuid.uuid4().hex[:8]}"
     refusal = storage / f"{name}.refusal"
 
@@ -68,11 +68,12 @@ def train(work: Callable[[int, int], None], group: Group, storage: Path) -> None
 
         if refreshed(refusal).is_file():  # a restart cannot mend the user's input
             return
+        if not torch.distributed.is_initialized():  # its team is short of workers
+            return
         keep_freed_memory()
-        torch.set_num_threads(group.cpus)
-        context = ray.train.get_context()
+        torch.set_num_threads(team.cpus)
         try:
-            work(context.get_world_rank(), context.get_world_size())
+            work(torch.distributed.get_rank(), team.workers)
         except AlzrayError as error:
             write_text(refusal, str(error))
             raise
@@ -81,33 +82,41 @@ def train(work: Callable[[int, int], None], group: Group, storage: Path) -> None
     logging.getLogger("ray.train").setLevel(logging.ERROR)
     trainer = TorchTrainer(
         on_worker,
-        torch_config=NodeBoundTorchConfig(),
+        torch_config=TeamsConfig(team_size=team.workers),
         scaling_config=ray.train.ScalingConfig(
-            num_workers=group.workers, use_gpu=group.gpus > 0, resources_per_worker=group.per_worker
+            num_workers=(team.workers, teams * team.workers) if teams > 1 else team.workers,
+            use_gpu=team.gpus > 0,
+            resources_per_worker=team.per_worker,
         ),
         run_config=ray.train.RunConfig(
             name=name, storage_path=str(storage), failure_config=ray.train.FailureConfig(_RESTARTS)
         ),
     )
-    with unwrapped():
+    with unwrapped(), _without_waiting_for_a_dashboard():
         trainer.fit()
     if refreshed(refusal).is_file():
         raise InputError(refusal.read_text())
 
 
-def _run_fits(fits: list[Fit], stored_data: Any, rank: int, workers: int) -> None:
+def _without_waiting_for_a_dashboard() -> AbstractContextManager[object]:
+    """Ray Train's cleaner asks the dashboard whether the run is alive. Without one, it only adds 12 s to the end."""
+    if ray._private.worker.get_dashboard_url():
+        return nullcontext()
+    cleaner = "ray.train.v2.api.data_parallel_trainer.PlacementGroupCleanerCallback"
+    return mock.patch(cleaner, ControllerCallback, create=True)
+
+
+def _take_fits(fits: list[Fit], stored_data: Any, rank: int, workers: int) -> None:
     import numpy as np
 
     from alzray.models.networks.parallel import summed_array
 
-    def as_first_worker_sees(flag: bool) -> bool:
-        return bool(summed_array(np.array([float(flag and rank == 0)]), workers)[0])
+    def next_undone() -> int:
+        while (position := next_ticket()) < len(fits) and fits[position].is_done:
+            pass
+        return position
 
-    data, reported = ray.get(stored_data), time.monotonic()
-    for position, fit in enumerate(fits, start=1):
-        if not as_first_worker_sees(fit.is_done):
-            fit.run(data, rank, workers)
-        # A report holds every worker until the controller takes it, so it goes by time and not by fit.
-        if as_first_worker_sees(position == len(fits) or time.monotonic() - reported > _REPORT_EVERY_S):
-            ray.train.report({"fits_done": position, "fits": len(fits)})
-            reported = time.monotonic()
+    data = ray.get(stored_data)
+    # A team's first worker chooses for all of it.
+    while (position := int(summed_array(np.array([next_undone() if rank == 0 else 0]), workers)[0])) < len(fits):
+        fits[position].run(data, rank, workers)

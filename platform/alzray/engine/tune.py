@@ -22,7 +22,7 @@ from alzray.addresses import refreshed
 from alzray.engine.failures import unwrapped
 from alzray.engine.gpus import use_only_assigned_gpus
 from alzray.engine.memory import keep_freed_memory
-from alzray.engine.resources import Capacity, Group
+from alzray.engine.resources import Capacity, Team
 from alzray.errors import AlzrayError
 from alzray.models.contract import Training
 from alzray.progress import progress
@@ -34,10 +34,10 @@ from alzray.storage import atomic, remove
 _RETRIES = 2  # for a trial whose worker died; one that raises is recorded as failed instead
 
 
-def run_trials(queue: TrialQueue, data: Training, capacity: Capacity, group: Group | None, storage: Path) -> None:
-    """`group` is what each trial of a network needs; classifiers take one CPU."""
-    each = group or Group(1, 1, 0)
-    at_once = capacity.groups_at_once(each)
+def run_trials(queue: TrialQueue, data: Training, capacity: Capacity, team: Team | None, storage: Path) -> None:
+    """`team` is what each trial of a network needs; classifiers take one CPU."""
+    each = team or Team(1, 1, 0)
+    at_once = capacity.teams_at_once(each)
     # A trial with several Train workers only waits for them, and must leave them the CPUs.
     needs = {"memory": 2.0**20} if each.workers > 1 else each.per_worker
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)  # a failure that it cannot retry is raised below
@@ -48,7 +48,7 @@ def run_trials(queue: TrialQueue, data: Training, capacity: Capacity, group: Gro
         mock.patch.dict(os.environ, TUNE_MAX_PENDING_TRIALS_PG=str(at_once)),
     ):
         searcher = _QueueSearcher(queue, at_once, lambda: report(100 * queue.share_done))
-        trainable = tune.with_parameters(_Worker, data=data, group=group, storage=storage)
+        trainable = tune.with_parameters(_Worker, data=data, team=team, storage=storage)
         results = tune.Tuner(
             tune.with_resources(trainable, tune.PlacementGroupFactory([needs])),
             tune_config=tune.TuneConfig(
@@ -115,10 +115,10 @@ class _QueueSearcher(Searcher):
 
 
 class _Worker(tune.Trainable):
-    def setup(self, config: dict[str, Any], data: Training, group: Group | None, storage: Path) -> None:
-        self._data, self._group, self._storage_folder = data, group, storage
-        self._predict_fold = self._network_fold if group else FoldCache(data).predict_fold
-        if group:
+    def setup(self, config: dict[str, Any], data: Training, team: Team | None, storage: Path) -> None:
+        self._data, self._team, self._storage_folder = data, team, storage
+        self._predict_fold = self._network_fold if team else FoldCache(data).predict_fold
+        if team:
             keep_freed_memory()
             use_only_assigned_gpus()
 
@@ -132,11 +132,11 @@ class _Worker(tune.Trainable):
         return {"auc": score, "state": result.state, "inner_folds": len(result.scores), "done": True}
 
     def _network_fold(self, fit: Fit) -> np.ndarray | None:
-        assert self._group
-        if not fit.is_done and self._group.workers > 1:
-            from alzray.engine.train import run_on_group
+        assert self._team
+        if not fit.is_done and self._team.workers > 1:
+            from alzray.engine.train import run_fits
 
-            run_on_group([fit], self._data, self._group, self._storage_folder)
+            run_fits([fit], self._data, self._team, self._storage_folder)
         elif not fit.is_done:
             fit.run(self._data)
         return fit.probabilities()

@@ -17,7 +17,7 @@ from alzray.progress import say
 from alzray.storage import blaming_a_full_disk
 
 if TYPE_CHECKING:
-    from alzray.engine.resources import Capacity, Group
+    from alzray.engine.resources import Capacity, Team
     from alzray.models.contract import Training
     from alzray.search.fits import Fit
     from alzray.search.queue import TrialQueue
@@ -87,7 +87,7 @@ class Engine(ExitStack):
         """Calls `work(rank, workers)` on each worker of one Ray Train group."""
         from alzray.engine.train import train
 
-        train(work, self._group(resources, fits=1), self._shared[0] / "ray")
+        train(work, self._team(resources, fits=1), self._shared[0] / "ray")
 
     def run_trials(self, queue: TrialQueue, data: Training, resources: Resources | None) -> None:
         if not queue.is_done:
@@ -97,8 +97,8 @@ class Engine(ExitStack):
             warm_workers(["alzray.engine.tune", *(f"alzray.models.families.{name}" for name in queue.families)])
             from alzray.engine.tune import run_trials
 
-            group = self._group(resources, fits=None) if resources else None
-            run_trials(queue, data, capacity, group, self._shared[0] / "ray")
+            team = self._team(resources, fits=None) if resources else None
+            run_trials(queue, data, capacity, team, self._shared[0] / "ray")
 
     def run_fits(self, fits: Sequence[Fit], data: Training, resources: Resources | None) -> None:
         """`resources` is None for classifiers."""
@@ -112,17 +112,17 @@ class Engine(ExitStack):
                 self.capacity()
                 run_fits(pending, data)
         elif pending:
-            from alzray.engine.train import run_on_groups
+            from alzray.engine.train import run_on_teams
 
-            group = self._group(resources, len(pending))
-            run_on_groups(pending, data, group, self.capacity().groups_at_once(group), self._shared[0] / "ray")
+            team = self._team(resources, len(pending))
+            run_on_teams(pending, data, team, self.capacity().teams_at_once(team), self._shared[0] / "ray")
 
-    def _group(self, asked: Resources, fits: int | None) -> Group:
+    def _team(self, asked: Resources, fits: int | None) -> Team:
         capacity = self.capacity() if asked.gpus_per_worker == 0 else self.torch_capacity()
-        group = capacity.group(asked, "resources", fits)
-        if asked.workers and group.workers < asked.workers:
-            say(f"The cluster has GPUs for {group.workers} of the {asked.workers} workers, which learn the same model.")
-        return group
+        team = capacity.team(asked, "resources", fits)
+        if asked.workers and team.workers < asked.workers:
+            say(f"The cluster has GPUs for {team.workers} of the {asked.workers} workers, which learn the same model.")
+        return team
 
 
 def _done_here(works: Sequence[Callable[[], T]], worth_ray_s: float) -> list[T]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,7 @@ class _Model:
         self._predictor = Predictor(folder)
 
     def predict(self, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
-        is_served = _is_served()
+        is_served = os.environ.get("_MLFLOW_IS_IN_SERVING_ENVIRONMENT") == "true"
         try:
             table = self._predictor.table_of(model_input)
             with tempfile.TemporaryDirectory() as uploads:
@@ -35,15 +36,11 @@ class _Model:
 
 
 def _load_pyfunc(data_path: str) -> _Model:
-    if _is_served():
+    if "mlflow.pyfunc.scoring_server.app" in sys.modules:  # the server loads its model before it says that it is one
         from mlflow.pyfunc import scoring_server
 
         scoring_server.parse_csv_input = _csv_as_text
     return _Model(Path(data_path))
-
-
-def _is_served() -> bool:
-    return os.environ.get("_MLFLOW_IS_IN_SERVING_ENVIRONMENT") == "true"
 
 
 def _csv_as_text(csv_input: Any, schema: Any = None) -> pd.DataFrame:

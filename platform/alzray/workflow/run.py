@@ -168,7 +168,7 @@ def _require_resources(plan: Plan, engine: Engine) -> None:
     for where, resources in ({"resources": plan.study.resources} | asked).items():
         if resources != Resources():
             with problems.collecting():
-                engine.capacity().group(resources, where)
+                engine.capacity().team(resources, where)
     problems.raise_any()
 
 

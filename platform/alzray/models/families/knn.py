@@ -22,5 +22,18 @@ class Knn(Classic):
     def adapt(self, matrix: np.ndarray) -> None:
         self.estimator.set_params(n_neighbors=min(self.estimator.n_neighbors, max(1, len(matrix) // 2)))
 
+    def fit_matrix(self, matrix: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> None:
+        super().fit_matrix(matrix, labels, weights)
+        # scikit-learn's takes no weights. Its votes are kept with it, and so are stored with it.
+        self.estimator.votes_ = np.eye(labels.max() + 1)[labels] * weights[:, None]
+
+    def probabilities(self, matrix: np.ndarray) -> np.ndarray:
+        if not hasattr(self.estimator, "votes_"):  # format 1
+            return super().probabilities(matrix)
+        distances, neighbours = self.estimator.kneighbors(matrix.astype(np.float64))
+        nearness = 1 / np.maximum(distances, 1e-12) if self.estimator.weights == "distance" else np.ones_like(distances)
+        totals = np.einsum("rn,rnc->rc", nearness, self.estimator.votes_[neighbours])
+        return np.asarray(totals / totals.sum(axis=1, keepdims=True))
+
 
 FAMILY = Knn

@@ -8,6 +8,7 @@ covariates: {age: age, sex: sex}
 inputs:
   clinical: {kind: table, columns: [age, sex, education, memory_score]}
   t1: {kind: mri, column: t1, spacing_mm: 6}
+  as_it_is: {kind: volume, column: t1, spacing_mm: 12, scaling: zscore}
   hippocampus: {kind: hippocampus, source: t1}
   frames: {kind: slices, source: t1, select: pixel_count, count: 8}
   picture: {kind: image, column: picture}
@@ -25,7 +26,7 @@ models:
   xgboost: {family: xgboost, inputs: [voice]}
   lightgbm: {family: lightgbm, inputs: [picture], params: {min_child_samples: 3}}
   knn: {family: knn, inputs: [frames]}
-  mlp: {family: mlp, inputs: [clinical]}
+  mlp: {family: mlp, inputs: [as_it_is]}
   naive_bayes: {family: naive_bayes, inputs: [hippocampus]}
   voting: {family: voting, inputs: [clinical]}
   hlm1: {family: hlm1, inputs: [hippocampus]}

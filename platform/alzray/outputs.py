@@ -39,10 +39,14 @@ class Outputs:
     """A context manager for one command's results in `folder`. Each is claimed before it is written."""
 
     def __init__(
-        self, folder: Path, inputs: Iterable[Path] = (), is_from_format_1: Callable[[Path], bool] = lambda file: False
+        self,
+        folder: Path,
+        command: str,
+        inputs: Iterable[Path] = (),
+        is_from_format_1: Callable[[Path], bool] = lambda file: False,
     ) -> None:
         """Format 1 kept no record of its files, so `is_from_format_1` has to know them."""
-        self.folder, self._is_from_format_1 = folder, is_from_format_1
+        self.folder, self._command, self._is_from_format_1 = folder, command, is_from_format_1
         self._inputs = {_identity(file) for file in inputs if os.path.exists(file)}
         self._written, self._claimed = self._read(), set[str]()
 
@@ -84,8 +88,11 @@ class Outputs:
             return "is a folder"
         if self.is_input(file):
             return "is one of this command's inputs"
-        if (fingerprint := self._written.get(self._name(file))) is None:
+        if self._name(file) not in self._written:
             return "" if self._is_from_format_1(file) else "was not written by alzray"
+        command, fingerprint = self._written[self._name(file)]
+        if command != self._command:
+            return f"is a result of alzray {command}"
         if fingerprint == _BEING_WRITTEN or file.name in _EDITABLE or fingerprint == content_digest(file):
             return ""
         return "has been changed since alzray wrote it"
@@ -93,7 +100,8 @@ class Outputs:
     def _name(self, file: Path) -> str:
         return file.relative_to(self.folder).as_posix()
 
-    def _read(self) -> dict[str, str]:
+    def _read(self) -> dict[str, list[str]]:
+        """For each file, the command that wrote it and its fingerprint."""
         record = refreshed(self.folder / _RECORD)
         return dict(read_json(record)["files"]) if record.is_file() else {}
 
@@ -102,8 +110,8 @@ class Outputs:
             return
         # Commands that run side by side, such as the jobs of an array, may share a folder.
         with filelock.FileLock(private_folder(home() / "locks") / digest(str(self.folder.resolve()))):
-            merged = {**self._read(), **changes}
-            self._written = {name: fingerprint for name, fingerprint in merged.items() if fingerprint is not None}
+            self._written = {name: found for name, found in self._read().items() if name not in changes}
+            self._written |= {name: [self._command, found] for name, found in changes.items() if found is not None}
             write_json(self.folder / _RECORD, {"format": _FORMAT, "files": self._written})
 
 

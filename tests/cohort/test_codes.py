@@ -24,6 +24,11 @@ def found_in(values):
         ([0, 1, 2, -4], [-4]),
         ([1, 2, -1], [-1]),
         ([1106, 2004, 9999], [9999]),
+        ([*np.linspace(0.65, 0.83, 200), -4, -818, 9, 9.999, 0], [-4, 0, 9, 9.999]),
+        ([*range(15, 31)] * 10 + [88, 290], [88]),
+        ([0, 0.5, 1, 2, 9], [9]),
+        ([1106, 2004, -9998, 8888.88], [-9998, 8888.88]),
+        ([0, 5, 6, 6.5], []),
         ([-1, 1], []),
         ([-1, 0, 1, 2], []),
         ([-3.2, -4, 0.5, 2.1], []),
@@ -69,8 +74,9 @@ def test_a_code_in_the_label_is_no_severe_rating_and_a_word_can_be_a_code(tmp_pa
 
 def test_one_list_for_all_columns_does_not_wipe_out_a_real_age(tmp_path):
     study = study_of(people(), tmp_path, covariates={"age": "age"}, missing=[72])
-    with pytest.raises(InputError, match="72 lies among the other values of column 'age'"):
-        alzray.check(study)
+    for age in (72, int(people()["age"].max())):
+        with pytest.raises(InputError, match=f"{age} lies among the other values of column 'age'"):
+            alzray.check(study | {"missing": [age]})
 
 
 def test_naccs_codes_give_the_table_with_blanks(data, tmp_path):

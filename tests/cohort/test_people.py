@@ -22,6 +22,7 @@ def check(frame, folder, **changes):
     [
         *("{id}_m0{visit}", "{id}_v{visit}", "{id}-{visit}", "{id}_ses{visit}", "{id} visit {visit}", "{id}V{visit}"),
         *("{id}.{visit}", "{id}{letter}", "{id}_202{visit}-03-01", "{id} ({visit})", "{id}_q{letter}", "T{visit}_{id}"),
+        "{id}{visit}",
     ],
 )
 @pytest.mark.parametrize("columns", [slice(None), ["id", "dx", "marker", "noise"]], ids=["with sex", "without"])
@@ -32,6 +33,30 @@ def test_ids_that_carry_the_visit_are_refused(tmp_path, spelling, columns):
     with pytest.raises(InputError, match="look like one person"):
         check(frame.loc[:, columns], tmp_path, inputs=inputs)
     assert check(frame.loc[:, columns], tmp_path, inputs=inputs, distinct_people=True)
+
+
+@pytest.mark.parametrize("suffix", ["b", "-2", "#2", "_v2_T1w", "_2_457"])
+@pytest.mark.parametrize("repeats", [20, 60])
+def test_a_suffix_on_second_visits_alone_is_refused(tmp_path, suffix, repeats):
+    frame = people()
+    frame["id"] = frame["id"].str.replace("person", "AB2_") + np.where(frame.index % 2, suffix, "")
+    with pytest.raises(InputError, match="look like one person"):
+        check(frame[(frame.index % 2 == 0) | (frame.index < 2 * repeats)], tmp_path)
+
+
+def test_joined_cohorts_that_each_number_their_controls_first_are_different_people(tmp_path):
+    first, second = (people(visits=1, seed=seed).sort_values("dx").assign(id=range(60)) for seed in (0, 1))
+    second.drop(columns="sex").to_csv(tmp_path / "second.csv", index=False)
+    files = {"a": str(tmp_path / "cohort.csv"), "b": str(tmp_path / "second.csv")}
+    assert check(first, tmp_path, cohort=files, inputs={"clinical": {"kind": "table", "columns": ["marker", "noise"]}})
+
+
+def test_joined_cohorts_that_share_a_third_of_their_people_are_refused(tmp_path):
+    first, second = (people(150, visits=1, seed=seed) for seed in (0, 1))
+    second[:50] = first[:50].assign(age=first["age"] + 1, marker=first["marker"] + 0.1)
+    second.to_csv(tmp_path / "second.csv", index=False)
+    with pytest.raises(InputError, match="The joined cohorts have the same ids"):
+        check(first, tmp_path, cohort={"a": str(tmp_path / "cohort.csv"), "b": str(tmp_path / "second.csv")})
 
 
 def test_a_single_second_visit_is_known_by_its_suffix(tmp_path):

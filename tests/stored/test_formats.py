@@ -67,5 +67,7 @@ def test_a_format_1_study_folder_is_still_the_same_study_and_can_be_run_again(en
     shutil.copytree(STORED[0] / "study", out)
     state = json.loads((out / "state.json").read_text())
     (out / "state.json").write_text(json.dumps(state | {"identity": IDENTITY_IN_FORMAT_1}))
+    with pytest.raises(alzray.InputError, match=r"Set `evaluation\.test_seed`"):
+        alzray.run(study, out, {"evaluation.seed": 3, "evaluation.test.fraction": 0.2}, overwrite=True)
     assert set(alzray.run(study, out).metrics["models"]) == {"table", "best"}
     assert json.loads((out / "state.json").read_text())["format"] == FOLDER_FORMAT

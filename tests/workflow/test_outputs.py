@@ -30,7 +30,8 @@ def finished(engine, tmp_path_factory):
 def test_predict_replaces_only_its_own_unchanged_result(finished, tmp_path):
     folder, _, result = finished
     people(seed=1).to_csv(new := tmp_path / "new.csv", index=False)
-    for out, reason in ((folder / "cohort.csv", "was not written by alzray"), (new, "is one of this command's inputs")):
+    refusals = {folder / "cohort.csv": "was not written by alzray", new: "is one of this command's inputs"}
+    for out, reason in (refusals | {result.folder / "predictions.csv": "is a result of alzray run"}).items():
         before = out.read_bytes()
         with pytest.raises(InputError, match=reason):
             predict_to_file(result.models["best"], new, out)
@@ -85,12 +86,14 @@ def test_preprocess_spares_a_users_file(scans, tmp_path, name):
 def test_a_second_batch_keeps_the_first_in_the_quality_files(scans, tmp_path, monkeypatch):
     monkeypatch.chdir(scans[0].parent)
     alzray.preprocess_scans(["*1.nii"], tmp_path, IN_MNI)
-    first = pd.read_csv(tmp_path / "qc.csv")
+    first = pd.read_csv(tmp_path / "qc.csv").assign(notes="moved a little")
     first.to_csv(tmp_path / "qc.csv", sep=";", decimal=",", index=False)
     alzray.preprocess_scans(["*2.nii"], tmp_path, IN_MNI)
     both = pd.read_csv(tmp_path / "qc.csv")
     assert len(both) == (tmp_path / "qc.html").read_text().count("<img") == 2
     pd.testing.assert_frame_equal(both[both["scan"] == str(scans[0])].reset_index(drop=True), first)
+    alzray.preprocess_scans(["*.nii"], tmp_path, IN_MNI)
+    assert pd.read_csv(tmp_path / "qc.csv")["notes"].dropna().tolist() == ["moved a little"]
 
 
 def test_sonify_spares_a_users_recording(tmp_path):

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import alzray
+from alzray.predictor.subjects import describe_subjects, trained_on
 from alzray.registry.versions import bundle_of
 from alzray.text import format_yaml
 from helpers import people, study_of, with_pictures
@@ -91,7 +92,13 @@ def test_a_model_holds_no_one_persons_value_or_category(result):
 
 
 def test_a_later_visit_of_a_training_subject_is_known(model, cohort):
-    assert list(model.predict(cohort[:2].assign(id=["person000_m12", "other_m12"]))["trained_on"]) == ["yes", "no"]
+    predicted = model.predict(cohort[:3].assign(id=["person000_m12", "person000b", "other_m12"]))
+    assert list(predicted["trained_on"]) == ["yes", "unknown", "no"]
+
+
+def test_another_release_of_oasis_may_hold_the_training_subjects():
+    training = describe_subjects(["OAS2_0007", "OAS2_0150"])
+    assert trained_on(["OAS2_0007", "OAS2_0008", "OAS1_0008", "OAS30008"], training) == ["yes", "no", *["unknown"] * 2]
 
 
 def test_a_network_beside_the_study_travels_with_each_version(tmp_path):

@@ -11,9 +11,13 @@ from alzray.cohort.spec import Codes, Condition
 from alzray.cohort.table import Table, normal_name
 from alzray.errors import InputError, Problems, did_you_mean, some
 
-_LOW = (-1, -2, -3, -4, -4.4, -5, -6, -7, -8, -9, -77, -88, -99, -777, -888, -999, -8888, -9999, -99999)
-_HIGH = (7, 8, 9, 77, 88, 88.8, *range(95, 100), 99.9, 777, 888, 888.8, *range(995, 1000), 999.9)
-USUAL_CODES = np.array([*_LOW, *_HIGH, 7777, 8888, 9998, 9999, 88888, 99999, 999999])
+# Runs of 7s, 8s or 9s, such as 88, 999.9 and 8.888; their neighbours, such as 95 and 9998; and small negative numbers.
+_RUNS = [
+    float(f"{digit * whole}.{digit * decimals}") for digit in "789" for whole in range(1, 7) for decimals in range(5)
+]
+_NEIGHBOURS = [10**digits - below for digits in range(2, 6) for below in range(2, 6)]
+USUAL_CODES = np.array([*_RUNS, *_NEIGHBOURS, *(-code for code in (*_RUNS, *_NEIGHBOURS, *range(1, 7), 4.4))])
+_WILD_SPANS = 3
 _FAR_SHARE = 0.75  # of the span of the other values
 
 
@@ -35,7 +39,11 @@ def missing_codes(table: Table, missing: Codes, real: Codes, columns: Sequence[s
             continue
         numbers, is_code = table.numbers_where_possible(column), _holds(table, column, found[column])
         others = numbers[~is_code & np.isfinite(numbers)]
-        if len(others) and len(inside := numbers[is_code & (numbers > others.min()) & (numbers < others.max())]):
+        if not len(others):
+            continue
+        margin = 0.1 * np.ptp(others)  # the oldest subject may be 99
+        is_near = (numbers > others.min() - margin) & (numbers < others.max() + margin)
+        if len(inside := numbers[is_code & is_near & ~((numbers < 0) & (others.min() >= 0))]):
             problems.append(
                 f"missing: {inside[0]:g} lies among the other values of column '{column}' ({others.min():g} to "
                 f"{others.max():g}), so it may be real. Give the codes by column, as in `missing: {{MMSE: [88]}}`."
@@ -74,27 +82,37 @@ def undeclared_codes(table: Table, columns: Iterable[str], real: Codes) -> list[
 
 
 def far_codes(numbers: np.ndarray, is_real: np.ndarray) -> list[float]:
-    is_usual = np.isin(numbers, USUAL_CODES) & ~is_real
+    is_usual = np.isin(numbers, [0, *USUAL_CODES]) & ~is_real
     others = numbers[~is_usual & np.isfinite(numbers)]
     if not is_usual.any() or not len(others):
         return []
-    low, high, are_whole = others.min(), others.max(), bool((others % 1 == 0).all())
-    found = []
-    for code in sorted(set(numbers[is_usual].tolist()), key=lambda code: max(low - code, code - high)):
-        gap = max(low - code, code - high)
-        is_next_step = (are_whole and gap <= 1) or (code == -1 and low == high == 1)
-        is_far = gap > _FAR_SHARE * (high - low)
-        if code < 0:
-            is_code = is_far or low >= 0
+    low, high = _range_without_typos(others)
+    are_whole, found = bool((others % 1 == 0).all()), []
+    for code in sorted(set(numbers[is_usual].tolist()), key=lambda code: (code != 0, max(low - code, code - high))):
+        gap, span = max(low - code, code - high), high - low
+        if (are_whole and gap <= 1) or (code == -1 and low == high == 1) or gap <= 0:
+            is_code = False
+        elif code == 0:  # often a real value, but not of a measure such as a brain's volume
+            is_code = gap > span and len(np.unique(others)) > 10
+        elif code < 0:
+            is_code = gap >= _FAR_SHARE * span or low >= 0
         elif code < 10:  # one-digit codes go with scales such as 1 to 5
-            is_code = is_far and are_whole and code > high
+            is_code = code > high and gap >= (_FAR_SHARE if are_whole else _WILD_SPANS) * span
         else:
-            is_code = is_far
-        if is_code and not is_next_step:
+            is_code = gap >= _FAR_SHARE * span
+        if is_code:
             found.append(code)
         else:
             low, high = min(low, code), max(high, code)
     return sorted(found)
+
+
+def _range_without_typos(values: np.ndarray) -> tuple[float, float]:
+    """One wild cell must not stretch the range over the codes."""
+    first, last = np.quantile(values, [0.02, 0.98], method="nearest")
+    reach = _WILD_SPANS * (last - first) or np.inf
+    tame = values[(values >= first - reach) & (values <= last + reach)]
+    return tame.min(), tame.max()
 
 
 def _holds(table: Table, column: str, values: Sequence[str]) -> np.ndarray:

@@ -17,7 +17,7 @@ from alzray.errors import some
 _DIAGNOSTIC_SCORE = re.compile(r"mmse|moca|cdr|adas|faq|ldeltotal|limmtotal|logical.?memory")
 _CHANCE_OF_FALSE_ALARM = 1e-6
 # The best real markers reach about 0.98 alone. A few levels, as in a diagnosis made earlier, tie, and so reach less.
-_NEAR_COPY_AUC, _NEAR_COPY_AUC_OF_LEVELS = 0.99, 0.97
+_NEAR_COPY_AUC, _NEAR_COPY_AUC_OF_LEVELS = 0.99, 0.95
 _MOST_LEVELS = 10
 
 

@@ -17,12 +17,14 @@ _SEX = re.compile(r"(pt)?(sex|gender)|m/f|male|female")
 _AGE = re.compile(r"age\b.*|.*birth.*")
 _PLACE = re.compile(r".*(site|cent(er|re)|scanner|hospital|clinic|cohort).*")  # alike within a site, too
 _MOST_COLUMNS, _RANDOM_PAIRS = 60, 2000
+_CLOSE_SHARE = 0.02  # of random pairs
 _LEAST_PAIRS = 10  # to believe that they are different people
 
 
 class Verdict(enum.Enum):
     SAME = enum.auto()  # measures, such as age, agree
     SAME_BY_CATEGORIES = enum.auto()  # all that there is agrees, but that is only the label, sex and the like
+    PARTLY_SAME = enum.auto()  # most pairs differ, but too many are nearly equal
     DIFFERENT = enum.auto()
     UNKNOWN = enum.auto()
 
@@ -40,13 +42,16 @@ class Likeness:
     def verdict(self, pairs: np.ndarray) -> Verdict:
         """`pairs` is (pairs, 2) positions of rows."""
         found, chance = self._distances(pairs), self._chance
-        if "sex" in found and found["sex"].gt(0).sum() >= max(2, 0.2 * found["sex"].count()):
-            return Verdict.DIFFERENT
         ratios = found.mean() / chance.mean()
         errors = (chance.mean() - found.mean()) / chance.std() * np.sqrt(found.count())
         together, by_chance = ((part / chance.mean()).mean(axis=1) for part in (found, chance))
-        is_alike = together.mean() < 0.6 and (1 - together.mean()) * np.sqrt(len(pairs)) > 4 * by_chance.std()
         measures = [name for name, values in self._columns.items() if values.dtype == float]
+        close = int((together <= by_chance.quantile(_CLOSE_SHARE)).sum())
+        has_twins = len(measures) >= 3 and close >= 8 + 5 * _CLOSE_SHARE * len(pairs)
+        different = Verdict.PARTLY_SAME if has_twins else Verdict.DIFFERENT
+        if "sex" in found and found["sex"].gt(0).sum() >= max(2, 0.2 * found["sex"].count()):
+            return different
+        is_alike = together.mean() < 0.6 and (1 - together.mean()) * np.sqrt(len(pairs)) > 4 * by_chance.std()
         # One steady measure is enough for a model to know a person again, however noisy the other columns are.
         telling = [name for name in measures if name in self.inputs or _AGE.fullmatch(normal_name(name))]
         is_known_again = ratios.get("label", 1) < 0.5 and ((ratios[telling] < 0.3) & (errors[telling] > 5)).any()
@@ -54,7 +59,9 @@ class Likeness:
             return Verdict.SAME
         if is_alike and not measures:
             return Verdict.SAME_BY_CATEGORIES
-        return Verdict.DIFFERENT if len(pairs) >= _LEAST_PAIRS and together.mean() > 0.85 else Verdict.UNKNOWN
+        # Cohorts that each number their controls first agree in the label, so that alone shows nothing.
+        apart = ratios[measures].mean() if measures else ratios.mean()
+        return different if len(pairs) >= _LEAST_PAIRS and apart > 0.75 else Verdict.UNKNOWN
 
     @functools.cached_property
     def _columns(self) -> dict[str, np.ndarray]:

@@ -6,8 +6,7 @@ import itertools
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -24,12 +23,10 @@ _VISIT_SUFFIX = re.compile(
     rf"[_ ./-]+(?:{_VISIT_WORDS}[_ -]?\d*[a-z]?|[mvtywd]\d+|bl|sc|base|baseline|screening|pre|post|retest)$"
     rf"|(?<=\d)(?:{_VISIT_WORDS}\d+|[mvt]\d+|bl)$"
 )
-_ANY_SUFFIX = re.compile(r"[_ ./-]+[^_ ./-]+$|(?<=\d)[a-z]+\d*$|\s*\(\w+\)$")
-_ANY_PREFIX = re.compile(r"^[^_ ./-]+[_ ./-]+")
-_DATE_SUFFIX = re.compile(r"[_ ./-]+(\d{4}[_./-]\d\d?[_./-]\d\d?|\d\d?[_./-]\d\d?[_./-]\d{4})$")
 _PERSON_COLUMN = re.compile(r"(.*[^a-z])?(id|rid|ptid|mrn)|(subj|participant|patient|person|nacc|oasis).*")
 _RELEASE = re.compile(r"(?:^|[^a-z])oas(?:is)?[_-]?([1-4])_?\d{4}")
-_MOST_VISITS = 12  # larger groups are sites, unless their measures agree
+_MOST_VISITS = 12  # in the median person; larger groups are sites
+_MOST_PIECES = 10
 _RAREST_VALUES = 7
 _OR_DECLARE = "If they are different people, set `distinct_people: true`."
 
@@ -80,11 +77,10 @@ def people_under_two_ids(subjects: np.ndarray, likeness: Likeness, has_ids: bool
     rows = np.unique(subjects, return_index=True)[1]  # one for each subject
     for keys, proofs, finding in _suspicions(subjects[rows], likeness.table.take(rows), has_ids, joined):
         groups = _groups(keys)
-        if not groups:
+        if not groups or (np.median(list(map(len, groups))) > _MOST_VISITS and Verdict.UNKNOWN not in proofs):
             continue
         pairs = rows[np.array([pair for group in groups for pair in itertools.pairwise(group)])]
-        verdict = likeness.verdict(pairs)
-        if verdict in proofs and (verdict is Verdict.SAME or np.median(list(map(len, groups))) <= _MOST_VISITS):
+        if likeness.verdict(pairs) in proofs:
             shown = subjects if has_ids else likeness.table.places
             examples = some((f"'{shown[first]}' and '{shown[second]}'" for first, second in pairs), 3)
             return [f"{name}: {examples} look like one person each. {finding} {_OR_DECLARE}"]
@@ -95,27 +91,40 @@ def _suspicions(
     subjects: np.ndarray, table: Table, has_ids: bool, joined: bool
 ) -> Iterator[tuple[Sequence[str], set[Verdict], str]]:
     """Ways to group the subjects, each with the verdicts that confirm it and what it would mean."""
-    unless_disproved = set(Verdict) - {Verdict.DIFFERENT}
+    unless_disproved = {Verdict.SAME, Verdict.SAME_BY_CATEGORIES, Verdict.UNKNOWN}
     if_alike = {Verdict.SAME, Verdict.SAME_BY_CATEGORIES}
     ids = [normal_name(subject.partition("/")[2] if joined else subject) for subject in subjects]
     one_id = "Give each person one id, or their visits could land on both sides of a split."
 
-    def keys(shorten: Callable[[str], str]) -> list[str]:
-        return [person_key(shorten(id_) or id_) for id_ in ids]
-
     if has_ids:
+        keys = [person_key(id_) for id_ in ids]
         if joined:
-            yield keys(str), unless_disproved, "The joined cohorts have the same ids. Put such visits in one table."
-        yield keys(without_visit), unless_disproved, f"The ids differ only in a visit's suffix. {one_id}"
-        for ending in (_DATE_SUFFIX, _ANY_SUFFIX):
-            finding = f"The ids differ only in their ending, and their rows are alike. {one_id}"
-            yield keys(partial(ending.sub, "")), if_alike, finding
-        finding = f"The ids differ only in their start, and their rows are alike. {one_id}"
-        yield keys(partial(_ANY_PREFIX.sub, "")), {Verdict.SAME}, finding
+            finding = "The joined cohorts have the same ids. Put such visits in one table."
+            yield keys, {*unless_disproved, Verdict.PARTLY_SAME}, finding
+        stems = [person_key(without_visit(id_)) for id_ in ids]
+        yield stems, unless_disproved, f"The ids differ only in a visit's suffix. {one_id}"
+        pieces = [key.split() for key in keys]
+        for shortened in _without_endings(pieces):
+            yield shortened, if_alike, f"The ids differ only in their ending, and their rows are alike. {one_id}"
+        for shortened in _without_endings([own[::-1] for own in pieces]):
+            yield shortened, {Verdict.SAME}, f"The ids differ only in their start, and their rows are alike. {one_id}"
+        if np.mean([key[-1] in "789" for key in keys]) < 0.05:  # unlike serial numbers, visits are seldom that many
+            finding = f"The ids differ only in their last digit, and their rows are alike. {one_id}"
+            yield [id_[:-1] for id_ in ids], {Verdict.SAME}, finding
     for column in table.header:
         if _PERSON_COLUMN.fullmatch(normal_name(column)) and not table.lacking([column]):
             finding = f"They have the same '{column}', and their rows are alike. Set `subject: {column}`."
             yield list(table.text(column)), if_alike, finding
+
+
+def _without_endings(pieces: list[list[str]]) -> Iterator[list[str]]:
+    """Each way to cut ids short: by their last pieces, or to their first, which leaves an id without a suffix whole."""
+    longest = min(max(map(len, pieces)), _MOST_PIECES)
+    for count in range(longest - 1, 0, -1):
+        yield [" ".join(own[:count]) for own in pieces]
+    if len(set(map(len, pieces))) > 1:
+        for count in (1, 2):
+            yield [" ".join(own[:-count] or own) for own in pieces]
 
 
 def _groups(keys: Sequence[str]) -> list[list[int]]:

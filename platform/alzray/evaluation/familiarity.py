@@ -78,7 +78,9 @@ def likely_codes(table: Columns, found: Described) -> dict[str, np.ndarray]:
     if "low" in found:
         is_negative = (table.numbers < -1) & (np.array(found["low"]) >= -np.array(found["spread"]) / 4)
         is_apart = (is_apart | is_negative) & _is_out_of_range(table, found)
-    return dict(zip(table.names, (is_apart & np.isin(table.numbers, USUAL_CODES)).T, strict=True))
+    # A very low score, such as an MMSE of 8, is a finding.
+    is_code = np.isin(table.numbers, USUAL_CODES) & ((table.numbers < 0) | (table.numbers > found["mean"]))
+    return dict(zip(table.names, (is_apart & is_code).T, strict=True))
 
 
 def _unusual_cells(table: Columns, found: Described) -> dict[str, np.ndarray]:

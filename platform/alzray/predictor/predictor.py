@@ -72,6 +72,8 @@ class Predictor:
     def predict_table(self, table: Table, cache: Path | None = None, runner: Runner = run_here) -> pd.DataFrame:
         """A row that fails has no probabilities, and its reason under `problem`."""
         Problems(table.lacking(self.columns)).raise_any()
+        if not len(table):
+            raise InputError(f"{table.name} has no rows.")
         table = without_codes(table, self.bundle.missing)
         table, problems = self._without_unreadable_cells(table)
         mistyped = np.array([bool(found) for found in problems], dtype=bool)

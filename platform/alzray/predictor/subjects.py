@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import hmac
 import os
 import secrets
@@ -12,6 +13,8 @@ from typing import Any
 
 from alzray.cohort.people import oasis_releases, person_key, without_visit
 from alzray.home import home, private_home
+
+_OASIS_IDS = ("OAS1_{:04d}", "OAS2_{:04d}", "OAS3{:04d}")
 
 
 def describe_subjects(subjects: Iterable[str]) -> dict[str, Any]:
@@ -26,21 +29,37 @@ def describe_subjects(subjects: Iterable[str]) -> dict[str, Any]:
         # If ids share a stem, then their endings tell people apart, and are not visits.
         "subjects": sorted({_hash(id_, key) for id_ in (ids | stems if len(stems) == len(ids) else ids)}),
         "key_check": [_hash("", key)],
-        "releases": sorted(oasis_releases(ids)),
     }
 
 
 def trained_on(subjects: Sequence[str], training: Mapping[str, Any]) -> list[str]:
-    """yes or no; unknown without an id, without the key of the machine that trained it, or across OASIS's releases."""
+    """yes, no, or unknown: without an id or the key of the machine that trained it, for a training id with an
+    unusual ending, and across OASIS's releases.
+    """
     key = _subject_key()
     if key is None or [_hash("", key)] != training["key_check"]:
         return ["unknown"] * len(subjects)
-    known, releases = set(training["subjects"]), set(training.get("releases", []))
+    known = set(training["subjects"])
+
+    def is_known(id_: str) -> bool:
+        return _hash(id_, key) in known
+
+    @functools.cache
+    def trained_releases() -> set[str]:
+        return oasis_releases(
+            filter(is_known, (form.format(number) for form in _OASIS_IDS for number in range(1, 1500)))
+        )
 
     def answer(id_: str) -> str:
-        if not id_ or (releases and oasis_releases([id_]) - releases):
+        if not id_:
             return "unknown"
-        return "yes" if any(_hash(spelling, key) in known for spelling in {id_, without_visit(id_)}) else "no"
+        if is_known(id_) or is_known(without_visit(id_)):
+            return "yes"
+        pieces = person_key(id_).split()
+        if any(is_known(" ".join(pieces[:count])) for count in range(1, len(pieces))):  # a visit, or a site's person
+            return "unknown"
+        releases = oasis_releases([id_])
+        return "unknown" if releases and trained_releases() - releases else "no"
 
     return [answer(subject.rpartition("/")[2]) for subject in subjects]
 

@@ -46,7 +46,7 @@ Head = tuple[Output, Scan]  # preprocessed scan and its labels
 
 def train_hippocampus(decathlon: Path, heads: Path, out: Path, epochs: int, resources: Resources) -> dict[str, Any]:
     """`decathlon` has imagesTr and labelsTr. `heads` is a table with the columns t1 and labels (MUSE numbering)."""
-    with Outputs(out, [local(heads)]) as outputs:
+    with Outputs(out, "train-hippocampus", [local(heads)]) as outputs:
         outputs.claim(out / name for name in ("weights.safetensors", "curve.json", "scores.json"))
         return _train_and_score(decathlon, heads, out, epochs, resources)
 

@@ -54,7 +54,7 @@ def write_cohort(folder: Path, subjects: int = SUBJECTS) -> Path:
     """Returns the study file. Each input shows the disease through its own noise, so a stack has something to gain."""
     earlier = folder / "study.yaml"
     is_earlier_demo = earlier.is_file() and earlier.read_text() == _STUDY
-    with Outputs(lasting_folder(folder), is_from_format_1=lambda file: is_earlier_demo) as outputs:
+    with Outputs(lasting_folder(folder), "demo", is_from_format_1=lambda file: is_earlier_demo) as outputs:
         study = outputs.claimed("study.yaml")
         _write_subjects(outputs, subjects)
         write_text(study, _STUDY)

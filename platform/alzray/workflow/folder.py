@@ -110,5 +110,5 @@ def locked(path: Path, inputs: Iterable[Path] = ()) -> Iterator[StudyFolder]:
         except (filelock.Timeout, Taken):
             raise InputError(f"another run is writing to {path}. Wait for it, or choose another --out.") from None
         state = read_state(path)
-        outputs = held.enter_context(Outputs(path, inputs, lambda file: state.get("format") == 1))
+        outputs = held.enter_context(Outputs(path, "run", inputs, lambda file: state.get("format") == 1))
         yield StudyFolder(path, state, outputs)

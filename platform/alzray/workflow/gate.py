@@ -17,7 +17,7 @@ from alzray.cohort.cohort import Cohort, load_cohort
 from alzray.cohort.files import MAX_TABLE_BYTES
 from alzray.cohort.spec import CohortSpec
 from alzray.digests import digest
-from alzray.errors import InputError, some
+from alzray.errors import InputError, Problems, some
 from alzray.evaluation.intervals import Estimate, Predictions, auc_difference, calls_beat_chance, estimates
 from alzray.evaluation.pairing import by_subject, have_same_folds, labels_agree, share_rows
 from alzray.predictor.predictor import Predictor
@@ -26,6 +26,7 @@ from alzray.registry.store import explained, open_client
 from alzray.registry.versions import CHAMPION, MlflowClient, ModelVersion, downloaded, get_version, require_version
 from alzray.report.wording import interval
 from alzray.stages.controls import GATING
+from alzray.stages.data_checks import codes_outside_inputs
 from alzray.stages.tables import read_predictions
 from alzray.text import require_within
 from alzray.workflow.predict import predict_table
@@ -165,6 +166,7 @@ def _on_new_cohort(
         {"cohort": file, "subject": bundle.subject, "each_row_is_a_person": not bundle.subject, **bundle.selection}
     )
     cohort = load_cohort(spec, [column for predictor in predictors for column in predictor.columns])
+    Problems(codes_outside_inputs(cohort, spec)).raise_any()
     if cohort.excluded:
         notes.append(f"{len(cohort.excluded)} rows of {where} have no class, or are outside the study's filter.")
     checks, scored = [], []
@@ -195,8 +197,9 @@ def _require_unseen(predictor: Predictor, version: ModelVersion, cohort: Cohort,
         raise InputError(f"{file}: version {version.version} trained on {seen}. Remove them.")
     if (marks == "unknown").any():
         raise InputError(
-            f"it cannot be told whether version {version.version} trained on the subjects of {file}. That needs "
-            "subject ids, and the subject.key from the ALZRAY_HOME in which the version was trained. "
+            f"it cannot be told whether version {version.version} trained on the subjects of {file}, such as "
+            f"{cohort.subjects[marks == 'unknown'][0]}. That needs ids that are not a training id with a suffix, "
+            "and the subject.key from the ALZRAY_HOME in which the version was trained. "
             "OASIS's releases share people under different ids, so one cannot test a model of another."
         )
 

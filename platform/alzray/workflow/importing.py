@@ -98,7 +98,7 @@ def _outputs_beside(cohort: Path) -> Outputs:
     def is_earlier_import(file: Path) -> bool:
         return file.with_suffix(".yaml").exists() and starts_with(file, "subject,")
 
-    return Outputs(cohort.parent, is_from_format_1=is_earlier_import)
+    return Outputs(cohort.parent, "import", is_from_format_1=is_earlier_import)
 
 
 def _cell(value: Any, folder: Path) -> Any:

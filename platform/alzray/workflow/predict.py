@@ -34,7 +34,7 @@ def predict_to_file(uri: str, cohort: Path, out: Path, maps: Path | None = None)
     out, predictor = writable(out), load_model(uri)
     table = predictor.table_of(cohort)
     inputs = [local(cohort), *predictor.files_named(table)]
-    with Outputs(lasting_folder(out.parent), inputs, _is_earlier_result) as outputs:
+    with Outputs(lasting_folder(out.parent), "predict", inputs, _is_earlier_result) as outputs:
         outputs.claim([out])
         predicted = _predicted(predictor, table, maps)
         write_csv(predicted, out)
@@ -44,7 +44,7 @@ def predict_to_file(uri: str, cohort: Path, out: Path, maps: Path | None = None)
 def _is_earlier_result(file: Path) -> bool:
     with file.open("rb") as stream:
         header = stream.readline(10_000)
-    return header.startswith(b"row,subject,predicted,") and header.endswith(b",far_from_training,trained_on\n")
+    return header.startswith(b"row,subject,predicted,") and header.endswith(b",problem,far_from_training,trained_on\n")
 
 
 def _predicted(predictor: Predictor, table: Table, maps: str | Path | None) -> pd.DataFrame:
@@ -52,7 +52,7 @@ def _predicted(predictor: Predictor, table: Table, maps: str | Path | None) -> p
     if maps:
         from alzray.workflow.explain import write_maps
 
-        with Outputs(lasting_folder(maps), predictor.files_named(table)) as outputs:
+        with Outputs(lasting_folder(maps), "predict", predictor.files_named(table)) as outputs:
             write_maps(predictor, table, outputs)
     return predicted
 

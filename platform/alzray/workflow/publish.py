@@ -13,6 +13,7 @@ import numpy as np
 
 from alzray.addresses import as_given
 from alzray.cohort.anonymity import SMALLEST_ANONYMOUS_COHORT
+from alzray.cohort.codes import by_column
 from alzray.cohort.table import normal_name
 from alzray.cohort.weights import thinned
 from alzray.digests import content_digest, digest
@@ -214,6 +215,7 @@ def _bundle(findings: Findings, registered: str, parts: dict[str, Part], fits: l
     missing = {column: list(codes) for column, codes in cohort.missing.items() if normal_name(column) in read}
     selection = plan.study.model_dump(mode="json", include={"label", "filter", "baseline_by"}, exclude_defaults=True)
     selecting = [plan.study.label.column, *plan.study.filter, plan.study.baseline_by]
+    selection["real"] = by_column(plan.study.real, filter(None, selecting))
     selection["missing"] = {column: list(cohort.missing[column]) for column in selecting if column in cohort.missing}
     return Bundle(registered, plan.cohort.classes, plan.study.subject, selection, inputs, parts, training, missing)
 

@@ -21,6 +21,10 @@ _WORDS = {"pass": True, "fail": False}
 _KEPT = ".verdicts.json"  # a verdict outlives its row in qc.csv, should that scan be left out of a later run
 _PREVIEWS = ".previews.json"
 QUALITY_FILES = ("qc.csv", "qc.html")
+_OWN_COLUMNS = {
+    *("scan", "score", "used", "verdict", "reason", "orientation", "content", "preview"),
+    *("overlap", "correlation", "coverage", "distortion", "icv_ml", "brain_ml"),
+}
 _MOST_PICTURES = 500
 
 
@@ -53,7 +57,10 @@ def write_quality(
         rows += [_row(spec, item, verdicts) for item in items if item.files]
         if spec.orientation:
             _say_which_headers_were_kept(spec, items)
-    by_scan = _earlier_rows(folder) if keep_earlier else {}
+    earlier = _earlier_rows(folder)
+    for row in rows:  # a column that the user has added, such as notes, stays
+        row |= {name: cell for name, cell in earlier.get(row["scan"], {}).items() if name not in _OWN_COLUMNS}
+    by_scan = earlier if keep_earlier else {}
     by_scan |= {row["scan"]: row for row in sorted(rows, key=lambda row: -row["score"])}  # a scan's worst stands
     rows = sorted(by_scan.values(), key=lambda row: row["score"])
     write_json(folder / _KEPT, dict(verdicts))
@@ -71,6 +78,8 @@ def _earlier_rows(folder: Path) -> dict[str, dict[str, Any]]:
         return {}
     previews = read_json(folder / _PREVIEWS) if refreshed(folder / _PREVIEWS).is_file() else {}
     table, rows = read_table(folder / "qc.csv", ["content", "verdict"]), {}
+    if table.lacking(["scan", "score", "used"]):  # the user has cut it down to the verdicts
+        return {}
     columns = {name: table.portable_text(name) for name in table.header if name}
     scores, used = table.numbers("score").tolist(), table.categories("used") == "true"
     for at, scan in enumerate(table.text("scan")):

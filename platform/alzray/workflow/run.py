@@ -78,7 +78,7 @@ def _claimed_index(root: Path, plans: Mapping[str, Plan], given: list[Path], hel
     if read_state(root):
         raise InputError(f"{root} holds a single study, whose report a grid's would replace. Choose another --out.")
     inputs = [*given, *(file for plan in plans.values() for file in plan.files_read())]
-    return held.enter_context(Outputs(root, inputs, _is_our_page)).claimed("report.html")
+    return held.enter_context(Outputs(root, "run", inputs, _is_our_page)).claimed("report.html")
 
 
 def _is_our_page(file: Path) -> bool:
@@ -100,6 +100,7 @@ def _run_task(plan: Plan, path: Path, engine: Engine, overwrite: bool, given: li
         verdicts = read_verdicts(path, [spec.verdicts for spec in scans if spec.verdicts]) if scans else {}
         _require_resources(plan, engine)
         identity = identity_of(plan)
+        _require_test_set_still_locked(plan, folder, identity)
         folder.claim(identity, overwrite)
         if scans:
             folder.outputs.claim(path / name for name in QUALITY_FILES)
@@ -160,6 +161,17 @@ def _registered(findings: Findings, folder: StudyFolder, monitor: Monitor) -> di
     ):
         monitor.sync(findings.fitting)
         return publish(findings, folder, monitor.tracker)
+
+
+def _require_test_set_still_locked(plan: Plan, folder: StudyFolder, identity: Mapping[str, str]) -> None:
+    """In format 1, `seed` also chose the locked subjects."""
+    evaluation = plan.study.evaluation
+    has_moved = folder.state.get("format") == 1 and folder.state["identity"]["folds"] != identity["folds"]
+    if has_moved and evaluation.test.fraction and evaluation.seed and "test_seed" not in evaluation.model_fields_set:
+        raise InputError(
+            f"{folder.path} locked its test subjects by `seed`, and `test_seed` now does that. "
+            "Set `evaluation.test_seed` to the seed that the folder was run with, so that they stay out of training."
+        )
 
 
 def _require_resources(plan: Plan, engine: Engine) -> None:

@@ -53,7 +53,8 @@ def _process(
     inputs, is_segmenting = {"scan": spec, **derived}, bool(derived)
     Problems(source_problems(inputs)).raise_any()
     ledger = Ledger(folder, command, files := named_files(scans))
-    with Outputs(folder, files.values(), ledger.is_from_format_1) as outputs:
+    # The two commands share their quality files.
+    with Outputs(folder, "preprocess or segment", files.values(), ledger.is_from_format_1) as outputs:
         tables = [*QUALITY_FILES, "volumes.csv"] if is_segmenting else QUALITY_FILES
         results = [file for name in files for file in _result_files(folder, name, is_segmenting)]
         outputs.claim([*(folder / name for name in tables), *results])

@@ -54,7 +54,10 @@ def sonify_files(
     ]
     problems = dict.fromkeys(named, "")
     ledger = Ledger(folder, "sonify", named)
-    with Outputs(folder, named.values(), ledger.is_from_format_1) as outputs, Engine(default_cache(), folder) as engine:
+    with (
+        Outputs(folder, "sonify", named.values(), ledger.is_from_format_1) as outputs,
+        Engine(default_cache(), folder) as engine,
+    ):
         outputs.claim(folder / f"{name}.wav" for name, _ in pictures)
         items = prepare(inputs, table_of_files(list(scans.values())), default_cache(), engine.run_jobs_if_long).items
         of_slices = []

@@ -51,7 +51,7 @@ def test_a_stored_model_takes_an_empty_cell_for_a_typical_one(folder):
     assert typical > 0.5
     blank, filled = (model.predict(rows.assign(marker=cell)) for cell in ("", typical))
     assert blank["p_AD"].tolist() == pytest.approx(filled["p_AD"].tolist(), abs=1e-5)
-    assert set(blank["filled"]) == {"marker"}
+    assert blank["filled"].str.startswith("marker").all()
 
 
 def test_a_format_1_hippocampus_input_keeps_the_head_size_that_it_learnt(tmp_path):

@@ -53,11 +53,10 @@ def giveaway_auc(values: np.ndarray, labels: np.ndarray, subjects: np.ndarray, c
 
     weights, level_of = visit_weights(subjects), pd.factorize(values)[0]
     has_levels = values.dtype == object or level_of.max() < _MOST_LEVELS
-    for label in np.unique(labels)[::-1]:
+    classes = np.unique(labels)
+    for label in classes[1:] if len(classes) <= 2 else classes:
         is_case = labels == label
         cases, others = weights[is_case].sum(), weights[~is_case].sum()
-        if not others:
-            break
         aucs = [] if values.dtype == object else [0.5 + abs(_auc(values, is_case, weights) - 0.5)]
         if has_levels:  # a rare level would only be learnt by heart
             sizes = np.bincount(level_of, weights)

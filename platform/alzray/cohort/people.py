@@ -137,6 +137,9 @@ def _groups(keys: Sequence[str]) -> list[list[int]]:
 
 def rows_entered_twice(table: Table, subjects: np.ndarray, columns: Sequence[str]) -> list[str]:
     """Finds different subjects with equal `columns`, where that is more than a coincidence."""
+    numbers = pd.DataFrame({column: table.numbers_where_possible(column) for column in columns})
+    if not numbers.duplicated().any():  # the usual case, found without spelling out every cell
+        return []
     values = pd.DataFrame({column: table.categories(column) for column in columns}, dtype=object)
     values = values[~values.assign(**{" subject": subjects}).duplicated()]
     pattern = values.groupby(list(values.columns), sort=False).ngroup()

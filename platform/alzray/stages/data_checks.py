@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+import pandas as pd
+
 from alzray.cohort.codes import undeclared_codes
 from alzray.cohort.cohort import Cohort
 from alzray.cohort.leakage import files_shared_by_subjects, giveaway_auc, recodes_label
@@ -33,9 +35,10 @@ def checked_table(given: TableInput, cohort: Cohort, study: Study) -> TableInput
     spec = given.typed(cohort.table)
     values, intended = spec.values(cohort.table), set(map(normal_name, spec.intended))
     problems = Problems(undeclared_codes(cohort.table, spec.numeric, study.real))
+    subject_of = pd.factorize(cohort.subjects)[0]  # numbers are quicker to group by than ids, once for each column
     if_intended = "Remove it or, if that is meant, list it under the input's `intended`."
     for column, filled in values.filled().items():
-        cells, labels, subjects = values[column][filled], cohort.labels[filled], cohort.subjects[filled]
+        cells, labels, subjects = values[column][filled], cohort.labels[filled], subject_of[filled]
         is_category = column in spec.categorical
         if normal_name(column) == normal_name(study.label.column):
             problems.append(f"column '{column}' is the label. Remove it from the inputs.")

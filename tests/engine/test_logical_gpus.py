@@ -38,10 +38,10 @@ def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("gpus")
     study = write_cohort(folder, subjects=6)
 
-    def on(gpus, is_believed, **changes):
+    def on(gpus, cpus, is_believed, **changes):
         out = folder / f"{gpus}-gpus"
         arguments = json.dumps([str(study), str(out), SMALL | changes, is_believed])
-        environment = os.environ | {"RAY_OVERRIDE_RESOURCES": json.dumps({"GPU": gpus, "CPU": 2})}
+        environment = os.environ | {"RAY_OVERRIDE_RESOURCES": json.dumps({"GPU": gpus, "CPU": cpus})}
         done = subprocess.run(
             [sys.executable, "-c", RUN, arguments], env=environment, capture_output=True, text=True, timeout=600
         )
@@ -54,20 +54,20 @@ def run(tmp_path_factory):
 @pytest.fixture(scope="module")
 def on_eight(run):
     """The first to run, so it prepares the scans."""
-    return run(8, is_believed=True)
+    return run(8, 4, is_believed=True, resources={"workers": 2})
 
 
-def test_eight_gpus_prepare_the_scans_and_run_fits_side_by_side(on_eight):
-    assert "Preparing t1: done" in on_eight[0] and "Team(workers=1, cpus=1, gpus=1.0) 2" in on_eight[0]
+def test_eight_gpus_prepare_the_scans_and_form_teams(on_eight):
+    assert "Preparing t1: done" in on_eight[0] and "Team(workers=2, cpus=1, gpus=1.0) 2" in on_eight[0]
 
 
-def test_two_gpus_share_each_fit_and_learn_the_same(run, on_eight):
-    log, probabilities = run(2, is_believed=True, resources={"workers": 2})
-    assert "Team(workers=2, cpus=1, gpus=1.0) 1" in log
+def test_two_gpus_run_fits_side_by_side_and_learn_the_same(run, on_eight):
+    log, probabilities = run(2, 2, is_believed=True)
+    assert "Team(workers=1, cpus=1, gpus=1.0) 2" in log
     assert probabilities == pytest.approx(on_eight[1], abs=0.01)
 
 
 def test_a_gpu_that_torch_cannot_use_is_named_and_the_cpus_learn_the_same(run, on_eight):
-    log, probabilities = run(1, is_believed=False, resources={"workers": 2})
+    log, probabilities = run(1, 2, is_believed=False, resources={"workers": 2})
     assert "Ray counts 1 GPU that torch cannot use" in log and "Team(workers=2, cpus=1, gpus=0.0) 1" in log
     assert probabilities == pytest.approx(on_eight[1], abs=0.01)

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import itertools
-import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
-import pandas as pd
 
 from alzray.cohort.likeness import Likeness, Verdict
 from alzray.cohort.table import Table, normal_name
@@ -27,8 +25,7 @@ _PERSON_COLUMN = re.compile(r"(.*[^a-z])?(id|rid|ptid|mrn)|(subj|participant|pat
 _RELEASE = re.compile(r"(?:^|[^a-z])oas(?:is)?[_-]?([1-4])_?\d{4}")
 _MOST_VISITS = 12  # in the median person; larger groups are sites
 _MOST_PIECES = 10
-_RAREST_VALUES = 7
-_OR_DECLARE = "If they are different people, set `distinct_people: true`."
+OR_DECLARE = "If they are different people, set `distinct_people: true`."
 
 
 def person_key(subject: str) -> str:
@@ -83,7 +80,7 @@ def people_under_two_ids(subjects: np.ndarray, likeness: Likeness, has_ids: bool
         if likeness.verdict(pairs) in proofs:
             shown = subjects if has_ids else likeness.table.places
             examples = some((f"'{shown[first]}' and '{shown[second]}'" for first, second in pairs), 3)
-            return [f"{name}: {examples} look like one person each. {finding} {_OR_DECLARE}"]
+            return [f"{name}: {examples} look like one person each. {finding} {OR_DECLARE}"]
     return []
 
 
@@ -133,44 +130,3 @@ def _groups(keys: Sequence[str]) -> list[list[int]]:
         if key:
             groups[key].append(position)
     return [group for group in groups.values() if len(group) > 1]
-
-
-def rows_entered_twice(table: Table, subjects: np.ndarray, columns: Sequence[str]) -> list[str]:
-    """Finds different subjects with equal `columns`, where that is more than a coincidence."""
-    numbers = pd.DataFrame({column: table.numbers_where_possible(column) for column in columns})
-    if not numbers.duplicated().any():  # the usual case, found without spelling out every cell
-        return []
-    values = pd.DataFrame({column: table.categories(column) for column in columns}, dtype=object)
-    values = values[~values.assign(**{" subject": subjects}).duplicated()]
-    pattern = values.groupby(list(values.columns), sort=False).ngroup()
-    copies = pattern.map(counts := pattern.value_counts())
-    repeats = values[(copies > 1) & ~pattern.duplicated()]
-    if repeats.empty:
-        return []
-    from scipy.special import gammainc
-
-    shares = np.array([_chance_of_a_twin(values[column], copies)[repeats.index] for column in columns])
-    # Columns go together, and one may be computed from another. So only every second of a row's rarest values counts.
-    coincidences = np.sort(shares, axis=0)[:_RAREST_VALUES:2].prod(axis=0) * len(values) ** 2 / 2
-    found, expected = np.arange(1, len(repeats) + 1), np.sort(coincidences)
-    is_unlikely = ((found > 10 * expected) & (gammainc(found, expected) < 1e-4)).any()  # Poisson's tail
-    is_pasted = len(counts) >= 15 and (math.gcd(*counts) > 1 or (counts == 2).mean() > 0.8)
-    if not is_unlikely and not is_pasted:
-        return []
-    first, second = pattern.index[pattern == pattern[repeats.index[coincidences.argmin()]]][:2]
-    return [
-        f"{len(repeats)} of the rows stand more than once, under different subjects, such as {table.places[first]} and "
-        f"{table.places[second]}. Remove the copies, or one person is both trained on and tested. {_OR_DECLARE}"
-    ]
-
-
-def _chance_of_a_twin(cells: pd.Series, copies: pd.Series) -> pd.Series:
-    """For each cell, the chance that another row has its value. `copies` counts the rows that are equal throughout."""
-    counts = cells.map(cells.value_counts())
-    chance = (counts - 1) / len(cells)
-    numbers = np.unique(pd.to_numeric(cells, errors="coerce").dropna())
-    if len(numbers) < max(10, len(cells) / 3):
-        return chance
-    # A value of a fine measure, which only the copies have, is as rare as its last digit makes it.
-    finest = np.diff(numbers).min() / (3.5 * numbers.std())
-    return chance.mask((counts == copies) & (cells != ""), np.minimum(chance, finest))

@@ -8,9 +8,10 @@ import pandas as pd
 
 from alzray.cohort.codes import undeclared_codes
 from alzray.cohort.cohort import Cohort
+from alzray.cohort.copies import rows_entered_twice
 from alzray.cohort.leakage import files_shared_by_subjects, giveaway_auc, recodes_label
 from alzray.cohort.likeness import Likeness
-from alzray.cohort.people import people_under_two_ids, rows_entered_twice
+from alzray.cohort.people import people_under_two_ids
 from alzray.cohort.spec import CohortSpec
 from alzray.cohort.table import normal_name
 from alzray.errors import InputError, Problems, some

@@ -6,28 +6,19 @@ import json
 import shutil
 import tempfile
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from alzray.addresses import as_given
 from alzray.cohort.anonymity import SMALLEST_ANONYMOUS_COHORT
-from alzray.cohort.codes import by_column
-from alzray.cohort.table import normal_name
-from alzray.cohort.weights import thinned
 from alzray.digests import content_digest, digest
-from alzray.errors import AlzrayError, InputError
-from alzray.evaluation.familiarity import describe_training
+from alzray.errors import InputError
 from alzray.evaluation.metrics import METRICS
-from alzray.inputs.cache import default_cache
-from alzray.inputs.kinds import with_sources
-from alzray.inputs.table import TableInput
 from alzray.models.catalogue import family
 from alzray.models.own_code import without_folder
-from alzray.predictor.bundle import Bundle, Part, copied
+from alzray.predictor.bundle import copied
 from alzray.predictor.predictor import Predictor
-from alzray.predictor.subjects import describe_subjects
 from alzray.registry.promotion import CAUTIONS, EVIDENCE, STUDY_FOLDER, count_use
 from alzray.registry.store import registering
 from alzray.registry.tracking import Tracker
@@ -36,15 +27,14 @@ from alzray.report.card import model_card
 from alzray.report.methods import test_scheme
 from alzray.report.wording import cautions
 from alzray.search.fits import Fit
-from alzray.stages.controls import GATING, SITE_INPUT
+from alzray.stages.controls import GATING
 from alzray.stages.results import Findings
 from alzray.storage import atomic
 from alzray.study.spec import BEST, Study
+from alzray.workflow.bundling import bundle_for, check_reloaded, parts_of
 from alzray.workflow.folder import StudyFolder
 
-_CHECKED_VISITS = 8
 _MOST_TAG_CHARACTERS = 4000
-_TOLERANCE = 2e-3  # a GPU's convolutions round differently from the CPU's that reloads them
 
 
 def publish(findings: Findings, folder: StudyFolder, tracker: Tracker) -> dict[str, str]:
@@ -105,10 +95,10 @@ def _require_own_names(tracker: Tracker, names: Mapping[str, str]) -> None:
 def _fingerprint(findings: Findings, name: str) -> str:
     """Records are named by what decided them, so their names settle the model and its held-out results alike."""
     splits = findings.plan.splits
-    records = [fit.folder.name for split in splits for fit in _parts(findings, name, split.name)[1]]
+    records = [fit.folder.name for split in splits for fit in parts_of(findings, name, split.name)[1]]
     controls = findings.scores.metrics["comparisons"][name]["controls"]
     verdicts = {control: (found["beaten"], found.get("p_value")) for control, found in controls.items()}
-    parts = _parts(findings, name, splits[-1].name)[0]
+    parts = parts_of(findings, name, splits[-1].name)[0]
     heads = {part: np.round([*found.head.weights, *found.head.bias], 4).tolist() for part, found in parts.items()}
     return digest(
         records, heads, verdicts, _test_set(findings), findings.data_fingerprint, findings.plan.cohort.missing
@@ -152,8 +142,8 @@ def _version(
 def _register(
     findings: Findings, name: str, registered: str, client: MlflowClient, run: str, evidence: Mapping[str, str]
 ) -> str:
-    parts, fits = _parts(findings, name, findings.plan.splits[-1].name)
-    metrics, bundle = findings.scores.metrics, _bundle(findings, registered, parts, fits)
+    parts, fits = parts_of(findings, name, findings.plan.splits[-1].name)
+    metrics, bundle = findings.scores.metrics, bundle_for(findings, registered, parts, fits)
     holds_rows = any(_holds_rows(findings, fit) for fit in fits)
     tags = {
         **evidence,
@@ -172,7 +162,7 @@ def _register(
         for source in code:  # as it will lie in the registered model
             copied(source, Path(scratch), f"code/{source.stem}")
         predictor = Predictor(stored)
-        _check_reloaded(findings, name, predictor)
+        check_reloaded(findings, name, predictor)
         card = model_card(findings, name, registered, holds_rows)
         return register(client, run, registered, stored, predictor, libraries, code, card, tags)
 
@@ -180,61 +170,6 @@ def _register(
 def _holds_rows(findings: Findings, fit: Fit) -> bool:
     subjects = set(findings.plan.cohort.subjects[fit.train])
     return fit.facts()["holds_training_rows"] or len(subjects) < SMALLEST_ANONYMOUS_COHORT
-
-
-def _parts(findings: Findings, name: str, split: str) -> tuple[dict[str, Part], list[Fit]]:
-    outcome = findings.outcomes[name][split]
-    parts: dict[str, Part] = {}
-    fits = list(outcome.refits)
-    for member in outcome.members:
-        own_parts, own_fits = _parts(findings, member, split)
-        parts, fits = parts | own_parts, fits + own_fits
-    return parts | {
-        name: Part(outcome.head, tuple(fit.folder / "model" for fit in outcome.refits), outcome.members)
-    }, fits
-
-
-def _bundle(findings: Findings, registered: str, parts: dict[str, Part], fits: list[Fit]) -> Bundle:
-    plan = findings.plan
-    references = list(dict.fromkeys(reference for fit in fits for reference in fit.recipe.inputs))
-    inputs = with_sources(plan.inputs, references)
-    if (site := plan.study.covariates.site) and any(fit.recipe.site_input for fit in fits):
-        inputs[SITE_INPUT] = TableInput(kind="table", columns=(site,), categorical=(site,))
-    if plan.study.subject:  # a filter on ids stays in the study folder
-        rules = {
-            column: rule
-            for column, rule in plan.study.filter.items()
-            if normal_name(column) != normal_name(plan.study.subject)
-        }
-        plan = replace(plan, study=plan.study.model_copy(update={"filter": rules}))
-    cohort = plan.cohort
-    trained = thinned(plan.splits[-1].train, cohort.subjects, cohort.labels)
-    described = describe_training(findings.prepared.visits.take(trained, references), cohort.subjects[trained])
-    training = {"inputs": described} | describe_subjects(cohort.subjects[trained] if plan.study.subject else [])
-    read = {normal_name(column) for spec in inputs.values() for column in spec.cohort_columns()}
-    missing = {column: list(codes) for column, codes in cohort.missing.items() if normal_name(column) in read}
-    selection = plan.study.model_dump(mode="json", include={"label", "filter", "baseline_by"}, exclude_defaults=True)
-    selecting = [plan.study.label.column, *plan.study.filter, plan.study.baseline_by]
-    selection["real"] = by_column(plan.study.real, filter(None, selecting))
-    selection["missing"] = {column: list(cohort.missing[column]) for column in selecting if column in cohort.missing}
-    return Bundle(registered, plan.cohort.classes, plan.study.subject, selection, inputs, parts, training, missing)
-
-
-def _check_reloaded(findings: Findings, name: str, predictor: Predictor) -> None:
-    """From the cohort's raw rows, through the stored model's own input settings."""
-    last = findings.plan.splits[-1].name
-    outcome = findings.outcomes[name][last]
-    expected = outcome.test
-    comparable = np.isfinite(expected[:, 0])
-    for found in findings.prepared.items.values():  # a user's verdict on a scan is not part of a model
-        comparable &= np.array([not item.overruled for item in found])
-    rows = np.flatnonzero(comparable)[:_CHECKED_VISITS]
-    predicted = predictor.predict_table(findings.plan.cohort.table.take(rows), default_cache())
-    difference = np.abs(predicted[[f"p_{c}" for c in predictor.classes]].to_numpy() - expected[rows])
-    if not (difference <= _TOLERANCE).all():
-        raise AlzrayError(
-            f"model {name} was not registered: reloaded, its probabilities differ by {difference.max():.2g}."
-        )
 
 
 def _test_set(findings: Findings) -> str:

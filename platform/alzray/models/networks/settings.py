@@ -12,7 +12,7 @@ from alzray.settings import Settings
 class TrainingSettings(Settings):
     epochs: int = Field(20, ge=1)
     batch_size: int = Field(32, ge=1)  # over all workers
-    micro_batch_size: int | None = Field(None, ge=1)  # per worker and pass; gradients add up to the batch
+    micro_batch_size: int | None = Field(None, ge=1)  # per worker and pass; it saves memory, and changes nothing
     optimizer: Literal["adam", "adamw", "rmsprop"] = "adam"
     learning_rate: float = Field(1e-4, gt=0)
     weight_decay: float = Field(0.0, ge=0)

@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from alzray.errors import require_extra
+from alzray.home import private_folder
 
 COPIES = ".s3-copies"
 _REFUSALS = ("NoSuchBucket", "AccessDenied", "InvalidAccessKeyId", "SignatureDoesNotMatch", "403")
@@ -43,8 +44,8 @@ def upload(file: Path, path: Path) -> None:
 
 def download(path: Path, file: Path, stamp_ns: int | None = None) -> None:
     """`file` appears whole, and no draft shows beside it, where it could pass for a part of its folder."""
+    copies = private_folder(Path(*path.parts[: path.parts.index(COPIES) + 1]))
     file.parent.mkdir(parents=True, exist_ok=True)
-    copies = Path(*path.parts[: path.parts.index(COPIES) + 1])
     with tempfile.TemporaryDirectory(prefix=".", dir=copies) as scratch, connected(path) as (client, bucket, key):
         client.download_file(bucket, key, draft := f"{scratch}/draft")
         if stamp_ns:

@@ -160,6 +160,14 @@ def test_early_stopping_ships_the_best_epoch(pictures):
     np.testing.assert_allclose(model.predict(pictures.visits), shorter.predict(pictures.visits), atol=1e-6)
 
 
+def test_a_visits_saliency_is_the_same_alone_as_among_others(tmp_path):
+    data = training_of(np.arange(6) % 2, x=stored(np.random.default_rng(0).normal(size=(6, 1, 10, 12, 10)), tmp_path))
+    model = new_model(recipe("cnn3d", epochs=1, widths=[4, 4], dense=8, pooling="none"))
+    model.fit(data)
+    together, alone = (model.explain(data.visits.take(np.arange(count)))["saliency"][0] for count in (6, 1))
+    np.testing.assert_allclose(alone, together, atol=1e-3 * together.max())
+
+
 def test_the_crop_window_is_the_training_subjects_mean_box(tmp_path):
     frames = np.zeros((4, 2, 20, 20))
     frames[:2, 0, 2:10, 4:12], frames[2:, 1, 4:14, 6:12] = 1, 1

@@ -10,7 +10,7 @@ from torch import nn
 from torch.nn import functional as F
 
 from alzray.models.networks import precision
-from alzray.models.networks.precision import training_precision
+from alzray.models.networks.precision import at_precision
 
 
 def with_gradients(output, *of):
@@ -23,7 +23,7 @@ def assert_right(layer, given):
     exact_layer, exact_given = copy.deepcopy(layer).double(), given.double().requires_grad_()
     expected = with_gradients(exact_layer(exact_given), exact_given, exact_layer.weight)
     for kind, tolerance in (("float32", 1e-4), ("bfloat16", 0.03)):
-        with training_precision(kind):
+        with at_precision(kind):
             output = layer(given.requires_grad_())
         for ours, exact in zip(with_gradients(output, given, layer.weight), expected, strict=True):
             assert (ours.double() - exact).norm() <= tolerance * exact.norm()

@@ -24,7 +24,7 @@ from alzray.models.networks.batch_norm import batch_norms, quick_running_statist
 from alzray.models.networks.net import Batch, Criterion, Net
 from alzray.models.networks.parallel import gradients_kept_local, summed, with_shared_gradients
 from alzray.models.networks.parts import AsWholeBatch, own_parts
-from alzray.models.networks.precision import training_precision
+from alzray.models.networks.precision import at_precision
 from alzray.models.networks.samples import Dataset, in_batches, stream
 from alzray.models.networks.settings import TrainingSettings
 from alzray.storage import atomic
@@ -138,7 +138,7 @@ class Loop:
                         modes.enter_context(gradients_kept_local(losses))
                     if keeps_on_host:
                         modes.enter_context(torch.autograd.graph.save_on_cpu())
-                    modes.enter_context(training_precision(settings.precision))
+                    modes.enter_context(at_precision(settings.precision))
                     modes.enter_context(AsWholeBatch(part, workers, dropout.manual_seed(dropout_seed)))
                     by_sample = losses(inputs, targets)
                 loss = by_sample @ weights[indices] * (not part.is_stand_in)

@@ -21,6 +21,8 @@ from alzray.models.encoder import Encoder
 from alzray.models.networks.augment import augment
 from alzray.models.networks.loop import Loop, pass_size
 from alzray.models.networks.net import Batch, Net
+from alzray.models.networks.parts import AsWholeBatch, Part
+from alzray.models.networks.precision import at_precision
 from alzray.models.networks.samples import Samples, in_batches, stream
 from alzray.models.networks.settings import TrainingSettings
 from alzray.storage import read_json, write_json
@@ -98,7 +100,9 @@ class Network(Model):
         samples, found = self.samples(visits), defaultdict(list)
         for batch, _ in stream(samples, self.batches(samples)):
             given = batch.arrays[0].requires_grad_()
-            logits = self.net(batch)
+            # These two also keep the gradient clear of torch's faulty kernels.
+            with at_precision("float32"), AsWholeBatch(Part(0, len(given), len(given)), 1, torch.Generator()):
+                logits = self.net(batch)
             (gradient,) = torch.autograd.grad((logits[:, -1] - logits[:, 0]).sum(), given)
             with torch.no_grad():
                 maps = {"input": given.mean(dim=1), "saliency": (gradient * given).abs().mean(dim=1)}

@@ -35,7 +35,7 @@ _is_trusted: dict[tuple[object, ...], bool] = {}
 
 
 @contextmanager
-def training_precision(precision: str) -> Iterator[None]:
+def at_precision(precision: str) -> Iterator[None]:
     """For a forward pass. `auto` is bfloat16 on hardware that has it."""
     device = default_device().type
     wants_bfloat16 = precision == "bfloat16" or (precision == "auto" and _has_bfloat16(device))

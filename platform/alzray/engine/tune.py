@@ -7,6 +7,7 @@ import logging
 import math
 import os
 import uuid
+from collections import Counter
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
@@ -62,12 +63,11 @@ def run_trials(queue: TrialQueue, data: Training, capacity: Capacity, team: Team
                 storage_path=str(storage),
                 verbose=0,
                 callbacks=[JsonLoggerCallback()],
-                failure_config=tune.FailureConfig(max_failures=_RETRIES),
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
             ),
         ).fit()
-        if results.errors:
-            raise results.errors[0]
+        if searcher.has_given_up:
+            raise results.errors[-1]
     if not queue.is_done:
         raise AlzrayError("the search was interrupted. Run the same command to resume it.")
 
@@ -77,12 +77,17 @@ class _QueueSearcher(Searcher):
         super().__init__(metric="auc", mode="max")
         self._queue, self._at_once, self._on_progress = queue, at_once, on_progress
         self._running: dict[str, Trial] = {}
-        self._broken = False
+        # Tune's own retries miss a worker that dies between two trials.
+        self._to_retry: list[Trial] = []
+        self._failures: Counter[Path] = Counter()
+        self.has_given_up = False
 
     def suggest(self, trial_id: str) -> Any:
-        if self._queue.is_done or self._broken:
+        if self._queue.is_done or self.has_given_up:
             return Searcher.FINISHED
-        if len(self._running) >= self._at_once or (trial := self._queue.next_trial()) is None:
+        if len(self._running) >= self._at_once:
+            return None
+        if (trial := self._to_retry.pop() if self._to_retry else self._queue.next_trial()) is None:
             return None
         self._running[trial_id] = trial
         file = trial.file.with_suffix(".pending")
@@ -102,7 +107,10 @@ class _QueueSearcher(Searcher):
     def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
         trial = self._running.pop(trial_id)
         remove(trial.file.with_suffix(".pending"))
-        self._broken |= error
+        if error and not trial.is_done:
+            self._failures[trial.file] += 1
+            self.has_given_up |= self._failures[trial.file] > _RETRIES
+            self._to_retry.append(trial)
         self._queue.finish(trial)
         self._on_progress()
 
@@ -111,7 +119,8 @@ class _QueueSearcher(Searcher):
         Path(checkpoint_path).touch()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key not in ("_queue", "_on_progress", "_running")}
+        live = ("_queue", "_on_progress", "_running", "_to_retry")
+        return {key: value for key, value in vars(self).items() if key not in live}
 
 
 class _Worker(tune.Trainable):

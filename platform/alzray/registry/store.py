@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import sys
 from collections.abc import Iterator
@@ -87,6 +88,7 @@ def _close_embedded_store() -> None:
 def open_client() -> MlflowClient:
     from mlflow import MlflowClient
 
+    logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)  # it prints a trace of what it then raises
     with one_at_a_time():  # two runs must not both create the tables
         _close_embedded_store()
         client = MlflowClient(tracking_uri(), os.environ.get("MLFLOW_REGISTRY_URI") or tracking_uri())

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import alzray
 from alzray.errors import InputError
-from helpers import people, study_of
+from helpers import people, study_of, with_pictures
 
 NO_IDS = {"subject": None, "each_row_is_a_person": True}
 
@@ -79,6 +79,12 @@ def test_people_numbered_within_sites_are_not_refused(tmp_path_factory, seed, pe
     frame = frame.assign(site=site, scanner=site % 3, noise=(frame["noise"] + rng.normal(size=120)[site]).round(3))
     inputs = {"clinical": {"kind": "table", "columns": ["marker", "noise"]}}
     assert check(frame if with_sex else frame.drop(columns="sex"), tmp_path_factory.mktemp("sites"), inputs=inputs)
+
+
+def test_a_sites_id_is_not_a_persons_even_if_each_site_has_one_class(tmp_path):
+    frame = with_pictures(people(visits=1).sort_values("dx"), tmp_path).assign(site_id=np.arange(60) // 3)
+    inputs = {"clinical": {"kind": "image", "column": "picture"}}
+    assert check(frame[["id", "dx", "picture", "site_id"]], tmp_path, inputs=inputs)
 
 
 def test_matched_pairs_are_two_people(tmp_path):

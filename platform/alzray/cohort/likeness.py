@@ -15,7 +15,7 @@ from alzray.cohort.table import Table, normal_name
 
 _SEX = re.compile(r"(pt)?(sex|gender)|m/f|male|female")
 _AGE = re.compile(r"age\b.*|.*birth.*")
-_PLACE = re.compile(r".*(site|cent(er|re)|scanner|hospital|clinic|cohort).*")  # alike within a site, too
+PLACE_COLUMN = re.compile(r".*(site|cent(er|re)|scanner|hospital|clinic|cohort).*")  # alike within a site, too
 _MOST_COLUMNS, _RANDOM_PAIRS = 60, 2000
 _CLOSE_SHARE = 0.02  # of random pairs
 _LEAST_PAIRS = 10  # to believe that they are different people
@@ -70,7 +70,7 @@ class Likeness:
         skipped = set(map(normal_name, self.ignored))
         names = {normal_name(name): name for name in [*self.table.header, *self.inputs]}
         for key in list(dict.fromkeys([*map(normal_name, self.inputs[: _MOST_COLUMNS // 2]), *names]))[:_MOST_COLUMNS]:
-            if key in skipped or _PLACE.fullmatch(key) or self.table.lacking([key]):
+            if key in skipped or PLACE_COLUMN.fullmatch(key) or self.table.lacking([key]):
                 continue
             text = pd.Series(self.table.text(key), dtype=object).str.lower().replace("", None)
             numbers = pd.to_numeric(text.str.replace(",", "."), errors="coerce")

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from alzray.cohort.likeness import Likeness, Verdict
+from alzray.cohort.likeness import PLACE_COLUMN, Likeness, Verdict
 from alzray.cohort.table import Table, normal_name
 from alzray.errors import some
 
@@ -109,7 +109,8 @@ def _suspicions(
             finding = f"The ids differ only in their last digit, and their rows are alike. {one_id}"
             yield [id_[:-1] for id_ in ids], {Verdict.SAME}, finding
     for column in table.header:
-        if _PERSON_COLUMN.fullmatch(normal_name(column)) and not table.lacking([column]):
+        name = normal_name(column)
+        if _PERSON_COLUMN.fullmatch(name) and not PLACE_COLUMN.fullmatch(name) and not table.lacking([column]):
             finding = f"They have the same '{column}', and their rows are alike. Set `subject: {column}`."
             yield list(table.text(column)), if_alike, finding
 

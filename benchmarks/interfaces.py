@@ -19,7 +19,7 @@ from real_data import data
 from tables import study_of
 
 import alzray
-from alzray.text import format_yaml
+from alzray.basics.text import format_yaml
 from processes import alzray_command
 
 DATA = data()

@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from alzray.basics.text import format_yaml
 from alzray.mri.read import write_scan
 from alzray.mri.resample import shrink
 from alzray.mri.scan import Scan
 from alzray.mri.template import template
-from alzray.text import format_yaml
 from processes import alzray_command
 
 STUDY = {

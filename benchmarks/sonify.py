@@ -22,7 +22,7 @@ from alzray.audio.gabor import gabor_kernels
 from alzray.audio.paths import pixel_order
 from alzray.audio.sonification_settings import Sonification
 from alzray.audio.sonify import bands, sonify
-from alzray.pictures import read_picture
+from alzray.mri.pictures import read_picture
 
 SETTINGS = Sonification()
 KERNELS = [kernel.astype(np.complex64) for scale in gabor_kernels(SETTINGS) for kernel in scale]

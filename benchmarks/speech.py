@@ -20,10 +20,10 @@ import soundfile
 from alzray.audio.read import read_recording
 from alzray.audio.spectrum import mfcc
 from alzray.audio.speech import speech_features
+from alzray.commands.batch import table_of_files
 from alzray.engine.work import Engine
 from alzray.inputs.prepare import prepare
 from alzray.inputs.speech import SpeechInput
-from alzray.workflow.batch import table_of_files
 
 RATE, FRAMES = 16_000, {"n_fft": 512, "hop_length": 160}
 

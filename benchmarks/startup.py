@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
+from alzray.cohort.visits import Arrays, Visits
 from alzray.engine.work import Engine
 from alzray.models.catalogue import family
 from alzray.models.contract import Recipe, Training
 from alzray.search.fits import Records
 from alzray.study.spec import Resources
-from alzray.visits import Arrays, Visits
 
 
 def main() -> None:

@@ -19,7 +19,7 @@ from sklearn.model_selection import PredefinedSplit, cross_val_score
 from tables import TASKS, frame_of, pipeline, study_of
 
 import alzray
-from alzray.text import format_yaml
+from alzray.basics.text import format_yaml
 from processes import alzray_command
 
 SEEDS = (0, 1, 2)

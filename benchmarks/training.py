@@ -16,11 +16,11 @@ from monai import transforms
 from monai.data import DataLoader, Dataset
 from monai.networks.nets import ResNet
 
-from alzray.device import default_device
+from alzray.basics.device import default_device
+from alzray.cohort.visits import Arrays, Visits
 from alzray.engine.memory import keep_freed_memory
 from alzray.models.catalogue import family, new_model
 from alzray.models.contract import Recipe, Training, Watch
-from alzray.visits import Arrays, Visits
 
 DEVICE = default_device()
 ON_GPU = DEVICE.type == "cuda"

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from tables import study_of
 
-from alzray.text import format_yaml
+from alzray.basics.text import format_yaml
 from processes import alzray_command
 
 ROWS, COLUMNS = 20_000, 500

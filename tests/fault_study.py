@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from alzray.text import format_yaml
+from alzray.basics.text import format_yaml
 from helpers import people, study_of, with_pictures
 
 

@@ -11,8 +11,8 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+from alzray.cohort.visits import Arrays, Columns, Visits
 from alzray.models.contract import Training
-from alzray.visits import Arrays, Columns, Visits
 
 
 def people(subjects=60, visits=2, effect=1.5, seed=0, classes=("CN", "AD")):

@@ -5,29 +5,29 @@ from __future__ import annotations
 import importlib
 from typing import Any
 
-from alzray.errors import AlzrayError, BadFile, InputError
+from alzray.basics.errors import AlzrayError, BadFile, InputError
 
 __version__ = "0.1.0"
 
 # Imported on first use, so that `import alzray` and `alzray --help` are instant.
 _HOMES = {
-    "run": "workflow.run",
-    "check": "workflow.check",
-    "demo": "synthetic.demo",
-    "load_model": "workflow.predict",
-    "predict": "workflow.predict",
-    "promote": "workflow.gate",
-    "rollback": "workflow.gate",
-    "compare": "workflow.compare",
-    "import_cohort": "workflow.importing",
-    "ui": "workflow.ui",
-    "preprocess_scans": "workflow.scans",
-    "segment_scans": "workflow.scans",
-    "sonify_files": "workflow.sonify",
+    "run": "commands.run",
+    "check": "commands.check",
+    "demo": "commands.demo",
+    "load_model": "commands.predict",
+    "predict": "commands.predict",
+    "promote": "gate.promotion",
+    "rollback": "gate.promotion",
+    "compare": "commands.compare",
+    "import_cohort": "commands.importing",
+    "ui": "commands.ui",
+    "preprocess_scans": "commands.scans",
+    "segment_scans": "commands.scans",
+    "sonify_files": "commands.sonify",
     "read_scan": "mri.read",
     "preprocess": "mri.preprocess",
     "Steps": "mri.steps",
-    "read_picture": "pictures",
+    "read_picture": "mri.pictures",
     "sonify": "audio.sonify",
     "bands": "audio.sonify",
     "Sonification": "audio.sonification_settings",

@@ -14,8 +14,8 @@ from alzray.audio.sonification_settings import Sonification
 from alzray.audio.sonify import bands, sonify
 from alzray.audio.yamnet import Yamnet
 from alzray.audio.yamnet_weights import yamnet_weights
-from alzray.errors import BadFile, InputError
-from alzray.pictures import read_picture
+from alzray.basics.errors import BadFile, InputError
+from alzray.mri.pictures import read_picture
 
 SLICES = np.random.default_rng(0).random((6, 40, 57), dtype=np.float32)
 HAS_TENSORFLOW = importlib.util.find_spec("tensorflow") is not None

@@ -14,7 +14,7 @@ from alzray.audio.read import read_recording
 from alzray.audio.spectrum import mfcc
 from alzray.audio.speech import speech_features, windows
 from alzray.audio.turns import read_turns
-from alzray.errors import BadFile
+from alzray.basics.errors import BadFile
 from alzray.inputs.speech import SpeechInput
 from alzray.synthetic.speech import synthetic_speech
 from helpers import require_hub_model

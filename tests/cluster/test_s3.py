@@ -5,13 +5,12 @@ import threading
 
 import pytest
 
-from alzray import s3
-from alzray.addresses import as_given, local, refreshed
-from alzray.errors import InputError
+from alzray.basics.errors import InputError
+from alzray.basics.files import atomic, is_stored, write_text
+from alzray.commands.batch import Ledger, named_files
 from alzray.inputs.files import locate
-from alzray.storage import atomic, is_stored, write_text
-from alzray.workflow import lease
-from alzray.workflow.batch import Ledger, named_files
+from alzray.store import lease, s3
+from alzray.store.addresses import as_given, local, refreshed
 
 
 def test_a_copy_follows_its_object_even_within_one_second(bucket):

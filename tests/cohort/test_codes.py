@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import alzray
-from alzray.cohort.codes import far_codes
-from alzray.errors import InputError
+from alzray.basics.errors import InputError
+from alzray.tables.codes import far_codes
 from helpers import people, study_of
 
 

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import alzray
-from alzray.errors import InputError
+from alzray.basics.errors import InputError
 from helpers import people, study_of, with_pictures
 
 

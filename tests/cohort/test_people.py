@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import alzray
-from alzray.errors import InputError
+from alzray.basics.errors import InputError
 from helpers import people, study_of, with_pictures
 
 NO_IDS = {"subject": None, "each_row_is_a_person": True}

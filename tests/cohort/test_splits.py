@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import alzray
+from alzray.basics.errors import InputError
 from alzray.cohort.cohort import Cohort
 from alzray.cohort.spec import CohortSpec
 from alzray.cohort.splits import make_fold_table, splits_of
-from alzray.errors import InputError
 from helpers import people, study_of
 
 

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from alzray.cohort.dates import read_dates
-from alzray.cohort.files import read_table, unescaped, write_rows
-from alzray.cohort.numbers import parse_numbers
-from alzray.errors import InputError
+from alzray.basics.errors import InputError
+from alzray.tables.dates import read_dates
+from alzray.tables.files import read_table, unescaped, write_rows
+from alzray.tables.numbers import parse_numbers
 
 CLEAN = "ID,CDR,Site,ASF\n007,0.5,Zürich,1.306\n010,0,Zürich,0.95\n011,,Genève,1.207\n"
 FORMS = {

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from alzray.text import read_yaml
+from alzray.basics.text import read_yaml
 
 CHECKOUT = Path(__file__).parents[2]
 

@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from alzray.text import format_yaml
+from alzray.basics.text import format_yaml
 from helpers import answers, free_port, people, study_of, wait_until
 from processes import Server
 

@@ -8,8 +8,8 @@ import sys
 import pandas as pd
 import pytest
 
-from alzray.device import gpu_problem
-from alzray.synthetic.demo import write_cohort
+from alzray.basics.device import gpu_problem
+from alzray.commands.demo import write_cohort
 
 pytestmark = pytest.mark.skipif(not gpu_problem(), reason="this machine's GPUs are real")
 SMALL = {

@@ -2,9 +2,9 @@ import pytest
 import ray
 
 from alzray import device
+from alzray.basics.errors import InputError
 from alzray.engine.gpus import use_only_assigned_gpus
 from alzray.engine.resources import Capacity, Team
-from alzray.errors import InputError
 from alzray.study.spec import Resources
 
 

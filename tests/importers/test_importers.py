@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 import alzray
-from alzray.digests import content_digest
-from alzray.errors import InputError
+from alzray.basics.digests import content_digest
+from alzray.basics.errors import InputError
 from alzray.inputs.prepare import prepare
 from alzray.mri.read import to_ras
 from helpers import command

@@ -3,11 +3,11 @@ import shutil
 import numpy as np
 import pytest
 
-from alzray.cohort.table import Table
 from alzray.inputs import base
 from alzray.inputs.image import ImageInput
 from alzray.inputs.prepare import prepare, run_here
 from alzray.inputs.sonified import SonifiedInput
+from alzray.tables.table import Table
 from helpers import people, with_pictures
 
 

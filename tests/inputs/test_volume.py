@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import alzray
-from alzray.errors import InputError
+from alzray.basics.errors import InputError
 from alzray.inputs.base import MAIN
 from alzray.inputs.volume import VolumeInput
 from alzray.mri.read import write_scan

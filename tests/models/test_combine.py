@@ -5,15 +5,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from alzray.cohort.weights import thinned, visit_weights
-from alzray.errors import InputError
+from alzray.basics.errors import InputError
+from alzray.cohort.visits import Columns, Visits
 from alzray.evaluation.metrics import auc
 from alzray.models.catalogue import family, load_model, new_model, save_model
 from alzray.models.combine import Head, softmax
 from alzray.models.contract import Recipe
 from alzray.models.encoder import Encoder
 from alzray.models.fuzzy import fit_centres, memberships
-from alzray.visits import Columns, Visits
+from alzray.targets.weights import thinned, visit_weights
 from helpers import stored, table_of, training_of
 
 LABELS = (np.random.default_rng(0).random(20_000) < 0.15).astype(int)

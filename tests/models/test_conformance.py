@@ -6,11 +6,11 @@ import sys
 import numpy as np
 import pytest
 
-from alzray.errors import InputError
+from alzray.basics.errors import InputError
+from alzray.cohort.visits import Columns, Visits
 from alzray.evaluation.metrics import auc
 from alzray.models.catalogue import THIRTEEN, family, family_names, load_model, new_model, save_model
 from alzray.models.contract import Recipe
-from alzray.visits import Columns, Visits
 from helpers import require_hub_model, stored, table_of, training_of
 
 QUICK = {"epochs": 8, "batch_size": 8, "learning_rate": 3e-3}

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy.spatial.transform import Rotation
 
-from alzray.errors import BadFile
+from alzray.basics.errors import BadFile
 from alzray.mri.head import skull_box
 from alzray.mri.hippocampus.segment import probabilities, volumes
 from alzray.mri.preprocess import preprocess

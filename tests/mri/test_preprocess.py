@@ -3,7 +3,7 @@ import pytest
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from alzray.errors import BadFile
+from alzray.basics.errors import BadFile
 from alzray.mri.bias import correct_bias
 from alzray.mri.hippocampus.segment import label_map, probabilities, volumes
 from alzray.mri.preprocess import preprocess

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from alzray.errors import BadFile
+from alzray.basics.errors import BadFile
 from alzray.mri.read import from_ras, read_scan, to_ras
 from alzray.mri.resample import resample
 from alzray.mri.scan import Grid, Scan

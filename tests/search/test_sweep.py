@@ -3,8 +3,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from alzray.basics.errors import InputError
 from alzray.cohort.splits import Split
-from alzray.errors import InputError
 from alzray.models.contract import Recipe
 from alzray.search.choice import choose
 from alzray.search.fits import Records

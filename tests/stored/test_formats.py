@@ -12,7 +12,7 @@ import pytest
 import alzray
 from alzray.predictor.bundle import MODEL_FORMAT, Bundle
 from alzray.predictor.predictor import Predictor
-from alzray.workflow.folder import FOLDER_FORMAT
+from alzray.study.folder import FOLDER_FORMAT
 from helpers import people, study_of
 
 STORED = sorted(Path(__file__).parent.glob("format-*"))

@@ -3,11 +3,11 @@ from pathlib import Path
 import pytest
 
 import alzray
-from alzray.errors import InputError
+from alzray.basics.errors import InputError
+from alzray.basics.text import format_yaml, parse_yaml
 from alzray.models.catalogue import family_names
 from alzray.search.spaces import load_space
 from alzray.study.load import load_studies
-from alzray.text import format_yaml, parse_yaml
 from helpers import command, people, study_of
 
 JOBS = Path(__file__).parents[2] / "jobs"

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import alzray
-from alzray.errors import InputError
+from alzray.basics.errors import InputError
 from alzray.registry.store import artifact_location, open_client
 from helpers import people, study_of
 

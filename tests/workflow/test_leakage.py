@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import alzray
-from alzray.digests import content_digest
+from alzray.basics.digests import content_digest
 from helpers import people, study_of, with_pictures
 
 MODELS = {

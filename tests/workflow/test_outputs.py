@@ -9,12 +9,12 @@ import pytest
 from PIL import Image
 
 import alzray
-from alzray.errors import InputError
-from alzray.home import private_folder
+from alzray.basics.errors import InputError
+from alzray.basics.home import private_folder
+from alzray.commands.predict import predict_to_file
 from alzray.mri.read import write_scan
 from alzray.mri.resample import shrink
 from alzray.mri.template import template
-from alzray.workflow.predict import predict_to_file
 from helpers import people, study_of, with_pictures
 
 IN_MNI = {"done_by": "cat12", "spacing_mm": 8}

@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 import alzray
+from alzray.basics.text import format_yaml
 from alzray.predictor.subjects import describe_subjects, trained_on
 from alzray.registry.versions import bundle_of
-from alzray.text import format_yaml
 from helpers import people, study_of, with_pictures
 
 pytestmark = pytest.mark.usefixtures("engine")

@@ -17,7 +17,7 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 
 import alzray
-from alzray.errors import InputError
+from alzray.basics.errors import InputError
 from alzray.registry.store import open_client
 from helpers import answers, command, free_port, people, study_of, wait_until, with_pictures
 from processes import Server

@@ -10,10 +10,10 @@ from PIL import Image
 from sklearn.metrics import roc_auc_score
 
 import alzray
-from alzray.errors import InputError
+from alzray.basics.errors import InputError
 from alzray.registry.store import open_client
+from alzray.study.folder import locked
 from alzray.synthetic.speech import synthetic_speech
-from alzray.workflow.folder import locked
 from helpers import people, study_of, with_pictures
 
 pytestmark = pytest.mark.usefixtures("engine")

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from alzray.audio import SAMPLE_RATE
-from alzray.errors import InputError, require_extra
+from alzray.basics.errors import InputError, require_extra
 
 
 def model_folder(model: str) -> Path:
@@ -48,7 +48,7 @@ def embed(clips: np.ndarray, folder: Path) -> np.ndarray:
 def _load(folder: Path) -> tuple[Any, Any]:
     from transformers import AutoFeatureExtractor, AutoModel
 
-    from alzray.device import default_device
+    from alzray.basics.device import default_device
 
     model = AutoModel.from_pretrained(folder, use_safetensors=True, local_files_only=True)
     encoder = model.get_encoder() if model.config.is_encoder_decoder else model

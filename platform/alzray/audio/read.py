@@ -10,8 +10,8 @@ import soundfile
 import soxr
 
 from alzray.audio import SAMPLE_RATE
-from alzray.errors import BadFile, require_file
-from alzray.storage import atomic
+from alzray.basics.errors import BadFile, require_file
+from alzray.basics.files import atomic
 
 MIN_DURATION_S = 0.5
 MAX_DURATION_S = 3 * 3600

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from alzray.audio import SAMPLE_RATE
-from alzray.settings import Settings
+from alzray.basics.settings import Settings
 
 
 class Sonification(Settings):

@@ -13,8 +13,8 @@ from alzray.audio.gabor import gabor_maps
 from alzray.audio.griffin_lim import griffin_lim
 from alzray.audio.paths import pixel_order
 from alzray.audio.sonification_settings import Sonification
-from alzray.device import default_device
-from alzray.errors import BadFile
+from alzray.basics.device import default_device
+from alzray.basics.errors import BadFile
 
 # Pixels per batch. A CPU is fastest while a batch's maps stay in its cache.
 _BATCH_PIXELS = {"cpu": 1, "cuda": 2**23}

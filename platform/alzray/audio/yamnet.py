@@ -12,7 +12,7 @@ from safetensors.torch import load_file
 from torch.nn import functional as F
 
 from alzray.audio import SAMPLE_RATE
-from alzray.device import default_device
+from alzray.basics.device import default_device
 
 _WINDOW, _HOP, _FFT, _BANDS = 400, 160, 512, 64
 _PATCH, _PATCH_HOP = 96, 48

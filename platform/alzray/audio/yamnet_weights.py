@@ -8,10 +8,10 @@ from pathlib import Path
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
-from alzray.digests import content_digest
-from alzray.errors import InputError, require_extra
-from alzray.home import home
-from alzray.storage import atomic
+from alzray.basics.digests import content_digest
+from alzray.basics.errors import InputError, require_extra
+from alzray.basics.files import atomic
+from alzray.basics.home import home
 
 HUB_HANDLE = "https://tfhub.dev/google/yamnet/1"
 _HOW = "or set the input's `weights` to a downloaded YAMNet folder or a .safetensors file"

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from alzray.errors import InputError
+from alzray.basics.errors import InputError
 
 commands = typer.Typer()
 Scans = Annotated[list[Path], typer.Argument(help="NIfTI, Analyze or .mgz files, or DICOM folders.")]
@@ -24,7 +24,7 @@ Assignments = Annotated[
 @commands.command()
 def preprocess(scans: Scans, out: Out, assignments: Assignments = None) -> None:
     """Strip, correct and register T1 scans, with quality control."""
-    from alzray.workflow.scans import preprocess_scans
+    from alzray.commands.scans import preprocess_scans
 
     _run(preprocess_scans, scans, out, assignments, "qc.html")
 
@@ -32,7 +32,7 @@ def preprocess(scans: Scans, out: Out, assignments: Assignments = None) -> None:
 @commands.command()
 def segment(scans: Scans, out: Out, assignments: Assignments = None) -> None:
     """Segment both hippocampi in raw T1 scans."""
-    from alzray.workflow.scans import segment_scans
+    from alzray.commands.scans import segment_scans
 
     _run(segment_scans, scans, out, assignments, "volumes.csv")
 
@@ -44,7 +44,7 @@ def sonify(
     assignments: Assignments = None,
 ) -> None:
     """Turn pictures, or slices of scans, into 16 kHz WAV files."""
-    from alzray.workflow.sonify import sonify_files
+    from alzray.commands.sonify import sonify_files
 
     _run(sonify_files, files, out, assignments, "")
 
@@ -58,8 +58,8 @@ def train_hippocampus(
     workers: Annotated[int, typer.Option(min=1)] = 1,
 ) -> None:
     """Train the hippocampus network anew. The package already has weights."""
-    from alzray.outputs import lasting_folder
     from alzray.segmenter.job import train_hippocampus
+    from alzray.store.outputs import lasting_folder
     from alzray.study.spec import Resources
 
     print(

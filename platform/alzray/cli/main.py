@@ -9,9 +9,9 @@ import sys
 import typer
 
 from alzray import __version__
-from alzray.addresses import as_given
+from alzray.basics.errors import AlzrayError, InputError
 from alzray.cli import files, models, studies
-from alzray.errors import AlzrayError, InputError
+from alzray.store.addresses import as_given
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for group in (studies, models, files):

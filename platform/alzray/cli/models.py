@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from alzray.errors import InputError
+from alzray.basics.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,8 +27,8 @@ def predict(
     ] = None,
 ) -> None:
     """Predict from raw files with a registered model."""
-    from alzray.addresses import as_given
-    from alzray.workflow.predict import predict_to_file
+    from alzray.commands.predict import predict_to_file
+    from alzray.store.addresses import as_given
 
     predicted = predict_to_file(model_uri, cohort, out, maps)
     failed = predicted[predicted["predicted"] == ""]
@@ -64,7 +64,7 @@ def promote(
     override: Annotated[str | None, typer.Option(metavar="REASON", help="Promote despite the gate.")] = None,
 ) -> None:
     """Make a version the champion, if it passes the gate."""
-    from alzray.workflow.gate import promote
+    from alzray.gate.promotion import promote
 
     decision = promote(name, version, margin, cohort, override)
     print("\n".join(decision.findings))
@@ -78,7 +78,7 @@ def promote(
 @commands.command()
 def rollback(name: Name) -> None:
     """Undo the last promotion."""
-    from alzray.workflow.gate import rollback
+    from alzray.gate.promotion import rollback
 
     version = rollback(name)
     print(f"models:/{name}@champion is version {version} again." if version else f"{name} has no champion now.")
@@ -87,6 +87,6 @@ def rollback(name: Name) -> None:
 @commands.command()
 def ui(port: Annotated[int, typer.Option(min=1, max=65535)] = 5000) -> None:
     """Open MLflow's UI on the store in use."""
-    from alzray.workflow.ui import ui
+    from alzray.commands.ui import ui
 
     ui(port)

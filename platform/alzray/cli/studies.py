@@ -31,7 +31,7 @@ def import_(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the cohort file.")] = False,
 ) -> None:
     """Turn a download into a cohort and a starter study."""
-    from alzray.workflow.importing import import_cohort
+    from alzray.commands.importing import import_cohort
 
     options = {"window_days": window_days, "horizon_months": horizon_months, "task": task, "label": label}
     print(import_cohort(source, root, out, overwrite, subject_pattern=subject_pattern, **options).summary)
@@ -45,9 +45,9 @@ def run(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace a finished study that has changed.")] = False,
 ) -> None:
     """Run a study. The same command resumes it."""
+    from alzray.commands.run import run
     from alzray.report.closing import print_result
     from alzray.study.overrides import parse_assignments
-    from alzray.workflow.run import run
 
     print_result(run(study, out, parse_assignments(assignments or []), overwrite))
 
@@ -55,9 +55,9 @@ def run(
 @commands.command()
 def check(study: StudyFile, assignments: Assignments = None) -> None:
     """List a study's problems and the work ahead, without starting Ray."""
+    from alzray.commands.check import check
     from alzray.report.outlook import outlook
     from alzray.study.overrides import parse_assignments
-    from alzray.workflow.check import check
 
     for plan in check(study, parse_assignments(assignments or [])).values():
         print(outlook(plan))
@@ -66,8 +66,8 @@ def check(study: StudyFile, assignments: Assignments = None) -> None:
 @commands.command()
 def demo(out: Annotated[Path, typer.Option(help="The study folder.")] = Path("alzray-demo")) -> None:
     """Generate a small synthetic cohort and run it."""
+    from alzray.commands.demo import demo
     from alzray.report.closing import print_result
-    from alzray.synthetic.demo import demo
 
     print_result(demo(out))
 
@@ -77,7 +77,7 @@ def compare(
     folders: Annotated[list[Path], typer.Argument(help="Finished study folders; the first is the reference.")],
 ) -> None:
     """Compare studies on the same subjects."""
+    from alzray.commands.compare import compare
     from alzray.report.closing import print_table
-    from alzray.workflow.compare import compare
 
     print_table(compare(folders))

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from alzray.cohort.codes import missing_codes, require_known_columns, without_codes
-from alzray.cohort.files import read_table
+from alzray.basics.errors import InputError, some
 from alzray.cohort.people import ids_spelled_twice
 from alzray.cohort.selection import first_visits, matched_subjects, meets
 from alzray.cohort.spec import CohortSpec
-from alzray.cohort.table import Table, normal_name
-from alzray.errors import InputError, some
+from alzray.tables.codes import missing_codes, require_known_columns, without_codes
+from alzray.tables.files import read_table
+from alzray.tables.table import Table, normal_name
 
 JOINED_COLUMN = "cohort"  # added when cohorts are joined, so that `leave_out: cohort` works
 

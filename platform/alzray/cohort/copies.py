@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from alzray.cohort.people import OR_DECLARE
-from alzray.cohort.table import Table
+from alzray.tables.table import Table
 
 _RAREST_VALUES = 7
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from alzray.cohort.table import normal_name
-from alzray.digests import digest
+from alzray.basics.digests import digest
+from alzray.tables.table import normal_name
 
 
 def strata(subjects: np.ndarray, labels: np.ndarray) -> pd.Series:

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from alzray.cohort.table import Table, normal_name
-from alzray.cohort.weights import visit_weights
-from alzray.errors import some
+from alzray.basics.errors import some
+from alzray.tables.table import Table, normal_name
+from alzray.targets.weights import visit_weights
 
 # Scores that enter a dementia diagnosis. They are allowed as inputs, and marked in the report.
 _DIAGNOSTIC_SCORE = re.compile(r"mmse|moca|cdr|adas|faq|ldeltotal|limmtotal|logical.?memory")

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from alzray.cohort.table import Table, normal_name
+from alzray.tables.table import Table, normal_name
 
 _SEX = re.compile(r"(pt)?(sex|gender)|m/f|male|female")
 _AGE = re.compile(r"age\b.*|.*birth.*")

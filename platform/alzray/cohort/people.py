@@ -9,9 +9,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
+from alzray.basics.errors import some
 from alzray.cohort.likeness import PLACE_COLUMN, Likeness, Verdict
-from alzray.cohort.table import Table, normal_name
-from alzray.errors import some
+from alzray.tables.table import Table, normal_name
 
 _SURE_SUFFIX = re.compile(r"(?<=\d)[_-](mr\d+|mr_d\d+|ses-\w+)$")
 _VISIT_WORDS = (

@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from alzray.cohort.dates import read_dates
+from alzray.basics.errors import InputError
 from alzray.cohort.spec import CohortSpec, Condition
-from alzray.cohort.table import Table, normal_name
-from alzray.errors import InputError
+from alzray.tables.dates import read_dates
+from alzray.tables.table import Table, normal_name
 
 
 def meets(table: Table, column: str, condition: Condition) -> np.ndarray:

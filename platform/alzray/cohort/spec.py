@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import Field, field_validator, model_validator
 
-from alzray.settings import Names, Settings, listed
+from alzray.basics.settings import Names, Settings, listed
 
 Codes = dict[str, Names] | Names  # by column, or for all columns
 

@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from alzray.basics.errors import InputError, some
 from alzray.cohort.cohort import Cohort
 from alzray.cohort.dealing import deal, set_aside, strata
-from alzray.cohort.files import read_table, unescaped
 from alzray.cohort.spec import CohortSpec, TestScheme
-from alzray.cohort.table import Table
-from alzray.errors import InputError, some
+from alzray.tables.files import read_table, unescaped
+from alzray.tables.table import Table
 
 FINAL = "final"  # the split that trains on everybody, for the registered model
 NONE = -1

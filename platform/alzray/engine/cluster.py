@@ -21,13 +21,13 @@ from urllib.parse import urlsplit
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from alzray.addresses import refreshed
-from alzray.digests import PACKAGE
+from alzray.basics.digests import PACKAGE
+from alzray.basics.errors import InputError, some
+from alzray.basics.files import remove, write_text
+from alzray.basics.home import private_folder
+from alzray.basics.progress import say
 from alzray.engine.failures import unwrapped
-from alzray.errors import InputError, some
-from alzray.home import private_folder
-from alzray.progress import say
-from alzray.storage import remove, write_text
+from alzray.store.addresses import refreshed
 
 _SOCKET_FOLDER_BYTES = 36  # Ray adds about 70 to make a socket's path, and Linux allows 107
 _CONNECT_S = 10

@@ -12,12 +12,12 @@ import numpy as np
 import ray
 import ray.data
 
+from alzray.basics.errors import AlzrayError
+from alzray.basics.progress import progress
 from alzray.engine.gpus import use_only_assigned_gpus
 from alzray.engine.memory import keep_freed_memory
 from alzray.engine.resources import Capacity
-from alzray.errors import AlzrayError
 from alzray.inputs.prepare import Job
-from alzray.progress import progress
 
 _BLOCKS_PER_WORKER = 32  # enough for even shares and a moving bar; each costs a few milliseconds
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from ray.exceptions import RayTaskError
 
-from alzray.errors import AlzrayError
+from alzray.basics.errors import AlzrayError
 
 
 @contextmanager

@@ -7,10 +7,10 @@ from dataclasses import replace
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from alzray.device import default_device, gpu_problem, keep_off_gpus
+from alzray.basics.device import default_device, gpu_problem, keep_off_gpus
+from alzray.basics.errors import some
+from alzray.basics.progress import say
 from alzray.engine.resources import Capacity
-from alzray.errors import some
-from alzray.progress import say
 
 _OTHER_NODES_S = 30  # a node whose GPUs another job holds is not waited for
 

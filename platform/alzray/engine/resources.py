@@ -10,11 +10,11 @@ from pathlib import Path
 import ray
 from pydantic import Field
 
+from alzray.basics.errors import InputError
+from alzray.basics.settings import Settings, listed
+from alzray.basics.text import parse_yaml
 from alzray.engine.cluster import cluster_address
-from alzray.errors import InputError
-from alzray.settings import Settings, listed
 from alzray.study.spec import Resources
-from alzray.text import parse_yaml
 
 _MOST_DEFAULT_WORKERS = 8  # past this, the small batches of medical cohorts are spread too thin
 _LEAST_CPU_FITS_AT_ONCE = 4  # further cores become threads, since every fit at once needs its own memory

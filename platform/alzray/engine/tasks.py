@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import ray
 
+from alzray.basics.progress import progress
 from alzray.engine.failures import unwrapped
 from alzray.models.contract import Training
-from alzray.progress import progress
 from alzray.search.fits import Fit
 
 

@@ -17,16 +17,16 @@ import ray.train
 from ray.train.torch import TorchTrainer
 from ray.train.v2._internal.execution.callback import ControllerCallback
 
-from alzray.addresses import refreshed
+from alzray.basics.errors import AlzrayError, InputError
+from alzray.basics.files import write_text
+from alzray.basics.progress import progress
 from alzray.engine.failures import unwrapped
 from alzray.engine.memory import keep_freed_memory
 from alzray.engine.rendezvous import TeamsConfig, next_ticket
 from alzray.engine.resources import Team
-from alzray.errors import AlzrayError, InputError
 from alzray.models.contract import Training
-from alzray.progress import progress
 from alzray.search.fits import Fit
-from alzray.storage import write_text
+from alzray.store.addresses import refreshed
 
 _RESTARTS = 3
 

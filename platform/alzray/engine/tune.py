@@ -19,18 +19,18 @@ from ray import tune
 from ray.tune.logger import JsonLoggerCallback
 from ray.tune.search import Searcher
 
-from alzray.addresses import refreshed
+from alzray.basics.errors import AlzrayError
+from alzray.basics.files import atomic, remove
+from alzray.basics.progress import progress
 from alzray.engine.failures import unwrapped
 from alzray.engine.gpus import use_only_assigned_gpus
 from alzray.engine.memory import keep_freed_memory
 from alzray.engine.resources import Capacity, Team
-from alzray.errors import AlzrayError
 from alzray.models.contract import Training
-from alzray.progress import progress
 from alzray.search.fits import Fit
 from alzray.search.queue import TrialQueue
 from alzray.search.trials import FoldCache, Trial
-from alzray.storage import atomic, remove
+from alzray.store.addresses import refreshed
 
 _RETRIES = 2  # for a trial whose worker died; one that raises is recorded as failed instead
 

@@ -10,11 +10,11 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from alzray.errors import InputError
-from alzray.home import home
+from alzray.basics.errors import InputError
+from alzray.basics.files import blaming_a_full_disk
+from alzray.basics.home import home
+from alzray.basics.progress import say
 from alzray.inputs.prepare import Job
-from alzray.progress import say
-from alzray.storage import blaming_a_full_disk
 
 if TYPE_CHECKING:
     from alzray.engine.resources import Capacity, Team

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from alzray.cohort.anonymity import is_shared, medians, shared_levels
-from alzray.cohort.codes import USUAL_CODES
-from alzray.visits import Arrays, Columns, Visits
+from alzray.cohort.visits import Arrays, Columns, Visits
+from alzray.tables.codes import USUAL_CODES
 
 _FAR_FROM_MEAN_SD = 5.0
 _FAR_FACTOR = 2.0  # times the root mean square z-score that 99% of the training visits stay under

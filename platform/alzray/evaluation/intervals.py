@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from alzray.cohort.weights import visit_weights
 from alzray.evaluation.metrics import METRICS, auc, confusion, mean_of_defined, rates, weighted_auc
+from alzray.targets.weights import visit_weights
 
 DRAWS = 1000
 _LEAST_GAIN = 0.05

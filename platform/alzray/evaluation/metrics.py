@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from alzray.cohort.weights import visit_weights
+from alzray.targets.weights import visit_weights
 
 METRICS = ("auc", "accuracy", "balanced_accuracy", "precision", "sensitivity", "specificity", "f1")
 

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from alzray.cohort.splits import Split
-from alzray.cohort.weights import visit_weights
+from alzray.cohort.visits import Visits
 from alzray.evaluation.metrics import mean_of_defined, weighted_auc
 from alzray.models.contract import Training
 from alzray.models.encoder import Encoder
-from alzray.visits import Visits
+from alzray.targets.weights import visit_weights
 
 
 def shuffled_labels(labels: np.ndarray, subjects: np.ndarray, folds: np.ndarray, draws: int, seed: int) -> np.ndarray:

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from alzray.cohort.dates import read_dates
-from alzray.cohort.table import Table
 from alzray.importers.download import Imported, cells, find_tables, is_filled, sex
+from alzray.tables.dates import read_dates
+from alzray.tables.table import Table
 
 _KINDS = {
     "ADNIMERGE": ("RID", "PTID", "EXAMDATE", "DX", "AGE"),

@@ -12,10 +12,10 @@ from typing import Any, TypeVar
 
 from pydantic import Field
 
-from alzray.cohort.files import read_table
-from alzray.cohort.table import Table
-from alzray.errors import InputError
-from alzray.settings import Settings
+from alzray.basics.errors import InputError
+from alzray.basics.settings import Settings
+from alzray.tables.files import read_table
+from alzray.tables.table import Table
 
 T = TypeVar("T")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from alzray.audio import RECORDING_SUFFIXES
-from alzray.cohort.files import read_table
-from alzray.cohort.table import normal_name
-from alzray.errors import InputError, did_you_mean
+from alzray.basics.errors import InputError, did_you_mean
 from alzray.importers.download import Imported, ImportOptions, cells
-from alzray.pictures import SUFFIXES as PICTURE_SUFFIXES
+from alzray.mri.pictures import SUFFIXES as PICTURE_SUFFIXES
+from alzray.tables.files import read_table
+from alzray.tables.table import normal_name
 
 _FILE_COLUMNS = {
     "t1": (".nii", ".nii.gz", ".mgz", ".hdr", ".dcm"),

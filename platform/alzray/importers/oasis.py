@@ -7,9 +7,9 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from alzray.cohort.table import Table
-from alzray.errors import InputError
+from alzray.basics.errors import InputError
 from alzray.importers.download import Imported, ImportOptions, cells, find_tables, is_filled, nearest, sex
+from alzray.tables.table import Table
 
 _KINDS = {
     "OASIS-2": ("Subject ID", "MRI ID", "CDR"),

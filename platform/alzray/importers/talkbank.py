@@ -8,10 +8,10 @@ from typing import Any
 
 from alzray.audio import RECORDING_SUFFIXES
 from alzray.audio.turns import MAX_TRANSCRIPT_BYTES
-from alzray.cohort.files import read_table
-from alzray.errors import InputError
+from alzray.basics.errors import InputError
+from alzray.basics.text import read_text
 from alzray.importers.download import Imported, ImportOptions, cells, sex
-from alzray.text import read_text
+from alzray.tables.files import read_table
 
 _PARTICIPANT = re.compile(r"^@ID:\s*([^|]*\|[^|]*\|PAR\|.*)$", re.MULTILINE)
 _ADRESS_GROUPS = {"cc": "CN", "cn": "CN", "cd": "AD", "ad": "AD", "no_decline": "no_decline", "decline": "decline"}

@@ -9,10 +9,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from alzray.cohort.table import Table
-from alzray.digests import code_digest, content_digest, digest
-from alzray.settings import Settings
-from alzray.visits import Form
+from alzray.basics.digests import code_digest, content_digest, digest
+from alzray.basics.settings import Settings
+from alzray.cohort.visits import Form
+from alzray.tables.table import Table
 
 MAIN = "main"
 

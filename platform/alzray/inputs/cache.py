@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from alzray.addresses import writable
-from alzray.digests import digest
-from alzray.home import private_folder, private_home
+from alzray.basics.digests import digest
+from alzray.basics.files import atomic, fetched, is_stored, read_json, remove, write_json
+from alzray.basics.home import private_folder, private_home
 from alzray.inputs.base import Output
-from alzray.storage import atomic, fetched, is_stored, read_json, remove, write_json
+from alzray.store.addresses import writable
 
 _MANIFEST = "entry.json"
 _FORMAT = 1

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 
-from alzray.digests import content_digest
+from alzray.basics.digests import content_digest
 from alzray.inputs.base import MAIN
 from alzray.inputs.cache import checksum
 from alzray.inputs.files import Located

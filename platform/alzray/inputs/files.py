@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from alzray.addresses import refreshed
-from alzray.digests import content_digest
+from alzray.basics.digests import content_digest
+from alzray.store.addresses import refreshed
 
 READER_THREADS = 8
 _ANALYZE = (".hdr", ".img", ".hdr.gz", ".img.gz")

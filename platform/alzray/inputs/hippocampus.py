@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 
+from alzray.cohort.visits import Form
 from alzray.inputs.base import MAIN, DerivedInput, Output
-from alzray.visits import Form
 
 
 class HippocampusInput(DerivedInput):

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from pydantic import Field
 
+from alzray.cohort.visits import Form
 from alzray.inputs.base import MAIN, FileInput, Output
-from alzray.visits import Form
 
 
 class ImageInput(FileInput):
-    CODE = ("pictures.py", "inputs/image.py")
+    CODE = ("mri/pictures.py", "inputs/image.py")
     side: int | None = Field(None, ge=8, le=4096)
 
     def libraries(self) -> tuple[str, ...]:
@@ -21,6 +21,6 @@ class ImageInput(FileInput):
         return {MAIN: Form.PICTURE}
 
     def compute(self, files: tuple[Path, ...]) -> Output:
-        from alzray.pictures import read_picture
+        from alzray.mri.pictures import read_picture
 
         return Output({MAIN: read_picture(files[0], self.side)[None]})

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from alzray.errors import InputError, did_you_mean
+from alzray.basics.errors import InputError, did_you_mean
+from alzray.cohort.visits import Form
 from alzray.inputs.base import MAIN, DerivedInput, Input, split_reference
 from alzray.inputs.hippocampus import HippocampusInput
 from alzray.inputs.image import ImageInput
@@ -15,7 +16,6 @@ from alzray.inputs.sonified import SonifiedInput
 from alzray.inputs.speech import SpeechInput
 from alzray.inputs.table import TableInput
 from alzray.inputs.volume import VolumeInput
-from alzray.visits import Form
 
 KINDS: dict[str, type[Input]] = {
     "table": TableInput,

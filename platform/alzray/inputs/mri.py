@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from alzray.errors import naming
+from alzray.basics.errors import naming
+from alzray.cohort.visits import Form
 from alzray.inputs.base import MAIN, FileInput, Output
 from alzray.mri.scan import Grid
 from alzray.mri.steps import Steps
 from alzray.mri.verdict import judge
-from alzray.visits import Form
 
 _OUTLINE_SPACING_MM = 6.0
 

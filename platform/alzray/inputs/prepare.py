@@ -11,17 +11,17 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from alzray.cohort.table import Table
-from alzray.digests import digest
-from alzray.errors import BadFile, InputError
-from alzray.home import private_folder
+from alzray.basics.digests import digest
+from alzray.basics.errors import BadFile, InputError
+from alzray.basics.files import fetched
+from alzray.basics.home import private_folder
+from alzray.cohort.visits import Arrays, Visits
 from alzray.inputs.base import ArrayInput, DerivedInput, FileInput, Input, split_reference
 from alzray.inputs.cache import Entry, cached_copy, entry_for
 from alzray.inputs.files import READER_THREADS, Located, locate, stored_parts
 from alzray.inputs.kinds import reference
 from alzray.inputs.table import TableInput
-from alzray.storage import fetched
-from alzray.visits import Arrays, Visits
+from alzray.tables.table import Table
 
 
 class Job(abc.ABC):

@@ -7,10 +7,10 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
+from alzray.basics.settings import listed
+from alzray.cohort.visits import Form
 from alzray.inputs.base import MAIN, DerivedInput, Output
 from alzray.mri.slices import by_entropy, by_pixel_count, padded_square, slices_of
-from alzray.settings import listed
-from alzray.visits import Form
 
 Plane = Literal["axial", "coronal", "sagittal"]
 

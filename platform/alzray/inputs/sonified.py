@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Literal, Self
 
 from alzray.audio.sonification_settings import Sonification
+from alzray.cohort.visits import Form
 from alzray.inputs.base import MAIN, DerivedInput, Output
-from alzray.visits import Form
 
 
 class SonifiedInput(DerivedInput, Sonification):

@@ -9,10 +9,10 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from alzray.audio import SAMPLE_RATE
-from alzray.cohort.table import Table
-from alzray.errors import BadFile
+from alzray.basics.errors import BadFile
+from alzray.cohort.visits import Form
 from alzray.inputs.base import MAIN, FileInput, Output
-from alzray.visits import Form
+from alzray.tables.table import Table
 
 _EMBEDDED_CLIP_S = 30
 

@@ -6,11 +6,11 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from alzray.cohort.table import Table, normal_name
-from alzray.errors import InputError
+from alzray.basics.errors import InputError
+from alzray.basics.settings import Names
+from alzray.cohort.visits import Columns, Form
 from alzray.inputs.base import MAIN, Input
-from alzray.settings import Names
-from alzray.visits import Columns, Form
+from alzray.tables.table import Table, normal_name
 
 
 class TableInput(Input):

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from alzray.errors import BadFile, InputError, naming, some
+from alzray.basics.errors import BadFile, InputError, naming, some
+from alzray.basics.settings import Settings
+from alzray.cohort.visits import Form
 from alzray.inputs.base import MAIN, FileInput, Output
 from alzray.inputs.files import READER_THREADS
 from alzray.mri.orientation import Orientation
 from alzray.mri.scaling import Scaling, scaled
 from alzray.mri.scan import Grid, Scan
-from alzray.settings import Settings
-from alzray.visits import Form
 
 if TYPE_CHECKING:
     from alzray.mri.read import ScanFile

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from alzray.visits import Arrays
+from alzray.cohort.visits import Arrays
 
 
 @dataclass(frozen=True)

@@ -11,15 +11,15 @@ import numpy as np
 from pydantic import Field
 from safetensors.numpy import load_file, save_file
 
-from alzray.cohort.weights import balanced_weights
-from alzray.errors import InputError, did_you_mean
+from alzray.basics.errors import InputError, did_you_mean
+from alzray.basics.settings import Settings
+from alzray.cohort.visits import Columns, Form, Visits
 from alzray.models.catalogue import THIRTEEN, family
 from alzray.models.classic import Classic
 from alzray.models.contract import Model, Recipe, Training, Watch
 from alzray.models.encoder import Encoder
 from alzray.models.fuzzy import fit_centres, memberships
-from alzray.settings import Settings
-from alzray.visits import Columns, Form, Visits
+from alzray.targets.weights import balanced_weights
 
 FUZZY = "fuzzy_c_means"
 _WITHOUT_CSF = "stage2-volumes"

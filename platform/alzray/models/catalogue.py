@@ -6,11 +6,11 @@ import importlib
 import pkgutil
 from pathlib import Path
 
-from alzray.errors import InputError, did_you_mean
+from alzray.basics.errors import InputError, did_you_mean
+from alzray.basics.files import read_json, write_json
 from alzray.models import families
 from alzray.models.contract import Model, Recipe
 from alzray.models.own_code import located
-from alzray.storage import read_json, write_json
 
 # The order in which `auto` tries them: the simplest first, then those most likely to win.
 THIRTEEN = (

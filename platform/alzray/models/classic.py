@@ -16,13 +16,13 @@ from safetensors.numpy import load_file, save_file
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import has_fit_parameter
 
-from alzray.cohort.weights import balanced_weights
-from alzray.errors import InputError, did_you_mean
+from alzray.basics.errors import InputError, did_you_mean
+from alzray.cohort.visits import Arrays, Visits
 from alzray.models.augmented import AugmentedFrames
 from alzray.models.contract import Model, Recipe, Training, Watch, mean_by_visit
 from alzray.models.encoder import Encoder
 from alzray.models.narrowing import Narrowing, fit_narrowing, narrowed
-from alzray.visits import Arrays, Visits
+from alzray.targets.weights import balanced_weights
 
 _KEEP = "keep_features"
 _TORCH_BRANCH = "sklearn.externals.array_api_compat.torch"

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from alzray.cohort.weights import visit_weights
+from alzray.targets.weights import visit_weights
 
 Method = Literal["calibrate", "logistic", "soft_vote", "hard_vote"]
 _LEAST_SLOPE = 1e-3  # a calibrator may flatten a model, but never turn its ranking around

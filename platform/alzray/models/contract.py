@@ -17,8 +17,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from alzray.cohort.visits import Arrays, Form, Visits
 from alzray.models.own_code import without_folder
-from alzray.visits import Arrays, Form, Visits
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import load_file, save_file
 
+from alzray.basics.errors import InputError
+from alzray.basics.files import read_json, write_json
 from alzray.cohort.anonymity import is_shared, medians, shared_levels
-from alzray.errors import InputError
-from alzray.storage import read_json, write_json
-from alzray.visits import Arrays, Columns, Visits
+from alzray.cohort.visits import Arrays, Columns, Visits
 
 _CLIP_SD = 6.0  # a nearly constant feature would otherwise let one new value swamp the rest
 _SITE_PRIOR_SAMPLES = 5

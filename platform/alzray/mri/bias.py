@@ -6,7 +6,7 @@ import numpy as np
 import SimpleITK as sitk
 import torch
 
-from alzray.errors import BadFile
+from alzray.basics.errors import BadFile
 from alzray.mri.resample import enlarge, shrink
 from alzray.mri.scan import Scan
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from alzray.errors import BadFile, require_file
+from alzray.basics.errors import BadFile, require_file
 from alzray.mri.read import check_size
 from alzray.mri.scan import Scan
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy import ndimage
 
-from alzray.errors import BadFile
+from alzray.basics.errors import BadFile
 from alzray.mri.resample import shrink
 from alzray.mri.scan import Scan, bounding_box
 

@@ -6,7 +6,7 @@ from typing import Self
 
 from pydantic import field_validator, model_validator
 
-from alzray.settings import Settings
+from alzray.basics.settings import Settings
 
 
 class Orientation(Settings):

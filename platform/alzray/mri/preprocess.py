@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from alzray.errors import BadFile
+from alzray.basics.errors import BadFile
 from alzray.mri.bias import correct_bias
 from alzray.mri.intracranial import intracranial_ml
 from alzray.mri.quality import measure_quality

@@ -15,9 +15,9 @@ from nibabel import orientations
 from nibabel.filebasedimages import ImageFileError
 from nibabel.spatialimages import HeaderDataError, SpatialImage
 
-from alzray.errors import BadFile, require_file
+from alzray.basics.errors import BadFile, require_file
+from alzray.basics.files import atomic
 from alzray.mri.scan import Grid, Scan
-from alzray.storage import atomic
 
 MAX_VOXELS = 300_000_000  # a whole head at 0.4 mm has about 200 million
 SPACING_LIMITS_MM = (0.1, 12.0)

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch.nn import functional as F
 
-from alzray.device import default_device
+from alzray.basics.device import default_device
 from alzray.mri.scan import Grid, Scan, axis_aligned
 
 _SLAB_VOXELS = 1_000_000  # coordinates take three times a volume's memory, so they are made a slab at a time

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from alzray.errors import BadFile
+from alzray.basics.errors import BadFile
 
 Scaling = Literal["zscore", "minmax", "max", "none"]
 

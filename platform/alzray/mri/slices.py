@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from alzray.errors import BadFile
+from alzray.basics.errors import BadFile
 from alzray.mri.scan import bounding_box
 
 PLANE_AXES = {"sagittal": 0, "coronal": 1, "axial": 2}

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from alzray.device import default_device
-from alzray.errors import BadFile
+from alzray.basics.device import default_device
+from alzray.basics.errors import BadFile
 from alzray.mri.head import skull_box
 from alzray.mri.resample import resample
 from alzray.mri.scan import Grid, Scan, axis_aligned

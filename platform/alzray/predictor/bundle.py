@@ -8,13 +8,13 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from alzray.errors import InputError
+from alzray.basics.errors import InputError
+from alzray.basics.files import read_json, write_json
 from alzray.inputs.base import Input
 from alzray.inputs.kinds import parse_input
 from alzray.models.catalogue import load_model
 from alzray.models.combine import Head
 from alzray.models.contract import Model
-from alzray.storage import read_json, write_json
 
 MODEL_FORMAT = 2
 _DESCRIPTION = "model.json"

@@ -10,10 +10,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from alzray.cohort.codes import without_codes
-from alzray.cohort.files import read_table
-from alzray.cohort.table import Table
-from alzray.errors import InputError, Problems
+from alzray.basics.errors import InputError, Problems
+from alzray.cohort.visits import Visits
 from alzray.evaluation.familiarity import likely_codes, unusual
 from alzray.inputs.base import FileInput
 from alzray.inputs.prepare import Prepared, Runner, prepare, run_here
@@ -21,7 +19,9 @@ from alzray.inputs.table import TableInput
 from alzray.models.contract import Model
 from alzray.predictor.bundle import Bundle
 from alzray.predictor.subjects import trained_on
-from alzray.visits import Visits
+from alzray.tables.codes import without_codes
+from alzray.tables.files import read_table
+from alzray.tables.table import Table
 
 
 class Predictor:

@@ -8,9 +8,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from alzray import s3
-from alzray.cohort.table import Table
-from alzray.errors import InputError, Problems
+from alzray.basics.errors import InputError, Problems
+from alzray.store import s3
+from alzray.tables.table import Table
 
 ALLOWED_FOLDER = "ALZRAY_ALLOWED_FOLDER"
 MAX_UPLOAD_BYTES = 500_000_000

@@ -11,8 +11,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
+from alzray.basics.home import home, private_home
 from alzray.cohort.people import oasis_releases, person_key, without_visit
-from alzray.home import home, private_home
 
 _OASIS_IDS = ("OAS1_{:04d}", "OAS2_{:04d}", "OAS3{:04d}")
 

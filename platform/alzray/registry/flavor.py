@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 from mlflow.exceptions import MlflowException
 
-from alzray.errors import InputError
+from alzray.basics.errors import InputError
 from alzray.predictor.predictor import Predictor
 from alzray.predictor.requests import with_safe_files
 

@@ -7,7 +7,7 @@ import json
 
 from mlflow import MlflowClient
 
-from alzray.errors import InputError
+from alzray.basics.errors import InputError
 from alzray.registry.versions import CHAMPION, get_version
 
 EVIDENCE, STUDY_FOLDER, CAUTIONS = "alzray.evidence", "alzray.study_folder", "alzray.cautions"

@@ -13,9 +13,9 @@ from urllib.parse import urlsplit
 
 import filelock
 
-from alzray.digests import digest
-from alzray.errors import AlzrayError, InputError
-from alzray.home import close_to_others, home, is_address, private_folder, private_home
+from alzray.basics.digests import digest
+from alzray.basics.errors import AlzrayError, InputError
+from alzray.basics.home import close_to_others, home, is_address, private_folder, private_home
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient

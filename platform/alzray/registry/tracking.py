@@ -12,7 +12,7 @@ from typing import Any
 from mlflow.entities import Metric, Param, RunTag
 from mlflow.exceptions import MlflowException
 
-from alzray.digests import digest
+from alzray.basics.digests import digest
 from alzray.registry.store import artifact_location, open_client
 
 _KEY, _STUDY, _RESULT = "alzray.key", "alzray.study_key", "alzray.result"

@@ -18,12 +18,12 @@ from mlflow.exceptions import MlflowException
 from mlflow.models import ModelSignature
 from mlflow.types.schema import AnyType, ColSpec, Schema
 
-from alzray.digests import PACKAGE, digest
-from alzray.errors import InputError
-from alzray.home import private_home
+from alzray.basics.digests import PACKAGE, digest
+from alzray.basics.errors import InputError
+from alzray.basics.files import atomic
+from alzray.basics.home import private_home
 from alzray.predictor.predictor import Predictor
 from alzray.registry.store import explained, open_client, shown_uri
-from alzray.storage import atomic
 
 CHALLENGER, CHAMPION = "challenger", "champion"
 FINGERPRINT = "alzray.fingerprint"

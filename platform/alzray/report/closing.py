@@ -9,8 +9,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from alzray.addresses import as_given
 from alzray.report.wording import against_controls, cautions, interval, verdict
+from alzray.store.addresses import as_given
 
 if TYPE_CHECKING:
     from alzray.stages.results import Result

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 import numpy as np
 from sklearn.metrics import precision_recall_curve, roc_curve
 
-from alzray.cohort.weights import visit_weights
 from alzray.report.drawing import panels
 from alzray.report.pages import Block
 from alzray.stages.results import Findings
+from alzray.targets.weights import visit_weights
 
 _MOST_MODELS = 8
 

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from alzray.cohort.visits import Arrays, Columns, Visits
 from alzray.models.contract import Model
 from alzray.report.drawing import bar_figure
 from alzray.report.pages import Block
 from alzray.stages.results import Findings
-from alzray.visits import Arrays, Columns, Visits
 
 _MOST_VALUES = 10_000_000  # over all the swapped copies of the rows
 _MOST_ROWS, _SHOWN = 100, 15

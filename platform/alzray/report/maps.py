@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from alzray.cohort.visits import Form
 from alzray.inputs.kinds import forms
 from alzray.inputs.mri import MriInput
 from alzray.inputs.volume import VolumeInput
 from alzray.mri.scan import Grid, Scan
-from alzray.outputs import Outputs
 from alzray.report.drawing import panels
 from alzray.report.pages import Block
 from alzray.stages.results import Findings
-from alzray.visits import Form
+from alzray.store.outputs import Outputs
 
 _MOST_VISITS = 12
 

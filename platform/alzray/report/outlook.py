@@ -6,15 +6,15 @@ from collections import Counter
 
 import numpy as np
 
+from alzray.basics.errors import some
 from alzray.cohort.anonymity import FEWEST_SUBJECTS, is_shared, medians, shared_levels
 from alzray.cohort.dealing import strata
-from alzray.errors import some
+from alzray.cohort.visits import Columns
 from alzray.inputs.table import TableInput
 from alzray.report.methods import test_scheme
 from alzray.report.wording import shift_warning
 from alzray.stages.cautions import shifts_between_cohorts
 from alzray.stages.plan import Plan
-from alzray.visits import Columns
 
 
 def outlook(plan: Plan) -> str:

@@ -12,8 +12,8 @@ import jinja2
 import numpy as np
 from PIL import Image
 
+from alzray.basics.files import write_text
 from alzray.report.wording import DISCLAIMER
-from alzray.storage import write_text
 
 
 @dataclass(frozen=True)

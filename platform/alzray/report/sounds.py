@@ -8,12 +8,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from alzray.audio import SAMPLE_RATE
+from alzray.cohort.visits import Arrays
 from alzray.inputs.sonified import SonifiedInput
 from alzray.inputs.speech import SpeechInput
 from alzray.report.drawing import panels
 from alzray.report.pages import Block
 from alzray.stages.results import Findings
-from alzray.visits import Arrays
 
 _SHOWN_S = 10
 

@@ -11,8 +11,7 @@ from typing import Any
 import matplotlib
 import pandas as pd
 
-from alzray.cohort.files import write_csv
-from alzray.outputs import Outputs
+from alzray.basics.files import write_text
 from alzray.report.cohort import cohort_blocks
 from alzray.report.curves import curve_blocks
 from alzray.report.drawing import STYLE
@@ -25,8 +24,9 @@ from alzray.report.search import search_blocks
 from alzray.report.sounds import sound_blocks
 from alzray.report.wording import cautions, verdict
 from alzray.stages.results import Findings, Result
-from alzray.storage import write_text
+from alzray.store.outputs import Outputs
 from alzray.study.spec import BEST
+from alzray.tables.files import write_csv
 
 
 def write_report(findings: Findings, registered: Mapping[str, str], outputs: Outputs) -> list[Path]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from alzray.errors import InputError
+from alzray.basics.errors import InputError
 from alzray.search.sweep import Sweep
 from alzray.search.trials import Trial
 

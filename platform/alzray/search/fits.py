@@ -13,16 +13,16 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from alzray.cohort.weights import thinned
-from alzray.digests import code_digest, digest
-from alzray.errors import AlzrayError, InputError
+from alzray.basics.digests import code_digest, digest
+from alzray.basics.errors import AlzrayError, InputError
+from alzray.basics.files import atomic, fetched, is_stored, read_json, remove, write_json
+from alzray.cohort.visits import Columns
 from alzray.models.catalogue import family, load_model, new_model, save_model
 from alzray.models.contract import Model, Recipe, Training, Watch
 from alzray.models.own_code import folder_of
-from alzray.storage import atomic, fetched, is_stored, read_json, remove, write_json
-from alzray.visits import Columns
+from alzray.targets.weights import thinned
 
-_MODEL_CODE = ("models/**/*.py", "cohort/anonymity.py", "cohort/dealing.py", "cohort/weights.py", "search/fits.py")
+_MODEL_CODE = ("models/**/*.py", "cohort/anonymity.py", "cohort/dealing.py", "targets/weights.py", "search/fits.py")
 
 
 class _Stopped(Exception):

@@ -6,10 +6,10 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from alzray.addresses import refreshed
+from alzray.basics.files import read_json, write_json
 from alzray.search.sweep import BATCH, Sweep
 from alzray.search.trials import Trial
-from alzray.storage import read_json, write_json
+from alzray.store.addresses import refreshed
 
 
 @dataclass

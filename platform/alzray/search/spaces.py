@@ -9,12 +9,12 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from alzray.digests import PACKAGE
-from alzray.errors import InputError, Problems, did_you_mean
+from alzray.basics.digests import PACKAGE
+from alzray.basics.errors import InputError, Problems, did_you_mean
+from alzray.basics.settings import Settings
+from alzray.basics.text import read_yaml
 from alzray.models.catalogue import THIRTEEN, family
 from alzray.models.own_code import without_folder
-from alzray.settings import Settings
-from alzray.text import read_yaml
 
 _FAMILY = "family"
 

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 import optuna
 
+from alzray.basics.digests import digest
 from alzray.cohort.splits import Split
-from alzray.digests import digest
 from alzray.models.catalogue import family
 from alzray.models.contract import Recipe
 from alzray.search.fits import Records, monitored

@@ -12,13 +12,13 @@ from typing import Literal
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from alzray.errors import AlzrayError
+from alzray.basics.errors import AlzrayError
+from alzray.basics.files import atomic, is_stored
+from alzray.cohort.visits import Visits
 from alzray.evaluation.metrics import auc
 from alzray.models.catalogue import new_model
 from alzray.models.contract import Recipe, Training
 from alzray.search.fits import Fit
-from alzray.storage import atomic, is_stored
-from alzray.visits import Visits
 
 _CACHE_BYTES = 400_000_000
 

@@ -11,11 +11,10 @@ import torch
 from safetensors.torch import save_file
 from torch.nn import functional as F
 
-from alzray.addresses import local, refreshed
-from alzray.cohort.files import read_table
-from alzray.device import default_device
+from alzray.basics.device import default_device
+from alzray.basics.errors import InputError
+from alzray.basics.files import atomic, write_json
 from alzray.engine.work import Engine
-from alzray.errors import InputError
 from alzray.inputs.base import Output
 from alzray.inputs.cache import default_cache
 from alzray.inputs.mri import MriInput
@@ -31,10 +30,11 @@ from alzray.mri.read import read_scan
 from alzray.mri.resample import resample
 from alzray.mri.scan import Scan, dice
 from alzray.mri.temporal import CROP_GRIDS, normalised
-from alzray.outputs import Outputs
 from alzray.segmenter.crops import LabelledCrops, to_crop_shape
-from alzray.storage import atomic, write_json
+from alzray.store.addresses import local, refreshed
+from alzray.store.outputs import Outputs
 from alzray.study.spec import Resources
+from alzray.tables.files import read_table
 
 _MUSE_LABELS = (48, 47)  # left, right
 _KEPT_OUT = {"decathlon": 0.2, "heads": 0.25}  # the last ids, as one block: neighbouring crops may be one person's

@@ -5,11 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from alzray.cohort.leakage import giveaway_auc, is_diagnostic_score, recodes_label
-from alzray.cohort.table import normal_name
 from alzray.evaluation.familiarity import describe_table, shifted_columns
 from alzray.inputs.table import TableInput
 from alzray.stages.plan import Plan
 from alzray.study.spec import ModelSpec
+from alzray.tables.table import normal_name
 
 
 def circular_columns(plan: Plan, model: ModelSpec) -> dict[str, list[str]]:

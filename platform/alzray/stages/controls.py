@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from alzray.cohort.visits import Columns, Visits
 from alzray.stages.plan import Plan
 from alzray.study.spec import ModelSpec
-from alzray.visits import Columns, Visits
 
 # A colon cannot be in a user's name for an input or a model, so these never collide.
 PREFIX = "control:"

@@ -6,20 +6,20 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from alzray.cohort.codes import undeclared_codes
+from alzray.basics.errors import InputError, Problems, some
 from alzray.cohort.cohort import Cohort
 from alzray.cohort.copies import rows_entered_twice
 from alzray.cohort.leakage import files_shared_by_subjects, giveaway_auc, recodes_label
 from alzray.cohort.likeness import Likeness
 from alzray.cohort.people import people_under_two_ids
 from alzray.cohort.spec import CohortSpec
-from alzray.cohort.table import normal_name
-from alzray.errors import InputError, Problems, some
 from alzray.inputs.base import FileInput, Input
 from alzray.inputs.duplicates import file_contents
 from alzray.inputs.files import Located, locate
 from alzray.inputs.table import TableInput
 from alzray.study.spec import Study
+from alzray.tables.codes import undeclared_codes
+from alzray.tables.table import normal_name
 
 _MOST_COMPARED_COLUMNS = 50
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from alzray.basics.digests import digest
+from alzray.basics.errors import InputError
 from alzray.cohort.splits import FINAL, Split
-from alzray.digests import digest
 from alzray.engine.work import Engine
-from alzray.errors import InputError
 from alzray.models.catalogue import family
 from alzray.models.contract import Model, Recipe
 from alzray.search.choice import choose

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from alzray.basics.errors import InputError
 from alzray.cohort.splits import Split
-from alzray.errors import InputError
 from alzray.evaluation.metrics import auc, mean_of_defined
 from alzray.models.combine import Head, Method, cross_fitted
 from alzray.models.contract import Training

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import pandas as pd
 
+from alzray.basics.digests import content_digest, digest
+from alzray.basics.errors import InputError, Problems
 from alzray.cohort.cohort import Cohort, load_cohort
 from alzray.cohort.splits import Split, make_fold_table, splits_of
-from alzray.digests import content_digest, digest
-from alzray.errors import InputError, Problems
+from alzray.cohort.visits import Form
 from alzray.inputs.base import ArrayInput, FileInput, Input
 from alzray.inputs.files import Located
 from alzray.inputs.kinds import forms, with_sources
@@ -19,7 +20,6 @@ from alzray.models.catalogue import THIRTEEN, family
 from alzray.search.spaces import Space, load_space
 from alzray.stages.data_checks import checked_files, checked_table, codes_outside_inputs, repeated_people
 from alzray.study.spec import ModelSpec, Study
-from alzray.visits import Form
 
 DEFAULT_TRIALS = 24  # for `auto`: each family's defaults, and about as many again
 _UNLIMITED_TRIALS = 100_000

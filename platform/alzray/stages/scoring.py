@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from alzray.basics.errors import InputError
 from alzray.cohort.splits import FINAL
-from alzray.errors import InputError
 from alzray.evaluation.intervals import Estimate, Predictions, auc_difference, calls_beat_chance, estimates
 from alzray.evaluation.shuffled import null_aucs, shuffled_labels
 from alzray.stages.cautions import circular_columns, shifts_between_cohorts

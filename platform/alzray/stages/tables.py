@@ -10,9 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from alzray.addresses import refreshed
 from alzray.cohort.cohort import Cohort, Exclusion
-from alzray.cohort.files import unescaped, write_csv
 from alzray.cohort.splits import NONE
 from alzray.evaluation.intervals import Predictions
 from alzray.inputs.prepare import Prepared
@@ -20,6 +18,8 @@ from alzray.models.own_code import without_folder
 from alzray.stages.controls import PREFIX
 from alzray.stages.outcomes import Outcomes
 from alzray.stages.plan import Plan
+from alzray.store.addresses import refreshed
+from alzray.tables.files import unescaped, write_csv
 
 
 def exclusions(cohort: Cohort, prepared: Prepared) -> list[Exclusion]:

@@ -12,9 +12,9 @@ import math
 import re
 from typing import Any
 
-from alzray.digests import digest
-from alzray.errors import InputError
-from alzray.settings import listed
+from alzray.basics.digests import digest
+from alzray.basics.errors import InputError
+from alzray.basics.settings import listed
 from alzray.study.overrides import overridden
 
 MAX_CELLS = 2000

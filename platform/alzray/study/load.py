@@ -8,15 +8,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from alzray.addresses import local, refreshed
-from alzray.errors import InputError, Problems, did_you_mean
+from alzray.basics.errors import InputError, Problems, did_you_mean
+from alzray.basics.text import read_yaml
 from alzray.inputs.base import Input
 from alzray.inputs.kinds import forms, parse_input, source_problems
 from alzray.models.own_code import located
+from alzray.store.addresses import local, refreshed
 from alzray.study.grid import merged, split_into_tasks, variants
 from alzray.study.overrides import overridden
 from alzray.study.spec import BEST, Study
-from alzray.text import read_yaml
 
 StudySource = str | Path | Mapping[str, Any]
 _PATH_KEYS = re.compile(

@@ -6,8 +6,8 @@ import copy
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from alzray.errors import InputError
-from alzray.text import parse_yaml
+from alzray.basics.errors import InputError
+from alzray.basics.text import parse_yaml
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:

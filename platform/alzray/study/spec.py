@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, SerializeAsAny, model_validator
 
+from alzray.basics.settings import Names, Settings
 from alzray.cohort.spec import CohortSpec
 from alzray.inputs.base import Input
-from alzray.settings import Names, Settings
 
 BEST = "best"
 

@@ -1,1 +1,1 @@
-"""Synthetic cohorts for the demo and the tests. No real person is in them."""
+"""Synthetic heads and speech, for the demo and for the probes of input kinds."""

@@ -9,10 +9,10 @@ import torch
 from pydantic import Field, PositiveInt
 from torch import nn
 
+from alzray.cohort.visits import Form
 from alzray.models.networks.net import Batch, Logits, Net, conv_blocks, halved
 from alzray.models.networks.network import Network
 from alzray.models.networks.settings import TrainingSettings
-from alzray.visits import Form
 
 
 class Cnn3dSettings(TrainingSettings):

@@ -10,11 +10,11 @@ from pydantic import Field, PositiveInt, model_validator
 from torch import nn
 from torch.nn import functional as F
 
+from alzray.cohort.visits import Form
 from alzray.models.networks.net import Batch, Criterion, Net
 from alzray.models.networks.network import Network
 from alzray.models.networks.resnet3d import NonLocalBlock, ResNet3d
 from alzray.models.networks.settings import TrainingSettings
-from alzray.visits import Form
 
 _CLINICAL, _RANK = 16, 32
 

@@ -6,10 +6,10 @@ import torch
 from pydantic import Field
 from torch import nn
 
+from alzray.cohort.visits import Form
 from alzray.models.networks.net import Batch, Logits, Net, resized
 from alzray.models.networks.network import Network
 from alzray.models.networks.settings import TrainingSettings
-from alzray.visits import Form
 
 _WIDTHS = (32, 64, 128)
 _EMBEDDING = 32

@@ -6,7 +6,7 @@ import torch
 from pydantic import Field, PositiveInt
 from torch import nn
 
-from alzray.errors import InputError
+from alzray.basics.errors import InputError
 from alzray.models.networks.frames import FrameNet, FrameNetwork, ShallowSettings
 from alzray.models.networks.net import Batch, Logits, Net, conv_blocks, halved
 

@@ -11,13 +11,13 @@ import torch
 from pydantic import Field, field_validator
 from torch import nn
 
-from alzray.addresses import refreshed
-from alzray.digests import content_digest
-from alzray.errors import InputError, did_you_mean
+from alzray.basics.digests import content_digest
+from alzray.basics.errors import InputError, did_you_mean
+from alzray.cohort.visits import Form
 from alzray.models.networks.net import Batch, Logits, Net, resized
 from alzray.models.networks.network import Network
 from alzray.models.networks.settings import TrainingSettings
-from alzray.visits import Form
+from alzray.store.addresses import refreshed
 
 
 class TransferSettings(TrainingSettings):

@@ -11,13 +11,13 @@ import torch
 from pydantic import Field
 from torch import nn
 
-from alzray.digests import content_digest
-from alzray.errors import InputError
+from alzray.basics.digests import content_digest
+from alzray.basics.errors import InputError
+from alzray.cohort.visits import Form
 from alzray.models.networks.net import Batch, Net
 from alzray.models.networks.network import Network
 from alzray.models.networks.settings import TrainingSettings
 from alzray.models.own_code import import_own, last_change, source_files, without_folder
-from alzray.visits import Form
 
 
 class CustomSettings(TrainingSettings):

@@ -10,10 +10,10 @@ from pydantic import Field
 from torch import nn
 from torch.nn import functional as F
 
+from alzray.cohort.visits import Form
 from alzray.models.networks.net import Batch, Net
 from alzray.models.networks.network import Network
 from alzray.models.networks.settings import TrainingSettings
-from alzray.visits import Form
 
 
 class ShallowSettings(TrainingSettings):

@@ -16,9 +16,9 @@ import numpy as np
 import torch
 from torch import nn
 
-from alzray.addresses import refreshed
-from alzray.device import default_device
-from alzray.errors import AlzrayError
+from alzray.basics.device import default_device
+from alzray.basics.errors import AlzrayError
+from alzray.basics.files import atomic
 from alzray.models.contract import Watch
 from alzray.models.networks.batch_norm import batch_norms, quick_running_statistics
 from alzray.models.networks.net import Batch, Criterion, Net
@@ -27,7 +27,7 @@ from alzray.models.networks.parts import AsWholeBatch, own_parts
 from alzray.models.networks.precision import at_precision
 from alzray.models.networks.samples import Dataset, in_batches, stream
 from alzray.models.networks.settings import TrainingSettings
-from alzray.storage import atomic
+from alzray.store.addresses import refreshed
 
 _PLATEAU_EPOCHS, _PLATEAU_FACTOR = 3, 0.5
 _CHECKPOINT_SHARE = 0.05  # of the time; epochs far shorter than a save are not each saved

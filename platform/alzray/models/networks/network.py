@@ -12,10 +12,11 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch.nn import functional as F
 
+from alzray.basics.device import default_device
+from alzray.basics.errors import InputError
+from alzray.basics.files import read_json, write_json
 from alzray.cohort.dealing import set_aside, strata
-from alzray.cohort.weights import balanced_weights, visit_weights
-from alzray.device import default_device
-from alzray.errors import InputError
+from alzray.cohort.visits import Arrays, Form, Visits
 from alzray.models.contract import Model, Recipe, Training, Watch, mean_by_visit
 from alzray.models.encoder import Encoder
 from alzray.models.networks.augment import augment
@@ -25,8 +26,7 @@ from alzray.models.networks.parts import AsWholeBatch, Part
 from alzray.models.networks.precision import at_precision
 from alzray.models.networks.samples import Samples, in_batches, stream
 from alzray.models.networks.settings import TrainingSettings
-from alzray.storage import read_json, write_json
-from alzray.visits import Arrays, Form, Visits
+from alzray.targets.weights import balanced_weights, visit_weights
 
 
 class Network(Model):

@@ -9,7 +9,7 @@ import torch
 from torch import distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from alzray.device import default_device
+from alzray.basics.device import default_device
 
 
 def summed(tensor: torch.Tensor, workers: int) -> torch.Tensor:

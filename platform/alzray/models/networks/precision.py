@@ -19,7 +19,7 @@ import torch
 from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
 
-from alzray.device import default_device
+from alzray.basics.device import default_device
 
 _TENSORS = ("input", "weight", "bias")
 _TRANSPOSED = (F.conv_transpose1d, F.conv_transpose2d, F.conv_transpose3d)

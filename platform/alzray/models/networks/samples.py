@@ -11,10 +11,10 @@ from typing import Protocol
 import numpy as np
 import torch
 
-from alzray.device import default_device
-from alzray.errors import InputError
+from alzray.basics.device import default_device
+from alzray.basics.errors import InputError
+from alzray.cohort.visits import Arrays
 from alzray.models.networks.net import Batch
-from alzray.visits import Arrays
 
 _BATCHES_AHEAD = 3
 

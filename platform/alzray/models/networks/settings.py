@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from alzray.settings import Settings
+from alzray.basics.settings import Settings
 
 
 class TrainingSettings(Settings):

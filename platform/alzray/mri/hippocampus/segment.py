@@ -10,8 +10,8 @@ import torch
 from safetensors.torch import load_file
 from scipy import ndimage
 
-from alzray.device import default_device
-from alzray.errors import BadFile
+from alzray.basics.device import default_device
+from alzray.basics.errors import BadFile
 from alzray.mri.hippocampus.network import HippocampusUnet
 from alzray.mri.resample import as_tensor, resample
 from alzray.mri.scan import Grid, Scan

@@ -1,0 +1,1 @@
+"""What every room needs: errors, settings, text, fingerprints, progress and local files."""

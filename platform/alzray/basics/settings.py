@@ -1,0 +1,56 @@
+"""The base of every typed group of settings, and its errors in plain words."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+
+from alzray.basics.errors import InputError, did_you_mean
+
+S = TypeVar("S", bound="Settings")
+
+
+def listed(given: Any) -> Any:
+    """Lets one value stand for a list of one."""
+    return given if isinstance(given, list | tuple) else [given]
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(listed)]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, coerce_numbers_to_str=True, str_strip_whitespace=True, allow_inf_nan=False
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _note_unknown_keys(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        # The hint travels as the key's value: a validation error does not say which class raised it.
+        return {
+            key: value if key in cls.model_fields else did_you_mean(key, cls.model_fields)
+            for key, value in given.items()
+        }
+
+    @classmethod
+    def parse(cls: type[S], given: Any, where: str = "") -> S:
+        """Validates `given`; every problem is reported under its dotted key, which starts with `where`."""
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            raise InputError(*(_describe(detail, where) for detail in error.errors())) from None
+
+
+def _describe(detail: Any, where: str) -> str:
+    key = ".".join(str(part) for part in [where, *detail["loc"]] if part not in ("", "[key]"))
+    if detail["type"] == "extra_forbidden":
+        return f"{key}: unknown key. {detail['input']}"
+    if detail["type"] == "missing":
+        return f"{key}: this key is required."
+    if detail["type"] == "value_error":
+        return f"{key}: {detail['ctx']['error']}" if key else str(detail["ctx"]["error"])
+    expected = "should be keys with values" if detail["type"] == "model_type" else detail["msg"].removeprefix("Input ")
+    return f"{key}: {expected}, but is {detail['input']!r:.80}."

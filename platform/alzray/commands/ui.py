@@ -1,0 +1,28 @@
+"""`alzray ui`."""
+
+from __future__ import annotations
+
+import os
+import signal
+import subprocess
+
+from alzray.basics.errors import AlzrayError
+from alzray.basics.progress import say
+from alzray.registry.store import is_server, shown_uri, ui_command
+
+# MLflow's job runners, and its fetches from the internet, serve features that a study never uses.
+_QUIET = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_MODEL_CATALOG_URI": ""}
+
+
+def ui(port: int = 5000) -> None:
+    """Serves MLflow's UI for the store in use, on loopback, until interrupted."""
+    if is_server():
+        return say(f"MLFLOW_TRACKING_URI names a server, which has its own UI: {shown_uri()}")
+    say(f"MLflow's UI is starting at http://127.0.0.1:{port} (Ctrl-C stops it)")
+    with subprocess.Popen(ui_command(port), env=os.environ | _QUIET, start_new_session=True) as server:
+        try:
+            if server.wait():
+                raise AlzrayError(f"MLflow's UI stopped. If port {port} is taken, choose another with --port.")
+        finally:
+            if server.poll() is None:
+                os.killpg(server.pid, signal.SIGTERM)

@@ -1,0 +1,1 @@
+"""The gate that a registered version passes to become the champion."""

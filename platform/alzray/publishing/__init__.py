@@ -1,0 +1,1 @@
+"""What a study tells MLflow: its progress while it runs, and its models when it ends."""

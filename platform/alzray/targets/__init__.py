@@ -1,0 +1,1 @@
+"""What is predicted. No other package asks which kind of target a study has."""

@@ -12,20 +12,27 @@ from alzray.mri.scan import Scan
 
 _FIT_SPACING_MM = 6.0  # the field is smooth, so a coarse grid finds the same one
 _ITERATIONS = [25, 25, 25]
+_MIN_BRAIN_SHARE = 0.9  # a coarse voxel is fitted only if this much of it is brain
+_MIN_FITTED_VOXELS = 100
 
 
 def correct_bias(scan: Scan, mask: np.ndarray) -> Scan:
     """Divides `scan` by the smooth field that N4 estimates inside `mask`."""
-    coarse = shrink(scan, _FIT_SPACING_MM)
-    inside = (shrink(Scan(mask, scan.affine), _FIT_SPACING_MM).data > 0.9) & (coarse.data > 0)
-    if inside.sum() < 100:
+    coarse = shrink(scan, _FIT_SPACING_MM).data
+    brain_share = shrink(Scan(mask, scan.affine), _FIT_SPACING_MM).data
+    inside = (brain_share > _MIN_BRAIN_SHARE) & (coarse > 0)
+    if inside.sum() < _MIN_FITTED_VOXELS:
         raise BadFile("the brain mask holds too few positive voxels for bias correction")
-    image = sitk.GetImageFromArray(coarse.data / coarse.data[inside].mean())
+    log_field = _fit_log_field(coarse / coarse[inside].mean(), inside)
+    gain = np.exp(log_field[inside].mean() - log_field)
+    return Scan(scan.data * enlarge(gain, scan.data.shape), scan.affine)
+
+
+def _fit_log_field(volume: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    image = sitk.GetImageFromArray(volume)
     corrector = sitk.N4BiasFieldCorrectionImageFilter()
     corrector.SetMaximumNumberOfIterations(_ITERATIONS)
     corrector.SetConvergenceThreshold(0)  # a fixed count keeps rounding from changing where N4 stops
     sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(torch.get_num_threads())
     corrector.Execute(image, sitk.GetImageFromArray(inside.astype(np.uint8)))
-    log_field = sitk.GetArrayFromImage(corrector.GetLogBiasFieldAsImage(image))
-    gain = np.exp(log_field[inside].mean() - log_field)
-    return Scan(scan.data * enlarge(gain, scan.data.shape), scan.affine)
+    return sitk.GetArrayFromImage(corrector.GetLogBiasFieldAsImage(image))

@@ -10,34 +10,45 @@ from alzray.mri.resample import shrink
 from alzray.mri.scan import Scan, bounding_box
 
 _SPACING_MM = 4.0
-_TISSUE_LEVEL = 0.15  # of the way from the background's intensity to the brightest tissue's
-_LEAST_CROWN_MM2 = 500.0  # a smaller cross-section is a marker or a ghost, and not the top of the head
-_VAULT_DEPTH_MM = 100.0  # this far under the crown there is no neck or shoulder, so it shows the head's middle
-# From the crown to the sides of a box that holds the largest skull at any tilt: right, anterior and superior.
-_BEFORE_MM, _AFTER_MM = np.array([95.0, 120.0, 170.0]), np.array([95.0, 120.0, 12.0])
+_TISSUE_LEVEL = 0.15  # tissue starts this far along the way from the background's intensity to the brightest
+_MIN_CROWN_MM2 = 500.0  # a smaller cross-section is a marker or a ghost, and not the top of the head
+_VAULT_DEPTH_MM = 100.0  # down to this depth there is no neck or shoulder to shift the head's middle
+# Distances from the crown to the sides of a box that holds the largest skull at any tilt.
+_LEFT_BACK_DOWN_MM = np.array([95.0, 120.0, 170.0])
+_RIGHT_FRONT_UP_MM = np.array([95.0, 120.0, 12.0])
 
 
 def skull_box(scan: Scan) -> tuple[slice, ...]:
-    """A box of a head's size that hangs from the crown, for a scan in RAS order. It leaves out the neck and the air."""
+    """Finds a box around the skull of a scan in RAS order. The box leaves out the neck and most of the air."""
     crown = (np.linalg.inv(scan.affine) @ _crown_mm(scan))[:3]
-    starts = np.maximum(crown - _BEFORE_MM / scan.grid.spacing_mm, 0).astype(int)
-    stops = np.minimum(crown + _AFTER_MM / scan.grid.spacing_mm, scan.data.shape).astype(int)
+    starts = np.maximum(crown - _LEFT_BACK_DOWN_MM / scan.grid.spacing_mm, 0).astype(int)
+    stops = np.minimum(crown + _RIGHT_FRONT_UP_MM / scan.grid.spacing_mm, scan.data.shape).astype(int)
     return tuple(slice(int(start), int(stop)) for start, stop in zip(starts, stops, strict=True))
 
 
 def _crown_mm(scan: Scan) -> np.ndarray:
+    """Finds the point at the top of the head and above its middle, as (x, y, z, 1)."""
     coarse = shrink(scan, _SPACING_MM)
-    background, brightest = np.percentile(coarse.data, [2, 98])
-    tissue = ndimage.binary_opening(coarse.data > background + _TISSUE_LEVEL * (brightest - background))
+    head = _largest_piece_of_tissue(coarse.data)
+    width_mm, depth_mm, height_mm = coarse.grid.spacing_mm
+    cross_sections_mm2 = head.sum(axis=(0, 1)) * width_mm * depth_mm
+    head_levels = np.flatnonzero(cross_sections_mm2 >= _MIN_CROWN_MM2)
+    if len(head_levels) == 0:
+        raise BadFile("no head stands out from the background; give a T1 magnitude image")
+    top = head_levels[-1] + 1
+    vault_bottom = max(0, top - round(_VAULT_DEPTH_MM / height_mm))
+    head[:, :, :vault_bottom] = False
+    x_range, y_range, _ = bounding_box(head)
+    middle_x = (x_range.start + x_range.stop - 1) / 2
+    middle_y = (y_range.start + y_range.stop - 1) / 2
+    return coarse.affine @ [middle_x, middle_y, top - 0.5, 1]
+
+
+def _largest_piece_of_tissue(volume: np.ndarray) -> np.ndarray:
+    background, brightest = np.percentile(volume, [2, 98])
+    threshold = background + _TISSUE_LEVEL * (brightest - background)
+    tissue = ndimage.binary_opening(volume > threshold)
     pieces, _ = ndimage.label(tissue)
     sizes = np.bincount(pieces.ravel())
-    sizes[0] = 0
-    head = tissue & (pieces == sizes.argmax())
-    width, depth, height = coarse.grid.spacing_mm
-    levels = np.flatnonzero(head.sum(axis=(0, 1)) * width * depth >= _LEAST_CROWN_MM2)
-    if not len(levels):
-        raise BadFile("no head stands out from the background; give a T1 magnitude image")
-    top = levels[-1] + 1
-    head[:, :, : max(0, top - round(_VAULT_DEPTH_MM / height))] = False
-    across, along, _ = bounding_box(head)
-    return coarse.affine @ [(across.start + across.stop - 1) / 2, (along.start + along.stop - 1) / 2, top - 0.5, 1]
+    sizes[0] = 0  # label 0 is the background
+    return tissue & (pieces == sizes.argmax())

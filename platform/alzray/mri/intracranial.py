@@ -14,17 +14,21 @@ _FLUID_ALLOWANCE = 1.04
 
 
 def intracranial_ml(mask: Scan, to_scan: np.ndarray, is_own_mask: bool) -> float:
-    """Our own mask follows the inside of the skull. Another tool's may hug the cortex, and shrink with it."""
+    """Measures the mask if it is our own, and the scaled template if it is not.
+
+    Our own mask follows the inside of the skull. Another tool's may hug the cortex, and so shrink with atrophy.
+    """
     if is_own_mask:
         return float(np.count_nonzero(mask.data) * mask.grid.voxel_ml)
     return _FLUID_ALLOWANCE * scaled_template_ml(to_scan)
 
 
 def scaled_template_ml(to_scan: np.ndarray) -> float:
-    """How far the template had to be scaled measures head size (Buckner et al., 2004)."""
+    """Estimates head size as the template's volume once it is fitted to the scan (Buckner et al., 2004)."""
     return abs(float(np.linalg.det(to_scan[:3, :3]))) * _template_ml()
 
 
 @functools.cache
 def _template_ml() -> float:
-    return float(np.count_nonzero(template_mask().data) * template_mask().grid.voxel_ml)
+    mask = template_mask()
+    return float(np.count_nonzero(mask.data) * mask.grid.voxel_ml)

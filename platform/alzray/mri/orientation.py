@@ -18,7 +18,8 @@ class Orientation(Settings):
     def _names_three_axes(cls, code: str | None) -> str | None:
         if code is None:
             return None
-        if sorted(code.upper().translate(str.maketrans("LPI", "RAS"))) != ["A", "R", "S"]:
+        axes = code.upper().replace("L", "R").replace("P", "A").replace("I", "S")
+        if sorted(axes) != sorted("RAS"):
             raise ValueError(f"should have one letter each of R/L, A/P and S/I, such as ASL, but is {code!r}.")
         return code.upper()
 

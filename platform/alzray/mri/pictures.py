@@ -15,22 +15,27 @@ SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".gif", ".webp", "
 
 
 def read_picture(path: str | Path, side: int | None = None) -> np.ndarray:
-    """Grey values scaled to [0, 1], as (rows, columns); resized to a square if `side` is given."""
+    """Reads a PNG, JPEG, TIFF, BMP, GIF or WebP picture as grey values from 0 to 1.
+
+    Args:
+        path: The picture's file.
+        side: If given, the picture is resized to a square with this many pixels a side.
+
+    Returns:
+        A float32 array of (rows, columns), in which the darkest pixel is 0 and the brightest is 1.
+
+    Raises:
+        BadFile: The file is missing, damaged, blank or too large, holds several frames, or is not a picture.
+
+    Example:
+        >>> import alzray
+        >>> alzray.read_picture("slice.png", side=128).shape
+        (128, 128)
+    """
     path = Path(path)
     require_file(path)
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # the limit below is stricter
-            opened = Image.open(path)
-        with opened:
-            if max(opened.size) > MAX_SIDE:
-                raise BadFile(f"{path}: {opened.width} x {opened.height} pixels; the limit is {MAX_SIDE} a side")
-            if getattr(opened, "n_frames", 1) > 1:
-                raise BadFile(f"{path}: the file holds several frames; save one slice per file")
-            picture = ImageOps.exif_transpose(opened)
-            if picture.has_transparency_data and not picture.mode.startswith(("I", "F")):
-                picture = Image.alpha_composite(Image.new("RGBA", picture.size, "black"), picture.convert("RGBA"))
-            grey = picture.convert("F")
+        grey = _open_as_grey(path)
     except UnidentifiedImageError:
         raise BadFile(f"{path}: not a picture (PNG, JPEG, TIFF, BMP, GIF or WebP)") from None
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
@@ -39,6 +44,24 @@ def read_picture(path: str | Path, side: int | None = None) -> np.ndarray:
         grey = grey.resize((side, side), Image.Resampling.BILINEAR)
     values = np.array(grey)
     values[~np.isfinite(values)] = 0
-    if (low := values.min()) == (high := values.max()):
+    low, high = values.min(), values.max()
+    if low == high:
         raise BadFile(f"{path}: the picture is blank")
     return (values - low) / (high - low)
+
+
+def _open_as_grey(path: Path) -> Image.Image:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # the limit below is stricter
+        opened = Image.open(path)
+    with opened:
+        if max(opened.size) > MAX_SIDE:
+            raise BadFile(f"{path}: {opened.width} x {opened.height} pixels; the limit is {MAX_SIDE} a side")
+        if getattr(opened, "n_frames", 1) > 1:
+            raise BadFile(f"{path}: the file holds several frames; save one slice per file")
+        picture = ImageOps.exif_transpose(opened)
+        has_over_8_bits = picture.mode.startswith(("I", "F"))  # converting these to RGBA would clip them
+        if picture.has_transparency_data and not has_over_8_bits:
+            black = Image.new("RGBA", picture.size, "black")
+            picture = Image.alpha_composite(black, picture.convert("RGBA"))
+        return picture.convert("F")

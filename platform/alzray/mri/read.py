@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -23,13 +23,31 @@ MAX_VOXELS = 300_000_000  # a whole head at 0.4 mm has about 200 million
 SPACING_LIMITS_MM = (0.1, 12.0)
 MAX_FIELD_MM = 1000.0
 _UNIT_MM = {"meter": 1000.0, "micron": 0.001}
+_MIN_VOXEL_FULLNESS = 0.1  # a voxel's volume over the product of its sides; it is 1 for perpendicular axes
 
 
 def read_scan(path: str | Path, orientation: str | None = None, overrule_header: bool = False) -> Scan:
-    """Reads NIfTI-1 or -2, Analyze, .mgz or a DICOM folder as float32, on the file's own grid.
+    """Reads a 3D scan as float32, on the file's own grid.
 
-    `orientation` gives the directions in which the three array axes point, such as "ASL", for a file that does not say.
-    A header that does say is believed, unless `overrule_header` is set.
+    Args:
+        path: A NIfTI-1, NIfTI-2, Analyze or .mgz file, a folder with one DICOM series, or a multi-frame .dcm file.
+        orientation: The directions in which the three array axes point, such as "ASL". It is used only if the header
+            does not say.
+        overrule_header: Whether to use `orientation` even if the header does say.
+
+    Returns:
+        A scan. Its `data` is an (X, Y, Z) array, in which NaN and infinite voxels have become 0. Its `affine` maps
+        voxel indices to RAS millimetres.
+
+    Raises:
+        BadFile: The file is missing, damaged or empty, is not one 3D volume, or has an implausible geometry. A NIfTI
+            file is also refused if neither its header nor `orientation` gives the directions of its axes.
+
+    Example:
+        >>> import alzray
+        >>> scan = alzray.read_scan("t1.nii.gz")
+        >>> scan.data.ndim, scan.affine.shape
+        (3, (4, 4))
     """
     return open_scan(Path(path), orientation, overrule_header).read()
 
@@ -54,6 +72,7 @@ class ScanFile:
 def open_scan(
     path: Path, orientation: str | None = None, overrule_header: bool = False, least_side: int = 8
 ) -> ScanFile:
+    """Like `read_scan`, but leaves the voxels of a NIfTI, Analyze or .mgz file unread until they are asked for."""
     if path.is_dir() or path.suffix.lower() == ".dcm":
         from alzray.mri.dicom import read_dicom
 
@@ -62,9 +81,10 @@ def open_scan(
     else:
         file = _open_file(path, least_side, needs_orientation=orientation is None)
     check_geometry(path, file.grid)
-    if orientation is None or (file.states_orientation and not overrule_header):
+    believe_header = file.states_orientation and not overrule_header
+    if orientation is None or believe_header:
         return file
-    return replace(file, grid=Grid(file.grid.shape, _affine_of(orientation, file.grid)))
+    return replace(file, grid=Grid(file.grid.shape, _centred_affine(orientation, file.grid)))
 
 
 def orientation_of(grid: Grid) -> str:
@@ -79,19 +99,22 @@ def ras_grid(grid: Grid) -> Grid:
 
 
 def to_ras(scan: Scan) -> Scan:
-    """The same voxels with the axes nearest to right, anterior and superior, however they were stored."""
+    """Swaps and flips the axes so that they point right, anterior and superior. Nothing is resampled."""
     data = orientations.apply_orientation(scan.data, orientations.io_orientation(scan.affine))
     return Scan(np.ascontiguousarray(data), ras_grid(scan.grid).affine)
 
 
 def from_ras(data: np.ndarray, stored: Grid) -> Scan:
     """Undoes `to_ras` for an array on its grid."""
-    order = orientations.ornt_transform(orientations.axcodes2ornt("RAS"), orientations.io_orientation(stored.affine))
+    ras_axes = orientations.axcodes2ornt("RAS")
+    stored_axes = orientations.io_orientation(stored.affine)
+    order = orientations.ornt_transform(ras_axes, stored_axes)
     return Scan(orientations.apply_orientation(data, order), stored.affine)
 
 
 def write_scan(scan: Scan, path: Path) -> None:
-    image = nib.Nifti1Image(scan.data.astype(np.uint8) if scan.data.dtype == bool else scan.data, scan.affine)
+    data = scan.data.astype(np.uint8) if scan.data.dtype == bool else scan.data
+    image = nib.Nifti1Image(data, scan.affine)
     image.header.set_xyzt_units("mm")
     with atomic(path) as draft:
         nib.save(image, draft)
@@ -99,21 +122,32 @@ def write_scan(scan: Scan, path: Path) -> None:
 
 def check_size(path: Path, shape: tuple[int, ...]) -> None:
     if min(shape) < 1 or math.prod(int(side) for side in shape) > MAX_VOXELS:
-        claimed = " x ".join(str(side) for side in shape)
-        raise BadFile(f"{path}: the header claims {claimed} voxels; the limit is {MAX_VOXELS:,}. Is it damaged?")
+        raise BadFile(f"{path}: the header claims {_sides(shape)} voxels; the limit is {MAX_VOXELS:,}. Is it damaged?")
 
 
 def check_geometry(path: Path, grid: Grid) -> None:
-    if not np.isfinite(grid.affine).all() or grid.voxel_ml * 1000 <= 0.1 * grid.spacing_mm.prod():
+    if not _spans_three_dimensions(grid):
         raise BadFile(f"{path}: the header's affine does not span three dimensions")
     low, high = SPACING_LIMITS_MM
     spacing = grid.spacing_mm
-    if spacing.min() < low or spacing.max() > high or (spacing * grid.shape).max() > MAX_FIELD_MM:
+    field_mm = spacing * grid.shape
+    if spacing.min() < low or spacing.max() > high or field_mm.max() > MAX_FIELD_MM:
+        voxel_size = _sides(f"{side:.3g}" for side in spacing)
         raise BadFile(
-            f"{path}: the header claims {' x '.join(map(str, grid.shape))} voxels of "
-            f"{' x '.join(f'{side:.3g}' for side in spacing)} mm. A head scan has voxels of {low} to {high} mm "
-            f"and spans under {MAX_FIELD_MM:g} mm"
+            f"{path}: the header claims {_sides(grid.shape)} voxels of {voxel_size} mm. "
+            f"A head scan has voxels of {low} to {high} mm and spans under {MAX_FIELD_MM:g} mm"
         )
+
+
+def _spans_three_dimensions(grid: Grid) -> bool:
+    if not np.isfinite(grid.affine).all():
+        return False
+    voxel_mm3 = grid.voxel_ml * 1000
+    return bool(voxel_mm3 > _MIN_VOXEL_FULLNESS * grid.spacing_mm.prod())
+
+
+def _sides(sides: Iterable[object]) -> str:
+    return " x ".join(str(side) for side in sides)
 
 
 def _open_file(path: Path, least_side: int, needs_orientation: bool) -> ScanFile:
@@ -123,14 +157,16 @@ def _open_file(path: Path, least_side: int, needs_orientation: bool) -> ScanFile
         if not isinstance(image, SpatialImage):
             raise ImageFileError("it holds no volume")
     shape = tuple(int(side) for side in image.shape)
-    if math.prod(shape[3:]) > 1:
-        raise BadFile(f"{path}: this is a series of {math.prod(shape[3:])} volumes; give one 3D scan")
+    volume_count = math.prod(shape[3:])
+    if volume_count > 1:
+        raise BadFile(f"{path}: this is a series of {volume_count} volumes; give one 3D scan")
     check_size(path, shape)
     if len(shape) < 3 or min(shape[:3]) < least_side:
-        raise BadFile(f"{path}: {' x '.join(map(str, shape))} voxels is not a 3D scan")
+        raise BadFile(f"{path}: {_sides(shape)} voxels is not a 3D scan")
     affine = np.array(image.affine, dtype=np.float64)
     if isinstance(image.header, nib.Nifti1Header):
-        affine[:3] *= _UNIT_MM.get(image.header.get_xyzt_units()[0], 1.0)
+        unit, _ = image.header.get_xyzt_units()
+        affine[:3] *= _UNIT_MM.get(unit, 1.0)
         if needs_orientation and not _states_orientation(image):
             raise BadFile(
                 f"{path}: the header does not say which way the axes point (qform and sform codes are 0), so left "
@@ -139,7 +175,7 @@ def _open_file(path: Path, least_side: int, needs_orientation: bool) -> ScanFile
 
     def voxels() -> np.ndarray:
         data = image.get_fdata(dtype=np.float32, caching="unchanged").reshape(shape[:3])
-        return np.require(data, requirements=["W", "O"])
+        return np.require(data, requirements=["WRITEABLE", "OWNDATA"])
 
     return ScanFile(path, Grid(shape[:3], affine), voxels, _states_orientation(image))
 
@@ -157,14 +193,17 @@ def _explaining_damage(path: Path) -> Iterator[None]:
 def _states_orientation(image: SpatialImage) -> bool:
     if isinstance(image.header, nib.Nifti1Header):
         return bool(image.header["sform_code"] or image.header["qform_code"])
-    if isinstance(image, nib.AnalyzeImage):  # only SPM's .mat beside it can say
+    if isinstance(image, nib.AnalyzeImage):  # Analyze has no orientation, unless SPM left a .mat file beside it
         return "mat" in image.file_map and Path(image.file_map["mat"].filename).is_file()
     return True
 
 
-def _affine_of(orientation: str, grid: Grid) -> np.ndarray:
+def _centred_affine(orientation: str, grid: Grid) -> np.ndarray:
+    """Builds an affine whose axes point as `orientation` says, with the origin in the middle of the grid."""
     affine = np.zeros((4, 4))
     for axis, (world_axis, sign) in enumerate(orientations.axcodes2ornt(orientation.upper())):
         affine[int(world_axis), axis] = sign * grid.spacing_mm[axis]
-    affine[:, 3] = [*(-affine[:3, :3] @ (np.array(grid.shape) - 1) / 2), 1]
+    last_voxel = np.array(grid.shape) - 1
+    affine[:3, 3] = -affine[:3, :3] @ last_voxel / 2
+    affine[3, 3] = 1
     return affine

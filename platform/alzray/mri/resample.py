@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
@@ -13,6 +13,10 @@ from alzray.basics.device import default_device
 from alzray.mri.scan import Grid, Scan, axis_aligned
 
 _SLAB_VOXELS = 1_000_000  # coordinates take three times a volume's memory, so they are made a slab at a time
+_MIN_SIGMA_VOXELS = 0.2  # a narrower Gaussian changes next to nothing
+_KERNEL_RADIUS_SIGMAS = 4
+_SIGMA_PER_FWHM = 0.425
+_ANTIALIAS_ABOVE_RATIO = 1.25  # of the target's spacing to the scan's
 
 
 def as_tensor(array: np.ndarray) -> torch.Tensor:
@@ -20,31 +24,49 @@ def as_tensor(array: np.ndarray) -> torch.Tensor:
 
 
 def smooth(volume: torch.Tensor, sigma_voxels: Sequence[float] | np.ndarray) -> torch.Tensor:
-    """Gaussian smoothing of the last three axes. A banded matrix product beats 1D convolution on CPUs."""
+    """Smooths the last three axes with a Gaussian."""
     for axis, sigma in zip((-3, -2, -1), sigma_voxels, strict=True):
-        if sigma > 0.2:
+        if sigma > _MIN_SIGMA_VOXELS:
             index = torch.arange(volume.shape[axis], device=volume.device, dtype=volume.dtype)
             distance = (index[:, None] - index).abs()
-            weights = torch.exp(-0.5 * (distance / sigma) ** 2) * (distance <= math.ceil(4 * sigma))
-            volume = (volume.movedim(axis, -1) @ (weights / weights.sum(0))).movedim(-1, axis)
+            weights = torch.exp(-0.5 * (distance / sigma) ** 2)
+            weights.masked_fill_(distance > math.ceil(_KERNEL_RADIUS_SIGMAS * sigma), 0)
+            volume = _average_along(volume, axis, weights)
     return volume.contiguous()
 
 
+def _average_along(volume: torch.Tensor, axis: int, weights: torch.Tensor) -> torch.Tensor:
+    """Takes weighted means along `axis`, with `weights` of (old voxels, new voxels)."""
+    # A matrix product beats 1D convolution on CPUs.
+    shares = weights / weights.sum(0)
+    return (volume.movedim(axis, -1) @ shares).movedim(-1, axis)
+
+
 def to_unit_cube(grid: Grid) -> np.ndarray:
-    """World millimetres to `grid_sample`'s coordinates: -1 to 1 across the field of view, last axis first."""
+    """The affine from millimetres to `grid_sample`'s coordinates, which run from -1 to 1 across the field of view."""
     size = np.array(grid.shape, dtype=float)
-    return (axis_aligned(2 / size, 1 / size - 1) @ np.linalg.inv(grid.affine))[[2, 1, 0, 3]]
+    index_to_cube = axis_aligned(step=2 / size, origin=1 / size - 1)
+    mm_to_cube = index_to_cube @ np.linalg.inv(grid.affine)
+    return mm_to_cube[[2, 1, 0, 3]]  # `grid_sample` takes the last axis first
 
 
 def grid_points(shape: tuple[int, ...], affine: np.ndarray) -> torch.Tensor:
-    """`affine` applied to every voxel index: (X, Y, Z, 3)."""
+    """Applies `affine` to every voxel index, and returns the points as (X, Y, Z, 3)."""
     matrix = as_tensor(affine)
-    x, y, z = (torch.arange(n, device=matrix.device)[:, None] * matrix[:3, axis] for axis, n in enumerate(shape))
-    return (x[:, None] + y + matrix[:3, 3])[:, :, None] + z
+    origin = matrix[:3, 3]
+
+    def offsets_along(axis: int) -> torch.Tensor:
+        return torch.arange(shape[axis], device=matrix.device)[:, None] * matrix[:3, axis]
+
+    first_plane = offsets_along(0)[:, None] + offsets_along(1) + origin
+    return first_plane[:, :, None] + offsets_along(2)
 
 
 def sample(volume: torch.Tensor, points: torch.Tensor, nearest: bool = False, border: bool = False) -> torch.Tensor:
-    """Values of (..., X, Y, Z) at unit-cube `points` (..., 3). Outside they are 0, or the nearest `border` value."""
+    """Reads a volume (..., X, Y, Z) at `points` (..., 3) of the unit cube.
+
+    A point outside the volume reads 0, or the nearest value on the border if `border` is set.
+    """
     values = F.grid_sample(
         volume.reshape(1, -1, *volume.shape[-3:]),
         points.reshape(1, 1, 1, -1, 3),
@@ -63,42 +85,64 @@ def resample(
     nearest: bool = False,
     antialias: bool = True,
 ) -> np.ndarray:
-    """`scan` on the `target` grid.
+    """Resamples `scan` onto the `target` grid.
 
     A target point is first moved by `warp` (a (3, X, Y, Z) displacement in mm), then by the affine `to_scan`.
     """
     volume = as_tensor(scan.data)
     if antialias and not nearest:
-        ratio = target.spacing_mm.min() / scan.grid.spacing_mm
-        volume = smooth(volume, np.where(ratio > 1.25, 0.425 * np.sqrt(np.abs(ratio**2 - 1)), 0))
-    to_cube = to_unit_cube(scan.grid) @ (np.eye(4) if to_scan is None else to_scan)
+        volume = smooth(volume, _antialias_sigmas(scan.grid, target))
+    if to_scan is None:
+        to_scan = np.eye(4)
+    to_cube = to_unit_cube(scan.grid) @ to_scan
     result = np.empty(target.shape, dtype=np.float32)
-    rows = max(1, _SLAB_VOXELS // math.prod(target.shape[1:]))
-    for start in range(0, target.shape[0], rows):
-        box = (slice(start, min(start + rows, target.shape[0])), *(slice(0, n) for n in target.shape[1:]))
+    for box in _slab_boxes(target.shape):
         slab = target.cropped(box)
         points = grid_points(slab.shape, to_cube @ slab.affine)
         if warp is not None:
-            in_warp = grid_points(slab.shape, to_unit_cube(Grid(warp.data.shape[1:], warp.affine)) @ slab.affine)
-            points += sample(as_tensor(warp.data), in_warp, border=True).movedim(0, -1) @ as_tensor(to_cube[:3, :3]).T
+            points += _displacements_mm(warp, slab) @ as_tensor(to_cube[:3, :3]).T
         result[box] = sample(volume, points, nearest).cpu().numpy()
     return result
 
 
+def _antialias_sigmas(source: Grid, target: Grid) -> np.ndarray:
+    """For each axis, the Gaussian that widens a source voxel to the width of a target voxel."""
+    ratio = target.spacing_mm.min() / source.spacing_mm
+    fwhm_voxels = np.sqrt(np.abs(ratio**2 - 1))
+    return np.where(ratio > _ANTIALIAS_ABOVE_RATIO, _SIGMA_PER_FWHM * fwhm_voxels, 0)
+
+
+def _slab_boxes(shape: tuple[int, ...]) -> Iterator[tuple[slice, ...]]:
+    size_x, size_y, size_z = shape
+    thickness = max(1, _SLAB_VOXELS // (size_y * size_z))
+    for start in range(0, size_x, thickness):
+        stop = min(start + thickness, size_x)
+        yield slice(start, stop), slice(0, size_y), slice(0, size_z)
+
+
+def _displacements_mm(warp: Scan, grid: Grid) -> torch.Tensor:
+    """Reads `warp` at each voxel of `grid`, as (X, Y, Z, 3)."""
+    warp_grid = Grid(warp.data.shape[1:], warp.affine)
+    points = grid_points(grid.shape, to_unit_cube(warp_grid) @ grid.affine)
+    return sample(as_tensor(warp.data), points, border=True).movedim(0, -1)
+
+
 def shrink(scan: Scan, spacing_mm: float) -> Scan:
-    """`scan` in voxels of about `spacing_mm`, each the mean of those it covers."""
+    """Shrinks `scan` to voxels of about `spacing_mm`. Each new voxel is the mean of those it covers."""
     return shrink_to(scan, scan.grid.with_spacing(spacing_mm).shape)
 
 
 def shrink_to(scan: Scan, shape: tuple[int, ...]) -> Scan:
-    """`scan` in at most `shape` voxels, each the mean of those it covers."""
+    """Shrinks `scan` to at most `shape` voxels. Each new voxel is the mean of those it covers."""
     grid = scan.grid.with_shape(tuple(np.minimum(shape, scan.data.shape)))
     volume = as_tensor(scan.data)
     for axis, size in enumerate(grid.shape):
-        edges = torch.linspace(0, volume.shape[axis], size + 1, device=volume.device)
-        index = torch.arange(volume.shape[axis], device=volume.device)[:, None]
-        overlap = (torch.minimum(index + 1, edges[1:]) - torch.maximum(index, edges[:-1])).clamp(min=0)
-        volume = (volume.movedim(axis, -1) @ (overlap / overlap.sum(0))).movedim(-1, axis)
+        new_edges = torch.linspace(0, volume.shape[axis], size + 1, device=volume.device)
+        old_starts = torch.arange(volume.shape[axis], device=volume.device)[:, None]
+        overlap_starts = torch.maximum(old_starts, new_edges[:-1])
+        overlap_stops = torch.minimum(old_starts + 1, new_edges[1:])
+        overlaps = (overlap_stops - overlap_starts).clamp(min=0)
+        volume = _average_along(volume, axis, overlaps)
     return Scan(volume.contiguous().cpu().numpy(), grid.affine)
 
 

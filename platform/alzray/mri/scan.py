@@ -27,17 +27,23 @@ class Grid:
 
     def with_spacing(self, spacing_mm: float) -> Grid:
         """The same field of view, in voxels of about `spacing_mm`."""
-        return self.with_shape(tuple(max(2, round(n)) for n in self.spacing_mm * self.shape / spacing_mm))
+        field_mm = self.spacing_mm * self.shape
+        return self.with_shape(tuple(max(2, round(side)) for side in field_mm / spacing_mm))
+
+    def corners(self) -> np.ndarray:
+        """The eight corners in voxel indices, as rows of (i, j, k, 1) that an affine can multiply."""
+        unit_corners = np.array([[*corner, 1] for corner in np.ndindex(2, 2, 2)])
+        return unit_corners * [*self.shape, 1]
 
     def is_same(self, other: Grid) -> bool:
-        """Whether each voxel lies within a tenth of a voxel of the other's; headers round their numbers."""
-        corners = np.array([[*corner, 1] for corner in np.ndindex(2, 2, 2)]) * [*self.shape, 1]
-        gap_mm = np.linalg.norm(corners @ (self.affine - other.affine).T, axis=1).max()
+        """Whether each voxel lies within a tenth of a voxel of the other's. Headers round, so some gap is allowed."""
+        gap_mm = np.linalg.norm(self.corners() @ (self.affine - other.affine).T, axis=1).max()
         return self.shape == other.shape and bool(gap_mm <= 0.1 * self.spacing_mm.min())
 
     def cropped(self, box: tuple[slice, ...]) -> Grid:
         shape = tuple(side.stop - side.start for side in box)
-        return Grid(shape, self.affine @ axis_aligned(np.ones(3), np.array([side.start for side in box])))
+        first_voxel = np.array([side.start for side in box])
+        return Grid(shape, self.affine @ axis_aligned(np.ones(3), first_voxel))
 
 
 @dataclass(frozen=True)
@@ -54,6 +60,7 @@ class Scan:
 
 
 def axis_aligned(step: np.ndarray, origin: np.ndarray) -> np.ndarray:
+    """Builds an affine that scales each axis by `step` and then shifts by `origin`."""
     affine = np.diag([*step, 1.0])
     affine[:3, 3] = origin
     return affine
@@ -63,10 +70,16 @@ def bounding_box(mask: np.ndarray, margin: int = 0) -> tuple[slice, ...]:
     """The smallest box around the non-zero voxels, widened by `margin` where there is room."""
     box = []
     for axis, size in enumerate(mask.shape):
-        filled = np.flatnonzero(mask.any(axis=tuple(other for other in range(mask.ndim) if other != axis)))
-        box.append(slice(max(0, int(filled[0]) - margin), min(size, int(filled[-1]) + 1 + margin)))
+        other_axes = tuple(other for other in range(mask.ndim) if other != axis)
+        filled = np.flatnonzero(mask.any(axis=other_axes))
+        start = max(0, int(filled[0]) - margin)
+        stop = min(size, int(filled[-1]) + 1 + margin)
+        box.append(slice(start, stop))
     return tuple(box)
 
 
 def dice(first: np.ndarray, second: np.ndarray) -> float:
-    return 2 * int(np.count_nonzero(first & second)) / max(1, int(np.count_nonzero(first) + np.count_nonzero(second)))
+    """The Dice overlap of two masks. It is 0 if both are empty."""
+    shared = int(np.count_nonzero(first & second))
+    total = int(np.count_nonzero(first) + np.count_nonzero(second))
+    return 2 * shared / max(1, total)

@@ -18,25 +18,39 @@ def slices_of(volume: np.ndarray, plane: str) -> np.ndarray:
 
 
 def by_entropy(slices: np.ndarray, segments: Sequence[int], of_segments: int = 15) -> np.ndarray:
-    """The brain's extent is cut into segments; from each of `segments` (from 1), the slice of highest entropy."""
+    """Cuts the brain's extent into `of_segments` segments, and picks the slice of highest entropy in each chosen one.
+
+    `segments` holds the numbers of the chosen segments, counted from 1.
+    """
     extent = bounding_box(slices != 0)[0]
-    if extent.stop - extent.start < of_segments:
-        raise BadFile(f"the brain spans {extent.stop - extent.start} slices, too few for {of_segments} segments")
-    pieces = np.array_split(np.arange(extent.start, extent.stop), of_segments)
-    limits = float(slices.min()), float(slices.max())
-    return np.array([max(pieces[n - 1], key=lambda index: _entropy(slices[index], limits)) for n in segments])
+    span = extent.stop - extent.start
+    if span < of_segments:
+        raise BadFile(f"the brain spans {span} slices, too few for {of_segments} segments")
+    all_segments = np.array_split(np.arange(extent.start, extent.stop), of_segments)
+    limits = (float(slices.min()), float(slices.max()))
+
+    def entropy_at(index: int) -> float:
+        return _entropy(slices[index], limits)
+
+    return np.array([max(all_segments[number - 1], key=entropy_at) for number in segments])
 
 
 def by_pixel_count(slices: np.ndarray, count: int) -> np.ndarray:
     """The `count` slices with the most brain in them, in anatomical order."""
     if count > len(slices):
         raise BadFile(f"the volume has {len(slices)} slices, fewer than `count` ({count}); use a finer `spacing_mm`")
-    return np.sort(np.argsort(-np.count_nonzero(slices, axis=(1, 2)), kind="stable")[:count])
+    brain_pixels = np.count_nonzero(slices, axis=(1, 2))
+    fullest_first = np.argsort(-brain_pixels, kind="stable")
+    return np.sort(fullest_first[:count])
 
 
 def padded_square(slices: np.ndarray, side: int) -> np.ndarray:
-    gaps = [side - n for n in slices.shape[1:]]
-    return np.pad(slices, [(0, 0), *((gap // 2, gap - gap // 2) for gap in gaps)])
+    """Centres each slice in a square of zeros."""
+    padding = [(0, 0)]
+    for length in slices.shape[1:]:
+        gap = side - length
+        padding.append((gap // 2, gap - gap // 2))
+    return np.pad(slices, padding)
 
 
 def _entropy(picture: np.ndarray, limits: tuple[float, float]) -> float:

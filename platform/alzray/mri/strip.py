@@ -1,7 +1,7 @@
 """Brain extraction with deepbet's two networks, at their own sizes.
 
-They resize whatever they are given to a cube, and take the neck for brain once the head fills too little of it. So they
-are shown only the skull.
+The networks resize whatever they are given to a cube. If the head fills too little of that cube, they take the neck for
+brain. So they are shown only a box around the skull.
 """
 
 from __future__ import annotations
@@ -15,13 +15,14 @@ import torch
 
 from alzray.basics.device import default_device
 from alzray.basics.errors import BadFile
-from alzray.mri.head import skull_box
 from alzray.mri.resample import resample
 from alzray.mri.scan import Grid, Scan, axis_aligned
 
 _UPRIGHT_GRID = Grid((200, 240, 200), axis_aligned(np.ones(3), np.array([-100.0, -136.0, -96.0])))  # in MNI space
-_MOST_TILT_DEG = 25.0
+_MAX_TILT_DEG = 25.0
 _BRAINSTEM_MM2 = 500.0  # the mask may leave the box through the brainstem, but nowhere else
+_MAX_STRIPPED_ML = 2200
+_MAX_STRIPPED_SHARE = 0.7  # of the field of view
 
 
 @functools.cache
@@ -33,27 +34,44 @@ def _extractor(device: torch.device) -> Any:
         return BrainExtraction(no_gpu=device.type == "cpu")
 
 
-def extract_brain(head: Scan) -> np.ndarray:
-    """The mask of a whole-head scan in RAS order: the brain, with the fluid in it and around it."""
-    box = skull_box(head)
+def extract_brain(head: Scan, skull: tuple[slice, ...]) -> np.ndarray:
+    """Masks the brain, with the fluid in it and around it. `head` is in RAS order, and `skull` is its `skull_box`."""
     mask = np.zeros(head.data.shape, dtype=bool)
-    mask[box] = _mask_of(head.cropped(box).data)
+    mask[skull] = _mask_of(head.cropped(skull).data)
     return mask
 
 
-def needs_second_look(mask: Scan, head: Scan, to_scan: np.ndarray) -> bool:
+def needs_second_look(mask: Scan, skull: tuple[slice, ...], to_scan: np.ndarray) -> bool:
     """Whether the head lies far from the networks' usual pose, or the brain goes on below the box that they saw."""
-    left, _, right = np.linalg.svd(np.linalg.inv(head.affine[:3, :3] / head.grid.spacing_mm) @ to_scan[:3, :3])
-    tilt_deg = np.degrees(np.arccos(np.clip((np.trace(left @ right) - 1) / 2, -1, 1)))
-    floor = skull_box(head)[2].start
-    cut_mm2 = np.count_nonzero(mask.data[:, :, floor]) * head.grid.spacing_mm[:2].prod() if floor else 0
-    return bool(tilt_deg > _MOST_TILT_DEG or cut_mm2 > _BRAINSTEM_MM2)
+    is_tilted = _tilt_deg(mask.grid, to_scan) > _MAX_TILT_DEG
+    is_cut_off = _cut_area_mm2(mask, skull) > _BRAINSTEM_MM2
+    return is_tilted or is_cut_off
+
+
+def _tilt_deg(grid: Grid, to_scan: np.ndarray) -> float:
+    """The angle between the head's axes and the array's."""
+    array_axes = grid.affine[:3, :3] / grid.spacing_mm
+    template_to_array = np.linalg.inv(array_axes) @ to_scan[:3, :3]
+    left, _, right = np.linalg.svd(template_to_array)
+    rotation = left @ right  # without the singular values, no stretch is left
+    cosine = (np.trace(rotation) - 1) / 2
+    return float(np.degrees(np.arccos(np.clip(cosine, -1, 1))))
+
+
+def _cut_area_mm2(mask: Scan, skull: tuple[slice, ...]) -> float:
+    """The area in which the mask meets the floor of the box."""
+    floor = skull[2].start
+    if floor == 0:  # the scan ends here too, so the box has cut nothing off
+        return 0.0
+    pixel_mm2 = mask.grid.spacing_mm[:2].prod()
+    return float(np.count_nonzero(mask.data[:, :, floor]) * pixel_mm2)
 
 
 def extract_brain_upright(head: Scan, to_scan: np.ndarray) -> np.ndarray:
     """Like `extract_brain`, with the head first turned into the template's pose."""
-    upright = Scan(_mask_of(resample(head, _UPRIGHT_GRID, to_scan)), _UPRIGHT_GRID.affine)
-    return resample(upright, head.grid, np.linalg.inv(to_scan), antialias=False) > 0.5
+    upright_head = resample(head, _UPRIGHT_GRID, to_scan)
+    upright_mask = Scan(_mask_of(upright_head), _UPRIGHT_GRID.affine)
+    return resample(upright_mask, head.grid, np.linalg.inv(to_scan), antialias=False) > 0.5
 
 
 def _mask_of(voxels: np.ndarray) -> np.ndarray:
@@ -67,10 +85,11 @@ def _mask_of(voxels: np.ndarray) -> np.ndarray:
 def looks_stripped(scan: Scan) -> bool:
     """Whether the background is exactly zero around something no larger than a brain."""
     filled = int(np.count_nonzero(scan.data))
-    return filled * scan.grid.voxel_ml < 2200 and filled < 0.7 * scan.data.size
+    return filled * scan.grid.voxel_ml < _MAX_STRIPPED_ML and filled < _MAX_STRIPPED_SHARE * scan.data.size
 
 
 def mask_of_stripped(scan: Scan) -> np.ndarray:
+    """Masks the non-zero voxels of a stripped scan, and any holes that they enclose."""
     import fill_voids
 
     return np.asarray(fill_voids.fill(scan.data != 0), dtype=bool)

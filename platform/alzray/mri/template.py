@@ -37,5 +37,6 @@ def mni_grid(spacing_mm: float, shape: tuple[int, ...] | None = None) -> Grid:
     """The standard field of view in voxels of `spacing_mm`, or else cut into `shape` voxels."""
     if shape is not None:
         return Grid(tuple(shape), axis_aligned(_EXTENT_MM / (np.array(shape) - 1), _CORNER_MM))
+    # The 1e-6 keeps rounding from adding a voxel where the spacing divides the extent exactly.
     sides = tuple(math.ceil(extent / spacing_mm - 1e-6) + 1 for extent in _EXTENT_MM)
     return Grid(sides, axis_aligned(np.full(3, spacing_mm), _CORNER_MM))

@@ -8,22 +8,32 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
-_MULTIPLE = 8
+_SIDE_MULTIPLE = 8  # the grid is halved three times
 
 
 def _convolutions(*widths: int) -> nn.Sequential:
-    steps = itertools.pairwise(widths)
-    return nn.Sequential(
-        *(
-            layer
-            for a, b in steps
-            for layer in (nn.Conv3d(a, b, 3, padding=1, bias=False), nn.BatchNorm3d(b), nn.ReLU(inplace=True))
-        )
-    )
+    layers: list[nn.Module] = []
+    for width_in, width_out in itertools.pairwise(widths):
+        layers.append(nn.Conv3d(width_in, width_out, 3, padding=1, bias=False))
+        layers.append(nn.BatchNorm3d(width_out))
+        layers.append(nn.ReLU(inplace=True))
+    return nn.Sequential(*layers)
+
+
+def _standardised(crops: torch.Tensor) -> torch.Tensor:
+    spread, mean = torch.std_mean(crops, dim=(2, 3, 4), keepdim=True)
+    return (crops - mean) / (spread + 1e-6)
+
+
+def _padded_to_multiple(crops: torch.Tensor) -> torch.Tensor:
+    padding = []
+    for side in reversed(crops.shape[2:]):  # `F.pad` takes the last axis first
+        padding += [0, -side % _SIDE_MULTIPLE]
+    return F.pad(crops, padding, mode="replicate")
 
 
 class HippocampusUnet(nn.Module):
-    """(batch, 1, X, Y, Z) crops at 1 mm to logits of the same shape.
+    """Maps crops of (batch, 1, X, Y, Z) at 1 mm to logits of the same shape.
 
     The first layer halves the grid and the last restores it, so no wide layer runs at full size.
     """
@@ -40,12 +50,15 @@ class HippocampusUnet(nn.Module):
         nn.init.constant_(self.leave.get_parameter("bias"), -3.0)  # about one voxel in twenty is hippocampus
 
     def forward(self, crops: torch.Tensor) -> torch.Tensor:
-        sides = crops.shape[2:]
-        spread, mean = torch.std_mean(crops, dim=(2, 3, 4), keepdim=True)
-        padding = [gap for side in reversed(sides) for gap in (0, -side % _MULTIPLE)]
-        maps, skips = self.enter(F.pad((crops - mean) / (spread + 1e-6), padding, mode="replicate")), []
+        maps = self.enter(_padded_to_multiple(_standardised(crops)))
+        skips = []
         for level, down in enumerate(self.down):
-            skips.append(maps := down(F.max_pool3d(maps, 2) if level else maps))
-        for narrow, up, skip in zip(self.narrow, self.up, reversed(skips[:-1]), strict=True):
-            maps = up(F.interpolate(narrow(maps), scale_factor=2.0) + skip)
-        return self.leave(maps)[..., : sides[0], : sides[1], : sides[2]]
+            if level > 0:
+                skips.append(maps)
+                maps = F.max_pool3d(maps, 2)
+            maps = down(maps)
+        for narrow, up, skip in zip(self.narrow, self.up, reversed(skips), strict=True):
+            enlarged = F.interpolate(narrow(maps), scale_factor=2.0)
+            maps = up(enlarged + skip)
+        size_x, size_y, size_z = crops.shape[2:]
+        return self.leave(maps)[..., :size_x, :size_y, :size_z]

@@ -18,7 +18,7 @@ from alzray.mri.scan import Grid, Scan
 from alzray.mri.temporal import CROP_GRIDS
 
 WEIGHTS = Path(__file__).with_name("weights.safetensors")
-_LEAST_ML = 0.5  # far below the most atrophied hippocampus
+_MIN_VOLUME_ML = 0.5  # far below the most atrophied hippocampus
 
 
 @functools.lru_cache(maxsize=1)
@@ -30,39 +30,56 @@ def load_unet(weights: Path = WEIGHTS) -> HippocampusUnet:
 
 @torch.no_grad()
 def probabilities(crops: np.ndarray, weights: Path = WEIGHTS) -> np.ndarray:
-    """For (crops, X, Y, Z), each voxel's probability of being hippocampus; 0 away from the largest piece."""
-    found = load_unet(weights)(as_tensor(np.array(crops))[:, None]).sigmoid()[:, 0].cpu().numpy()
+    """Gives each voxel of (crops, X, Y, Z) its probability of being hippocampus.
+
+    If a crop holds several separate pieces, all but the largest and its rim are set to 0.
+    """
+    batch = as_tensor(np.array(crops))[:, None]
+    logits = load_unet(weights)(batch)
+    found = logits.sigmoid()[:, 0].cpu().numpy()
     for crop in found:
         pieces, count = ndimage.label(crop > 0.5)
         if count > 1:
-            crop *= ndimage.binary_dilation(pieces == np.bincount(pieces.ravel())[1:].argmax() + 1)
+            sizes = np.bincount(pieces.ravel())
+            sizes[0] = 0  # label 0 is the background
+            kept = ndimage.binary_dilation(pieces == sizes.argmax())
+            crop[~kept] = 0
     return found
 
 
 def volumes(found: np.ndarray, to_scan: np.ndarray, intracranial: float) -> dict[str, float]:
-    """Volumes in the scan's own space, from the left and right crops' `probabilities`."""
-    scale = abs(float(np.linalg.det(to_scan[:3, :3])))
-    left, right = (np.count_nonzero(side > 0.5) * scale / 1000 for side in found)
-    if min(left, right) < _LEAST_ML:
-        raise BadFile(f"no {'left' if left < right else 'right'} hippocampus was found")
-    absolute = {"left": left, "right": right, "total": left + right}
+    """Measures the volumes in the scan's own space, from the left and right crops' `probabilities`."""
+    voxel_mm3 = abs(float(np.linalg.det(to_scan[:3, :3])))  # a crop's voxel is 1 mm a side in MNI space
+    left, right = (np.count_nonzero(crop > 0.5) * voxel_mm3 / 1000 for crop in found)
+    if min(left, right) < _MIN_VOLUME_ML:
+        missing = "left" if left < right else "right"
+        raise BadFile(f"no {missing} hippocampus was found")
+    total = left + right
     return {
-        **{f"{side}_ml": float(ml) for side, ml in absolute.items()},
-        **{f"{side}_per_icv": float(ml / intracranial) for side, ml in absolute.items()},
+        "left_ml": float(left),
+        "right_ml": float(right),
+        "total_ml": float(total),
+        "left_per_icv": float(left / intracranial),
+        "right_per_icv": float(right / intracranial),
+        "total_per_icv": float(total / intracranial),
         "icv_ml": intracranial,
     }
 
 
 def label_map(found: np.ndarray, to_scan: np.ndarray, grid: Grid) -> Scan:
-    """1 for left and 2 for right, on the scan's own `grid`."""
+    """Labels the left hippocampus 1 and the right 2, on the scan's own `grid`."""
     labels = np.zeros(grid.shape, dtype=np.uint8)
-    for value, (side, crop) in enumerate(zip(found, CROP_GRIDS, strict=True), start=1):
-        placed = Scan(side, to_scan @ crop.affine)
-        corners = np.array([[*corner, 1] for corner in np.ndindex(2, 2, 2)]) * [*crop.shape, 1]
-        indices = (np.linalg.inv(grid.affine) @ placed.affine @ corners.T)[:3]
-        low, high = (
-            np.clip(end, 0, grid.shape).astype(int) for end in (indices.min(axis=1) - 1, indices.max(axis=1) + 2)
-        )
-        box = tuple(map(slice, low, high))
-        labels[box][resample(placed, grid.cropped(box), antialias=False) > 0.5] = value
+    for label, (crop, crop_grid) in enumerate(zip(found, CROP_GRIDS, strict=True), start=1):
+        placed = Scan(crop, to_scan @ crop_grid.affine)
+        box = _box_around(placed.grid, grid)
+        inside = resample(placed, grid.cropped(box), antialias=False) > 0.5
+        labels[box][inside] = label
     return Scan(labels, grid.affine)
+
+
+def _box_around(crop: Grid, grid: Grid) -> tuple[slice, ...]:
+    """The part of `grid` that holds `crop`, with a voxel to spare on each side."""
+    corners = (np.linalg.inv(grid.affine) @ crop.affine @ crop.corners().T)[:3]
+    starts = np.clip(corners.min(axis=1) - 1, 0, grid.shape).astype(int)
+    stops = np.clip(corners.max(axis=1) + 2, 0, grid.shape).astype(int)
+    return tuple(slice(start, stop) for start, stop in zip(starts, stops, strict=True))

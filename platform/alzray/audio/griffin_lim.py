@@ -15,77 +15,137 @@ from torch.nn import functional as F
 
 from alzray.audio.sonification_settings import Sonification
 
+_NEGLIGIBLE = 1e-12
+
 
 @dataclass(frozen=True)
 class _Operators:
-    """Spectrograms are (batch, frames, 2 * bins): real parts, then imaginary parts."""
+    """The matrices that stand in for the STFT and its inverse.
 
-    reach: int  # frames on either side that overlap a frame
-    middle: torch.Tensor  # ((2 * reach + 1) * width, width)
-    first: torch.Tensor  # the same for the frames at each end, where the windows add up differently
-    last: torch.Tensor
-    synthesis: torch.Tensor  # ((reach + 1) * width, hop)
-    window_sum: torch.Tensor
+    They act on spectrograms of (batch, frames, width), where a frame holds each bin's real part and then each bin's
+    imaginary part. Near the ends of a clip the windows add up differently, so the frames there have their own matrices.
+    """
+
+    reach: int  # how many frames on either side overlap a frame
+    middle: torch.Tensor  # rebuilds one frame from itself and its neighbours
+    first: torch.Tensor  # rebuilds the first `reach + 1` frames from the first `2 * reach + 1`
+    last: torch.Tensor  # the same for the last frames
+    synthesis: torch.Tensor  # makes one hop of sound from the `reach + 1` frames that overlap it
+    window_sum: torch.Tensor  # the squared windows, summed at each sample
 
 
 def griffin_lim(magnitudes: torch.Tensor, phases: torch.Tensor, settings: Sonification) -> torch.Tensor:
-    """Waveforms (batch, samples) from (batch, bins, frames) magnitudes and starting phases."""
-    ops = _operators(settings, magnitudes.device)
+    """Makes waveforms (batch, samples) from magnitudes and starting phases, both (batch, bins, frames)."""
+    operators = _operators(settings, magnitudes.device)
+    reach = operators.reach
     batch, bins, frames = magnitudes.shape
-    reach, edge, width = ops.reach, ops.reach + 1, 2 * bins
-    magnitudes, phases = magnitudes.mT.contiguous(), phases.mT
-    padded = magnitudes.new_zeros(batch, frames + 2 * reach, width)
-    current = padded[:, reach:-reach].unflatten(2, (2, bins))
-    current.copy_(torch.stack([phases.cos(), phases.sin()], dim=2) * magnitudes[:, :, None])
-    ends = edge + reach
+    magnitudes = magnitudes.mT.contiguous()
+    phases = phases.mT
+
+    # `spectrogram` is a view of `padded`, as (batch, frames, real or imaginary, bins). Writing to it updates both.
+    padded = magnitudes.new_zeros(batch, frames + 2 * reach, 2 * bins)
+    spectrogram = padded[:, reach:-reach].unflatten(2, (2, bins))
+    spectrogram.copy_(torch.stack([phases.cos(), phases.sin()], dim=2) * magnitudes[:, :, None])
+
     for _ in range(settings.iterations):
-        rebuilt = _per_slice(_neighbours(padded, 2 * reach + 1), ops.middle)
-        rebuilt[:, :edge] = _per_slice(current[:, :ends].reshape(batch, 1, -1), ops.first).view(batch, edge, width)
-        rebuilt[:, -edge:] = _per_slice(current[:, -ends:].reshape(batch, 1, -1), ops.last).view(batch, edge, width)
+        rebuilt = _round_trip(padded, operators)
         squares = rebuilt.square()
-        length = (squares[..., :bins] + squares[..., bins:]).sqrt_().clamp_(min=1e-20)
-        torch.mul(rebuilt.unflatten(2, (2, bins)), (magnitudes / length)[:, :, None], out=current)
-    overlapped = _per_slice(_neighbours(padded, reach + 1), ops.synthesis).flatten(1)
-    return overlapped[:, settings.fft_size // 2 :][:, : settings.samples] / ops.window_sum
+        rebuilt_magnitudes = (squares[..., :bins] + squares[..., bins:]).sqrt_().clamp_(min=1e-20)
+        # Keep the rebuilt phases, and put the wanted magnitudes back.
+        correction = magnitudes / rebuilt_magnitudes
+        torch.mul(rebuilt.unflatten(2, (2, bins)), correction[:, :, None], out=spectrogram)
+
+    hops = _multiply_each(_runs_of_frames(padded, reach + 1), operators.synthesis)
+    return _trim(hops.flatten(1), settings.fft_size, settings.samples) / operators.window_sum
 
 
-def _neighbours(padded: torch.Tensor, count: int) -> torch.Tensor:
+def _round_trip(padded: torch.Tensor, operators: _Operators) -> torch.Tensor:
+    """Gives what an inverse STFT followed by an STFT would give, as (batch, frames, width)."""
+    batch, _, width = padded.shape
+    reach = operators.reach
+    edge = reach + 1
+    neighbourhood = 2 * reach + 1
+    rebuilt = _multiply_each(_runs_of_frames(padded, neighbourhood), operators.middle)
+
+    frames = padded[:, reach:-reach]
+    opening = frames[:, :neighbourhood].reshape(batch, 1, -1)
+    closing = frames[:, -neighbourhood:].reshape(batch, 1, -1)
+    rebuilt[:, :edge] = _multiply_each(opening, operators.first).view(batch, edge, width)
+    rebuilt[:, -edge:] = _multiply_each(closing, operators.last).view(batch, edge, width)
+    return rebuilt
+
+
+def _runs_of_frames(padded: torch.Tensor, count: int) -> torch.Tensor:
+    """Lays every run of `count` consecutive frames out as one row: (batch, runs, count * width)."""
     width = padded.shape[2]
     return padded.flatten(1).unfold(1, count * width, width)
 
 
-def _per_slice(rows: torch.Tensor, matrix: torch.Tensor) -> torch.Tensor:
-    # A product per slice, not one for the batch: rounding then does not depend on a slice's neighbours.
+def _multiply_each(rows: torch.Tensor, matrix: torch.Tensor) -> torch.Tensor:
+    # Each clip gets its own product, so its rounding does not depend on the other clips in the batch.
     return torch.bmm(rows.contiguous(), matrix.expand(len(rows), -1, -1))
+
+
+def _trim(signal: torch.Tensor, fft_size: int, samples: int) -> torch.Tensor:
+    """Cuts the last axis to the clip. Frames are centred, so the clip starts half a window in."""
+    start = fft_size // 2
+    return signal[..., start : start + samples]
 
 
 @functools.lru_cache(maxsize=4)
 def _operators(settings: Sonification, device: torch.device) -> _Operators:
-    size, hop, width = settings.fft_size, settings.hop, 2 * len(settings.bins)
-    reach = size // hop - 1
-    edge, ends = reach + 1, 2 * reach + 1
-    window = torch.hann_window(size, dtype=torch.float64)
-    angle = 2 * np.pi / size * torch.outer(torch.as_tensor(settings.bins).double(), torch.arange(size).double())
-    waves = torch.cat([angle.cos(), -angle.sin()]) * window  # (width, size); times 2 / size it is the inverse
+    reach = settings.fft_size // settings.hop - 1
+    edge = reach + 1
+    neighbourhood = 2 * reach + 1
+    window = torch.hann_window(settings.fft_size, dtype=torch.float64)
+    waves = _windowed_waves(window, settings)
+    width = len(waves)
 
-    def window_sum(frames: int, samples: int) -> torch.Tensor:
-        total = F.conv_transpose1d(window.new_ones(1, 1, frames), window.square()[None, None], stride=hop)
-        return total.flatten()[size // 2 :][:samples]
-
-    # The exact map on a short clip that ends as the real one does holds every block that is needed.
-    frames = 2 * ends + 1
-    samples = (frames - 1) * hop + settings.samples % hop
-    placed = torch.stack([F.pad(waves, (t * hop, (frames - t) * hop)) for t in range(frames)])
-    placed = placed[..., size // 2 :][..., :samples].flatten(0, 1)
-    exact = (2 / size * placed / window_sum(frames, samples)) @ placed.T
+    # The round trip of a short clip holds every block that is needed.
+    frames = 2 * neighbourhood + 1
+    round_trip = _round_trip_matrix(waves, window, frames, settings)
     centre = frames // 2
-    operators = [
-        exact[(centre - reach) * width : (centre + edge) * width, centre * width : (centre + 1) * width],
-        exact[: ends * width, : edge * width],
-        exact[-ends * width :, -edge * width :],
-        2 / size * waves.view(width, edge, hop).transpose(0, 1).flip(0).flatten(0, 1),
-        window_sum(settings.frames, settings.samples),
-    ]
+    centre_frame = slice(centre * width, (centre + 1) * width)
+    around_centre = slice((centre - reach) * width, (centre + reach + 1) * width)
+
+    # The earliest of the frames that overlap a hop adds its last piece to it, so the pieces go in reverse.
+    pieces = waves.view(width, edge, settings.hop).transpose(0, 1).flip(0)
+    synthesis = 2 / settings.fft_size * pieces.flatten(0, 1)
+    window_sum = _window_sum(window, settings.hop, settings.frames, settings.samples)
+    return _Operators(
+        reach=reach,
+        middle=_to_float32(round_trip[around_centre, centre_frame], device),
+        first=_to_float32(round_trip[: neighbourhood * width, : edge * width], device),
+        last=_to_float32(round_trip[-neighbourhood * width :, -edge * width :], device),
+        synthesis=_to_float32(synthesis, device),
+        window_sum=_to_float32(window_sum, device),
+    )
+
+
+def _windowed_waves(window: torch.Tensor, settings: Sonification) -> torch.Tensor:
+    """The STFT of one frame as a matrix (width, fft_size). Multiplied by `2 / fft_size`, it serves as the inverse."""
+    bins = torch.as_tensor(settings.bins).double()
+    times = torch.arange(settings.fft_size).double()
+    angles = 2 * np.pi / settings.fft_size * torch.outer(bins, times)
+    return torch.cat([angles.cos(), -angles.sin()]) * window
+
+
+def _round_trip_matrix(waves: torch.Tensor, window: torch.Tensor, frames: int, settings: Sonification) -> torch.Tensor:
+    """The inverse STFT and then the STFT of a clip of `frames` frames, as one square matrix."""
+    hop = settings.hop
+    samples = (frames - 1) * hop + settings.samples % hop  # it ends as far into a hop as the real clip does
+    shifted = [F.pad(waves, (frame * hop, (frames - frame) * hop)) for frame in range(frames)]
+    forward = _trim(torch.stack(shifted), settings.fft_size, samples).flatten(0, 1)
+    inverse = 2 / settings.fft_size * forward / _window_sum(window, hop, frames, samples)
+    return inverse @ forward.T
+
+
+def _window_sum(window: torch.Tensor, hop: int, frames: int, samples: int) -> torch.Tensor:
+    total = F.conv_transpose1d(window.new_ones(1, 1, frames), window.square()[None, None], stride=hop)
+    return _trim(total.flatten(), len(window), samples)
+
+
+def _to_float32(matrix: torch.Tensor, device: torch.device) -> torch.Tensor:
     # Far bins barely touch, and products with such tiny numbers would be denormal, which CPUs compute slowly.
-    cleaned = (torch.where(part.abs() < 1e-12, 0, part).to(device, torch.float32).contiguous() for part in operators)
-    return _Operators(reach, *cleaned)
+    cleaned = torch.where(matrix.abs() < _NEGLIGIBLE, 0, matrix)
+    return cleaned.to(device, torch.float32).contiguous()

@@ -13,7 +13,7 @@ from alzray.basics.errors import InputError, require_extra
 
 
 def model_folder(model: str) -> Path:
-    """The local folder of `model`: itself, or the download of that name from the Hugging Face hub."""
+    """Finds the local folder of `model`. If `model` is not a folder, it is downloaded from the Hugging Face hub."""
     require_extra("transformers", "speech-models", "A pretrained speech model")
     if (Path(model) / "config.json").is_file():
         return Path(model)
@@ -23,24 +23,26 @@ def model_folder(model: str) -> Path:
         return Path(snapshot_download(model, allow_patterns=["*config.json", "*.safetensors"]))
     except (OSError, ValueError) as error:
         reason = str(error).splitlines()[0]
-        raise InputError(
-            f"'{model}' is no folder with a config.json, and the hub did not give it ({reason})."
-        ) from None
+        message = f"'{model}' is no folder with a config.json, and the hub did not give it ({reason})."
+        raise InputError(message) from None
 
 
 def embed(clips: np.ndarray, folder: Path) -> np.ndarray:
-    """(clips, width) for (clips, samples): the encoder's last layer, averaged over time."""
+    """Turns (clips, samples) into (clips, width), by averaging the encoder's last layer over time."""
     import torch
 
     extractor, encoder = _load(folder)
     embeddings = []
     for clip in clips:
-        given = extractor(clip, sampling_rate=SAMPLE_RATE, return_tensors="pt")[extractor.model_input_names[0]]
+        features = extractor(clip, sampling_rate=SAMPLE_RATE, return_tensors="pt")
+        model_input = features[extractor.model_input_names[0]].to(encoder.device)
         with torch.inference_mode():
-            states = encoder(given.to(encoder.device)).last_hidden_state[0]
+            states = encoder(model_input).last_hidden_state[0]
         # Whisper pads every clip to 30 s; the padding would dilute the mean, and give away the length.
-        used = round(len(states) * min(1.0, len(clip) / getattr(extractor, "n_samples", len(clip))))
-        embeddings.append(states[:used].mean(dim=0).cpu().numpy())
+        padded_length = getattr(extractor, "n_samples", len(clip))
+        real_share = min(1.0, len(clip) / padded_length)
+        real_states = states[: round(len(states) * real_share)]
+        embeddings.append(real_states.mean(dim=0).cpu().numpy())
     return np.stack(embeddings)
 
 

@@ -17,10 +17,29 @@ MIN_DURATION_S = 0.5
 MAX_DURATION_S = 3 * 3600
 _BLOCK_VALUES = 2**19
 _SILENCE = 1e-4  # three steps of 16-bit audio
+_MIN_DECODED_SHARE = 0.9  # of the length that the header gives
+_INT16_MAX = 32767
 
 
 def read_recording(path: str | Path) -> np.ndarray:
-    """WAV, FLAC, MP3 or OGG as mono at 16 kHz. Only that result is ever whole in memory."""
+    """Reads a recording as mono at 16 kHz. It is decoded in blocks, so only the result is ever whole in memory.
+
+    Args:
+        path: A WAV, FLAC, MP3 or OGG file, with any sample rate and any number of channels.
+
+    Returns:
+        A float32 array of samples, in which full scale is 1.
+
+    Raises:
+        BadFile: The file is missing, unreadable, cut off or silent, has NaN or infinite samples, or lasts under 0.5 s
+            or over 3 hours.
+
+    Example:
+        >>> import alzray
+        >>> wave = alzray.read_recording("interview.flac")
+        >>> wave.ndim, wave.dtype
+        (1, dtype('float32'))
+    """
     path = Path(path)
     require_file(path)
     if path.stat().st_size == 0:
@@ -36,7 +55,7 @@ def read_recording(path: str | Path) -> np.ndarray:
             wave = _decode(source)
     except soundfile.LibsndfileError as error:
         raise BadFile(f"{path}: not a readable WAV, FLAC, MP3 or OGG recording ({error.error_string})") from None
-    if len(wave) < 0.9 * duration_s * SAMPLE_RATE:
+    if len(wave) < _MIN_DECODED_SHARE * duration_s * SAMPLE_RATE:
         raise BadFile(f"{path}: the recording is cut off after {len(wave) / SAMPLE_RATE:.1f} of {duration_s:.1f} s")
     span = np.ptp(wave)
     if not np.isfinite(span):
@@ -47,22 +66,42 @@ def read_recording(path: str | Path) -> np.ndarray:
 
 
 def write_wav(wave: np.ndarray, path: str | Path) -> None:
-    # Given a path, soundfile waits for the disk after every file.
-    soundfile.write(encoded := io.BytesIO(), np.rint(wave * 32767).astype(np.int16), SAMPLE_RATE, format="WAV")
+    """Writes a waveform as a 16-bit WAV file at 16 kHz.
+
+    Args:
+        wave: Mono samples at 16 kHz. They must lie between -1 and 1, because they are not clipped.
+        path: The file to write. A file that is already there is replaced.
+
+    Example:
+        >>> import alzray
+        >>> import numpy as np
+        >>> seconds = np.arange(16_000) / 16_000
+        >>> alzray.write_wav(0.5 * np.sin(2 * np.pi * 440 * seconds), "tone.wav")
+        >>> len(alzray.read_recording("tone.wav"))
+        16000
+    """
+    samples = np.rint(wave * _INT16_MAX).astype(np.int16)
+    encoded = io.BytesIO()  # given a path, soundfile waits for the disk after every file
+    soundfile.write(encoded, samples, SAMPLE_RATE, format="WAV")
     with atomic(Path(path)) as draft:
         draft.write_bytes(encoded.getbuffer())
 
 
 def _decode(source: soundfile.SoundFile) -> np.ndarray:
-    resampler = soxr.ResampleStream(source.samplerate, SAMPLE_RATE, 1) if source.samplerate != SAMPLE_RATE else None
-    wave = np.empty(source.frames * SAMPLE_RATE // source.samplerate + 2, dtype=np.float32)
-    mix = np.full(source.channels, 1 / source.channels, dtype=np.float32)
-    filled, last = 0, False
-    while not last:
+    resampler = None
+    if source.samplerate != SAMPLE_RATE:
+        resampler = soxr.ResampleStream(source.samplerate, SAMPLE_RATE, num_channels=1)
+    capacity = source.frames * SAMPLE_RATE // source.samplerate + 2  # the resampler may round the length up
+    wave = np.empty(capacity, dtype=np.float32)
+    channel_weights = np.full(source.channels, 1 / source.channels, dtype=np.float32)
+    filled = 0
+    at_end = False
+    while not at_end:
         block = source.read(_BLOCK_VALUES // source.channels, dtype="float32", always_2d=True)
-        last = len(block) == 0
-        mono = block @ mix if source.channels > 1 else block[:, 0]
-        piece = resampler.resample_chunk(mono, last=last) if resampler else mono
-        wave[filled : filled + len(piece)] = piece
-        filled += len(piece)
+        at_end = len(block) == 0
+        mono = block @ channel_weights if source.channels > 1 else block[:, 0]
+        if resampler is not None:
+            mono = resampler.resample_chunk(mono, last=at_end)
+        wave[filled : filled + len(mono)] = mono
+        filled += len(mono)
     return wave[:filled]

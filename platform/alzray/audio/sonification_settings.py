@@ -12,6 +12,34 @@ from alzray.basics.settings import Settings
 
 
 class Sonification(Settings):
+    """The settings of `sonify` and `bands`. Each pair of a scale and an orientation is one channel, with its own tone.
+
+    Attributes:
+        order: The path through the pixels that becomes time: a "hilbert" curve, or "raster" for row by row.
+        scales: The number of spatial frequencies in the Gabor filter bank.
+        orientations: The number of directions at each scale.
+        min_cycles_per_pixel: The spatial frequency of the coarsest scale.
+        max_cycles_per_pixel: The spatial frequency of the finest scale.
+        gamma: The width of a filter's envelope along its wave, in wavelengths.
+        eta: The width of a filter's envelope across its wave, in wavelengths.
+        duration_s: The length of the sound.
+        fft_size: The number of samples in one frame of the spectrogram.
+        hop: The number of samples from one frame to the next: a half, a quarter or an eighth of `fft_size`.
+        min_hz: The tone of the first channel, which is at the coarsest scale.
+        max_hz: The tone of the last channel. The tones in between are spaced geometrically.
+        iterations: The number of Griffin-Lim iterations that find the phases.
+        seed: The seed of the starting phases, which also depend on the slice's own pixels.
+
+    Raises:
+        pydantic.ValidationError: A field is unknown or out of range, or two channels would share a frequency bin.
+
+    Example:
+        >>> import alzray
+        >>> settings = alzray.Sonification(duration_s=2, order="raster")
+        >>> settings.samples, settings.frames
+        (32000, 126)
+    """
+
     order: Literal["hilbert", "raster"] = "hilbert"
     scales: int = Field(4, ge=1, le=12)
     orientations: int = Field(6, ge=1, le=24)

@@ -16,46 +16,85 @@ from alzray.audio.sonification_settings import Sonification
 from alzray.basics.device import default_device
 from alzray.basics.errors import BadFile
 
-# Pixels per batch. A CPU is fastest while a batch's maps stay in its cache.
+# A CPU is fastest while a batch's maps stay in its cache, so it filters one slice at a time.
 _BATCH_PIXELS = {"cpu": 1, "cuda": 2**23}
 _BATCH_CLIPS = {"cpu": 4, "cuda": 1024}
 
 
 def bands(slices: np.ndarray, settings: Sonification | None = None) -> np.ndarray:
-    """The loudness of each channel over time, (..., channels, frames), for slices (..., rows, columns)."""
+    """Computes how loud each channel's tone is over time. These are the magnitudes that `sonify` turns into sound.
+
+    Args:
+        slices: One slice (rows, columns), or several (..., rows, columns), on any scale of intensity.
+        settings: The filter bank, the path and the number of frames. The default is `Sonification()`.
+
+    Returns:
+        A float32 array of (..., channels, frames). The largest value of each slice is 1.
+
+    Raises:
+        BadFile: A slice is blank, has NaN or infinite pixels, or has fewer pixels than the sound has frames.
+
+    Example:
+        >>> import alzray
+        >>> import numpy as np
+        >>> slices = np.random.default_rng(0).random((3, 64, 64))
+        >>> alzray.bands(slices).shape
+        (3, 24, 313)
+    """
     settings = settings or Sonification()
     rows, columns = slices.shape[-2:]
     if rows * columns < settings.frames:
         raise BadFile(f"a slice of {rows} x {columns} pixels is too small to fill {settings.frames} frames of sound")
     device = default_device()
     path = _path(rows, columns, settings.order, device)
-    size, longer = divmod(len(path), settings.frames)  # the first pieces take a pixel more, as in `array_split`
+    batch_size = max(1, _BATCH_PIXELS[device.type] // (rows * columns))
     result = []
-    for batch in _batches(slices.reshape(-1, rows, columns), max(1, _BATCH_PIXELS[device.type] // (rows * columns))):
+    for batch in _batches(slices.reshape(-1, rows, columns), batch_size):
         maps = gabor_maps(unit_range(batch), settings).flatten(2)
-        ordered, cut = maps.gather(2, path.expand_as(maps)), longer * (size + 1)
-        pieces = ordered[..., :cut].unflatten(2, (longer, size + 1)), ordered[..., cut:].unflatten(2, (-1, size))
-        means = torch.cat([piece.mean(dim=3) for piece in pieces], dim=2)
-        result.append((means / means.amax(dim=(1, 2), keepdim=True)).cpu().numpy())
+        along_path = maps.gather(2, path.expand_as(maps))
+        loudness = _frame_means(along_path, settings.frames)
+        peaks = loudness.amax(dim=(1, 2), keepdim=True)
+        result.append((loudness / peaks).cpu().numpy())
     return np.concatenate(result).reshape(*slices.shape[:-2], -1, settings.frames)
 
 
 def sonify(slices: np.ndarray, settings: Sonification | None = None) -> np.ndarray:
-    """Waveforms (..., samples) at 16 kHz with a peak of 1, for slices (..., rows, columns)."""
+    """Turns each slice into a sound. The same slice and settings always give the same sound.
+
+    Args:
+        slices: One slice (rows, columns), or several (..., rows, columns), on any scale of intensity.
+        settings: The filter bank, the path, the tones and the duration. The default is `Sonification()`.
+
+    Returns:
+        A float32 array of (..., samples) at 16 kHz. Each waveform has a peak of 1.
+
+    Raises:
+        BadFile: A slice is blank, has NaN or infinite pixels, or has fewer pixels than the sound has frames.
+
+    Example:
+        >>> import alzray
+        >>> wave = alzray.sonify(alzray.read_picture("slice.png"))
+        >>> wave.shape
+        (80000,)
+        >>> alzray.write_wav(wave, "slice.wav")
+    """
     settings = settings or Sonification()
-    flat = slices.reshape(-1, *slices.shape[-2:])
-    magnitudes = bands(flat, settings)
-    phases = np.stack([_starting_phases(picture, magnitudes.shape[1:], settings.seed) for picture in flat])
-    size = _BATCH_CLIPS[default_device().type]
+    pictures = slices.reshape(-1, *slices.shape[-2:])
+    magnitudes = bands(pictures, settings)
+    phases = np.stack([_starting_phases(picture, magnitudes.shape[1:], settings.seed) for picture in pictures])
+    batch_size = _BATCH_CLIPS[default_device().type]
     result = []
-    for magnitude, phase in zip(_batches(magnitudes, size), _batches(phases, size), strict=True):
+    for magnitude, phase in zip(_batches(magnitudes, batch_size), _batches(phases, batch_size), strict=True):
         waves = griffin_lim(magnitude, phase, settings)
-        result.append((waves / waves.abs().amax(dim=1, keepdim=True)).cpu().numpy())
+        peaks = waves.abs().amax(dim=1, keepdim=True)
+        result.append((waves / peaks).cpu().numpy())
     return np.concatenate(result).reshape(*slices.shape[:-2], -1)
 
 
 def unit_range(batch: torch.Tensor) -> torch.Tensor:
-    low, high = batch.amin(dim=(1, 2), keepdim=True), batch.amax(dim=(1, 2), keepdim=True)
+    """Scales each slice of (batch, rows, columns) to run from 0 to 1."""
+    low = batch.amin(dim=(1, 2), keepdim=True)
+    high = batch.amax(dim=(1, 2), keepdim=True)
     if not torch.isfinite(high - low).all():
         raise BadFile("a slice has NaN or infinite pixels")
     if (low == high).any():
@@ -63,15 +102,29 @@ def unit_range(batch: torch.Tensor) -> torch.Tensor:
     return (batch - low) / (high - low)
 
 
+def _frame_means(along_path: torch.Tensor, frames: int) -> torch.Tensor:
+    """Averages (batch, channels, pixels) down to (batch, channels, frames).
+
+    If the pixels do not divide evenly, the first frames take one more each, as in `np.array_split`.
+    """
+    pixels_per_frame, long_count = divmod(along_path.shape[2], frames)
+    boundary = long_count * (pixels_per_frame + 1)
+    long_frames = along_path[..., :boundary].unflatten(2, (long_count, pixels_per_frame + 1))
+    short_frames = along_path[..., boundary:].unflatten(2, (-1, pixels_per_frame))
+    return torch.cat([long_frames.mean(dim=3), short_frames.mean(dim=3)], dim=2)
+
+
 def _batches(array: np.ndarray, size: int) -> Iterator[torch.Tensor]:
     for start in range(0, len(array), size):
-        yield torch.from_numpy(np.array(array[start : start + size], dtype=np.float32, order="C")).to(default_device())
+        batch = np.array(array[start : start + size], dtype=np.float32, order="C")
+        yield torch.from_numpy(batch).to(default_device())
 
 
 def _starting_phases(picture: np.ndarray, shape: tuple[int, ...], seed: int) -> np.ndarray:
     # Seeded by the slice itself, so neither its place in a batch nor the worker matters.
-    content = zlib.crc32(np.ascontiguousarray(picture, dtype=np.float32).data)
-    return 2 * np.pi * np.random.default_rng([seed, content]).random(shape, dtype=np.float32)
+    checksum = zlib.crc32(np.ascontiguousarray(picture, dtype=np.float32).data)
+    generator = np.random.default_rng([seed, checksum])
+    return 2 * np.pi * generator.random(shape, dtype=np.float32)
 
 
 @functools.lru_cache(maxsize=8)

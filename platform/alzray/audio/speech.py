@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,6 +25,14 @@ from alzray.audio.spectrum import (
 MEDIAN_WIDTH = 17  # frames and bins, for the harmonic and percussive parts
 _SHAPES = ("zero_crossings", "centroid_hz", "bandwidth_hz", "rolloff_hz", "flatness")
 _NOTES = ("C", "Cs", "D", "Ds", "E", "F", "Fs", "G", "Gs", "A", "As", "B")
+_A_HZ = 440
+_CHROMA_CENTRE_HZ = 880
+_CHROMA_SPREAD_OCTAVES = 2
+_SLOPE_WEIGHTS = np.arange(-4, 5) / 60  # they give the slope of a least-squares line through 9 frames
+_ROLLOFF_SHARE = 0.85
+_ONSET_MARGIN_DB = 1.0  # how far an onset's rise must exceed the mean rise around it
+_PITCH_REFERENCE_HZ = 100  # this pitch is 0 semitones
+_PITCH_PERCENTILES = (10, 25, 50, 75, 90)
 
 
 @dataclass(frozen=True)
@@ -32,43 +41,58 @@ class SpeechFeatures:
     mfcc: np.ndarray  # (coefficients, frames)
 
 
+@dataclass(frozen=True)
+class _SpectralMeasures:
+    mel_db: np.ndarray  # (frames, bands)
+    shapes: np.ndarray  # one row for each of `_SHAPES`, with a value per frame
+    mean_chroma: np.ndarray  # one value for each of `_NOTES`
+    harmonic_share: float
+
+
 def speech_features(wave: np.ndarray, mfcc_count: int = 20) -> SpeechFeatures:
-    mel_power, shapes, pitch_classes, harmonic, total = [], [], [], 0.0, 1e-20
-    for frames in frame_chunks(wave):
-        power = power_spectrum(frames)
-        magnitude = np.sqrt(power)
-        mel_power.append(power @ mel_filters())
-        shapes.append(_shapes(frames, power, magnitude))
-        pitch_classes.append(chroma(power).sum(axis=0))
-        harmonic += float((power * harmonic_mask(magnitude)).sum())
-        total += float(power.sum())
-    decibels = mel_decibels(np.concatenate(mel_power))
-    mfcc = cepstra(decibels, mfcc_count).T
-    delta = ndimage.correlate1d(mfcc, np.arange(-4, 5) / 60, mode="nearest")  # the slope of a line through 9 frames
-    series = {
-        **{f"mfcc{n}": row for n, row in enumerate(mfcc)},
-        **{f"delta{n}": row for n, row in enumerate(delta)},
-        **dict(zip(_SHAPES, np.concatenate(shapes, axis=1), strict=True)),
-    }
+    """Measures the spectrum, pitch and pauses of a recording of speech.
+
+    Args:
+        wave: Mono samples at 16 kHz, as `read_recording` returns them.
+        mfcc_count: How many mel-frequency cepstral coefficients to keep. There are 40 in all.
+
+    Returns:
+        A record with two fields. `summary` maps each feature's name to one number for the whole recording, which is NaN
+        if it is undefined, as the pitch of a whisper is. `mfcc` is an array of (mfcc_count, frames).
+
+    Example:
+        >>> import alzray
+        >>> import numpy as np
+        >>> tone = np.sin(2 * np.pi * 200 * np.arange(16_000) / 16_000)
+        >>> features = alzray.speech_features(tone)
+        >>> round(features.summary["pitch_p50_semitones"])  # above 100 Hz
+        12
+        >>> features.mfcc.shape
+        (20, 101)
+    """
+    spectral = _measure_spectrum(wave)
+    mfcc = cepstra(spectral.mel_db, mfcc_count).T
     duration_s = len(wave) / SAMPLE_RATE
-    summary = {
-        **{f"{name}_mean": values.mean() for name, values in series.items()},
-        **{f"{name}_sd": values.std() for name, values in series.items()},
-        **{
-            f"chroma_{n}": total / len(decibels) for n, total in zip(_NOTES, np.sum(pitch_classes, axis=0), strict=True)
-        },
-        "harmonic_share": harmonic / total,
-        "onsets_per_s": len(find_onsets(decibels)) / duration_s,
-        **_pitch_summary(pitch_hz(wave)),
-        **_pause_summary(np.diff(find_pauses(wave))[:, 0], duration_s),
-    }
+
+    summary = _series_summary(mfcc, spectral.shapes)
+    for note, strength in zip(_NOTES, spectral.mean_chroma, strict=True):
+        summary[f"chroma_{note}"] = strength
+    summary["harmonic_share"] = spectral.harmonic_share
+    summary["onsets_per_s"] = len(find_onsets(spectral.mel_db)) / duration_s
+    summary.update(_pitch_summary(pitch_hz(wave)))
+    summary.update(_pause_summary(find_pauses(wave), duration_s))
     return SpeechFeatures({name: float(value) for name, value in summary.items()}, mfcc)
 
 
 def windows(series: np.ndarray, length: int, most: int) -> np.ndarray:
-    """(windows, ..., length), spread over the whole last axis. A short series is padded by repeating it."""
+    """Cuts up to `most` windows, spread evenly over the last axis, as (windows, ..., length).
+
+    A series that is shorter than one window is repeated to fill it.
+    """
     total = series.shape[-1]
-    starts = np.linspace(0, max(0, total - length), min(most, -(-total // length))).astype(int)
+    count = min(most, math.ceil(total / length))
+    last_start = max(0, total - length)
+    starts = np.linspace(0, last_start, count).astype(int)
     return np.stack([series[..., (start + np.arange(length)) % total] for start in starts])
 
 
@@ -78,58 +102,102 @@ def zero_crossing_rate(frames: np.ndarray) -> np.ndarray:
 
 
 def chroma(power: np.ndarray) -> np.ndarray:
-    """(frames, 12) energy per pitch class, relative to each frame's strongest."""
+    """Gives the energy of each pitch class, as (frames, 12), relative to the strongest class in its frame."""
     energy = power @ _chroma_filters()
     return energy / np.maximum(energy.max(axis=1, keepdims=True), 1e-20)
 
 
 def harmonic_mask(magnitude: np.ndarray) -> np.ndarray:
     """The share of each (frame, bin) that is steady in time rather than flat across frequency."""
-    steady, flat = _running_median(magnitude.T).T ** 2, _running_median(magnitude) ** 2
+    steady = _running_median(magnitude.T).T ** 2
+    flat = _running_median(magnitude) ** 2
     return steady / np.maximum(steady + flat, 1e-30)
 
 
 def find_onsets(decibels: np.ndarray) -> np.ndarray:
     """The frames at which the mel spectrum rises most steeply, at least 0.1 s apart."""
-    rise = np.maximum(np.diff(decibels, axis=0, prepend=decibels[:1]), 0).mean(axis=1)
-    is_peak = rise == ndimage.maximum_filter1d(rise, FRAME_RATE // 5 + 1)
-    return np.flatnonzero(is_peak & (rise > ndimage.uniform_filter1d(rise, FRAME_RATE // 2) + 1.0))
+    change = np.diff(decibels, axis=0, prepend=decibels[:1])
+    rise = np.maximum(change, 0).mean(axis=1)
+    highest_nearby = ndimage.maximum_filter1d(rise, FRAME_RATE // 5 + 1)  # 0.1 s on either side
+    mean_nearby = ndimage.uniform_filter1d(rise, FRAME_RATE // 2)  # over 0.5 s
+    return np.flatnonzero((rise == highest_nearby) & (rise > mean_nearby + _ONSET_MARGIN_DB))
+
+
+def _measure_spectrum(wave: np.ndarray) -> _SpectralMeasures:
+    """Takes every spectral measure in one pass, so that the whole spectrogram is never in memory."""
+    mel_power = []
+    shapes = []
+    chroma_sums = []
+    harmonic_energy = 0.0
+    total_energy = 1e-20  # not 0, because it is divided by
+    for frames in frame_chunks(wave):
+        power = power_spectrum(frames)
+        magnitude = np.sqrt(power)
+        mel_power.append(power @ mel_filters())
+        shapes.append(_shapes(frames, power, magnitude))
+        chroma_sums.append(chroma(power).sum(axis=0))
+        harmonic_energy += float((power * harmonic_mask(magnitude)).sum())
+        total_energy += float(power.sum())
+    mel_db = mel_decibels(np.concatenate(mel_power))
+    return _SpectralMeasures(
+        mel_db=mel_db,
+        shapes=np.concatenate(shapes, axis=1),
+        mean_chroma=np.sum(chroma_sums, axis=0) / len(mel_db),
+        harmonic_share=harmonic_energy / total_energy,
+    )
 
 
 def _running_median(rows: np.ndarray) -> np.ndarray:
     # SciPy's filter has a fast path for 1D input only, so the padded rows are laid end to end.
     half = MEDIAN_WIDTH // 2
     padded = np.pad(rows, ((0, 0), (half, half)), mode="symmetric")
-    return ndimage.median_filter(padded.ravel(), MEDIAN_WIDTH).reshape(padded.shape)[:, half:-half]
+    medians = ndimage.median_filter(padded.ravel(), MEDIAN_WIDTH)
+    return medians.reshape(padded.shape)[:, half:-half]
 
 
 def _shapes(frames: np.ndarray, power: np.ndarray, magnitude: np.ndarray) -> np.ndarray:
+    """Measures each of `_SHAPES` in each frame, as (shapes, frames)."""
     cumulative = np.cumsum(magnitude, axis=1)
     total = np.maximum(cumulative[:, -1], 1e-20)
     centroid = magnitude @ FREQUENCIES_HZ / total
-    bandwidth = np.sqrt(np.maximum(magnitude @ FREQUENCIES_HZ**2 / total - centroid**2, 0))
-    rolloff = FREQUENCIES_HZ[(cumulative >= 0.85 * cumulative[:, -1:]).argmax(axis=1)]
+    mean_square_hz = magnitude @ FREQUENCIES_HZ**2 / total
+    bandwidth = np.sqrt(np.maximum(mean_square_hz - centroid**2, 0))
+    past_rolloff = cumulative >= _ROLLOFF_SHARE * cumulative[:, -1:]
+    rolloff = FREQUENCIES_HZ[past_rolloff.argmax(axis=1)]
     floored = np.maximum(power, 1e-10)
     flatness = np.exp(np.log(floored).mean(axis=1)) / floored.mean(axis=1)
     return np.array([zero_crossing_rate(frames), centroid, bandwidth, rolloff, flatness], dtype=np.float32)
 
 
+def _series_summary(mfcc: np.ndarray, shapes: np.ndarray) -> dict[str, float]:
+    """Gives the mean and the standard deviation of each measure that has a value per frame."""
+    deltas = ndimage.correlate1d(mfcc, _SLOPE_WEIGHTS, mode="nearest")
+    series = {f"mfcc{number}": row for number, row in enumerate(mfcc)}
+    series.update({f"delta{number}": row for number, row in enumerate(deltas)})
+    series.update(zip(_SHAPES, shapes, strict=True))
+    means = {f"{name}_mean": values.mean() for name, values in series.items()}
+    deviations = {f"{name}_sd": values.std() for name, values in series.items()}
+    return means | deviations
+
+
 def _pitch_summary(pitch: np.ndarray) -> dict[str, float]:
-    semitones = 12 * np.log2(pitch / 100)
+    semitones = 12 * np.log2(pitch / _PITCH_REFERENCE_HZ)
     voiced = semitones[np.isfinite(semitones)]
     steps = np.abs(np.diff(semitones))
     steps = steps[np.isfinite(steps)]
-    percentiles = (10, 25, 50, 75, 90)
-    levels = np.percentile(voiced, percentiles) if len(voiced) else np.full(len(percentiles), np.nan)
-    return {
-        **{f"pitch_p{n}_semitones": level for n, level in zip(percentiles, levels, strict=True)},
-        "pitch_range_semitones": levels[-1] - levels[0],
-        "pitch_step_semitones": float(np.median(steps)) if len(steps) else np.nan,
-        "voiced_share": len(voiced) / len(pitch),
-    }
+    levels = np.percentile(voiced, _PITCH_PERCENTILES) if len(voiced) else np.full(len(_PITCH_PERCENTILES), np.nan)
+
+    summary = {}
+    for percentile, level in zip(_PITCH_PERCENTILES, levels, strict=True):
+        summary[f"pitch_p{percentile}_semitones"] = level
+    summary["pitch_range_semitones"] = levels[-1] - levels[0]
+    summary["pitch_step_semitones"] = float(np.median(steps)) if len(steps) else np.nan
+    summary["voiced_share"] = len(voiced) / len(pitch)
+    return summary
 
 
-def _pause_summary(lengths_s: np.ndarray, duration_s: float) -> dict[str, float]:
+def _pause_summary(pauses_s: np.ndarray, duration_s: float) -> dict[str, float]:
+    lengths_s = pauses_s[:, 1] - pauses_s[:, 0]
     return {
         "pause_share": lengths_s.sum() / duration_s,
         "pauses_per_s": len(lengths_s) / duration_s,
@@ -140,11 +208,15 @@ def _pause_summary(lengths_s: np.ndarray, duration_s: float) -> dict[str, float]
 
 @functools.cache
 def _chroma_filters() -> np.ndarray:
-    """(bins, 12). Each bin is shared among the notes that it spans, weighted towards the octaves around 880 Hz."""
+    """Builds (bins, 12) weights that share each bin among the notes it spans. The middle octaves count most."""
     hertz = np.maximum(FREQUENCIES_HZ, 1.0)[:, None]
-    notes_above_c = 12 * np.log2(hertz / 440) + 9
-    distance = (notes_above_c - np.arange(12) + 6) % 12 - 6
-    bin_width = np.maximum(12 * np.log2(1 + FREQUENCIES_HZ[1] / hertz), 1)
-    weights = np.exp(-2 * (distance / bin_width) ** 2)
-    weights *= np.exp(-0.5 * (np.log2(hertz / 880) / 2) ** 2) / np.linalg.norm(weights, axis=1, keepdims=True)
+    semitones_above_c = 12 * np.log2(hertz / _A_HZ) + _NOTES.index("A")
+    semitones_to_note = (semitones_above_c - np.arange(12) + 6) % 12 - 6  # in the nearest octave, so from -6 to 6
+    bin_width_hz = FREQUENCIES_HZ[1]
+    bin_width_semitones = np.maximum(12 * np.log2(1 + bin_width_hz / hertz), 1)
+    weights = np.exp(-2 * (semitones_to_note / bin_width_semitones) ** 2)
+
+    octaves_from_centre = np.log2(hertz / _CHROMA_CENTRE_HZ)
+    emphasis = np.exp(-0.5 * (octaves_from_centre / _CHROMA_SPREAD_OCTAVES) ** 2)
+    weights *= emphasis / np.linalg.norm(weights, axis=1, keepdims=True)
     return weights.astype(np.float32)

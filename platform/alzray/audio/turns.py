@@ -25,24 +25,33 @@ def read_chat(path: Path) -> Any:
 
 
 def read_turns(path: Path, speaker: str = "PAR") -> np.ndarray:
-    """Start and end, in seconds, of `speaker`'s turns: (turns, 2), in order and without overlap."""
+    """Reads the starts and ends of `speaker`'s turns in seconds, as (turns, 2), in order and without overlap."""
     try:
-        marked = _chat_marks(path) if path.suffix.lower() == ".cha" else _segmentation_marks(path)
+        marks = _chat_marks(path) if path.suffix.lower() == ".cha" else _segmentation_marks(path)
     except InputError as error:
         raise BadFile(*error.problems) from None
-    if not marked:
+    if not marks:
         raise BadFile(f"{path}: the transcript has no time marks; leave its cell empty to use the whole recording")
-    turns = sorted((start, end) for who, start, end in marked if who.upper() == speaker.upper() and end > start >= 0)
-    if not turns:
-        found = some(sorted({who for who, _, _ in marked}))
+    turns_ms = []
+    for who, start, end in marks:
+        if who.upper() == speaker.upper() and 0 <= start < end:
+            turns_ms.append((start, end))
+    if not turns_ms:
+        found = some(sorted({who for who, _, _ in marks}))
         raise BadFile(f"{path}: {speaker} has no timed turn. The speakers are {found}; set the input's `speaker`")
-    merged = [list(turns[0])]
-    for start, end in turns[1:]:
-        if start <= merged[-1][1]:
-            merged[-1][1] = max(merged[-1][1], end)
+    return np.array(_merge_overlaps(turns_ms)) / 1000
+
+
+def _merge_overlaps(turns: list[tuple[float, float]]) -> list[tuple[float, float]]:
+    first, *others = sorted(turns)
+    merged = [first]
+    for start, end in others:
+        last_start, last_end = merged[-1]
+        if start <= last_end:
+            merged[-1] = (last_start, max(last_end, end))
         else:
-            merged.append([start, end])
-    return np.array(merged) / 1000
+            merged.append((start, end))
+    return merged
 
 
 def _chat_marks(path: Path) -> list[tuple[str, float, float]]:

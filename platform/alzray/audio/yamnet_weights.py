@@ -14,15 +14,17 @@ from alzray.basics.files import atomic
 from alzray.basics.home import home
 
 HUB_HANDLE = "https://tfhub.dev/google/yamnet/1"
-_HOW = "or set the input's `weights` to a downloaded YAMNet folder or a .safetensors file"
+_OTHER_WAY = "or set the input's `weights` to a downloaded YAMNet folder or a .safetensors file"
 _CHECKPOINT_KEY = re.compile(r"_yamnet/layer_with_weights-(\d+)/(\w+)/\.ATTRIBUTES/VARIABLE_VALUE")
-_CONVOLUTIONS = ["layer1/conv", *(f"layer{n}/{kind}_conv" for n in range(2, 15) for kind in ("depthwise", "pointwise"))]
-_LAYERS = [*(name for convolution in _CONVOLUTIONS for name in (convolution, f"{convolution}/bn")), "dense"]
 _TENSOR_COUNT = 110
 
 
 def yamnet_weights(source: Path | None = None) -> Path:
-    """The safetensors file for `source`: such a file, a TensorFlow folder, or by default TF Hub's model."""
+    """Returns a safetensors file of YAMNet's weights, and imports them from TensorFlow first if it has to.
+
+    `source` is a safetensors file, a folder with a weights.safetensors, or a TensorFlow model's folder. Without it,
+    the model is fetched from TF Hub.
+    """
     if source is None:
         imported = home() / "weights" / "yamnet-tfhub.safetensors"
         if not imported.is_file():
@@ -30,21 +32,36 @@ def yamnet_weights(source: Path | None = None) -> Path:
         return imported
     if not source.exists():
         raise InputError(f"{source}: there are no YAMNet weights here. Name a YAMNet folder or a .safetensors file.")
-    if source.is_file() or (source := source / "weights.safetensors").is_file():
+    if source.is_file():
         return _checked(source)
-    checkpoint = _checkpoint_in(source.parent)
+    file_in_folder = source / "weights.safetensors"
+    if file_in_folder.is_file():
+        return _checked(file_in_folder)
+    checkpoint = _checkpoint_in(source)
     imported = home() / "weights" / f"yamnet-{content_digest(checkpoint.parent)}.safetensors"
     if not imported.is_file():
         _import_checkpoint(checkpoint, imported)
     return imported
 
 
+def _layer_names() -> list[str]:
+    """Names the layers that have weights, in the order in which a checkpoint numbers them."""
+    convolutions = ["layer1/conv"]
+    for layer in range(2, 15):
+        convolutions += [f"layer{layer}/depthwise_conv", f"layer{layer}/pointwise_conv"]
+    names = []
+    for convolution in convolutions:
+        names += [convolution, f"{convolution}/bn"]
+    return [*names, "dense"]
+
+
 def _download() -> Path:
-    hub = require_extra("tensorflow_hub", "yamnet", f"YAMNet's weights are fetched once from TF Hub ({_HOW}). That")
+    purpose = f"YAMNet's weights are fetched once from TF Hub ({_OTHER_WAY}). That"
+    hub = require_extra("tensorflow_hub", "yamnet", purpose)
     try:
         return Path(hub.resolve(HUB_HANDLE))
     except (OSError, ValueError) as error:
-        raise InputError(f"YAMNet could not be fetched from {HUB_HANDLE} ({error}). Try again, {_HOW}.") from None
+        raise InputError(f"YAMNet could not be fetched from {HUB_HANDLE} ({error}). Try again, {_OTHER_WAY}.") from None
 
 
 def _checkpoint_in(folder: Path) -> Path:
@@ -57,8 +74,13 @@ def _checkpoint_in(folder: Path) -> Path:
 def _import_checkpoint(checkpoint: Path, target: Path) -> None:
     tensorflow = require_extra("tensorflow", "yamnet", "Reading a TensorFlow checkpoint")
     reader = tensorflow.train.load_checkpoint(str(checkpoint))
-    keys = filter(None, map(_CHECKPOINT_KEY.fullmatch, reader.get_variable_to_shape_map()))
-    tensors = {f"{_LAYERS[int(key[1])]}/{key[2]}": reader.get_tensor(key[0]) for key in keys}
+    layer_names = _layer_names()
+    tensors = {}
+    for key in reader.get_variable_to_shape_map():
+        match = _CHECKPOINT_KEY.fullmatch(key)
+        if match:
+            layer_number, variable = match.groups()
+            tensors[f"{layer_names[int(layer_number)]}/{variable}"] = reader.get_tensor(key)
     if len(tensors) != _TENSOR_COUNT:
         raise InputError(f"{checkpoint}: has {len(tensors)} of YAMNet's {_TENSOR_COUNT} tensors, so it is not YAMNet.")
     with atomic(target) as draft:
@@ -71,6 +93,7 @@ def _checked(file: Path) -> Path:
             names = list(stored.keys())
     except SafetensorError as error:
         raise InputError(f"{file}: not a safetensors file ({error}).") from None
-    if len(names) != _TENSOR_COUNT or {name.rpartition("/")[0] for name in names} != set(_LAYERS):
+    layers = {name.rpartition("/")[0] for name in names}
+    if len(names) != _TENSOR_COUNT or layers != set(_layer_names()):
         raise InputError(f"{file}: these are not YAMNet's {_TENSOR_COUNT} tensors.")
     return file

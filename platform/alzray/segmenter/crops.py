@@ -16,13 +16,18 @@ from alzray.mri.resample import smooth
 from alzray.mri.temporal import CROP_SHAPE
 
 _WARP = TrainingSettings(rotate_degrees=10.0, elastic=0.02, shift=0.05)
+_ZOOM_RANGE = (0.9, 1.15)
 _BLURRED_SHARE = 0.2
+_MAX_BLUR_SIGMA_VOXELS = 1.3
+_MAX_LOG_GAMMA = 0.6
+_MAX_NOISE_SD = 0.04
 
 
 def to_crop_shape(volume: np.ndarray) -> np.ndarray:
-    """Centred in `CROP_SHAPE`, by cutting or by repeating the edge."""
+    """Centres `volume` in `CROP_SHAPE`, by cutting it or by repeating its edge."""
     for axis, side in enumerate(CROP_SHAPE):
-        volume = volume.take(np.arange(side) + (volume.shape[axis] - side) // 2, axis, mode="clip")
+        start = (volume.shape[axis] - side) // 2
+        volume = volume.take(start + np.arange(side), axis, mode="clip")
     return volume
 
 
@@ -38,18 +43,33 @@ class LabelledCrops:
         return len(self.images)
 
     def read(self, indices: np.ndarray) -> tuple[Batch, torch.Tensor]:
-        images, masks = (torch.from_numpy(part[indices, None]).float() for part in (self.images, self.masks))
+        images = torch.from_numpy(self.images[indices, None]).float()
+        masks = torch.from_numpy(self.masks[indices, None]).float()
         return Batch([images]), masks
 
     def augmented(self, batch: Batch, targets: torch.Tensor, seeds: Sequence[int]) -> tuple[Batch, torch.Tensor]:
-        """Pose, size, contrast, sharpness and noise vary as they do between people and scanners."""
-        draws = [np.random.default_rng(seed) for seed in seeds]
-        both = torch.cat([batch.arrays[0], targets], dim=1)
-        zoom = both.new_tensor(np.array([draw.uniform(0.9, 1.15, (1, 1, 1, 3)) for draw in draws]))
-        both = F.grid_sample(both, warp_grid(both, _WARP, draws) * zoom, padding_mode="border", align_corners=True)
-        images = []
-        for image, draw in zip(both[:, :1], draws, strict=True):
-            image = smooth(image, draw.uniform(0, 1.3, 3)) if draw.random() < _BLURRED_SHARE else image
-            noise = image.new_tensor(draw.standard_normal(image.shape, dtype=np.float32))
-            images.append(image ** float(np.exp(draw.uniform(-0.6, 0.6))) + draw.uniform(0, 0.04) * noise)
-        return Batch([torch.stack(images)]), both[:, 1:]
+        """Varies pose, size, contrast, sharpness and noise, as they vary between people and scanners."""
+        generators = [np.random.default_rng(seed) for seed in seeds]
+        images, masks = _vary_geometry(batch.arrays[0], targets, generators)
+        varied = [_vary_appearance(image, generator) for image, generator in zip(images, generators, strict=True)]
+        return Batch([torch.stack(varied)]), masks
+
+
+def _vary_geometry(
+    images: torch.Tensor, masks: torch.Tensor, generators: list[np.random.Generator]
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """Warps and zooms each image together with its mask."""
+    pairs = torch.cat([images, masks], dim=1)
+    zooms = np.array([generator.uniform(*_ZOOM_RANGE, size=(1, 1, 1, 3)) for generator in generators])
+    grid = warp_grid(pairs, _WARP, generators) * pairs.new_tensor(zooms)
+    pairs = F.grid_sample(pairs, grid, padding_mode="border", align_corners=True)
+    return pairs[:, :1], pairs[:, 1:]
+
+
+def _vary_appearance(image: torch.Tensor, generator: np.random.Generator) -> torch.Tensor:
+    if generator.random() < _BLURRED_SHARE:
+        image = smooth(image, generator.uniform(0, _MAX_BLUR_SIGMA_VOXELS, size=3))
+    noise = image.new_tensor(generator.standard_normal(image.shape, dtype=np.float32))
+    gamma = float(np.exp(generator.uniform(-_MAX_LOG_GAMMA, _MAX_LOG_GAMMA)))
+    noise_sd = generator.uniform(0, _MAX_NOISE_SD)
+    return image**gamma + noise_sd * noise

@@ -3,24 +3,19 @@
 from __future__ import annotations
 
 import os
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from alzray.basics.errors import InputError, did_you_mean, some
 from alzray.basics.files import write_text
 from alzray.basics.home import is_address
 from alzray.basics.text import format_yaml
-from alzray.cohort.dealing import strata
-from alzray.cohort.selection import meets
-from alzray.cohort.spec import Condition
 from alzray.importers.adni import import_adni
-from alzray.importers.download import Imported, ImportOptions, is_filled, list_files
+from alzray.importers.download import Imported, ImportOptions, list_files
 from alzray.importers.general import import_bids, import_folders
 from alzray.importers.oasis import import_oasis
+from alzray.importers.starter import starter_study
 from alzray.importers.talkbank import import_adress, import_pitt
 from alzray.store.outputs import Outputs, lasting_folder, starts_with
 from alzray.tables.files import read_table, write_rows
@@ -33,13 +28,7 @@ IMPORTERS = {
     "bids": import_bids,
     "folders": import_folders,
 }
-_LEAST_SUBJECTS = 3  # one to test, and two inner folds
-_SUBJECTS_FOR_FOLDS = 10
-_FILE_INPUTS: dict[str, dict[str, Any]] = {
-    "t1": {"kind": "mri", "spacing_mm": 4},
-    "image": {"kind": "image", "side": 64},
-    "recording": {"kind": "speech"},
-}
+_FORMULA_STARTS = ("=", "@", "+", "-")  # a spreadsheet takes a cell that starts so for a formula
 
 
 @dataclass(frozen=True)
@@ -52,46 +41,103 @@ class ImportResult:
 def import_cohort(
     source: str, root: str | Path, out: str | Path, overwrite: bool = False, **options: Any
 ) -> ImportResult:
-    """The starter study goes beside `out`, under the same name, unless a file is already there."""
+    """Turns a downloaded data set into a cohort file and a starter study. The download is never changed.
+
+    The starter study is written beside `out`, with the suffix `.yaml`, unless a file is already there.
+
+    Args:
+        source: The download's layout: "adni", "oasis", "pitt", "adress", "bids" or "folders".
+        root: The folder that holds the unpacked download.
+        out: The cohort's `.csv` file.
+        overwrite: Whether to replace a cohort file that an earlier import wrote.
+        **options: Each of these is read only by the importers that it names.
+
+            * window_days (adni, oasis): How many days a diagnosis or a measure may be from its scan. The default is
+              90 for ADNI and 180 for OASIS-3.
+            * horizon_months (adni): MCI is progressive if AD follows within this many months. The default is 36.
+            * task (pitt): The name of the task's folder. The default is "cookie".
+            * label (bids): The column that holds the diagnosis. The default is the first there is of diagnosis, dx,
+              group and cdr.
+            * subject_pattern (folders, required): A regular expression whose group finds the person's id in a
+              file's path below its class folder.
+
+    Returns:
+        The paths of the cohort and of the study, and a summary of what was found, left out and written. `study` is
+        None if there is no such file because too few subjects are labelled.
+
+    Raises:
+        InputError: If the source or an option is unknown or invalid, `root` or `out` is an address such as `s3://...`,
+            `out` is not a `.csv` file or may not be replaced, or `root` holds no visit in the layout of `source`.
+
+    Example:
+        >>> import alzray
+        >>> result = alzray.import_cohort("adni", "downloads/adni", "cohort.csv", window_days=60)
+        >>> print(result.summary)
+        >>> alzray.run(result.study, "runs/first")
+    """
     if source not in IMPORTERS:
         raise InputError(f"there is no importer '{source}'. {did_you_mean(source, IMPORTERS)}")
     if is_address(root) or is_address(out):
         raise InputError("import works on folders. Import first, then copy the download and the cohort to S3 together.")
     root, out = Path(root).absolute(), Path(out).absolute()
     study = out.with_suffix(".yaml")
+    _check_cohort_file(out, overwrite)
+
+    files = [file for file in list_files(root) if file != out]
+    imported = IMPORTERS[source](files, root, ImportOptions.parse(options))
+    lines = _findings(imported)
+    if not imported.rows:
+        problem = f"{root} holds no visit in the layout of {source}; docs/importing.md shows it."
+        raise InputError("\n".join([problem, *lines]))
+
+    _write_cohort(imported, out)
+    subjects = {row["subject"] for row in imported.rows}
+    lines.append(f"Wrote {out}: {len(imported.rows)} visits of {len(subjects)} subjects")
+    if study.exists():
+        lines.append(f"Kept {study}, which was already there")
+    else:
+        lines += _write_starter(imported, out, study)
+    return ImportResult(out, study if study.exists() else None, "\n".join(lines))
+
+
+def _check_cohort_file(out: Path, overwrite: bool) -> None:
     if out.suffix.lower() != ".csv":
         raise InputError(f"--out {out}: name a .csv file.")
-    if out.exists() and not overwrite:
+    if not out.exists():
+        return
+    if not overwrite:
         raise InputError(f"{out} exists. Name another file or, if an earlier import wrote it, pass --overwrite.")
-    if out.exists():
-        _outputs_beside(out).require_replaceable([out])  # now, or the download would be read without that table
-    imported = IMPORTERS[source]([file for file in list_files(root) if file != out], root, ImportOptions.parse(options))
+    # Checked before the download is read: if `out` is one of its tables, it would be read without that table.
+    _outputs_beside(out).require_replaceable([out])
+
+
+def _findings(imported: Imported) -> list[str]:
     lines = [f"Found: {line}" for line in imported.found]
-    lines += [
-        f"Left out: {len(items)}, {reason}: {some(dict.fromkeys(items), 3)}"
-        for reason, items in imported.left_out.items()
-    ]
-    if not imported.rows:
-        raise InputError(
-            "\n".join([f"{root} holds no visit in the layout of {source}; docs/importing.md shows it.", *lines])
-        )
+    for reason, items in imported.left_out.items():
+        examples = some(dict.fromkeys(items), 3)
+        lines.append(f"Left out: {len(items)}, {reason}: {examples}")
+    return lines
+
+
+def _write_cohort(imported: Imported, out: Path) -> None:
     folder = lasting_folder(out.parent).resolve()
     with _outputs_beside(out) as outputs:
         outputs.claim([out])
-        write_rows([{key: _cell(value, folder) for key, value in row.items()} for row in imported.rows], out)
-    lines.append(
-        f"Wrote {out}: {len(imported.rows)} visits of {len({row['subject'] for row in imported.rows})} subjects"
-    )
-    if study.exists():
-        lines.append(f"Kept {study}, which was already there")
-    elif starter := _starter(imported, out, lines):
-        write_text(study, format_yaml(starter))
-        lines.append(
-            f"Wrote {study}, with the classes in the order {', '.join(starter['label']['classes'])}; "
-            "the mildest must be first"
-        )
-        lines.append(f"Next: alzray check {study}")
-    return ImportResult(out, study if study.exists() else None, "\n".join(lines))
+        rows = [{column: _cell(value, folder) for column, value in row.items()} for row in imported.rows]
+        write_rows(rows, out)
+
+
+def _write_starter(imported: Imported, cohort: Path, study: Path) -> list[str]:
+    """Writes the starter study, if the cohort allows one. Returns the lines for the summary."""
+    table = read_table(cohort, ["subject"])
+    starter, lines = starter_study(imported, table, cohort)
+    if starter is None:
+        return lines
+    write_text(study, format_yaml(starter))
+    classes = ", ".join(starter["label"]["classes"])
+    lines.append(f"Wrote {study}, with the classes in the order {classes}; the mildest must be first")
+    lines.append(f"Next: alzray check {study}")
+    return lines
 
 
 def _outputs_beside(cohort: Path) -> Outputs:
@@ -102,63 +148,10 @@ def _outputs_beside(cohort: Path) -> Outputs:
 
 
 def _cell(value: Any, folder: Path) -> Any:
+    """The value as the cohort file holds it: a path relative to `folder`, and a whole number without `.0`."""
     if isinstance(value, Path):
         relative = os.path.relpath(value, folder)
-        return f"./{relative}" if relative.startswith(("=", "@", "+", "-")) else relative
-    return int(value) if isinstance(value, float) and value.is_integer() else value
-
-
-def _starter(imported: Imported, cohort: Path, lines: list[str]) -> dict[str, Any] | None:
-    given, table = imported.study, read_table(cohort, ["subject"])
-    kept = np.ones(len(table), dtype=bool)
-    for column, condition in given.get("filter", {}).items():
-        kept &= meets(table, column, Condition.parse(condition))
-    classes = dict(given["label"]["classes"])
-    while True:  # dropping a class can give its subjects to a milder one
-        member = np.array([kept & meets(table, given["label"]["column"], Condition.parse(c)) for c in classes.values()])
-        if len(classes) < 2:
-            lines.append(f"No starter study: it needs two classes with {_LEAST_SUBJECTS} subjects each")
-            return None
-        used = member.any(axis=0)
-        counts = np.bincount(strata(table.text("subject")[used], member.argmax(axis=0)[used]), minlength=len(classes))
-        if counts.min() >= _LEAST_SUBJECTS:
-            break
-        del classes[smallest := list(classes)[counts.argmin()]]
-        lines.append(f"Left out of the starter study: class {smallest}, with {counts.min()} subjects")
-    rows = [imported.rows[position] for position in np.flatnonzero(used)]
-    # An input that many visits lack, as in a part of a download, could leave a fold without a class.
-    common = {c for c in table.header if np.mean([is_filled(row.get(c)) for row in rows]) >= 0.8}
-    inputs = {
-        column: {**spec, "column": column, **given.get(column, {})}
-        for column, spec in _FILE_INPUTS.items()
-        if any(isinstance(row.get(column), Path) for row in rows)
-    }
-    if "recording" in inputs and any(row.get("transcript") for row in rows):
-        inputs["recording"]["transcript"] = "transcript"
-    if columns := [column for column in given.get("columns", []) if column in common]:
-        inputs["clinical"] = {"kind": "table", "columns": columns}
-    models: dict[str, Any] = {
-        name: {"family": "auto" if name in ("clinical", "recording") else "logistic", "inputs": [name]}
-        for name in inputs
-    }
-    if "t1" in inputs and "t1" not in common and len(inputs) > 1:
-        del models["t1"]
-        lines.append(
-            "The starter study has no model of the scans, since many visits lack one; add it when they are all there"
-        )
-    if len(models) > 1 and common >= inputs.keys() - {"clinical"}:
-        models["fused"] = {"family": "stack", "members": list(models)}
-    has_age = "age" in common and not table.words("age").any()
-    return {
-        "name": re.sub(r"[^\w-]+", "-", cohort.stem).strip("-") or "study",
-        "cohort": cohort.name,
-        "subject": "subject",
-        "label": given["label"] | {"classes": classes},
-        **({"filter": given["filter"]} if "filter" in given else {}),
-        "covariates": {role: role for role in ("age", "sex", "site") if role in common and (role != "age" or has_age)},
-        "inputs": inputs,
-        "models": models,
-        "evaluation": {"test": {"folds": 5}}
-        if counts.min() >= _SUBJECTS_FOR_FOLDS
-        else {"test": {"fraction": 0.2}, "inner_folds": 2},
-    }
+        return f"./{relative}" if relative.startswith(_FORMULA_STARTS) else relative
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    return value

@@ -9,10 +9,12 @@ from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 
-from alzray.importers.download import Imported
+from alzray.importers.download import Imported, scan_path
 
 VISIT_SPAN_DAYS = 45  # scans this close are one visit; ADNI's visits are three months apart or more
-_PLACE = re.compile(r"/(\d{3}_S_\d{4,5})/([^/]+)/(\d{4}-\d\d-\d\d)[^/]*/([IS]\d+)/[^/]+$")
+_PLACE = re.compile(
+    r"/(?P<subject>\d{3}_S_\d{4,5})/(?P<description>[^/]+)/(?P<date>\d{4}-\d\d-\d\d)[^/]*/(?P<image>[IS]\d+)/[^/]+$"
+)
 _T1 = re.compile(r"mp.?rage|^mpr|spgr|^mt1|(?<![a-z])t1", re.IGNORECASE)
 _NOT_A_HEAD = re.compile(r"mask|locali[sz]er|calibration|scout|survey|phantom", re.IGNORECASE)
 _CORRECTIONS = ("gradwarp", "b1_correction", "n3", "scaled")
@@ -29,41 +31,53 @@ class AdniScan:
 
     @property
     def rank(self) -> tuple[int, int, int, bool, str]:
-        """Most corrected, then not a repeat or accelerated, then earliest, then NIfTI before DICOM, then lowest id."""
+        """The sort key that puts a visit's preferred scan first.
+
+        That is the most corrected scan. Ties go to one that is neither a repeat nor accelerated, then to the earliest,
+        then to NIfTI over DICOM, then to the lowest image id.
+        """
         corrections = sum(step in self.description.lower() for step in _CORRECTIONS)
-        return (
-            -corrections,
-            len(_SECOND_BEST.findall(self.description)),
-            self.day,
-            self.path.is_dir(),
-            self.image.zfill(12),
-        )
+        drawbacks = len(_SECOND_BEST.findall(self.description))
+        is_dicom = self.path.is_dir()
+        return -corrections, drawbacks, self.day, is_dicom, self.image.zfill(12)
 
 
 def one_scan_per_visit(files: Iterable[Path], imported: Imported) -> list[AdniScan]:
     scans = sorted(_t1_scans(files, imported), key=lambda scan: (scan.subject, scan.day))
     imported.found.append(f"{len(scans)} T1 scans")
     chosen = []
-    for _, own in groupby(scans, key=lambda scan: scan.subject):
-        visits: list[list[AdniScan]] = []
-        for scan in own:
-            if not visits or scan.day - visits[-1][0].day > VISIT_SPAN_DAYS:
-                visits.append([])
-            visits[-1].append(scan)
-        for first, *others in (sorted(visit, key=lambda scan: scan.rank) for visit in visits):
-            chosen.append(first)
+    for _, subject_scans in groupby(scans, key=lambda scan: scan.subject):
+        for visit in _grouped_by_visit(subject_scans):
+            preferred, *others = sorted(visit, key=lambda scan: scan.rank)
+            chosen.append(preferred)
             for other in others:
                 imported.leave_out("another scan of the same visit was preferred", other.path.name)
     return chosen
 
 
+def _grouped_by_visit(scans: Iterable[AdniScan]) -> list[list[AdniScan]]:
+    """`scans` must be one subject's, in order of date."""
+    visits: list[list[AdniScan]] = []
+    for scan in scans:
+        if not visits or scan.day - visits[-1][0].day > VISIT_SPAN_DAYS:
+            visits.append([])
+        visits[-1].append(scan)
+    return visits
+
+
 def _t1_scans(files: Iterable[Path], imported: Imported) -> Iterator[AdniScan]:
-    for file in (file for file in files if file.name.lower().endswith((".nii", ".nii.gz", ".dcm"))):
-        if not (place := _PLACE.search(file.as_posix())):
+    for file in files:
+        if not file.name.lower().endswith((".nii", ".nii.gz", ".dcm")):
+            continue
+        place = _PLACE.search(file.as_posix())
+        if not place:
             imported.leave_out("scan not under <subject>/<description>/<date>/<image id>/", file.name)
-        elif not _T1.search(place[2]) or _NOT_A_HEAD.search(place[2]):
-            imported.leave_out("not a T1 head scan", place[2])
-        else:
-            image = named[1] if (named := re.search(r"_(I\d+)\.", file.name)) else place[4]
-            day = datetime.date.fromisoformat(place[3]).toordinal()
-            yield AdniScan(place[1], day, place[2], image, file.parent if file.suffix.lower() == ".dcm" else file)
+            continue
+        description = place["description"]
+        if not _T1.search(description) or _NOT_A_HEAD.search(description):
+            imported.leave_out("not a T1 head scan", description)
+            continue
+        id_in_name = re.search(r"_(I\d+)\.", file.name)
+        image = id_in_name[1] if id_in_name else place["image"]
+        day = datetime.date.fromisoformat(place["date"]).toordinal()
+        yield AdniScan(place["subject"], day, description, image, scan_path(file))

@@ -18,11 +18,14 @@ from alzray.tables.files import read_table
 from alzray.tables.table import Table
 
 T = TypeVar("T")
+YEAR_DAYS = 365.25
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 _LARGEST_TABLE_BYTES = 100_000_000  # far above any table that an importer knows
 
 
 class ImportOptions(Settings):
+    """The options of `import_cohort`, which describes each of them."""
+
     window_days: int | None = Field(None, ge=0)
     horizon_months: int = Field(36, ge=1)
     task: str = "cookie"
@@ -32,7 +35,7 @@ class ImportOptions(Settings):
 
 @dataclass
 class Imported:
-    """Every row has a `subject`. File cells are `Path`s."""
+    """What an importer made of a download. Every row has a `subject`, and a cell that names a file is a `Path`."""
 
     rows: list[dict[str, Any]] = field(default_factory=list)
     study: dict[str, Any] = field(default_factory=dict)  # what the starter study says about this data set
@@ -43,38 +46,51 @@ class Imported:
         self.left_out.setdefault(reason, []).append(str(what))
 
     def note_matches(self, columns: Iterable[str]) -> None:
+        """Notes how many visits have a value in each of `columns`."""
         filled = Counter(column for row in self.rows for column, value in row.items() if is_filled(value))
         self.found += [f"{filled[column]} of {len(self.rows)} visits have {column}" for column in columns]
 
 
 def is_filled(value: Any) -> bool:
-    return value not in (None, "") and not (isinstance(value, float) and math.isnan(value))
+    if isinstance(value, float):
+        return not math.isnan(value)
+    return value not in (None, "")
 
 
 def list_files(root: Path) -> list[Path]:
-    """Every visible file, in order. Of a folder of DICOM slices, only the first."""
+    """Lists every visible file, in order. A folder of DICOM slices is represented by its first slice."""
     if not root.is_dir():
         raise InputError(f"{root} is not a folder. Unpack the download, and name the folder that holds it.")
-    files, seen = [], set()
-    for folder, folders, names in os.walk(root.absolute(), followlinks=True):
-        if (real := os.path.realpath(folder)) in seen:
-            folders.clear()
+    files = []
+    seen_folders = set()
+    for folder, subfolders, names in os.walk(root.absolute(), followlinks=True):
+        real_folder = os.path.realpath(folder)
+        if real_folder in seen_folders:  # reached again through a link
+            subfolders.clear()
             continue
-        seen.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
+        seen_folders.add(real_folder)
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith((".", "__MACOSX")))
         visible = sorted(name for name in names if not name.startswith((".", "~$")))
         slices = [name for name in visible if name.lower().endswith(".dcm")]
-        files += [Path(folder, name) for name in (*slices[:1], *(n for n in visible if not n.lower().endswith(".dcm")))]
+        others = [name for name in visible if not name.lower().endswith(".dcm")]
+        files += [Path(folder, name) for name in slices[:1] + others]
     return files
+
+
+def scan_path(file: Path) -> Path:
+    """The path that a cohort gives for a listed file: the file itself or, for a DICOM slice, its folder."""
+    return file.parent if file.suffix.lower() == ".dcm" else file
 
 
 def find_tables(
     files: Iterable[Path], kinds: Mapping[str, Sequence[str]], imported: Imported
 ) -> dict[str, list[Table]]:
-    """Knows each table by its columns, since data sets rename their files. The first kind that fits is taken."""
+    """Recognises each table by its columns, since data sets rename their files. The first kind that fits wins."""
     expected = {column for columns in kinds.values() for column in columns}
     tables: dict[str, list[Table]] = {kind: [] for kind in kinds}
-    for file in (file for file in files if file.suffix.lower() in _TABLE_SUFFIXES):
+    for file in files:
+        if file.suffix.lower() not in _TABLE_SUFFIXES:
+            continue
         if file.stat().st_size > _LARGEST_TABLE_BYTES:
             imported.leave_out(f"table over {_LARGEST_TABLE_BYTES / 1e6:.0f} MB", file.name)
             continue
@@ -83,16 +99,27 @@ def find_tables(
         except InputError as error:
             imported.leave_out("unreadable table", error)
             continue
-        if kind := next((kind for kind, columns in kinds.items() if all(map(table.has, columns))), None):
-            tables[kind].append(table)
-            imported.found.append(f"{file.name}: {kind} table, {len(table)} rows")
-        else:
+        kind = _kind_of(table, kinds)
+        if kind is None:
             imported.leave_out("table with none of the known sets of columns", file.name)
+            continue
+        tables[kind].append(table)
+        imported.found.append(f"{file.name}: {kind} table, {len(table)} rows")
     return tables
 
 
+def _kind_of(table: Table, kinds: Mapping[str, Sequence[str]]) -> str | None:
+    for kind, columns in kinds.items():
+        if all(table.has(column) for column in columns):
+            return kind
+    return None
+
+
 def cells(table: Table, numeric: Mapping[str, str], worded: Mapping[str, str]) -> list[dict[str, Any]]:
-    """The table's rows under our column names. Columns that it lacks are skipped."""
+    """The table's rows under our column names.
+
+    `numeric` and `worded` map our names to the table's. A column that the table lacks is skipped.
+    """
     columns = {ours: table.numbers(theirs).tolist() for ours, theirs in numeric.items() if table.has(theirs)}
     columns |= {ours: list(table.text(theirs)) for ours, theirs in worded.items() if table.has(theirs)}
     return [{name: values[row] for name, values in columns.items()} for row in range(len(table))]
@@ -105,4 +132,6 @@ def nearest(dated: Iterable[tuple[int, T]], day: int, window_days: int) -> tuple
 
 
 def sex(word: str) -> str:
-    return word[:1].upper() if word[:1].upper() in ("F", "M") else ""
+    """Gives "F" or "M" for a word that starts with that letter, and "" for any other."""
+    initial = word[:1].upper()
+    return initial if initial in ("F", "M") else ""

@@ -9,7 +9,7 @@ from typing import Any
 
 from alzray.audio import RECORDING_SUFFIXES
 from alzray.basics.errors import InputError, did_you_mean
-from alzray.importers.download import Imported, ImportOptions, cells
+from alzray.importers.download import Imported, ImportOptions, cells, scan_path
 from alzray.mri.pictures import SUFFIXES as PICTURE_SUFFIXES
 from alzray.tables.files import read_table
 from alzray.tables.table import normal_name
@@ -21,6 +21,9 @@ _FILE_COLUMNS = {
 }
 _LABEL_COLUMNS = ("diagnosis", "dx", "group", "cdr")
 _SPLIT_FOLDERS = {"train", "training", "test", "testing", "val", "valid", "validation"}
+_BIDS_T1 = re.compile(r"_T1w\.nii(\.gz)?$")
+_BIDS_PLACE = re.compile(r"(?P<subject>sub-[^/]+)/(?:(?P<session>ses-[^/]+)/)?anat/[^/]+")
+# Patterns of class names, from the mildest class to the most severe.
 _BY_SEVERITY = (
     r"\b(cn|nc|hc|cu|nl)\b|control|(?<!ab)normal|(?<!un)healthy|^no",
     "smc|scd",
@@ -30,66 +33,109 @@ _BY_SEVERITY = (
     "moderate",
 )
 
+_RowsById = dict[str, dict[str, Any]]
+
 
 def import_bids(files: list[Path], root: Path, options: ImportOptions) -> Imported:
     imported = Imported()
     if not (root / "participants.tsv").is_file():
         raise InputError(f"{root} has no participants.tsv. Name the top folder of the BIDS data set.")
-    people = _keyed(root / "participants.tsv", "participant_id", "sub-")
-    sessions = {
-        f.parent.name: _keyed(f, "session_id", "ses-")
-        for f in files
-        if f.name.endswith("_sessions.tsv") and f.parent.parent == root
-    }
-    rows: dict[tuple[str, str], dict[str, Any]] = {}
-    for file in (file for file in files if re.search(r"_T1w\.nii(\.gz)?$", file.name)):
-        if not (place := re.fullmatch(r"(sub-[^/]+)/(?:(ses-[^/]+)/)?anat/[^/]+", file.relative_to(root).as_posix())):
-            imported.leave_out("not under sub-*/anat, as in derivatives", file.name)
-        elif (key := (place[1], place[2] or "")) in rows:
-            imported.leave_out("another scan of the same visit was preferred", file.name)
-        elif place[1] not in people:
-            imported.leave_out("not in participants.tsv", place[1])
-        else:
-            # A column of the sessions table is about that visit. Where it is empty, the person's value is not
-            # the visit's.
-            own, ids = sessions.get(key[0], {}), {"subject": key[0], "session": key[1]}
-            unknown = {column: "" for row in own.values() for column in row}
-            rows[key] = ids | people[key[0]] | unknown | own.get(key[1], {}) | ids | {"t1": file}
-    imported.rows = list(rows.values())
+    imported.rows = _bids_rows(files, root, imported)
     columns = {column for row in imported.rows for column in row}
-    label = normal_name(options.label) if options.label else next((c for c in _LABEL_COLUMNS if c in columns), "")
+    if options.label:
+        label = normal_name(options.label)
+    else:
+        label = next((column for column in _LABEL_COLUMNS if column in columns), "")
     if imported.rows and label not in columns:
         raise InputError(f"--label: name the column that holds the diagnosis. {did_you_mean(label, sorted(columns))}")
     imported.note_matches([label])
-    imported.study = {
-        "label": {"column": label, "classes": _mildest_first(row.get(label, "") for row in imported.rows)}
-    }
+    classes = _mildest_first(row.get(label, "") for row in imported.rows)
+    imported.study = {"label": {"column": label, "classes": classes}}
     return imported
+
+
+def _bids_rows(files: list[Path], root: Path, imported: Imported) -> list[dict[str, Any]]:
+    people = _rows_by_id(root / "participants.tsv", "participant_id", "sub-")
+    sessions_of = {}
+    for file in files:
+        if file.name.endswith("_sessions.tsv") and file.parent.parent == root:
+            sessions_of[file.parent.name] = _rows_by_id(file, "session_id", "ses-")
+
+    rows: dict[tuple[str, str], dict[str, Any]] = {}
+    for file in files:
+        if not _BIDS_T1.search(file.name):
+            continue
+        place = _BIDS_PLACE.fullmatch(file.relative_to(root).as_posix())
+        if not place:
+            imported.leave_out("not under sub-*/anat, as in derivatives", file.name)
+            continue
+        subject, session = place["subject"], place["session"] or ""
+        if (subject, session) in rows:
+            imported.leave_out("another scan of the same visit was preferred", file.name)
+        elif subject not in people:
+            imported.leave_out("not in participants.tsv", subject)
+        else:
+            row = _bids_row(subject, session, people[subject], sessions_of.get(subject, {}))
+            rows[subject, session] = row | {"t1": file}
+    return list(rows.values())
+
+
+def _bids_row(subject: str, session: str, person: dict[str, Any], sessions: _RowsById) -> dict[str, Any]:
+    ids = {"subject": subject, "session": session}
+    row = ids | person
+    # A column of the sessions table is about one visit, so the person's value never fills a gap in it.
+    for any_session in sessions.values():
+        row |= dict.fromkeys(any_session, "")
+    row |= sessions.get(session, {})
+    return row | ids  # again, since the tables may have columns of these names
 
 
 def import_folders(files: list[Path], root: Path, options: ImportOptions) -> Imported:
-    pattern, imported = _subject_pattern(options.subject_pattern), Imported()
+    pattern = _subject_pattern(options.subject_pattern)
+    imported = Imported()
     for file in files:
-        parts = [part for part in file.relative_to(root).parts if part.lower() not in _SPLIT_FOLDERS]
-        column = next((name for name, suffixes in _FILE_COLUMNS.items() if file.name.lower().endswith(suffixes)), None)
+        column = _file_column(file)
         if column is None:
-            if file.suffix.lower() != ".img":  # which its .hdr stands for
+            if file.suffix.lower() != ".img":  # an Analyze scan is listed by its .hdr
                 imported.leave_out("not a scan, picture or recording", file.name)
-        elif len(parts) < 2:
+            continue
+        parts = [part for part in file.relative_to(root).parts if part.lower() not in _SPLIT_FOLDERS]
+        if len(parts) < 2:
             imported.leave_out("not in a class's folder", file.name)
-        elif not (found := pattern.search("/".join(parts[1:]))) or not found[min(1, pattern.groups)]:
+            continue
+        class_name, *below_class = parts
+        subject = _find_subject(pattern, "/".join(below_class))
+        if not subject:
             imported.leave_out("--subject-pattern does not match", file.name)
-        else:
-            path = file.parent if file.suffix.lower() == ".dcm" else file
-            imported.rows.append({"subject": found[min(1, pattern.groups)], "class": parts[0], column: path})
-    imported.study = {"label": {"column": "class", "classes": _mildest_first(row["class"] for row in imported.rows)}}
+            continue
+        imported.rows.append({"subject": subject, "class": class_name, column: scan_path(file)})
+    classes = _mildest_first(row["class"] for row in imported.rows)
+    imported.study = {"label": {"column": "class", "classes": classes}}
     return imported
 
 
-def _keyed(file: Path, key: str, prefix: str) -> dict[str, dict[str, Any]]:
-    table = read_table(file, [key])
-    rows = cells(table, {}, {normal_name(name): name for name in table.header if name and normal_name(name) != key})
-    return {prefix + id_.removeprefix(prefix): row for id_, row in zip(table.text(key), rows, strict=True)}
+def _file_column(file: Path) -> str | None:
+    for column, suffixes in _FILE_COLUMNS.items():
+        if file.name.lower().endswith(suffixes):
+            return column
+    return None
+
+
+def _find_subject(pattern: re.Pattern[str], path: str) -> str | None:
+    """What the pattern's first group matches or, if it has no group, the whole match."""
+    match = pattern.search(path)
+    if not match:
+        return None
+    return match[1] if pattern.groups else match[0]
+
+
+def _rows_by_id(file: Path, id_column: str, prefix: str) -> _RowsById:
+    """A BIDS table's rows. Every id gets `prefix`, whether or not the table spells it out."""
+    table = read_table(file, [id_column])
+    columns = {normal_name(name): name for name in table.header if name and normal_name(name) != id_column}
+    rows = cells(table, {}, columns)
+    ids = [prefix + id_.removeprefix(prefix) for id_ in table.text(id_column)]
+    return dict(zip(ids, rows, strict=True))
 
 
 def _subject_pattern(given: str | None) -> re.Pattern[str]:
@@ -106,10 +152,14 @@ def _subject_pattern(given: str | None) -> re.Pattern[str]:
 
 
 def _mildest_first(names: Iterable[str]) -> dict[str, list[str]]:
-    def severity(name: str) -> int:
-        return next(
-            (rank for rank, words in enumerate(_BY_SEVERITY) if re.search(words, name.lower())), len(_BY_SEVERITY)
-        )
-
+    """A study's `classes`: one for each distinct name, in order of severity."""
     spellings = {normal_name(name): name for name in sorted(set(names) - {""})}
-    return {name: [name] for name in sorted(spellings.values(), key=severity)}
+    return {name: [name] for name in sorted(spellings.values(), key=_severity)}
+
+
+def _severity(name: str) -> int:
+    """A name that fits no pattern counts as the most severe."""
+    for rank, pattern in enumerate(_BY_SEVERITY):
+        if re.search(pattern, name.lower()):
+            return rank
+    return len(_BY_SEVERITY)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from alzray.basics.errors import InputError
-from alzray.importers.download import Imported, ImportOptions, cells, find_tables, is_filled, nearest, sex
+from alzray.importers.download import YEAR_DAYS, Imported, ImportOptions, cells, find_tables, is_filled, nearest, sex
 from alzray.tables.table import Table
 
 _KINDS = {
@@ -25,7 +26,7 @@ _NUMBERS = {
     "etiv": "eTIV",
     "nwbv": "nWBV",
 }
-# For each release, where its T1 scans are, the preferred place first. The group is the session.
+# For each release, where its T1 scans are, the preferred place first. A pattern's group finds the session.
 _SCANS = {
     "OASIS-1": (
         r"/(OAS1_\d+_MR\d+)/PROCESSED/MPRAGE/SUBJ_111/[^/]+\.hdr$",
@@ -35,6 +36,9 @@ _SCANS = {
     "OASIS-3": (r"/(OAS3\d+_MR_d\d+)/.*_T1w\.nii(?:\.gz)?$",),
 }
 _WINDOW_DAYS = 180
+_SEX_CODES = {"1": "M", "2": "F"}  # in OASIS-3
+
+_Ratings = dict[str, list[tuple[int, dict[str, Any]]]]  # by subject: the day of each CDR, and its row
 
 
 def import_oasis(files: list[Path], root: Path, options: ImportOptions) -> Imported:
@@ -49,13 +53,12 @@ def import_oasis(files: list[Path], root: Path, options: ImportOptions) -> Impor
             "Import one from a folder of its own."
         )
     release = releases[0]
-    scans = _scans(files, _SCANS[release], imported)
+    scans = _scans_by_session(files, _SCANS[release], imported)
     if release == "OASIS-3":
-        imported.rows = _third(
-            tables, scans, _WINDOW_DAYS if options.window_days is None else options.window_days, imported
-        )
+        window = _WINDOW_DAYS if options.window_days is None else options.window_days
+        imported.rows = _oasis3_rows(tables, scans, window, imported)
     else:
-        imported.rows = _first_or_second(tables[release], scans, imported)
+        imported.rows = _oasis1_or_2_rows(tables[release], scans, imported)
     imported.note_matches(["cdr", "t1"])
     imported.study = {
         "label": {"column": "cdr", "classes": {"CN": [0], "impaired": {"min": 0.5}}},
@@ -68,64 +71,98 @@ def import_oasis(files: list[Path], root: Path, options: ImportOptions) -> Impor
     return imported
 
 
-def _scans(files: list[Path], patterns: tuple[str, ...], imported: Imported) -> dict[str, Path]:
+def _scans_by_session(files: list[Path], patterns: tuple[str, ...], imported: Imported) -> dict[str, Path]:
     scans: dict[str, Path] = {}
     for pattern in patterns:
         for file in files:
-            if (found := re.search(pattern, file.as_posix())) and scans.setdefault(found[1], file) != file:
+            match = re.search(pattern, file.as_posix())
+            if not match:
+                continue
+            session = match[1]
+            if session not in scans:
+                scans[session] = file
+            elif scans[session] != file:
                 imported.leave_out("another scan of the same visit was preferred", file.name)
     return scans
 
 
-def _first_or_second(tables: list[Table], scans: dict[str, Path], imported: Imported) -> list[dict[str, Any]]:
+def _oasis1_or_2_rows(tables: list[Table], scans: dict[str, Path], imported: Imported) -> list[dict[str, Any]]:
     rows: dict[str, dict[str, Any]] = {}
     for table in tables:
+        is_oasis2 = table.has("MRI ID")
         # OASIS-2 has years of education, and OASIS-1 a level from 1 to 5 under the same name.
-        education, session_id = ("education", "MRI ID") if table.has("MRI ID") else ("education_level", "ID")
-        for row in cells(table, _NUMBERS | {education: "Educ"}, {"session": session_id, "sex": "M/F"}):
+        education = "education" if is_oasis2 else "education_level"
+        session_column = "MRI ID" if is_oasis2 else "ID"
+        for row in cells(table, _NUMBERS | {education: "Educ"}, {"session": session_column, "sex": "M/F"}):
             session = row["session"].upper()
-            if not (named := re.fullmatch(r"(OAS\d_\d+)_MR(\d+)", session)):
+            match = re.fullmatch(r"(?P<subject>OAS\d_\d+)_MR(?P<visit>\d+)", session)
+            if not match:
                 imported.leave_out("row without a session id such as OAS1_0001_MR1", row["session"])
-            else:
-                own = {
+            elif session not in rows:
+                rows[session] = {
+                    "subject": match["subject"],
+                    **row,
                     "session": session,
-                    "visit": int(named[2]),
+                    "visit": int(match["visit"]),
                     "sex": sex(row.get("sex", "")),
                     "t1": scans.get(session),
                 }
-                rows.setdefault(session, {"subject": named[1]} | row | own)
     for session in sorted(scans.keys() - rows.keys()):
         imported.leave_out("scan with no row in the table", session)
     return list(rows.values())
 
 
-def _third(
+def _oasis3_rows(
     tables: dict[str, list[Table]], scans: dict[str, Path], window: int, imported: Imported
 ) -> list[dict[str, Any]]:
-    history = defaultdict(list)
-    for table in tables["OASIS-3"]:
-        for row in cells(
-            table,
-            {"day": "days_to_visit", "cdr": "CDRTOT", "age": "age at visit", "mmse": "MMSE"},
-            {"subject": "OASISID"},
-        ):
-            if is_filled(row["day"]) and is_filled(row["cdr"]):
-                history[row["subject"].upper()].append((int(row["day"]), row))
-    people = {
-        row.pop("subject").upper(): row | {"sex": {"1": "M", "2": "F"}.get(row["sex"], sex(row["sex"]))}
-        for table in tables["OASIS-3 demographics"]
-        for row in cells(table, {"education": "EDUC"}, {"subject": "OASISID", "sex": "GENDER"})
-    }
-    visits: list[tuple[str, int, Path | None]] = [
-        (session.partition("_")[0], int(session.rpartition("_d")[2]), scan) for session, scan in scans.items()
-    ]
+    ratings = _oasis3_ratings(tables["OASIS-3"])
+    people = _oasis3_people(tables["OASIS-3 demographics"])
     rows = []
-    for subject, day, scan in visits or [(subject, day, None) for subject, own in history.items() for day, _ in own]:
-        rated, row = nearest(history[subject], day, window) or (day, {})
-        if not row:
+    for subject, day, scan in _oasis3_visits(scans, ratings):
+        row: dict[str, Any] = {"subject": subject}
+        rated = nearest(ratings.get(subject, []), day, window)
+        if rated:
+            rating_day, rating = rated
+            row |= rating
+            if "age" in rating:
+                row["age"] = round(rating["age"] + (day - rating_day) / YEAR_DAYS, 1)
+        else:
             imported.leave_out(f"no CDR within {window} days (the row stays, unlabelled)", f"{subject} day {day}")
-        age = {"age": round(row["age"] + (day - rated) / 365.25, 1)} if "age" in row else {}
-        rows.append(
-            {"subject": subject} | row | people.get(subject, {}) | age | {"subject": subject, "day": day, "t1": scan}
-        )
+        row |= people.get(subject, {})
+        row |= {"day": day, "t1": scan}
+        rows.append(row)
     return rows
+
+
+def _oasis3_ratings(tables: list[Table]) -> _Ratings:
+    numeric = {"day": "days_to_visit", "cdr": "CDRTOT", "age": "age at visit", "mmse": "MMSE"}
+    ratings = defaultdict(list)
+    for table in tables:
+        for row in cells(table, numeric, {"subject": "OASISID"}):
+            subject = row.pop("subject").upper()
+            if is_filled(row["day"]) and is_filled(row["cdr"]):
+                ratings[subject].append((int(row["day"]), row))
+    return ratings
+
+
+def _oasis3_people(tables: list[Table]) -> dict[str, dict[str, Any]]:
+    people = {}
+    for table in tables:
+        for row in cells(table, {"education": "EDUC"}, {"subject": "OASISID", "sex": "GENDER"}):
+            subject = row.pop("subject").upper()
+            row["sex"] = _SEX_CODES.get(row["sex"], sex(row["sex"]))
+            people[subject] = row
+    return people
+
+
+def _oasis3_visits(scans: dict[str, Path], ratings: _Ratings) -> Iterator[tuple[str, int, Path | None]]:
+    """The subject, day and scan of each scanned visit or, if the download has only tables, of each rated one."""
+    if scans:
+        for session, scan in scans.items():  # a session is named like OAS30001_MR_d0129
+            subject = session.partition("_")[0]
+            day = int(session.rpartition("_d")[2])
+            yield subject, day, scan
+    else:
+        for subject, history in ratings.items():
+            for day, _ in history:
+                yield subject, day, None

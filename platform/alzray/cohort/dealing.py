@@ -11,7 +11,8 @@ from alzray.tables.table import normal_name
 
 def strata(subjects: np.ndarray, labels: np.ndarray) -> pd.Series:
     """Each subject's most severe class."""
-    return pd.Series(labels, index=pd.Index(subjects, dtype=object, name="subject")).groupby(level=0).max()
+    index = pd.Index(subjects, dtype=object, name="subject")
+    return pd.Series(labels, index=index).groupby(level=0).max()
 
 
 def deal(classes: pd.Series, folds: int, seed: object) -> pd.Series:
@@ -21,13 +22,16 @@ def deal(classes: pd.Series, folds: int, seed: object) -> pd.Series:
 
 
 def set_aside(classes: pd.Series, fraction: float, seed: object) -> pd.Series:
-    """True for `fraction` of each class: at least one subject, and never all."""
+    """Marks `fraction` of each class as True. That is at least one subject, but never the whole class."""
     shuffled = _shuffled(classes, seed)
-    sizes = shuffled.map(shuffled.value_counts())
-    wanted = np.minimum(np.maximum(np.round(sizes * fraction), 1), sizes - 1)
-    return (shuffled.groupby(shuffled).cumcount() < wanted).reindex(classes.index)
+    class_sizes = shuffled.map(shuffled.value_counts())
+    at_least_one = np.maximum(np.round(class_sizes * fraction), 1)
+    wanted = np.minimum(at_least_one, class_sizes - 1)
+    place_in_class = shuffled.groupby(shuffled).cumcount()
+    return (place_in_class < wanted).reindex(classes.index)
 
 
 def _shuffled(classes: pd.Series, seed: object) -> pd.Series:
-    order = np.lexsort(([digest(seed, normal_name(subject)) for subject in classes.index], classes.to_numpy()))
-    return classes.iloc[order]
+    """Sorts by class, and within a class by a hash of the id and the seed."""
+    hashes = [digest(seed, normal_name(subject)) for subject in classes.index]
+    return classes.iloc[np.lexsort((hashes, classes.to_numpy()))]

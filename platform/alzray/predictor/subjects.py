@@ -14,27 +14,31 @@ from typing import Any
 from alzray.basics.home import home, private_home
 from alzray.cohort.people import oasis_releases, person_key, without_visit
 
+_KEY_FILE = "subject.key"
 _OASIS_IDS = ("OAS1_{:04d}", "OAS2_{:04d}", "OAS3{:04d}")
+_OASIS_NUMBERS = range(1, 1500)
 
 
 def describe_subjects(subjects: Iterable[str]) -> dict[str, Any]:
     """What a model stores of its training subjects' ids, if they have any."""
-    ids = {subject.rpartition("/")[2] for subject in subjects}
+    ids = {_without_cohort(subject) for subject in subjects}
     if not ids:
         return {"subjects": [], "key_check": []}
-    stems = set(map(without_visit, ids))
-    key = _subject_key(create=True)
+    stems = {without_visit(id_) for id_ in ids}
+    # If ids share a stem, then their endings tell people apart, and are not visits.
+    if len(stems) == len(ids):
+        ids |= stems
+    _create_subject_key()
+    key = _subject_key()
     assert key
-    return {
-        # If ids share a stem, then their endings tell people apart, and are not visits.
-        "subjects": sorted({_hash(id_, key) for id_ in (ids | stems if len(stems) == len(ids) else ids)}),
-        "key_check": [_hash("", key)],
-    }
+    return {"subjects": sorted({_hash(id_, key) for id_ in ids}), "key_check": [_hash("", key)]}
 
 
 def trained_on(subjects: Sequence[str], training: Mapping[str, Any]) -> list[str]:
-    """yes, no, or unknown: without an id or the key of the machine that trained it, for a training id with an
-    unusual ending, and across OASIS's releases.
+    """Answers "yes", "no" or "unknown" for each subject.
+
+    It is unknown if the subject has no id, if the model was trained under another key, if the id is a training id with
+    an unusual ending, or if the model learnt from another release of OASIS.
     """
     key = _subject_key()
     if key is None or [_hash("", key)] != training["key_check"]:
@@ -46,9 +50,9 @@ def trained_on(subjects: Sequence[str], training: Mapping[str, Any]) -> list[str
 
     @functools.cache
     def trained_releases() -> set[str]:
-        return oasis_releases(
-            filter(is_known, (form.format(number) for form in _OASIS_IDS for number in range(1, 1500)))
-        )
+        # The model holds only hashes, so every possible id of OASIS is tried.
+        possible_ids = (form.format(number) for form in _OASIS_IDS for number in _OASIS_NUMBERS)
+        return oasis_releases(filter(is_known, possible_ids))
 
     def answer(id_: str) -> str:
         if not id_:
@@ -56,22 +60,35 @@ def trained_on(subjects: Sequence[str], training: Mapping[str, Any]) -> list[str
         if is_known(id_) or is_known(without_visit(id_)):
             return "yes"
         pieces = person_key(id_).split()
-        if any(is_known(" ".join(pieces[:count])) for count in range(1, len(pieces))):  # a visit, or a site's person
-            return "unknown"
+        beginnings = (" ".join(pieces[:count]) for count in range(1, len(pieces)))
+        if any(is_known(beginning) for beginning in beginnings):
+            return "unknown"  # the rest of the id could name a visit, or another person at the same site
         releases = oasis_releases([id_])
-        return "unknown" if releases and trained_releases() - releases else "no"
+        if releases and not trained_releases().issubset(releases):
+            return "unknown"
+        return "no"
 
-    return [answer(subject.rpartition("/")[2]) for subject in subjects]
+    return [answer(_without_cohort(subject)) for subject in subjects]
 
 
-def _subject_key(create: bool = False) -> bytes | None:
+def _without_cohort(subject: str) -> str:
+    return subject.rpartition("/")[2]
+
+
+def _subject_key() -> bytes | None:
     """The secret behind the hashes. It never enters a model, so that ids cannot be guessed from one."""
-    file = home() / "subject.key"
-    if create and not file.is_file():
-        with tempfile.NamedTemporaryFile(dir=private_home(), buffering=0) as draft, suppress(FileExistsError):
-            draft.write(secrets.token_hex(32).encode())
-            os.link(draft.name, file)  # unlike a rename, this cannot replace a key that another run has just made
+    file = home() / _KEY_FILE
     return file.read_bytes() if file.is_file() else None
+
+
+def _create_subject_key() -> None:
+    """Does nothing if there is a key already."""
+    file = home() / _KEY_FILE
+    if file.is_file():
+        return
+    with tempfile.NamedTemporaryFile(dir=private_home(), buffering=0) as draft, suppress(FileExistsError):
+        draft.write(secrets.token_hex(32).encode())
+        os.link(draft.name, file)  # unlike a rename, this cannot replace a key that another run has just made
 
 
 def _hash(id_: str, key: bytes) -> str:

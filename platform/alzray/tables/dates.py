@@ -1,4 +1,4 @@
-"""A column of dates, in whichever one order its cells allow."""
+"""Reads a column of dates. Its cells must all have day and month in the same order."""
 
 from __future__ import annotations
 
@@ -12,31 +12,49 @@ _YEAR_FIRST = ("%Y-%m-%d", "%Y%m%d")
 _NAMED_MONTH = ("%d-%b-%Y", "%d-%b-%y", "%d-%B-%Y", "%b-%d-%Y", "%B-%d-%Y")
 _MONTH_FIRST = ("%m-%d-%Y", "%m-%d-%y")
 _DAY_FIRST = ("%d-%m-%Y", "%d-%m-%y")
+_MISSING_CODES = ["-1", "-4"]  # as in ADNI
+_EARLIEST_YEAR = 1900
 
 
 def read_dates(table: Table, column: str) -> np.ndarray:
-    """NaT where empty. A column that reads as well day first as month first is refused."""
+    """An empty cell becomes NaT. A column that could be either day first or month first is refused."""
     original = pd.Series(table.text(column), dtype=object)
-    text = original.str.replace(r"[ T]\d{1,2}:\d\d.*$", "", regex=True).str.replace(r"[/., ]+", "-", regex=True)
-    text = text.where(~text.isin(["-1", "-4"]), "")
-    readings = [_parsed(text, (*_YEAR_FIRST, *_NAMED_MONTH, *order)) for order in (_MONTH_FIRST, _DAY_FIRST)]
-    failures = [dates.isna() & (text != "") for dates in readings]
-    whole = [dates for dates, failed in zip(readings, failures, strict=True) if not failed.any()]
-    if not whole:
-        row = min(failures, key=lambda failed: failed.sum()).idxmax()
+    text = _normalised(original)
+    is_filled = text != ""
+    month_first = _parsed(text, (*_YEAR_FIRST, *_NAMED_MONTH, *_MONTH_FIRST))
+    day_first = _parsed(text, (*_YEAR_FIRST, *_NAMED_MONTH, *_DAY_FIRST))
+    fails_month_first = month_first.isna() & is_filled
+    fails_day_first = day_first.isna() & is_filled
+
+    if fails_month_first.any() and fails_day_first.any():
+        failures = min(fails_month_first, fails_day_first, key=lambda failed: failed.sum())
+        row = failures.idxmax()
         raise InputError(f"{table.places[row]}: '{original[row]}' in column '{column}' is not a date like 2019-04-23.")
-    if len(whole) == 2 and (differ := (whole[0] != whole[1]) & (text != "")).any():
-        row = differ.idxmax()
+    if fails_month_first.any():
+        return day_first.to_numpy()
+    if fails_day_first.any():
+        return month_first.to_numpy()
+    is_ambiguous = (month_first != day_first) & is_filled
+    if is_ambiguous.any():
+        row = is_ambiguous.idxmax()
         raise InputError(
             f"{table.places[row]}: '{original[row]}' in column '{column}' could be day first or month first. "
             "Write the dates like 2019-04-23."
         )
-    return whole[0].to_numpy()
+    return month_first.to_numpy()
+
+
+def _normalised(cells: pd.Series) -> pd.Series:
+    """The cells without a time of day or a missing-value code, and with hyphens between their parts."""
+    without_time = cells.str.replace(r"[ T]\d{1,2}:\d\d.*$", "", regex=True)
+    text = without_time.str.replace(r"[/., ]+", "-", regex=True)
+    return text.where(~text.isin(_MISSING_CODES), "")
 
 
 def _parsed(text: pd.Series, formats: tuple[str, ...]) -> pd.Series:
+    """Reads each cell in the first of `formats` that fits it."""
     dates = pd.Series(pd.NaT, index=text.index, dtype="datetime64[us]")
     for layout in formats:
         found = pd.to_datetime(text[dates.isna()], format=layout, errors="coerce")
-        dates = dates.fillna(found[found.dt.year >= 1900])
+        dates = dates.fillna(found[found.dt.year >= _EARLIEST_YEAR])
     return dates

@@ -22,13 +22,18 @@ Row = Sequence[str]
 
 def count_footers(rows: Sequence[Row], width: int) -> int:
     """How many of the last rows are not data."""
-    start = len(rows)
-    while start and (_is_note(rows[start - 1], width) or _is_titled(rows[start - 1], _TOTAL, _STATISTIC)):
-        start -= 1
-    for end in range(start, len(rows)):
-        if all(_is_footer(row, rows[:end], width) for row in rows[end:]):
-            return len(rows) - end
+    earliest = len(rows)
+    while earliest > 0 and _may_be_footer(rows[earliest - 1], width):
+        earliest -= 1
+    for data_end in range(earliest, len(rows)):
+        data, footers = rows[:data_end], rows[data_end:]
+        if all(_is_footer(row, data, width) for row in footers):
+            return len(footers)
     return 0
+
+
+def _may_be_footer(row: Row, width: int) -> bool:
+    return _is_note(row, width) or _is_titled(row, _TOTAL, _STATISTIC)
 
 
 def _is_footer(row: Row, data: Sequence[Row], width: int) -> bool:
@@ -36,7 +41,10 @@ def _is_footer(row: Row, data: Sequence[Row], width: int) -> bool:
 
 
 def _is_note(row: Row, width: int) -> bool:
-    return not "".join(row).strip() or (len(row) == 1 < width and " " in row[0].strip())
+    """Whether the row is blank, or is one cell of several words in a table of several columns."""
+    if not "".join(row).strip():
+        return True
+    return len(row) == 1 and width > 1 and " " in row[0].strip()
 
 
 def _is_titled(row: Row, *titles: re.Pattern[str]) -> bool:
@@ -46,18 +54,28 @@ def _is_titled(row: Row, *titles: re.Pattern[str]) -> bool:
 
 def _summarises(row: Row, data: Sequence[Row]) -> bool:
     """Whether every cell after the title is one statistic of the column above it, as far as its digits show."""
-    filled = [at for at, cell in enumerate(row) if not is_missing(cell)][1:]
-    statistics = _STATISTICS
-    for at in filled:
-        cells = cleaned([*(other[at] for other in data if at < len(other)), row[at]])
-        numbers = parse_numbers(cells, partial(_mark_of, cells))
-        above = numbers[:-1][np.isfinite(numbers[:-1])]
-        if len(above) < 2:  # only a count can stand under words
-            statistics = [len] if len in statistics and numbers[-1] == np.count_nonzero(cells[:-1]) else []
-            continue
-        rounding = 0.5001 * 10.0 ** -len(re.sub(r"^[^.,]*[.,]?", "", cells[-1])) + 1e-9 * abs(numbers[-1])
-        statistics = [statistic for statistic in statistics if abs(statistic(above) - numbers[-1]) <= rounding]
-    return bool(filled and statistics)
+    filled = [column for column, cell in enumerate(row) if not is_missing(cell)]
+    after_title = filled[1:]
+    if not after_title:
+        return False
+    candidates = _STATISTICS
+    for column in after_title:
+        cells_above = [other[column] for other in data if column < len(other)]
+        candidates = _matching_statistics(candidates, cleaned([*cells_above, row[column]]))
+    return bool(candidates)
+
+
+def _matching_statistics(candidates: list[Callable[..., Any]], cells: np.ndarray) -> list[Callable[..., Any]]:
+    """Those of `candidates` that give the last cell when applied to the cells above it."""
+    numbers = parse_numbers(cells, partial(_mark_of, cells))
+    stated = numbers[-1]
+    above = numbers[:-1][np.isfinite(numbers[:-1])]
+    if len(above) < 2:  # only a count can stand under words
+        is_count = len in candidates and stated == np.count_nonzero(cells[:-1])
+        return [len] if is_count else []
+    decimals = len(re.sub(r"^[^.,]*[.,]?", "", cells[-1]))
+    tolerance = 0.5001 * 10.0**-decimals + 1e-9 * abs(stated)  # half of the last digit, plus floating-point error
+    return [statistic for statistic in candidates if abs(statistic(above) - stated) <= tolerance]
 
 
 def _mark_of(cells: np.ndarray) -> str:

@@ -14,51 +14,73 @@ _PLAIN_CHARACTERS = re.compile(r"[0-9.eE+-]*")
 _EITHER_MARK = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # 1,344 and 1.344 may be a thousand times apart
 _DECIMAL = re.compile(r"[+-]?\d*([.,])\d+")
 _DECIMAL_COMMA = re.compile(r"[+-]?(\d*|\d{1,3}(\.\d{3})+),\d+([eE][+-]?\d+)?")
-_GROUPED = {mark: re.compile(rf"[+-]?\d{{1,3}}(\{mark}\d{{3}})+(\{other}\d*)?") for mark, other in (",.", ".,")}
+_GROUPED_BY_COMMAS = re.compile(r"[+-]?\d{1,3}(,\d{3})+(\.\d*)?")
+_GROUPED_BY_POINTS = re.compile(r"[+-]?\d{1,3}(\.\d{3})+(,\d*)?")
+# A leading sign of censoring, or a space or apostrophe between thousands.
 _ORNAMENT = re.compile("^[<>≤≥]=?\\s*|(?<=\\d)[ '\u2019\u00a0\u202f](?=\\d{3}\\b)")
 
 
 class AmbiguousNumber(ValueError):
-    """Its argument is the cell."""
+    """A cell such as `1,344` could have a decimal comma or a thousands separator. The argument is the cell."""
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
-    """The mark that the cells use where it cannot be a thousands separator, if they agree."""
-    marks = {found[1] for cell in cells if (found := _DECIMAL.fullmatch(cell)) and not _EITHER_MARK.fullmatch(cell)}
+    """The decimal mark of the cells in which it cannot be a thousands separator. None if they disagree or lack one."""
+    marks = set()
+    for cell in cells:
+        decimal = _DECIMAL.fullmatch(cell)
+        if decimal and not _EITHER_MARK.fullmatch(cell):
+            marks.add(decimal[1])
     return marks.pop() if len(marks) == 1 else None
 
 
 def parse_numbers(cells: np.ndarray, mark_of_table: Callable[[], str | None]) -> np.ndarray:
-    """NaN for what is not a number. A censored value counts as its bound."""
-    if _PLAIN_CHARACTERS.fullmatch("".join(cells.tolist())) and mark_of_table() != ",":  # the usual column, all at once
+    """Reads a column. A cell that is not a number becomes NaN, and a censored value counts as its bound."""
+    looks_plain = _PLAIN_CHARACTERS.fullmatch("".join(cells.tolist()))
+    if looks_plain and mark_of_table() != ",":  # the usual column, which numpy converts all at once
         with suppress(ValueError):
             numbers = np.where(cells == "", "nan", cells).astype(float)
             return np.where(np.isfinite(numbers), numbers, np.nan)
     distinct = dict.fromkeys(cells)
     mark = None
-    if any(_EITHER_MARK.fullmatch(_bare(cell)) for cell in distinct if 5 <= len(cell) <= 10):
+    if _has_either_mark(distinct):
         mark = decimal_mark(distinct) or mark_of_table()
     values = {cell: _number(cell, mark) for cell in distinct}
     return np.fromiter(map(values.__getitem__, cells), dtype=float, count=len(cells))
 
 
+def _has_either_mark(cells: Iterable[str]) -> bool:
+    shortest, longest = len("1,344"), len(">=-123,456")  # the lengths spare most cells the search
+    return any(_EITHER_MARK.fullmatch(_bare(cell)) for cell in cells if shortest <= len(cell) <= longest)
+
+
 def _bare(cell: str) -> str:
+    """The cell without ornaments, and with a typographic minus sign as a hyphen."""
     return _ORNAMENT.sub("", cell).replace("\u2212", "-")
 
 
 def _number(cell: str, mark: str | None) -> float:
-    text = cell if mark != "," and _PLAIN.fullmatch(cell) else _with_decimal_point(cell, mark)
-    return value if text and math.isfinite(value := float(text)) else math.nan
+    is_plain = mark != "," and _PLAIN.fullmatch(cell)
+    text = cell if is_plain else _with_decimal_point(cell, mark)
+    if not text:
+        return math.nan
+    value = float(text)
+    return value if math.isfinite(value) else math.nan
 
 
 def _with_decimal_point(cell: str, mark: str | None) -> str:
+    """The cell as `float` can read it, or "" if it is not a number."""
     text = _bare(cell)
     if _EITHER_MARK.fullmatch(text):
         if mark is None and "," in text:
             raise AmbiguousNumber(cell)
-        return text.replace(".", "").replace(",", ".") if mark == "," else text.replace(",", "")
+        if mark == ",":
+            return text.replace(".", "").replace(",", ".")
+        return text.replace(",", "")
     if _PLAIN.fullmatch(text):
         return text
-    if _DECIMAL_COMMA.fullmatch(text) or _GROUPED["."].fullmatch(text):
+    if _DECIMAL_COMMA.fullmatch(text) or _GROUPED_BY_POINTS.fullmatch(text):
         return text.replace(".", "").replace(",", ".")
-    return text.replace(",", "") if _GROUPED[","].fullmatch(text) else ""
+    if _GROUPED_BY_COMMAS.fullmatch(text):
+        return text.replace(",", "")
+    return ""

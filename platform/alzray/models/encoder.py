@@ -36,51 +36,47 @@ class Encoder:
     state: dict[str, np.ndarray] = field(default_factory=dict)
 
     def fit_transform(self, visits: Visits, subjects: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """The matrix (samples, features), and each sample's visit. Without `subjects`, each visit is one."""
-        subjects = np.arange(len(visits)) if subjects is None else subjects
-        for name in self.inputs:
-            values = visits.inputs[name]
-            if isinstance(values, Arrays):
-                self.shapes[name] = list(values[0].shape[1:])
-            else:
-                for column in values.categories:
-                    self.categories[f"{name}.{column}"] = shared_levels(values[column], subjects)
+        """Returns the matrix (samples, features), and the position of each sample's visit.
+
+        Without `subjects`, each visit counts as a subject of its own.
+        """
+        if subjects is None:
+            subjects = np.arange(len(visits))
+        self._fit_layout(visits, subjects)
         matrix, visit_of = self._raw(visits)
-        gaps = np.isnan(matrix)
-        fill = np.sum(matrix, axis=0, where=~gaps) / np.maximum((~gaps).sum(axis=0), 1).astype(np.float32)
-        numeric = self._table_numbers(visits)
-        centres = medians(matrix[:, numeric])
-        is_known = is_shared(matrix[:, numeric], centres, subjects[visit_of])
-        fill[numeric] = np.where(is_known, centres, 0)
-        gaps[:, numeric[~is_known]] = True
-        np.copyto(matrix, fill, where=gaps)
+        fill = self._fill_training_gaps(matrix, self._numeric_positions(visits), subjects[visit_of])
+
         kept = np.flatnonzero(matrix.min(axis=0) < matrix.max(axis=0))
-        kept = kept if len(kept) else np.zeros(1, dtype=np.int64)  # estimators need a column, even a constant one
-        varying = matrix[:, kept]
-        mean, spread = varying.mean(axis=0, dtype=np.float64), varying.std(axis=0)
+        if len(kept) == 0:  # estimators need a column, even a constant one
+            kept = np.zeros(1, dtype=np.int64)
+        matrix = matrix[:, kept]
+        spread = matrix.std(axis=0)
         self.state = {
             "kept": kept,
             "fill": fill[kept],
-            "mean": mean.astype(np.float32),
+            "mean": matrix.mean(axis=0, dtype=np.float64).astype(np.float32),
             "scale": np.where(spread > 0, spread, 1),
         }
-        matrix = self._standardised(varying)
+        matrix = self._standardised(matrix)
         if self.site_input:
-            self.sites = shared_levels(self._site_of(visits), subjects)
-            self._fit_sites(matrix, self._site_of(visits)[visit_of])
+            sites = self._site_of(visits)
+            self.sites = shared_levels(sites, subjects)
+            self._fit_sites(matrix, sites[visit_of])
         return self._harmonised(matrix, visits, visit_of), visit_of
 
     def transform(self, visits: Visits) -> tuple[np.ndarray, np.ndarray]:
         matrix, visit_of = self._raw(visits)
         matrix = matrix[:, self.state["kept"]]
         np.copyto(matrix, self.state["fill"], where=np.isnan(matrix))
-        return self._harmonised(self._standardised(matrix), visits, visit_of), visit_of
+        matrix = self._standardised(matrix)
+        return self._harmonised(matrix, visits, visit_of), visit_of
 
     def filled(self, visits: Visits) -> dict[str, np.ndarray]:
         """For each table column, the visits whose cell `transform` would have to fill."""
         found: dict[str, np.ndarray] = {}
         for name in self.inputs:
-            if isinstance(values := visits.inputs[name], Columns):
+            values = visits.inputs[name]
+            if isinstance(values, Columns):
                 found |= dict(zip(values.names, np.isnan(values.numbers).T, strict=True))
                 for column, cells in values.categories.items():
                     found[column] = ~np.isin(cells, self.categories[f"{name}.{column}"])
@@ -89,25 +85,54 @@ class Encoder:
     def save(self, folder: Path) -> None:
         described = {"format": _FORMAT, "categories": self.categories, "shapes": self.shapes, "sites": self.sites}
         write_json(folder / "encoder.json", described)
-        save_file(
-            {key: np.ascontiguousarray(value) for key, value in self.state.items()}, folder / "encoder.safetensors"
-        )
+        state = {key: np.ascontiguousarray(value) for key, value in self.state.items()}
+        save_file(state, folder / "encoder.safetensors")
 
     def load(self, folder: Path) -> None:
         stored = read_json(folder / "encoder.json")
-        self.categories, self.shapes, self.sites = stored["categories"], stored["shapes"], stored["sites"]
+        self.categories = stored["categories"]
+        self.shapes = stored["shapes"]
+        self.sites = stored["sites"]
         self.state = load_file(folder / "encoder.safetensors")
         if "format" not in stored:  # format 1 has a 0 in place of the median of each column that had no gap
             self.state["fill"] = np.where(self.state["fill"] == 0, self.state["mean"], self.state["fill"])
 
-    def _table_numbers(self, visits: Visits) -> np.ndarray:
+    def _fit_layout(self, visits: Visits, subjects: np.ndarray) -> None:
+        """Learns each array's shape and each category's levels, which decide the columns of the raw matrix."""
+        for name in self.inputs:
+            values = visits.inputs[name]
+            if isinstance(values, Arrays):
+                self.shapes[name] = list(values[0].shape[1:])
+            else:
+                for column in values.categories:
+                    self.categories[f"{name}.{column}"] = shared_levels(values[column], subjects)
+
+    @staticmethod
+    def _fill_training_gaps(matrix: np.ndarray, numeric: np.ndarray, subjects: np.ndarray) -> np.ndarray:
+        """Fills `matrix` in place, and returns the value that fills each column.
+
+        That is the median for the tables' numbers, which are at the positions `numeric`, and the mean for the rest.
+        """
+        gaps = np.isnan(matrix)
+        counts = np.maximum((~gaps).sum(axis=0), 1).astype(np.float32)
+        fill = np.sum(matrix, axis=0, where=~gaps) / counts
+        centres = medians(matrix[:, numeric])
+        # A column that would give away the values of a few subjects is set to 0 throughout.
+        may_store = is_shared(matrix[:, numeric], centres, subjects)
+        fill[numeric] = np.where(may_store, centres, 0)
+        gaps[:, numeric[~may_store]] = True
+        np.copyto(matrix, fill, where=gaps)
+        return fill
+
+    def _numeric_positions(self, visits: Visits) -> np.ndarray:
         """The positions in the raw matrix of the tables' numeric columns."""
         positions: list[int] = []
-        start, first = 0, visits.take(np.zeros(1, dtype=int), self.inputs)
-        for name, values in first.inputs.items():
+        start = 0
+        first_visit = visits.take(np.zeros(1, dtype=int), self.inputs)
+        for name, values in first_visit.inputs.items():
             if isinstance(values, Columns):
                 positions += range(start, start + len(values.names))
-                start += self._block(name, values)[0].shape[1]
+                start += self._table_block(name, values).shape[1]
             else:
                 start += math.prod(self.shapes[name])
         return np.array(positions, dtype=int)
@@ -118,37 +143,55 @@ class Encoder:
         return np.ascontiguousarray(np.clip(matrix, -_CLIP_SD, _CLIP_SD, out=matrix))
 
     def _raw(self, visits: Visits) -> tuple[np.ndarray, np.ndarray]:
+        """The inputs side by side, with NaN for gaps, and the position of each sample's visit."""
         blocks = [self._block(name, visits.inputs[name]) for name in self.inputs]
-        counts = np.max([samples for _, samples in blocks], axis=0)
-        visit_of = np.repeat(np.arange(len(counts)), counts)
-        columns = []
-        for name, (block, samples) in zip(self.inputs, blocks, strict=True):
-            if len(block) != len(visit_of) and (samples != 1).any():
+        samples_per_visit = np.max([counts for _, counts in blocks], axis=0)
+        visit_of = np.repeat(np.arange(len(samples_per_visit)), samples_per_visit)
+        aligned = []
+        for name, (block, counts) in zip(self.inputs, blocks, strict=True):
+            if len(block) == len(visit_of):
+                aligned.append(block)
+            elif (counts == 1).all():  # a visit's one row is repeated for each of its samples
+                aligned.append(block[visit_of])
+            else:
                 raise InputError(
                     f"input '{name}' has a different number of slices or windows than the model's other inputs. "
                     "Give each a model of its own, and stack them."
                 )
-            columns.append(block if len(block) == len(visit_of) else block[visit_of])
-        if not any(block.shape[1] for block in columns):  # every category was too rare to learn from
+        if all(block.shape[1] == 0 for block in aligned):  # every category was too rare to learn from
             return np.zeros((len(visit_of), 1), dtype=np.float32), visit_of
-        return columns[0] if len(columns) == 1 else np.hstack(columns), visit_of
+        if len(aligned) == 1:  # spares a copy
+            return aligned[0], visit_of
+        return np.hstack(aligned), visit_of
 
     def _block(self, name: str, values: Columns | Arrays) -> tuple[np.ndarray, np.ndarray]:
+        """One input as (samples, features), and the number of samples in each visit."""
         if isinstance(values, Arrays):
-            arrays = [np.array(values[position], dtype=np.float32) for position in range(len(values))]
-            if odd := next((array.shape[1:] for array in arrays if list(array.shape[1:]) != self.shapes[name]), None):
+            return self._array_block(name, values)
+        return self._table_block(name, values), np.ones(len(values), dtype=int)
+
+    def _array_block(self, name: str, values: Arrays) -> tuple[np.ndarray, np.ndarray]:
+        arrays = [np.array(values[position], dtype=np.float32) for position in range(len(values))]
+        expected = tuple(self.shapes[name])
+        for array in arrays:
+            if array.shape[1:] != expected:
                 raise InputError(
-                    f"input '{name}' comes in different sizes, {tuple(self.shapes[name])} and {odd}. "
+                    f"input '{name}' comes in different sizes, {expected} and {array.shape[1:]}. "
                     "Resize the pictures, or train with the image input's `side` set."
                 )
-            return np.concatenate(arrays).reshape(-1, arrays[0][0].size), np.array([len(array) for array in arrays])
+        block = np.concatenate(arrays).reshape(-1, math.prod(expected))
+        return block, np.array([len(array) for array in arrays])
+
+    def _table_block(self, name: str, values: Columns) -> np.ndarray:
         parts = [values.numbers.astype(np.float32)]
         for column in values.categories:
             levels = np.array(self.categories[f"{name}.{column}"], dtype=object)
             one_hot = (values[column][:, None] == levels).astype(np.float32)
             one_hot[~one_hot.any(axis=1)] = np.nan  # an unseen category counts as missing
-            parts.append(one_hot[:, 1:] if len(levels) == 2 else one_hot)
-        return np.hstack(parts), np.ones(len(values), dtype=int)
+            if len(levels) == 2:  # one column says it all
+                one_hot = one_hot[:, 1:]
+            parts.append(one_hot)
+        return np.hstack(parts)
 
     def _site_of(self, visits: Visits) -> np.ndarray:
         sites = visits.inputs[str(self.site_input)]
@@ -156,14 +199,17 @@ class Encoder:
         return next(iter(sites.categories.values()))
 
     def _fit_sites(self, matrix: np.ndarray, sites: np.ndarray) -> None:
-        shift, spread = np.zeros((2, len(self.sites), matrix.shape[1]), dtype=np.float32)
+        shift = np.zeros((len(self.sites), matrix.shape[1]), dtype=np.float32)
+        spread = np.zeros_like(shift)
         for index, site in enumerate(self.sites):
             rows = matrix[sites == site]
             trust = len(rows) / (len(rows) + _SITE_PRIOR_SAMPLES)  # small sites are shrunk towards the whole cohort
-            shift[index], spread[index] = trust * rows.mean(axis=0), np.sqrt(trust * rows.var(axis=0) + 1 - trust)
+            shift[index] = trust * rows.mean(axis=0)
+            spread[index] = np.sqrt(trust * rows.var(axis=0) + 1 - trust)
         self.state |= {"site_shift": shift, "site_spread": spread}
 
     def _harmonised(self, matrix: np.ndarray, visits: Visits, visit_of: np.ndarray) -> np.ndarray:
+        """Removes each known site's mean and spread, in place."""
         for index, site in enumerate(self.sites):
             rows = self._site_of(visits)[visit_of] == site
             matrix[rows] = (matrix[rows] - self.state["site_shift"][index]) / self.state["site_spread"][index]

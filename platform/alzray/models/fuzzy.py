@@ -5,19 +5,24 @@ from __future__ import annotations
 import numpy as np
 import skfuzzy
 
+_CLUSTERS = 2
+_TOLERANCE = 1e-6
+
 
 def fit_centres(values: np.ndarray, severity: np.ndarray, fuzziness: float) -> np.ndarray:
-    """(2, features) for (samples, features). The second centre is the one whose members are more severe."""
+    """Finds the centres (2, features) of `values` (samples, features). The second has the more severe members."""
     # Starting from the two ends of the main axis needs no random draw.
     centred = values - values.mean(axis=0)
-    start = 0.5 + 0.4 * np.tanh(centred @ np.linalg.svd(centred, full_matrices=False)[2][0])
-    centres, shares, *_ = skfuzzy.cmeans(
-        values.T, 2, fuzziness, error=1e-6, maxiter=300, init=np.array([start, 1 - start])
-    )
-    return np.ascontiguousarray(centres[np.argsort(shares @ severity / shares.sum(axis=1))])
+    main_axis = np.linalg.svd(centred, full_matrices=False).Vh[0]
+    first_share = 0.5 + 0.4 * np.tanh(centred @ main_axis)
+    start = np.array([first_share, 1 - first_share])
+    centres, shares, *_ = skfuzzy.cmeans(values.T, _CLUSTERS, fuzziness, error=_TOLERANCE, maxiter=300, init=start)
+    mean_severity = shares @ severity / shares.sum(axis=1)
+    return np.ascontiguousarray(centres[np.argsort(mean_severity)])
 
 
 def memberships(values: np.ndarray, centres: np.ndarray, fuzziness: float) -> np.ndarray:
-    """(samples, 2), each row adding up to 1."""
-    start = np.full((2, len(values)), 0.5)
-    return np.asarray(skfuzzy.cmeans_predict(values.T, centres, fuzziness, error=1e-6, maxiter=2, init=start)[0].T)
+    """Each sample's share in each cluster, as (samples, 2). Every row adds up to 1."""
+    start = np.full((_CLUSTERS, len(values)), 1 / _CLUSTERS)
+    shares, *_ = skfuzzy.cmeans_predict(values.T, centres, fuzziness, error=_TOLERANCE, maxiter=2, init=start)
+    return np.asarray(shares.T)

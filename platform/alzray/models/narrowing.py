@@ -8,13 +8,16 @@ import numpy as np
 
 Narrowing = Literal["none", "rotate", "select"]
 WIDE = 1000  # columns
+_LEAST_EIGENVALUE = 1e-6  # as a share of the largest; under this is rounding error
+_LEAST_VARIANCE = 1e-12
 
 
 def fit_narrowing(
     how: Narrowing, matrix: np.ndarray, labels: np.ndarray, keep: int | None = None
 ) -> dict[str, np.ndarray]:
-    """`rotate` is for models that see only distances and inner products, and costs them nothing.
+    """Returns the state that `narrowed` needs. It is empty if the matrix stays as it is.
 
+    `rotate` is for models that see only distances and inner products, and costs them nothing.
     `select` keeps the columns with the highest F statistic, for models that try every column at each step.
     `keep` selects that many in any case, for when a few features hold the signal and the rest would drown it.
     """
@@ -22,19 +25,36 @@ def fit_narrowing(
     if keep and keep < columns:
         return {"columns": _strongest(matrix, labels, keep)}
     if how == "rotate" and columns > max(WIDE, 2 * samples):
-        values, vectors = np.linalg.eigh((matrix @ matrix.T).astype(np.float64))
-        keep = values > 1e-6 * values[-1]
-        return {"basis": matrix.T @ (vectors[:, keep] / np.sqrt(values[keep])).astype(np.float32)}
-    return {"columns": _strongest(matrix, labels, WIDE)} if how == "select" and columns > WIDE else {}
+        return {"basis": _basis_of_samples(matrix)}
+    if how == "select" and columns > WIDE:
+        return {"columns": _strongest(matrix, labels, WIDE)}
+    return {}
+
+
+def _basis_of_samples(matrix: np.ndarray) -> np.ndarray:
+    """An orthonormal basis (columns, rank) of the space that the samples span."""
+    inner_products = (matrix @ matrix.T).astype(np.float64)
+    eigenvalues, eigenvectors = np.linalg.eigh(inner_products)
+    is_kept = eigenvalues > _LEAST_EIGENVALUE * eigenvalues[-1]
+    weights = eigenvectors[:, is_kept] / np.sqrt(eigenvalues[is_kept])
+    return matrix.T @ weights.astype(np.float32)
 
 
 def _strongest(matrix: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
+    """The positions of the `count` columns with the highest F statistic, in their original order."""
     centre = matrix.mean(axis=0)
-    between = sum((labels == c).sum() * (matrix[labels == c].mean(axis=0) - centre) ** 2 for c in np.unique(labels))
-    return np.sort(np.argsort(-between / np.maximum(matrix.var(axis=0), 1e-12), kind="stable")[:count])
+    between_classes = np.zeros(matrix.shape[1])
+    for label in np.unique(labels):
+        in_class = labels == label
+        between_classes += in_class.sum() * (matrix[in_class].mean(axis=0) - centre) ** 2
+    strength = between_classes / np.maximum(matrix.var(axis=0), _LEAST_VARIANCE)  # in the same order as F
+    strongest_first = np.argsort(-strength, kind="stable")
+    return np.sort(strongest_first[:count])
 
 
 def narrowed(matrix: np.ndarray, state: dict[str, np.ndarray]) -> np.ndarray:
     if "basis" in state:
         return (matrix @ state["basis"]).astype(np.float64)
-    return matrix[:, state["columns"]] if "columns" in state else matrix
+    if "columns" in state:
+        return matrix[:, state["columns"]]
+    return matrix

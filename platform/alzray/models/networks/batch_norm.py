@@ -1,4 +1,4 @@
-"""Batch norm over all workers' samples. torch's own `SyncBatchNorm` refuses CPUs, and this serves both."""
+"""Batch norm over all workers' samples. torch's own `SyncBatchNorm` refuses CPUs, and this runs on either device."""
 
 from __future__ import annotations
 
@@ -11,23 +11,37 @@ import torch
 from torch import distributed, nn
 from torch.nn import functional as F
 
+_BATCH_NORMS = (
+    nn.BatchNorm1d,
+    nn.BatchNorm2d,
+    nn.BatchNorm3d,
+    nn.LazyBatchNorm1d,
+    nn.LazyBatchNorm2d,
+    nn.LazyBatchNorm3d,
+    nn.SyncBatchNorm,
+)
+_USUAL_MOMENTUM = 0.1  # torch's default
+_CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}  # by the number of axes
+
 
 def batch_norms(net: nn.Module) -> list[nn.Module]:
-    return [module for module in net.modules() if isinstance(module, nn.modules.batchnorm._BatchNorm)]
+    return [module for module in net.modules() if isinstance(module, _BATCH_NORMS)]
 
 
 @contextmanager
 def quick_running_statistics(net: nn.Module) -> Iterator[None]:
     """The first batches are averaged evenly, so that even a short fit forgets the initial statistics."""
+    # Counted here, since reading the module's own count would make the host wait for a GPU.
+    batches_seen: dict[nn.Module, int] = {}
 
     def set_momentum(module: Any, given: object) -> None:
-        if module.training and module.track_running_stats:
-            # Counted here, since reading the module's own count would make the host wait for a GPU.
-            seen = batches_seen[module] if module in batches_seen else int(module.num_batches_tracked)
-            module.momentum = max(0.1, 1 / (1 + seen))
-            batches_seen[module] = seen + 1
+        if not (module.training and module.track_running_stats):
+            return
+        if module not in batches_seen:
+            batches_seen[module] = int(module.num_batches_tracked)
+        batches_seen[module] += 1
+        module.momentum = max(_USUAL_MOMENTUM, 1 / batches_seen[module])
 
-    batches_seen: dict[nn.Module, int] = {}
     with ExitStack() as hooks:
         for norm in batch_norms(net):
             hooks.enter_context(norm.register_forward_pre_hook(set_momentum))
@@ -49,7 +63,7 @@ def plain_batch_norm(
 
 
 def _with_usual_strides(tensor: torch.Tensor) -> torch.Tensor:
-    layout = {4: torch.channels_last, 5: torch.channels_last_3d}.get(tensor.ndim)
+    layout = _CHANNELS_LAST.get(tensor.ndim)
     if layout is None or tensor.is_contiguous() or not tensor.is_contiguous(memory_format=layout):
         return tensor
     usual = torch.empty(tensor.shape, device="meta", memory_format=layout).stride()
@@ -69,29 +83,36 @@ def shared_batch_norm(
 ) -> torch.Tensor:
     """`F.batch_norm` in training. `count` is the number of values per channel on all workers together."""
     with torch.no_grad():
-        moments = _summed_moments(given) * (not is_stand_in)
+        moments = _summed_moments(given)
+        if is_stand_in:  # it joins the exchange, but adds nothing
+            moments.zero_()
         distributed.all_reduce(moments)
         exact_mean, mean_square = moments / count
-        mean, variance = exact_mean.float(), (mean_square - exact_mean**2).clamp(min=0).float()
+        mean = exact_mean.float()
+        variance = (mean_square - exact_mean**2).clamp(min=0).float()
         if running_mean is not None and running_var is not None:
             running_mean.lerp_(mean, momentum)
             running_var.lerp_(variance * count / (count - 1), momentum)
-    weight = torch.ones_like(mean) if weight is None else weight
-    bias = torch.zeros_like(mean) if bias is None else bias
+    if weight is None:
+        weight = torch.ones_like(mean)
+    if bias is None:
+        bias = torch.zeros_like(mean)
     statistics = _Statistics(mean, variance, eps, count, is_stand_in)
     given, weight, bias = _ThroughStatistics.apply(given, weight, bias, statistics)
     return plain_batch_norm(given, mean, variance, weight=weight, bias=bias, eps=eps)
 
 
 def _summed_moments(given: torch.Tensor) -> torch.Tensor:
-    """(2, channels): the sum of this worker's values, and of their squares."""
+    """The sum of this worker's values and the sum of their squares, as (2, channels)."""
     count = given.numel() // given.shape[1]
     mean, variance = torch.zeros(2, given.shape[1], device=given.device)
     if count == 1:
         mean = given.flatten()
     else:  # on a CPU, this kernel is many times faster than `var_mean`
         F.batch_norm(given, mean, variance, training=True, momentum=1.0)
-    return torch.stack([count * mean.double(), (count - 1) * variance.double() + count * mean.double() ** 2])
+    total = count * mean.double()
+    total_of_squares = (count - 1) * variance.double() + count * mean.double() ** 2
+    return torch.stack([total, total_of_squares])
 
 
 @dataclass(frozen=True)
@@ -119,11 +140,14 @@ class _ThroughStatistics(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-        (given, weight), found = ctx.saved_tensors, ctx.statistics
-        of_given, of_weight, of_bias = gradients
-        sums = torch.stack([of_weight, of_bias])
+        given, weight = ctx.saved_tensors
+        statistics = ctx.statistics
+        given_gradient, weight_gradient, bias_gradient = gradients
+        sums = torch.stack([weight_gradient, bias_gradient])
         distributed.all_reduce(sums)
-        if not found.is_stand_in:
-            slope, offset = sums * weight * torch.rsqrt(found.variance + found.eps) / found.count
-            of_given = of_given - F.batch_norm(given, found.mean, found.variance, slope, offset, eps=found.eps)
-        return of_given, of_weight, of_bias, None
+        if not statistics.is_stand_in:
+            slope, offset = sums * weight * torch.rsqrt(statistics.variance + statistics.eps) / statistics.count
+            # This is slope * (the normalised input) + offset, in one pass.
+            correction = F.batch_norm(given, statistics.mean, statistics.variance, slope, offset, eps=statistics.eps)
+            given_gradient = given_gradient - correction
+        return given_gradient, weight_gradient, bias_gradient, None

@@ -15,6 +15,9 @@ from alzray.models.networks.net import Batch, Net
 from alzray.models.networks.network import Network
 from alzray.models.networks.settings import TrainingSettings
 
+_NO_CROP = (0, 2**15, 0, 2**15)  # top, bottom, left, right; the far ends lie beyond any frame
+_LEAK = 0.2
+
 
 class ShallowSettings(TrainingSettings):
     epochs: int = Field(50, ge=1)
@@ -36,20 +39,22 @@ class CropAndResize(nn.Module):
     def __init__(self, side: int, width: int) -> None:
         super().__init__()
         self.side = side
-        self.register_buffer("window", torch.tensor([0, 2**15, 0, 2**15]))  # top, bottom, left, right
-        self.detail = nn.Sequential(nn.Conv2d(1, width, 3, padding=1), nn.LeakyReLU(0.2)) if width else None
+        self.register_buffer("window", torch.tensor(_NO_CROP))
+        self.detail: nn.Module | None = None
         if width:
+            self.detail = nn.Sequential(nn.Conv2d(1, width, 3, padding=1), nn.LeakyReLU(_LEAK))
             last = nn.Conv2d(width, 1, 3, padding=1)
             nn.init.zeros_(last.weight)  # starts as the bilinear skip alone
-            self.refine = nn.Sequential(nn.Conv2d(width, width, 1), nn.LeakyReLU(0.2), last)
+            self.refine = nn.Sequential(nn.Conv2d(width, width, 1), nn.LeakyReLU(_LEAK), last)
 
     def forward(self, frames: torch.Tensor) -> torch.Tensor:
         top, bottom, left, right = self.window.tolist()
         cropped = frames[..., top:bottom, left:right].flatten(0, 1)[:, None]
         size = (self.side, self.side)
         result = F.interpolate(cropped, size, mode="bilinear")
-        if self.detail:
-            result = result + self.refine(F.interpolate(self.detail(cropped), size, mode="bilinear"))
+        if self.detail is not None:
+            detail = F.interpolate(self.detail(cropped), size, mode="bilinear")
+            result = result + self.refine(detail)
         return result.reshape(*frames.shape[:2], *size)
 
 
@@ -62,17 +67,30 @@ class FrameNet(Net):
         return [view(frames) for view, frames in zip(self.views, batch.arrays, strict=True)]
 
     def adapt(self, batches: Iterator[Batch]) -> None:
-        boxes = torch.cat([torch.stack([_boxes(frames) for frames in batch.arrays], dim=1) for batch in batches])
-        for view, window in zip(self.views, boxes.double().mean(dim=0).round(), strict=True):
+        """Sets each view's crop window to the mean bounding box of the training samples."""
+        boxes = []
+        for batch in batches:
+            boxes_by_view = [_bounding_boxes(frames) for frames in batch.arrays]
+            boxes.append(torch.stack(boxes_by_view, dim=1))
+        windows = torch.cat(boxes).double().mean(dim=0).round()
+        for view, window in zip(self.views, windows, strict=True):
             view.get_buffer("window").copy_(window)
 
 
-def _boxes(frames: torch.Tensor) -> torch.Tensor:
-    filled = (frames != 0).any(dim=1)
-    ends = []
-    for line in (filled.any(dim=2).int(), filled.any(dim=1).int()):
-        ends += [line.argmax(dim=1), line.shape[1] - line.flip(1).argmax(dim=1)]
-    return torch.stack(ends, dim=1)
+def _bounding_boxes(frames: torch.Tensor) -> torch.Tensor:
+    """The top, bottom, left and right of what is not zero in any of a sample's frames, as (batch, 4)."""
+    is_filled = (frames != 0).any(dim=1)
+    top, bottom = _extent(is_filled.any(dim=2))
+    left, right = _extent(is_filled.any(dim=1))
+    return torch.stack([top, bottom, left, right], dim=1)
+
+
+def _extent(is_filled: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """For each row, the position of its first True and the position after its last."""
+    marks = is_filled.int()  # `argmax` refuses booleans
+    start = marks.argmax(dim=1)
+    stop = marks.shape[1] - marks.flip(1).argmax(dim=1)
+    return start, stop
 
 
 class FrameNetwork(Network):
@@ -87,9 +105,11 @@ class FrameNetwork(Network):
         return "" if set(forms) == {Form.PICTURE} else "one input of pictures per view"
 
     def facts(self) -> dict[str, Any]:
-        windows = [view.get_buffer("window").tolist() for view in self.net.views]
-        kept = [
-            shape[0] * (box[1] - box[0]) * (box[3] - box[2]) for shape, box in zip(self.shapes, windows, strict=True)
-        ]
-        # Slices are padded to the volume's longest side, so that side cubed is one view's worth of padded slices.
-        return super().facts() | {"data_reduction": 1 - sum(kept) / sum(max(shape[1:]) ** 3 for shape in self.shapes)}
+        kept_voxels = 0
+        all_voxels = 0
+        for view, (frames, *sides) in zip(self.net.views, self.shapes, strict=True):
+            top, bottom, left, right = view.get_buffer("window").tolist()
+            kept_voxels += frames * (bottom - top) * (right - left)
+            # Slices are padded to the volume's longest side, so that side cubed is one view's worth of padded slices.
+            all_voxels += max(sides) ** 3
+        return super().facts() | {"data_reduction": 1 - kept_voxels / all_voxels}

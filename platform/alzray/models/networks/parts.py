@@ -33,12 +33,13 @@ class Part:
 
 
 def own_parts(total: int, rank: int, workers: int, most_samples: int | None) -> list[Part]:
-    """One worker's passes over a batch of `total`; one at least."""
-    start, stop = total * rank // workers, total * (rank + 1) // workers
+    """The parts of a batch of `total` samples that the worker `rank` takes. It always gets at least one."""
+    start = total * rank // workers
+    stop = total * (rank + 1) // workers
     if start == stop:
         return [Part(0, 1, total, is_stand_in=True)]
     size = most_samples or total
-    return [Part(at, min(at + size, stop), total) for at in range(start, stop, size)]
+    return [Part(first, min(first + size, stop), total) for first in range(start, stop, size)]
 
 
 class AsWholeBatch(TorchFunctionMode):
@@ -47,7 +48,9 @@ class AsWholeBatch(TorchFunctionMode):
     def __init__(self, part: Part, workers: int, generator: torch.Generator) -> None:
         """`generator` must be in the same state for every part of the batch."""
         super().__init__()
-        self._part, self._workers, self._generator = part, workers, generator
+        self._part = part
+        self._workers = workers
+        self._generator = generator
 
     def __torch_function__(self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
@@ -58,24 +61,33 @@ class AsWholeBatch(TorchFunctionMode):
         return func(*args, **kwargs)
 
     def _dropout(self, func: Any, given: torch.Tensor, p: float, training: bool, inplace: bool) -> torch.Tensor:
-        is_batch = given.ndim == _CHANNEL_DROPOUTS.get(func, max(given.ndim, 1)) and len(given) % len(self._part) == 0
-        if not (training and 0 < p < 1 and is_batch):
+        """Draws the mask of the whole batch, and applies this part's rows of it."""
+        if not (training and 0 < p < 1 and self._is_batch(func, given)):
             return func(given, p, training, inplace)
-        rows_each = len(given) // len(self._part)  # a network may have folded slices into the first axis
-        shape = given.shape[1:] if func is F.dropout else (given.shape[1], *[1] * (given.ndim - 2))
-        drawn = torch.rand(self._part.total, rows_each, *shape, generator=self._generator, device=given.device)
-        is_kept = drawn[self._part.rows].flatten(0, 1) >= p
-        return given * is_kept / (1 - p)
+        rows_per_sample = len(given) // len(self._part)  # a network may have folded slices into the first axis
+        shape = list(given.shape[1:])
+        if func in _CHANNEL_DROPOUTS:  # one draw serves a whole channel
+            shape[1:] = [1] * (given.ndim - 2)
+        drawn = torch.rand(self._part.total, rows_per_sample, *shape, generator=self._generator, device=given.device)
+        keep_mask = drawn[self._part.rows].flatten(0, 1) >= p
+        return given * keep_mask / (1 - p)
+
+    def _is_batch(self, dropout: Any, given: torch.Tensor) -> bool:
+        """Whether the first axis of `given` can run over this part's samples."""
+        if given.ndim == 0:
+            return False
+        if dropout in _CHANNEL_DROPOUTS and given.ndim != _CHANNEL_DROPOUTS[dropout]:
+            return False
+        return len(given) % len(self._part) == 0
 
     def _batch_norm(
         self, given: torch.Tensor, running_mean: torch.Tensor | None, running_var: torch.Tensor | None, **options: Any
     ) -> torch.Tensor:
-        values_per_channel = given.numel() // given.shape[1] * self._part.total // len(self._part)
-        if values_per_channel == 1 and running_mean is not None:  # a lone value has no spread to be scaled by
+        own_count = given.numel() // given.shape[1]  # of values per channel
+        count = own_count * self._part.total // len(self._part)
+        if count == 1 and running_mean is not None:  # a lone value has no spread to be scaled by
             options["training"] = False
         if self._workers == 1 or not options["training"]:
             return plain_batch_norm(given, running_mean, running_var, **options)
         del options["training"]
-        return shared_batch_norm(
-            given, running_mean, running_var, values_per_channel, self._part.is_stand_in, **options
-        )
+        return shared_batch_norm(given, running_mean, running_var, count, self._part.is_stand_in, **options)

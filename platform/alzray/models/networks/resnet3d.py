@@ -18,8 +18,11 @@ class Stem(nn.Conv3d):
         super().__init__(1, width, 7, stride=2, padding=3, bias=False)
 
     def forward(self, input: torch.Tensor) -> torch.Tensor:
-        runs = F.pad(input[:, 0], (3, 4)).unfold(3, 8, 2).contiguous().permute(0, 4, 1, 2, 3)
-        weight = F.pad(self.weight[:, 0], (0, 1)).permute(0, 3, 1, 2)[..., None]
+        padded = F.pad(input[:, 0], (3, 4))
+        runs = padded.unfold(dimension=3, size=8, step=2).contiguous()
+        runs = runs.permute(0, 4, 1, 2, 3)  # (batch, 8, X, Y, Z / 2)
+        weight = F.pad(self.weight[:, 0], (0, 1))  # a run's eighth voxel gets the weight 0
+        weight = weight.permute(0, 3, 1, 2)[..., None]  # (width, 8, 7, 7, 1)
         return F.conv3d(runs, weight, stride=(2, 2, 1), padding=(3, 3, 0))
 
 
@@ -27,10 +30,10 @@ class ResidualBlock(nn.Module):
     def __init__(self, channels: int, width: int, stride: int) -> None:
         super().__init__()
         self.body = nn.Sequential(
-            nn.Conv3d(channels, width, 3, stride, 1, bias=False),
+            nn.Conv3d(channels, width, 3, stride=stride, padding=1, bias=False),
             nn.BatchNorm3d(width),
             nn.ReLU(inplace=True),
-            nn.Conv3d(width, width, 3, 1, 1, bias=False),
+            nn.Conv3d(width, width, 3, padding=1, bias=False),
             nn.BatchNorm3d(width),
         )
         self.shortcut: nn.Module = nn.Identity()
@@ -47,7 +50,8 @@ class NonLocalBlock(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
         inner = max(1, channels // 2)
-        self.project, self.restore = nn.Linear(channels, 3 * inner), nn.Linear(inner, channels)
+        self.project = nn.Linear(channels, 3 * inner)
+        self.restore = nn.Linear(inner, channels)
         nn.init.zeros_(self.restore.weight)
         nn.init.zeros_(self.restore.bias)
 
@@ -56,7 +60,7 @@ class NonLocalBlock(nn.Module):
         return maps + self.restore(attended).mT.reshape(maps.shape)
 
     def received(self, maps: torch.Tensor) -> torch.Tensor:
-        """(batch, X, Y, Z): the attention that each position gets, where 1 is an even share."""
+        """The attention that each position gets, as (batch, X, Y, Z). An even share is 1."""
         queries, keys, _ = self._queries_keys_values(maps)
         weights = (queries @ keys.mT / queries.shape[-1] ** 0.5).softmax(dim=-1)
         return weights.sum(dim=1).view(len(maps), *maps.shape[2:])
@@ -67,20 +71,30 @@ class NonLocalBlock(nn.Module):
 
 
 class ResNet3d(nn.Module):
-    """Volumes (batch, 1, X, Y, Z) to (batch, widths[-1]). Attention comes before the last stage."""
+    """Embeds volumes (batch, 1, X, Y, Z) as (batch, widths[-1]). Attention comes before the last stage."""
 
     def __init__(self, widths: tuple[int, ...], blocks: tuple[int, ...], attention: bool) -> None:
         super().__init__()
-        stages, channels = [], widths[0]
+        stages = []
+        channels = widths[0]
         for stage, (width, count) in enumerate(zip(widths, blocks, strict=True)):
-            first = ResidualBlock(channels, width, 2 if stage else 1)
-            stages.append(nn.Sequential(first, *(ResidualBlock(width, width, 1) for _ in range(count - 1))))
+            first = ResidualBlock(channels, width, stride=1 if stage == 0 else 2)
+            others = [ResidualBlock(width, width, stride=1) for _ in range(count - 1)]
+            stages.append(nn.Sequential(first, *others))
             channels = width
-        stem = [Stem(widths[0]), nn.BatchNorm3d(widths[0]), nn.MaxPool3d(3, 2, 1), nn.ReLU(inplace=True)]
-        self.early, self.late = nn.Sequential(*stem, *stages[:-1]), stages[-1]
+        self.early = nn.Sequential(
+            Stem(widths[0]),
+            nn.BatchNorm3d(widths[0]),
+            nn.MaxPool3d(3, stride=2, padding=1),
+            nn.ReLU(inplace=True),
+            *stages[:-1],
+        )
+        self.late = stages[-1]
         self.attention = NonLocalBlock(widths[-2]) if attention else nn.Identity()
         self.project = nn.Linear(widths[-1], widths[-1])
 
     def forward(self, volumes: torch.Tensor) -> torch.Tensor:
-        embedding: torch.Tensor = self.project(self.late(self.attention(self.early(volumes))).mean(dim=(2, 3, 4)))
-        return embedding
+        maps = self.early(volumes)
+        maps = self.attention(maps)
+        maps = self.late(maps)
+        return self.project(maps.mean(dim=(2, 3, 4)))

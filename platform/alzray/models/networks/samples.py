@@ -46,34 +46,41 @@ class Samples:
 
     def __post_init__(self) -> None:
         first = self.arrays[0]
-        counts = np.array([1 if self.as_channels else len(first[visit]) for visit in range(len(first))])
+        if self.as_channels:
+            counts = np.ones(len(first), dtype=int)
+        else:
+            counts = np.array([len(first[visit]) for visit in range(len(first))])
         self.visit_of = np.repeat(np.arange(len(counts)), counts)
-        self.within = np.concatenate([np.arange(count) for count in counts])
+        self.within = np.concatenate([np.arange(count) for count in counts])  # each sample's place in its visit
         self.weights = (self.visit_weights / counts)[self.visit_of]  # a long recording counts as one
 
     def __len__(self) -> int:
         return len(self.visit_of)
 
     def read(self, indices: np.ndarray) -> tuple[Batch, torch.Tensor]:
-        visits, tensors = self.visit_of[indices], []
-        for arrays in self.arrays:
-            picked = (
-                arrays[v] if self.as_channels else arrays[v][i : i + 1]
-                for v, i in zip(visits, self.within[indices], strict=True)
-            )
-            rows = [self.prepare(torch.from_numpy(np.array(array, dtype=np.float32))) for array in picked]
-            if len({row.shape for row in rows}) > 1:
-                raise InputError("a network's pictures come in different sizes. Set the image input's `side`.")
-            tensors.append(torch.stack(rows))
+        visits = self.visit_of[indices]
+        tensors = [self._read_input(arrays, indices) for arrays in self.arrays]
         table = None if self.table is None else torch.from_numpy(self.table[visits])
         return Batch(tensors, table), torch.from_numpy(self.labels[visits])
 
     def augmented(self, batch: Batch, targets: torch.Tensor, seeds: Sequence[int]) -> tuple[Batch, torch.Tensor]:
         return Batch([self.augment(array, seeds) for array in batch.arrays], batch.table), targets
 
+    def _read_input(self, arrays: Arrays, indices: np.ndarray) -> torch.Tensor:
+        samples = []
+        for visit, place in zip(self.visit_of[indices], self.within[indices], strict=True):
+            array = arrays[visit]
+            if not self.as_channels:
+                array = array[place : place + 1]
+            sample = torch.from_numpy(np.array(array, dtype=np.float32))
+            samples.append(self.prepare(sample))
+        if len({sample.shape for sample in samples}) > 1:
+            raise InputError("a network's pictures come in different sizes. Set the image input's `side`.")
+        return torch.stack(samples)
+
 
 def stream(dataset: Dataset, batches: Iterable[np.ndarray]) -> Iterator[tuple[Batch, torch.Tensor]]:
-    """Batches on the device. The next few are read meanwhile, and no more, so memory stays flat."""
+    """Yields batches on the device. The next few are read meanwhile, and no more, so memory stays flat."""
     device = default_device()
 
     def moved(tensor: torch.Tensor) -> torch.Tensor:

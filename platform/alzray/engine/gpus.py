@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
@@ -15,44 +16,61 @@ from alzray.engine.resources import Capacity
 _OTHER_NODES_S = 30  # a node whose GPUs another job holds is not waited for
 
 
+class _Answer(NamedTuple):
+    """How a node's GPU fared when torch tried it."""
+
+    node: str
+    problem: str  # empty if the GPU works
+    memory_bytes: int
+
+
 def with_tried_gpus(capacity: Capacity) -> Capacity:
-    """`capacity` with the GPUs' memory or, if torch can use none of them, without them."""
-    if not capacity.total("GPU"):
+    """Tries the GPUs. Returns `capacity` with their memory or, if torch can use none of them, without them."""
+    count = capacity.total("GPU")
+    if not count:
         return capacity
-    nodes = [node["NodeID"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("GPU")]
-    places = [NodeAffinitySchedulingStrategy(node, soft=True) for node in nodes]
-    if not places:
-        say("Waiting for the cluster to start a node with a GPU")
-    trials = [_try_gpu.options(scheduling_strategy=place).remote() for place in places] or [_try_gpu.remote()]
-    ray.wait(trials)
-    answered, waiting = ray.wait(trials, num_returns=len(trials), timeout=_OTHER_NODES_S)
-    for trial in waiting:
-        ray.cancel(trial)
-    answers = ray.get(answered)
-    problems = {node: problem for node, problem, _ in answers if problem}
-    memories = [memory for _, problem, memory in answers if not problem]
-    if not memories:
-        count, reason = capacity.total("GPU"), next(iter(problems.values()))
-        say(f"Ray counts {count:g} GPU{'s' * (count != 1)} that torch cannot use ({reason}). Going on with the CPUs.")
-        return replace(capacity, gpus_work=False)
+    answers = _try_gpu_nodes()
+    problems = {answer.node: answer.problem for answer in answers if answer.problem}
+    memories = [answer.memory_bytes for answer in answers if not answer.problem]
     if problems:
         reason = next(iter(problems.values()))
+        if not memories:
+            noun = "GPU" if count == 1 else "GPUs"
+            say(f"Ray counts {count:g} {noun} that torch cannot use ({reason}). Going on with the CPUs.")
+            return replace(capacity, gpus_work=False)
         say(f"torch cannot use the GPUs of {some(problems)} ({reason}). Workers there go on with the CPUs.")
     return replace(capacity, gpu_memory_bytes=min(memories))
 
 
 def use_only_assigned_gpus() -> None:
-    """For a worker that is about to run torch."""
+    """Keeps a worker off the GPUs if Ray gave it none. Call it before the worker runs torch."""
     if not ray.get_gpu_ids():
         keep_off_gpus()
 
 
+def _try_gpu_nodes() -> list[_Answer]:
+    """Waits for the first node's answer however long it takes, and for the others' only briefly."""
+    nodes = [node["NodeID"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("GPU")]
+    if nodes:
+        places = [NodeAffinitySchedulingStrategy(node, soft=True) for node in nodes]
+        trials = [_try_gpu.options(scheduling_strategy=place).remote() for place in places]
+    else:
+        say("Waiting for the cluster to start a node with a GPU")
+        trials = [_try_gpu.remote()]
+    ray.wait(trials, num_returns=1)
+    answered, waiting = ray.wait(trials, num_returns=len(trials), timeout=_OTHER_NODES_S)
+    for trial in waiting:
+        ray.cancel(trial)
+    return [_Answer(*answer) for answer in ray.get(answered)]
+
+
 @ray.remote(num_cpus=0, num_gpus=0.01)
 def _try_gpu() -> tuple[str, str, int]:
-    """This node, why its GPU is of no use, and else that GPU's memory."""
+    """Returns the fields of an `_Answer` as a plain tuple, so that the worker need not import this module."""
     import torch
 
     node = ray.util.get_node_ip_address()
-    if problem := gpu_problem():
+    problem = gpu_problem()
+    if problem:
         return node, problem, 0
     return node, "", torch.cuda.get_device_properties(default_device()).total_memory

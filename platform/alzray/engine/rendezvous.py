@@ -1,6 +1,6 @@
 """How Train workers find each other, and form teams that each work on one fit.
 
-torch's own rendezvous listens on every interface; this one on the node's.
+torch's own rendezvous listens on every interface. This one listens only on the node's address.
 """
 
 from __future__ import annotations
@@ -19,8 +19,9 @@ from torch import distributed
 
 from alzray.engine.gpus import use_only_assigned_gpus
 
-_listeners: list[socket.socket] = []
-_stores: list[distributed.Store] = []  # the one that all teams of this worker group share
+# A worker keeps these between the calls that it gets.
+_listeners: list[socket.socket] = []  # the first worker's, from `_listen` until `_join`
+_stores: list[distributed.Store] = []  # the last is the one that all teams of this worker group share
 
 
 @dataclass
@@ -37,13 +38,13 @@ class _Backend(Backend):
 
     def on_start(self, worker_group: Any, backend_config: TeamsConfig) -> None:
         backend = "nccl" if all(worker_group.execute(_has_gpu)) else "gloo"
-        address, workers = worker_group.execute_single(0, _listen), len(worker_group)
-        ray.get(
-            [
-                worker_group.execute_single_async(rank, _join, address, rank, workers, backend, backend_config)
-                for rank in range(workers)
-            ]
-        )
+        address = worker_group.execute_single(0, _listen)
+        workers = len(worker_group)
+        joins = [
+            worker_group.execute_single_async(rank, _join, address, rank, workers, backend, backend_config)
+            for rank in range(workers)
+        ]
+        ray.get(joins)
 
 
 def _has_gpu() -> bool:
@@ -53,20 +54,32 @@ def _has_gpu() -> bool:
 
 def _listen() -> tuple[str, int]:
     host = ray.util.get_node_ip_address()
-    _listeners.append(socket.create_server((host, 0), family=socket.AF_INET6 if ":" in host else socket.AF_INET))
-    return host, _listeners[-1].getsockname()[1]
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    listener = socket.create_server((host, 0), family=family)
+    _listeners.append(listener)
+    port = listener.getsockname()[1]
+    return host, port
 
 
 def _join(address: tuple[str, int], rank: int, workers: int, backend: str, config: TeamsConfig) -> None:
+    host, port = address
+    is_master = rank == 0
     timeout = timedelta(seconds=config.timeout_s)
-    listener = _listeners.pop().detach() if rank == 0 else None
-    _stores.append(distributed.TCPStore(*address, workers, rank == 0, timeout, master_listen_fd=listener))
-    team, place = divmod(rank, config.team_size)
-    if (team + 1) * config.team_size <= workers:  # a cluster that is still growing may leave a team short
-        own = distributed.PrefixStore(f"team {team}", _stores[-1])
-        distributed.init_process_group(backend, store=own, rank=place, world_size=config.team_size, timeout=timeout)
+    descriptor = None
+    if is_master:
+        descriptor = _listeners.pop().detach()
+    store = distributed.TCPStore(host, port, workers, is_master, timeout, master_listen_fd=descriptor)
+    _stores.append(store)
+
+    team, rank_in_team = divmod(rank, config.team_size)
+    full_teams = workers // config.team_size  # a cluster that is still growing may leave the last team short
+    if team < full_teams:
+        team_store = distributed.PrefixStore(f"team {team}", store)
+        distributed.init_process_group(
+            backend, store=team_store, rank=rank_in_team, world_size=config.team_size, timeout=timeout
+        )
 
 
 def next_ticket() -> int:
-    """0, 1, 2 and so on, each given to one caller among all teams."""
+    """Counts 0, 1, 2 and so on across all teams, so that no two callers get the same number."""
     return _stores[-1].add("tickets", 1) - 1

@@ -19,6 +19,10 @@ from alzray.study.spec import Resources
 _MOST_DEFAULT_WORKERS = 8  # past this, the small batches of medical cohorts are spread too thin
 _LEAST_CPU_FITS_AT_ONCE = 4  # further cores become threads, since every fit at once needs its own memory
 _GPU_BYTES_PER_JOB = 4e9  # allowed for a CUDA context with deepbet at 256 voxels a side
+_GPU_STEPS = 10_000  # Ray counts in ten-thousandths of a GPU
+_ROUNDING = 1e-9  # without it, 0.3 / 0.1 would round down to 2
+
+_NodeKinds = list[tuple[dict[str, float], int]]  # the resources of each kind of node, and the number of such nodes
 
 
 @dataclass(frozen=True)
@@ -31,21 +35,26 @@ class Team:
 
     @property
     def per_worker(self) -> dict[str, float]:
-        return {"CPU": self.cpus} | ({"GPU": self.gpus} if self.gpus else {})
+        needs: dict[str, float] = {"CPU": self.cpus}
+        if self.gpus:
+            needs["GPU"] = self.gpus
+        return needs
 
 
 @dataclass(frozen=True)
 class Capacity:
-    """Each kind of node with the number that the cluster has, or that its autoscaler may start."""
+    """The nodes that the cluster has, or that its autoscaler may start."""
 
-    nodes: list[tuple[dict[str, float], int]]
+    nodes: _NodeKinds
     gpus_work: bool = True
     gpu_memory_bytes: float = math.inf  # of the smallest GPU, once they have been tried
 
     @classmethod
     def of_cluster(cls) -> Capacity:
-        autoscaled = _may_start() if cluster_address() else []
-        return cls(autoscaled or [(node["Resources"], 1) for node in ray.nodes() if node["Alive"]])
+        autoscaled = _autoscaler_limits() if cluster_address() else []
+        if autoscaled:
+            return cls(autoscaled)
+        return cls([(node["Resources"], 1) for node in ray.nodes() if node["Alive"]])
 
     def total(self, resource: str) -> float:
         return sum(resources.get(resource, 0) * count for resources, count in self.nodes)
@@ -56,54 +65,69 @@ class Capacity:
 
     def room_for(self, needs: dict[str, float]) -> int:
         """How many workers with these needs fit, given that none can span two nodes."""
-        return sum(
-            count * min(math.floor(resources.get(name, 0) / amount + 1e-9) for name, amount in needs.items())
-            for resources, count in self.nodes
-        )
+        room = 0
+        for resources, count in self.nodes:
+            per_node = min(math.floor(resources.get(name, 0) / amount + _ROUNDING) for name, amount in needs.items())
+            room += count * per_node
+        return room
 
     def team(self, asked: Resources, where: str, fits: int | None = None) -> Team:
-        """What each of `fits` fits gets; a search has no end of them.
+        """The team that each of `fits` fits gets. `fits` is None for a search, which always has more to run.
 
-        Fits run side by side, which needs no exchange. They share GPUs only if some would otherwise stand idle.
+        Fits run side by side, which needs no exchange. A fit gets several GPUs only if some would otherwise stand idle.
         """
-        gpus = float(self.has_gpus)
-        if asked.gpus_per_worker is not None and self.gpus_work:
-            gpus = asked.gpus_per_worker
-        cpus = asked.cpus_per_worker or 1
-        room = self.room_for(Team(1, cpus, gpus).per_worker)
+        gpus = self._gpus_each(asked)
+        least_cpus = asked.cpus_per_worker or 1
+        room = self.room_for(Team(1, least_cpus, gpus).per_worker)
+
         workers = asked.workers or 1
         if asked.workers is None and gpus == 1 and fits:
             workers = max(1, min(room // fits, _MOST_DEFAULT_WORKERS))
-        elif asked.gpus_per_worker is None and room and workers <= self.room_for({"CPU": cpus}):
+        elif asked.gpus_per_worker is None and room > 0 and workers <= self.room_for({"CPU": least_cpus}):
             workers = min(workers, room)  # fewer workers on GPUs learn the same model as more on CPUs, and sooner
-        if workers > 1 and 0 < gpus < 1:  # NCCL refuses two workers of one team on one GPU
-            raise InputError(
-                f"{where}: a share of a GPU is for fits with one worker. Set workers: 1 or gpus_per_worker: 1."
-            )
-        if workers > room:
-            raise InputError(
-                f"{where}: {workers} worker{'s' * (workers != 1)} with {cpus} CPU and {gpus:g} GPU "
-                f"each cannot run, as the cluster can have at most {self.total('CPU'):g} CPUs and "
-                f"{self.total('GPU'):g} GPUs. Ask for less, or use a larger cluster."
-            )
-        busy = min(room, fits * workers) if fits else room
+        self._check_team(Team(workers, least_cpus, gpus), room, where)
+
+        if asked.cpus_per_worker:
+            return Team(workers, asked.cpus_per_worker, gpus)
+        busy_workers = min(room, fits * workers) if fits else room
         if fits and not gpus:
-            busy = min(busy, max(workers, _LEAST_CPU_FITS_AT_ONCE))
-        return Team(workers, asked.cpus_per_worker or self._cpus_each(busy, gpus), gpus)
+            busy_workers = min(busy_workers, max(workers, _LEAST_CPU_FITS_AT_ONCE))
+        return Team(workers, self._cpus_each(busy_workers, gpus), gpus)
 
     def gpu_pool(self, jobs: int) -> Team:
         """Workers for jobs on files. Reading and N4 are on the CPU, so each core gets one, and they share GPUs."""
         cores = sum(resources.get("CPU", 0) * count for resources, count in self.nodes if resources.get("GPU"))
-        wanted = math.ceil(min(jobs, cores) / self.total("GPU"))
-        per_gpu = max(1, int(min(wanted, self.gpu_memory_bytes / _GPU_BYTES_PER_JOB)))
-        share = math.floor(10_000 / per_gpu) / 10_000  # Ray counts in ten-thousandths
-        return Team(max(1, min(jobs, self.room_for({"CPU": 1, "GPU": share}))), 1, share)
+        wanted_per_gpu = math.ceil(min(jobs, cores) / self.total("GPU"))
+        most_per_gpu = self.gpu_memory_bytes / _GPU_BYTES_PER_JOB
+        per_gpu = max(1, int(min(wanted_per_gpu, most_per_gpu)))
+        share = math.floor(_GPU_STEPS / per_gpu) / _GPU_STEPS
+        room = self.room_for({"CPU": 1, "GPU": share})
+        return Team(workers=max(1, min(jobs, room)), cpus=1, gpus=share)
+
+    def _gpus_each(self, asked: Resources) -> float:
+        if asked.gpus_per_worker is not None and self.gpus_work:
+            return asked.gpus_per_worker
+        return 1.0 if self.has_gpus else 0.0
 
     def _cpus_each(self, workers: int, gpus: float) -> int:
+        """The most CPUs that each worker can have while `workers` of them run at once."""
         for cpus in (8, 4, 2):
             if self.room_for(Team(1, cpus, gpus).per_worker) >= workers:
                 return cpus
         return 1
+
+    def _check_team(self, team: Team, room: int, where: str) -> None:
+        if team.workers > 1 and 0 < team.gpus < 1:  # NCCL refuses two workers of one team on one GPU
+            raise InputError(
+                f"{where}: a share of a GPU is for fits with one worker. Set workers: 1 or gpus_per_worker: 1."
+            )
+        if team.workers > room:
+            noun = "worker" if team.workers == 1 else "workers"
+            raise InputError(
+                f"{where}: {team.workers} {noun} with {team.cpus} CPU and {team.gpus:g} GPU "
+                f"each cannot run, as the cluster can have at most {self.total('CPU'):g} CPUs and "
+                f"{self.total('GPU'):g} GPUs. Ask for less, or use a larger cluster."
+            )
 
     def teams_at_once(self, team: Team) -> int:
         return max(1, self.room_for(team.per_worker) // team.workers)
@@ -115,15 +139,26 @@ class _Nodes(Settings):
     gpus: int = Field(0, ge=0)
 
 
-def _may_start() -> list[tuple[dict[str, float], int]]:
+def _autoscaler_limits() -> _NodeKinds:
     """Ray does not tell a job its autoscaler's limits. They are in ALZRAY_NODES, or in the file of `ray up`."""
-    if given := os.environ.get("ALZRAY_NODES"):
+    given = os.environ.get("ALZRAY_NODES")
+    if given:
         kinds = [_Nodes.parse(kind, "ALZRAY_NODES") for kind in listed(parse_yaml(given, "ALZRAY_NODES"))]
         return [({"CPU": kind.cpus, "GPU": kind.gpus}, kind.count) for kind in kinds]
     file = Path.home() / "ray_bootstrap_config.yaml"
-    config = (file.is_file() and parse_yaml(file.read_text(), str(file))) or {}
-    return [
-        (kind["resources"], min(kind.get("max_workers", 0), config["max_workers"]) + (name == config["head_node_type"]))
-        for name, kind in config.get("available_node_types", {}).items()
-        if kind.get("resources")
-    ]
+    if file.is_file():
+        return _limits_of_ray_up(file)
+    return []
+
+
+def _limits_of_ray_up(file: Path) -> _NodeKinds:
+    config = parse_yaml(file.read_text(), str(file)) or {}
+    limits = []
+    for name, kind in config.get("available_node_types", {}).items():
+        if not kind.get("resources"):
+            continue
+        count = min(kind.get("max_workers", 0), config["max_workers"])
+        if name == config["head_node_type"]:  # `max_workers` does not count the head
+            count += 1
+        limits.append((kind["resources"], count))
+    return limits

@@ -18,12 +18,13 @@ from scipy import ndimage
 import alzray
 from alzray.cohort.splits import FINAL
 from alzray.engine.work import Engine
-from alzray.evaluation.metrics import auc
-from alzray.inputs.cache import default_cache
+from alzray.inputs.cache import Cache
 from alzray.inputs.prepare import prepare
 from alzray.models.catalogue import family
 from alzray.models.contract import Recipe, Training
-from alzray.search.fits import Records
+from alzray.models.fits import Fit
+from alzray.search.records import Records
+from alzray.store.place import Place
 from alzray.study.spec import Resources
 
 IXI = data() / "ixi-2mm"
@@ -68,19 +69,23 @@ def aucs(cohort: pd.DataFrame, names: list[str], folder: Path, engine: Engine) -
     cohort.to_csv(folder / "cohort.csv", index=False)
     study = {"name": "atrophy", "cohort": str(folder / "cohort.csv"), "subject": "MRID", "inputs": INPUTS}
     study |= {"label": {"column": "label", "classes": [0, 1]}, "evaluation": {"test": {"folds": FOLDS}}}
-    plan = alzray.check(study | {"models": {name: MODELS[name] for name in names}})[""]
-    visits = prepare(plan.inputs, plan.cohort.table, default_cache(), engine.run_jobs).visits
+    plan = alzray.check(study | {"models": {name: MODELS[name] for name in names}})[0]
+    visits = prepare(plan.inputs, plan.cohort.table, Cache.default(), engine.run_jobs).visits
     data = Training(visits, plan.cohort.labels, plan.cohort.subjects)
-    records, fits = Records(folder, data), {}
+    records, fits = Records(Place(folder), data), {}
     for name, spec in plan.study.models.items():
         usable = family(spec.family).usable(visits, spec.inputs)
         splits = [split.among(usable) for split in plan.splits if split.name != FINAL]
         print(f"{name}: {np.bincount(data.labels[usable])} scans by class")
-        recipe = Recipe(spec.family, family(spec.family).resolve(spec.params), spec.inputs, 2)
+        recipe = Recipe(spec.family, family(spec.family).resolve(spec.params), spec.inputs, plan.target)
         fits[name] = [records.fit(name, recipe, split.train, split.test) for split in splits]
     engine.run_fits([fit for own in fits.values() for fit in own], data, Resources(workers=1, cpus_per_worker=1))
     print("seconds a fit:", {name: round(own[0].facts()["seconds"]) for name, own in fits.items()})
-    return {name: np.mean([auc(data.labels[f.predict], f.probabilities()) for f in own]) for name, own in fits.items()}
+
+    def auc(fit: Fit) -> float:
+        return plan.target.score_of(data.labels[fit.predict], fit.values(), data.subjects[fit.predict])
+
+    return {name: np.mean([auc(fit) for fit in own]) for name, own in fits.items()}
 
 
 def main(folder: Path, names: list[str]) -> None:
@@ -92,7 +97,7 @@ def main(folder: Path, names: list[str]) -> None:
         planted(scan, IXI / regions, folder / scan.name) if ill else scan
         for scan, regions, ill in zip(healthy, people["labels"], labels[0], strict=True)
     ]
-    with Engine(folder, default_cache()) as engine:
+    with Engine(Place(folder), Cache.default().place) as engine:
         print("planted:", pd.Series(aucs(people.assign(t1=scans, label=labels[0]), names, folder, engine)).round(2))
         nulls = [aucs(people.assign(t1=healthy, label=drawn), names, folder, engine) for drawn in labels]
     print(f"not planted, {DRAWS} draws of the labels:", pd.DataFrame(nulls).agg(["mean", "min", "max"]).T.round(2))

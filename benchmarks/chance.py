@@ -12,20 +12,22 @@ import pandas as pd
 
 import alzray
 from alzray.engine.work import Engine
-from alzray.inputs.base import FileInput
+from alzray.inputs.contract import FileInput
+from alzray.store.place import Place
 from alzray.study.overrides import parse_assignments
 
 
 def main(study: str, draws: int, assignments: list[str]) -> None:
     overrides = parse_assignments(assignments)
-    plan = alzray.check(study, overrides)[""]
+    plan = alzray.check(study, overrides)[0]
     table, subjects = plan.cohort.table, pd.factorize(plan.cohort.subjects)[0]
     frame = pd.DataFrame(dict(zip(table.header, table.columns, strict=True)))
     for spec in plan.inputs.values():
         if isinstance(spec, FileInput):
-            frame[spec.column] = table.paths(spec.column)
+            frame[spec.column] = table.files(spec.column)
     aucs = []
-    with tempfile.TemporaryDirectory() as name, Engine(folder := Path(name)) as engine:
+    with tempfile.TemporaryDirectory() as name, Engine(Place.of(name)) as engine:
+        folder = Path(name)
         os.environ["ALZRAY_HOME"] = name  # keeps these models out of the real registry
         engine.capacity()
         overrides |= {"cohort": str(folder / "cohort.csv"), "label": {"column": "coin", "classes": [0, 1]}}

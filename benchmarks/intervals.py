@@ -12,11 +12,15 @@ import numpy as np
 import pandas as pd
 
 from alzray.cohort.dealing import deal, set_aside, strata
-from alzray.evaluation.intervals import Predictions, estimates
-from alzray.evaluation.metrics import METRICS, auc, confusion, rates
-from alzray.models.combine import softmax
+from alzray.evaluation.intervals import estimates
+from alzray.targets.classes.head import softmax
+from alzray.targets.classes.metrics import measured
+from alzray.targets.classes.target import Classes
+from alzray.targets.predictions import Predictions
 
 COHORTS, FEATURES = 400, 10
+TARGET = Classes.named([0, 1])
+METRICS = list(TARGET.metric_titles)
 
 
 def cohort(subjects: int, effect: float, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -26,9 +30,15 @@ def cohort(subjects: int, effect: float, rng: np.random.Generator) -> tuple[np.n
     return values + effect * labels[:, None] / np.sqrt(FEATURES), labels, person
 
 
+def predictions(people: np.ndarray, folds: np.ndarray, labels: np.ndarray, probabilities: np.ndarray) -> Predictions:
+    return Predictions(
+        TARGET, np.arange(len(labels)), people, folds, labels, probabilities, probabilities.argmax(axis=1)
+    )
+
+
 def coverage(subjects: int, effect: float, folds: int) -> dict[str, float]:
     rng = np.random.default_rng(0)
-    new_values, new_labels, _ = cohort(10_000, effect, rng)
+    new_values, new_labels, new_people = cohort(10_000, effect, rng)
     bounds, truths = [], []
     for seed in range(COHORTS):
         values, labels, person = cohort(subjects, effect, rng)
@@ -40,9 +50,9 @@ def coverage(subjects: int, effect: float, folds: int) -> dict[str, float]:
             probabilities[held], new = (
                 softmax(x @ centres.T - (centres**2).sum(axis=1) / 2) for x in (values[held], new_values)
             )
-            found = rates(confusion(new_labels, new.argmax(axis=1), 2, np.ones((1, len(new)))))
-            truth.append([auc(new_labels, new), *(found[name][0] for name in METRICS[1:])])
-        tested = Predictions(np.arange(len(labels)), person, fold, labels, probabilities, probabilities.argmax(axis=1))
+            found = measured(predictions(new_people, 0 * new_labels, new_labels, new), np.ones((1, len(new))))
+            truth.append([found[name][0] for name in METRICS])
+        tested = predictions(person, fold, labels, probabilities)
         estimated = estimates(tested.where(fold >= 0))
         bounds.append([[estimated[name][end] for name in METRICS] for end in ("low", "high")])
         truths.append(np.mean(truth, axis=0))

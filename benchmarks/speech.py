@@ -22,8 +22,10 @@ from alzray.audio.spectrum import mfcc
 from alzray.audio.speech import speech_features
 from alzray.commands.batch import table_of_files
 from alzray.engine.work import Engine
+from alzray.inputs.cache import Cache
+from alzray.inputs.kinds.speech import SpeechInput
 from alzray.inputs.prepare import prepare
-from alzray.inputs.speech import SpeechInput
+from alzray.store.place import Place
 
 RATE, FRAMES = 16_000, {"n_fft": 512, "hop_length": 160}
 
@@ -55,15 +57,15 @@ def peer_vector(file: Path) -> list[np.ndarray]:
 
 def corpus(files: list[Path]) -> None:
     stereo, rate = soundfile.read(files[-1], dtype="float32")
-    with tempfile.TemporaryDirectory() as name, Engine(folder := Path(name)) as engine:
+    with tempfile.TemporaryDirectory() as name, Engine(Place.of(name)) as engine:
+        folder = Path(name)
         soundfile.write(folder / "one.mp3", np.tile(stereo, (2, 1))[: 70 * rate], rate)
         paths = [folder / f"{number}.mp3" for number in range(550)]
         for number, path in enumerate(paths):  # a different tag makes each a different file to the cache
             path.write_bytes((folder / "one.mp3").read_bytes() + f"TAG{number}".encode().ljust(128, b"\0"))
         started = time.perf_counter()
-        found = prepare(
-            {"voice": SpeechInput(kind="speech", column="file")}, table_of_files(paths), folder, engine.run_jobs
-        )
+        inputs = {"voice": SpeechInput(kind="speech", column="file")}
+        found = prepare(inputs, table_of_files(list(map(Place, paths))), Cache(Place(folder)), engine.run_jobs)
         print(
             f"{found.visits.has('voice').sum()} recordings of 70 s in {time.perf_counter() - started:.0f} s, "
             "with Ray's start"

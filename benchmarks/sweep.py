@@ -27,7 +27,7 @@ SEEDS = (0, 1, 2)
 
 def side_by_side(python: str, task: str, seed: int, folder: Path) -> dict[str, float]:
     frame = frame_of(task)
-    plan = alzray.check(study_of(frame, folder, seed))[""]
+    plan = alzray.check(study_of(frame, folder, seed))[0]
     folds = plan.fold_table.loc[frame["subject"], "fold"].to_numpy()
     frame.assign(fold=folds).to_csv(folder / "folds.csv", index=False)
     started = time.perf_counter()

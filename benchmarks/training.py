@@ -17,10 +17,11 @@ from monai.data import DataLoader, Dataset
 from monai.networks.nets import ResNet
 
 from alzray.basics.device import default_device
-from alzray.cohort.visits import Arrays, Visits
+from alzray.cohort.visits import ArrayFile, Arrays, Visits
 from alzray.engine.memory import keep_freed_memory
 from alzray.models.catalogue import family, new_model
 from alzray.models.contract import Recipe, Training, Watch
+from alzray.targets.classes.target import Classes
 
 DEVICE = default_device()
 ON_GPU = DEVICE.type == "cuda"
@@ -61,9 +62,12 @@ def ours(files: list[Path], augmented: bool, on_epoch: Callable[[], None]) -> in
     keep_freed_memory()  # as a Train worker does
     params = {"epochs": EPOCHS, "batch_size": BATCH, "attention": False}
     params |= {} if augmented else {"rotate_degrees": 0, "elastic": 0, "intensity": 0}
-    model = new_model(Recipe("dsc_cnn", family("dsc_cnn").resolve(params), ("t1",), 2))
+    model = new_model(Recipe("dsc_cnn", family("dsc_cnn").resolve(params), ("t1",), Classes.named([0, 1])))
     subjects = np.arange(len(files))
-    model.fit(Training(Visits({"t1": Arrays(files)}), subjects % 2, subjects), Watch(lambda curve: on_epoch()))
+    model.fit(
+        Training(Visits({"t1": Arrays(list(map(ArrayFile, files)))}), subjects % 2, subjects),
+        Watch(lambda curve: on_epoch()),
+    )
     return int(model.facts()["parameters"])
 
 

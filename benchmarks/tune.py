@@ -22,25 +22,27 @@ from ray.tune.search.optuna import OptunaSearch
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import cross_val_score
 
-from alzray.evaluation.intervals import mean_auc
+from alzray.evaluation.intervals import mean_score
+from alzray.inputs.cache import Cache
 from alzray.inputs.prepare import prepare
 from alzray.models.catalogue import family
 from alzray.models.contract import Training
-from alzray.search.fits import Records
+from alzray.search.records import Records
 from alzray.stages.fitting import Fitting
-from alzray.stages.outcomes import outcomes_of
 from alzray.stages.plan import Plan
-from alzray.stages.scoring import held_out
+from alzray.stages.stacking import held_out, stack
+from alzray.store.place import Place
 
 TRIALS, SEEDS = 40, (0, 1, 2)
 
 
 def ours(plan: Plan, engine: Engine, folder: Path) -> float:
-    data = Training(prepare(plan.inputs, plan.cohort.table, folder).visits, plan.cohort.labels, plan.cohort.subjects)
-    fitting = Fitting(plan, plan.study.models, Records(folder / "work", data))
+    visits = prepare(plan.inputs, plan.cohort.table, Cache(Place(folder))).visits
+    data = Training(visits, plan.cohort.labels, plan.cohort.subjects)
+    fitting = Fitting(plan, plan.study.models, Records(Place(folder / "work"), data))
     fitting.search(engine)
     fitting.fit(engine)
-    return mean_auc(held_out(outcomes_of(fitting)["auto"], data.labels, data.subjects))
+    return mean_score(held_out(stack(fitting)["auto"], plan.target, data))
 
 
 def suggested(space: Any, trial: Any) -> dict[str, Any]:
@@ -86,11 +88,11 @@ def main() -> None:
     frame, rows = frame_of("oasis2"), []
     with tempfile.TemporaryDirectory() as name:
         os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(Path(__file__).parent), os.getenv("PYTHONPATH")]))
-        with Engine(Path(name)) as engine:
+        with Engine(Place.of(name)) as engine:
             engine.capacity()
             for seed in SEEDS:
                 folder = Path(tempfile.mkdtemp(dir=name))
-                plan, started = alzray.check(study_of(frame, folder, seed, trials=TRIALS))[""], time.perf_counter()
+                plan, started = alzray.check(study_of(frame, folder, seed, trials=TRIALS))[0], time.perf_counter()
                 row = {"alzray AUC": ours(plan, engine, folder), "alzray s": time.perf_counter() - started}
                 started = time.perf_counter()
                 rows.append(row | {"stock AUC": stock(plan, frame, folder), "stock s": time.perf_counter() - started})

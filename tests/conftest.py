@@ -1,19 +1,42 @@
 import os
+import tomllib
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from helpers import as_if_installed
+
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 
 
+TESTS = Path(__file__).parent
+
+
 @pytest.fixture(scope="session", autouse=True)
-def home(tmp_path_factory):
+def installed_plugins(tmp_path_factory):
+    """The example plugin, and the families of the trial target, for this process and all that it starts."""
+    from alzray.basics.installed import plugins
+
+    site, example = tmp_path_factory.mktemp("site"), TESTS / "example_plugin"
+    as_if_installed(tomllib.loads((example / "pyproject.toml").read_text())["project"], site)
+    families = {"ridge": "number_target:RidgeFamily", "dense": "number_network:Dense"}
+    as_if_installed({"name": "numbers-on-trial", "version": "1", "entry-points": {"alzray.families": families}}, site)
+    with pytest.MonkeyPatch.context() as patch:
+        for folder in (site, example):
+            patch.syspath_prepend(folder)
+            patch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
+        plugins.cache_clear()
+        yield site
+
+
+@pytest.fixture(scope="session", autouse=True)
+def home(installed_plugins, tmp_path_factory):
     """No test touches the user's own cache, store or cluster."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("ALZRAY_HOME", str(folder := tmp_path_factory.mktemp("home")))
-        patch.setenv("PYTHONPATH", str(Path(__file__).parent), prepend=os.pathsep)
+        patch.setenv("PYTHONPATH", str(TESTS), prepend=os.pathsep)
         for name in ("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI", "RAY_ADDRESS"):
             patch.delenv(name, raising=False)
         yield folder
@@ -23,8 +46,9 @@ def home(tmp_path_factory):
 def engine(home):
     """One real Ray for every test that runs in this process."""
     from alzray.engine.work import Engine
+    from alzray.store.place import Place
 
-    with Engine(home) as started:
+    with Engine(Place(home)) as started:
         started.capacity()
         yield started
 

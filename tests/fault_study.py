@@ -28,10 +28,7 @@ def assert_same_predictions(found, expected):
 
 def finished_records(out):
     return {
-        record: record.stat().st_mtime_ns
-        for kind in ("fits", "trials")
-        for record in out.glob(f"work/{kind}/[!.]*")
-        if record.suffix != ".pending"
+        record: record.stat().st_mtime_ns for kind in ("fits", "trials") for record in out.glob(f"work/{kind}/[!.]*")
     }
 
 

@@ -11,8 +11,9 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from alzray.cohort.visits import Arrays, Columns, Visits
+from alzray.cohort.visits import ArrayFile, Arrays, Columns, Visits
 from alzray.models.contract import Training
+from alzray.targets.classes.target import Classes
 
 
 def people(subjects=60, visits=2, effect=1.5, seed=0, classes=("CN", "AD")):
@@ -61,7 +62,15 @@ def stored(arrays, folder):
     folder.mkdir(parents=True, exist_ok=True)
     for position, array in enumerate(arrays):
         np.save(folder / f"{position}.npy", np.asarray(array, dtype=np.float32))
-    return Arrays([folder / f"{position}.npy" for position in range(len(arrays))])
+    return Arrays([ArrayFile(folder / f"{position}.npy") for position in range(len(arrays))])
+
+
+def classes(count=2):
+    return Classes.named(range(count))
+
+
+def auc(labels, probabilities):
+    return classes(probabilities.shape[1]).score_of(labels, probabilities, subjects=np.arange(len(labels)))
 
 
 def training_of(labels, **inputs):
@@ -80,6 +89,17 @@ def command(*arguments, status=0, **options):
     assert done.returncode == status, done.stdout + done.stderr
     assert "Traceback" not in done.stderr
     return done.stdout + done.stderr
+
+
+def as_if_installed(project, site):
+    """Writes into `site` what pip would write of a project's name, version and entry points."""
+    name, version = project["name"], project["version"]
+    (info := site / f"{name.replace('-', '_')}-{version}.dist-info").mkdir()
+    (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")
+    lines = []
+    for group, entries in project["entry-points"].items():
+        lines += [f"[{group}]", *(f"{entry} = {target}" for entry, target in entries.items())]
+    (info / "entry_points.txt").write_text("\n".join(lines))
 
 
 def free_port():

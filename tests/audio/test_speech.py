@@ -15,7 +15,8 @@ from alzray.audio.spectrum import mfcc
 from alzray.audio.speech import speech_features, windows
 from alzray.audio.turns import read_turns
 from alzray.basics.errors import BadFile
-from alzray.inputs.speech import SpeechInput
+from alzray.inputs.contract import Raw
+from alzray.inputs.kinds.speech import SpeechInput
 from alzray.synthetic.speech import synthetic_speech
 from helpers import require_hub_model
 
@@ -126,7 +127,7 @@ def test_only_the_participants_turns_are_used(tmp_path, name, text):
     (tmp_path / name).write_text(text)
     soundfile.write(tmp_path / "a.wav", np.r_[tone(100, 3), tone(200, 2)], 16_000)
     assert read_turns(tmp_path / name).tolist() == [[3, 5]]
-    output = SpeechInput(kind="speech", column="c").compute((tmp_path / "a.wav", tmp_path / name))
+    output = SpeechInput(kind="speech", column="c").compute(Raw([tmp_path / "a.wav", tmp_path / name]))
     assert output.arrays["main"][0, output.facts["names"].index("pitch_p10_semitones")] == pytest.approx(12, abs=0.1)
     with pytest.raises(BadFile, match="The speakers are INV, PAR"):
         read_turns(tmp_path / name, "CHI")
@@ -154,5 +155,5 @@ def test_embeddings_tell_a_voice_from_a_tone(request, tmp_path, embedding, width
     spec, found = SpeechInput(kind="speech", column="c", embedding=embedding, weights=weights).with_weights(), []
     for wave in (SPEECH[:24_000], SPEECH[48_000:72_000], tone(440, 1.5)):
         soundfile.write(tmp_path / "a.wav", wave, 16_000)
-        found.append(spec.compute((tmp_path / "a.wav",)).arrays["main"][0])
+        found.append(spec.compute(Raw([tmp_path / "a.wav"])).arrays["main"][0])
     assert len(found[0]) == width and np.linalg.norm(found[0] - found[1]) < np.linalg.norm(found[0] - found[2])

@@ -55,9 +55,9 @@ def test_codes_are_refused_until_they_are_declared_missing_or_real(tmp_path):
     with pytest.raises(InputError, match=r"line 5: column 'marker' has -999 in 2 cells.*missing: {marker: \[-999\]}"):
         alzray.check(study)
     for declared in ({"missing": [-999]}, {"missing": {"MARKER": ["-999.0"]}}):
-        numbers = alzray.check(study | declared)[""].cohort.table.numbers("marker")
+        numbers = alzray.check(study | declared)[0].cohort.table.numbers("marker")
         assert list(np.flatnonzero(np.isnan(numbers))) == [3, 8]
-    assert alzray.check(study | {"real": {"marker": [-999]}})[""].cohort.table.numbers("marker")[3] == -999
+    assert alzray.check(study | {"real": {"marker": [-999]}})[0].cohort.table.numbers("marker")[3] == -999
     with pytest.raises(InputError, match="missing: there is no column 'markers'"):
         alzray.check(study | {"missing": {"markers": [-999]}})
 
@@ -68,7 +68,7 @@ def test_a_code_in_the_label_is_no_severe_rating_and_a_word_can_be_a_code(tmp_pa
     study = study_of(frame, tmp_path, label={"column": "cdr", "classes": {"CN": [0], "ill": {"min": 0.5}}})
     with pytest.raises(InputError, match="column 'cdr' has 99"):
         alzray.check(study | {"missing": ["Refused"]})
-    cohort = alzray.check(study | {"missing": [99, "Refused"]})[""].cohort
+    cohort = alzray.check(study | {"missing": [99, "Refused"]})[0].cohort
     assert [(e.row, e.reason) for e in cohort.excluded] == [(0, "cdr is empty")]
 
 
@@ -85,7 +85,7 @@ def test_naccs_codes_give_the_table_with_blanks(data, tmp_path):
         study = study_of(pd.DataFrame(), tmp_path, cohort=str(data / "awkward/tables" / name), **more)
         study["label"] = {"column": "CDR", "classes": {"CN": [0], "impaired": {"min": 0.5}}}
         study["inputs"]["clinical"]["columns"] = columns
-        return alzray.check(study)[""].data_fingerprint()
+        return alzray.check(study)[0].data_fingerprint()
 
     with pytest.raises(InputError, match=r"'Age' has 999(.|\n)*'MMSE' has -4, 88, 95, 96, 97, 98"):
         checked("nacc_codes.csv")

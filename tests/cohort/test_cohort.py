@@ -11,7 +11,7 @@ from helpers import people, study_of, with_pictures
 
 
 def cohort_of(frame, folder, **changes):
-    return alzray.check(study_of(frame, folder, **changes))[""].cohort
+    return alzray.check(study_of(frame, folder, **changes))[0].cohort
 
 
 def test_labels_match_however_they_are_spelled(tmp_path):
@@ -41,7 +41,7 @@ def test_matching_removes_a_difference_in_age_and_sex(tmp_path):
 def test_joined_cohorts_keep_equal_ids_apart(tmp_path):
     people(seed=1).to_csv(tmp_path / "second.csv", index=False)
     files = {"adni": str(tmp_path / "cohort.csv"), "oasis": str(tmp_path / "second.csv")}
-    plan = alzray.check(study_of(people(), tmp_path, cohort=files, evaluation={"test": {"leave_out": "cohort"}}))[""]
+    plan = alzray.check(study_of(people(), tmp_path, cohort=files, evaluation={"test": {"leave_out": "cohort"}}))[0]
     assert plan.fold_table["fold"][["adni/person000", "oasis/person000"]].tolist() == [0, 1]
     assert len(plan.fold_table) == 120
 
@@ -50,7 +50,7 @@ def test_a_cohort_without_ids_must_say_so(tmp_path):
     study = study_of(people(visits=1), tmp_path)
     with pytest.raises(InputError, match="each_row_is_a_person"):
         alzray.check(study, {"subject": None})
-    assert len(alzray.check(study, {"subject": None, "each_row_is_a_person": True})[""].fold_table) == 60
+    assert len(alzray.check(study, {"subject": None, "each_row_is_a_person": True})[0].fold_table) == 60
 
 
 @pytest.mark.parametrize("other", ["PERSON000", "person0", "person-000", "person000_MR2", "sub-person000"])

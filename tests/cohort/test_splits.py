@@ -9,13 +9,16 @@ from alzray.basics.errors import InputError
 from alzray.cohort.cohort import Cohort
 from alzray.cohort.spec import CohortSpec
 from alzray.cohort.splits import make_fold_table, splits_of
+from alzray.targets.classes import Classes
 from helpers import people, study_of
 
 
 def split(subjects, labels, test, seed):
     classes = tuple(map(str, range(labels.max() + 1)))
     spec = {"cohort": "c.csv", "subject": "id", "label": {"column": "dx", "classes": classes}}
-    cohort = Cohort(None, np.arange(len(labels)), subjects, labels, classes, np.zeros(len(labels), dtype=bool))
+    cohort = Cohort(
+        None, np.arange(len(labels)), subjects, labels, Classes.named(classes), np.zeros(len(labels), dtype=bool)
+    )
     table = make_fold_table(
         cohort, CohortSpec.parse(spec | {"evaluation": {"test": test, "inner_folds": 3, "seed": seed}})
     )
@@ -50,7 +53,7 @@ def test_subjects_stay_whole_and_folds_stay_stratified(sizes, test, seed):
 
 def test_leave_out_tests_one_site_at_a_time(tmp_path):
     frame = people()
-    plan = alzray.check(study_of(frame, tmp_path, evaluation={"test": {"leave_out": "site"}}))[""]
+    plan = alzray.check(study_of(frame, tmp_path, evaluation={"test": {"leave_out": "site"}}))[0]
     assert [set(frame["site"][s.test]) for s in plan.splits] == [{"north"}, {"south"}, {"west"}, set()]
     frame.loc[0, "site"] = "west"
     with pytest.raises(InputError, match="changes within subjects person000"):
@@ -61,7 +64,7 @@ def test_an_external_cohort_is_locked_away_and_shares_nobody(tmp_path):
     frame = people()
     study = study_of(frame[:80], tmp_path, evaluation={"test": {"cohort": str(tmp_path / "other.csv")}})
     frame[80:].to_csv(tmp_path / "other.csv", index=False, sep=";", decimal=",")
-    plan = alzray.check(study)[""]
+    plan = alzray.check(study)[0]
     (only,) = plan.splits
     assert list(plan.cohort.rows[only.test]) == list(range(40)) and len(only.train) == 80
     assert list(plan.cohort.table.numbers("marker")) == list(frame["marker"])
@@ -86,14 +89,14 @@ def test_joined_cohorts_share_nobody_with_an_external_one_which_needs_two_classe
 @pytest.mark.parametrize("scheme", [{"leave_out": "site"}, {"folds": 4}, {"fraction": 0.2}])
 def test_a_stored_fold_table_must_follow_the_studys_scheme(tmp_path, scheme):
     study = study_of(people(), tmp_path)
-    alzray.check(study)[""].fold_table.to_csv(tmp_path / "folds.csv")
+    alzray.check(study)[0].fold_table.to_csv(tmp_path / "folds.csv")
     with pytest.raises(InputError, match="made under another"):
         alzray.check(study, {"evaluation.test": scheme, "evaluation.fold_table": str(tmp_path / "folds.csv")})
 
 
 def test_a_stored_fold_table_cannot_train_on_its_test_subjects(tmp_path):
     study = study_of(people(), tmp_path)
-    table = alzray.check(study)[""].fold_table
+    table = alzray.check(study)[0].fold_table
     table["inner_0"] = table["inner_final"]
     table.to_csv(tmp_path / "folds.csv")
     with pytest.raises(InputError, match="in fold 0, each subject must be tested or trained on"):

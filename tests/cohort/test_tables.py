@@ -5,9 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from alzray.basics.errors import InputError
+from alzray.store.place import Place
 from alzray.tables.dates import read_dates
-from alzray.tables.files import read_table, unescaped, write_rows
 from alzray.tables.numbers import parse_numbers
+from alzray.tables.reading import read_table
+from alzray.tables.writing import unescaped, write_rows
 
 CLEAN = "ID,CDR,Site,ASF\n007,0.5,Zürich,1.306\n010,0,Zürich,0.95\n011,,Genève,1.207\n"
 FORMS = {
@@ -104,7 +106,7 @@ def test_utf8_is_never_taken_for_another_encoding(tmp_path):
 
 
 def test_windows_paths(tmp_path):
-    assert table(tmp_path, "a,b\n1,scans\\one.nii\n").paths("b") == [tmp_path / "scans" / "one.nii"]
+    assert table(tmp_path, "a,b\n1,scans\\one.nii\n").files("b") == [Place(tmp_path / "scans" / "one.nii")]
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import pytest
 import ray
 
-from alzray import device
+from alzray.basics import device
 from alzray.basics.errors import InputError
 from alzray.engine.gpus import use_only_assigned_gpus
 from alzray.engine.resources import Capacity, Team

@@ -5,15 +5,19 @@ from hypothesis import strategies as st
 from scipy.stats import norm
 from sklearn import metrics
 
-from alzray.evaluation.intervals import Predictions, auc_difference, estimates
+from alzray.evaluation.intervals import estimates, score_difference
 from alzray.evaluation.shuffled import shuffled_labels
-from alzray.models.combine import softmax
+from alzray.targets.classes.head import softmax
+from alzray.targets.predictions import Predictions
+from helpers import classes
 
 
 def predictions(labels, probabilities, subjects=None, folds=None):
     visits = np.arange(len(labels))
     subjects, folds = (visits if subjects is None else subjects), (0 * visits if folds is None else folds)
-    return Predictions(visits, subjects, folds, labels, probabilities, probabilities.argmax(axis=1))
+    return Predictions(
+        classes(probabilities.shape[1]), visits, subjects, folds, labels, probabilities, probabilities.argmax(axis=1)
+    )
 
 
 def binary(scores):
@@ -79,9 +83,9 @@ def test_a_paired_difference_is_tight_for_like_models_and_honest_for_a_perfect_o
     rng, labels = np.random.default_rng(0), np.tile([0, 1], 30)
     scores = labels + rng.normal(size=60)
     first, second = (predictions(labels, binary(scores + rng.normal(0, 0.05, 60))) for _ in range(2))
-    assert auc_difference(first, first) == {"value": 0, "low": 0, "high": 0}
-    assert -0.03 < auc_difference(first, second)["low"] < 0
-    perfect = auc_difference(predictions(labels, binary(1.0 * labels)), predictions(labels, binary(0.0 * labels)))
+    assert score_difference(first, first) == {"value": 0, "low": 0, "high": 0}
+    assert -0.03 < score_difference(first, second)["low"] < 0
+    perfect = score_difference(predictions(labels, binary(1.0 * labels)), predictions(labels, binary(0.0 * labels)))
     assert perfect["value"] == 0.5 and perfect["low"] < 0.48
 
 

@@ -10,8 +10,10 @@ import pytest
 import alzray
 from alzray.basics.digests import content_digest
 from alzray.basics.errors import InputError
+from alzray.inputs.cache import Cache
 from alzray.inputs.prepare import prepare
 from alzray.mri.read import to_ras
+from alzray.store.place import Place
 from helpers import command
 
 
@@ -28,13 +30,15 @@ def imported(source, root, **options):
     assert content_digest(root) == before
     return (
         pd.read_csv(result.cohort, dtype={"subject": str}).astype(object).fillna(""),
-        alzray.check(result.study)[""],
+        alzray.check(result.study)[0],
         result.summary,
     )
 
 
 def first_input(plan, name, tmp_path):
-    (item,) = prepare({name: plan.inputs[name]}, plan.cohort.table.take([0]), tmp_path / "cache").items[name]
+    (item,) = prepare({name: plan.inputs[name]}, plan.cohort.table.take([0]), Cache(Place(tmp_path / "cache"))).items[
+        name
+    ]
     assert item.problem == ""
     return item.entry.read()
 
@@ -93,7 +97,7 @@ def adni(tmp_path):
 def test_adni(adni):
     frame, plan, summary = imported("adni", adni)
     rows = frame.set_index("image")
-    assert len(frame) == 14 and plan.cohort.classes == ("CN", "MCI", "AD")
+    assert len(frame) == 14 and plan.target.names == ("CN", "MCI", "AD")
     assert not {"I1", "I2"} & set(rows.index) and "not a T1 head scan: Axial_T2_FLAIR" in summary
     assert rows.loc["I3", ["diagnosis", "age"]].tolist() == ["AD", 74.0] and rows.loc["I3", "t1"].endswith("/I3")
     assert rows.loc["I4", "diagnosis"] == "" and "no diagnosis within 90 days" in summary
@@ -209,7 +213,7 @@ def test_bids_sessions_override_participants(tmp_path):
     put(root / "sub-01/sub-01_sessions.tsv", "session_id\tdiagnosis\tage\nses-1\tCN\t70\nses-2\tAD\t75\n")
     frame, plan, _ = imported("bids", root)
     assert frame.query("subject == 'sub-01'")[["diagnosis", "age"]].values.tolist() == [["CN", 70], ["AD", 75]]
-    assert len(frame) == 9 and plan.cohort.classes == ("CN", "AD")
+    assert len(frame) == 9 and plan.target.names == ("CN", "AD")
 
 
 def test_folders_need_a_rule_for_the_subject(tmp_path):
@@ -220,7 +224,7 @@ def test_folders_need_a_rule_for_the_subject(tmp_path):
     assert "--subject-pattern is required" in command("import", "folders", root, "--out", tmp_path / "c.csv", status=2)
     frame, plan, _ = imported("folders", root, subject_pattern=r"(OAS1_\d+)")
     assert frame["subject"].nunique() == 9
-    assert plan.cohort.classes == ("Non Demented", "Very mild Dementia", "Mild Dementia")
+    assert plan.target.names == ("Non Demented", "Very mild Dementia", "Mild Dementia")
 
 
 def test_neither_the_download_nor_an_edited_study_is_overwritten(adni):

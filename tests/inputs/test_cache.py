@@ -3,10 +3,13 @@ import shutil
 import numpy as np
 import pytest
 
-from alzray.inputs import base
-from alzray.inputs.image import ImageInput
-from alzray.inputs.prepare import prepare, run_here
-from alzray.inputs.sonified import SonifiedInput
+from alzray.basics import installed
+from alzray.inputs.cache import Cache
+from alzray.inputs.jobs import run_here
+from alzray.inputs.kinds.image import ImageInput
+from alzray.inputs.kinds.sonified import SonifiedInput
+from alzray.inputs.prepare import prepare
+from alzray.store.place import Place
 from alzray.tables.table import Table
 from helpers import people, with_pictures
 
@@ -27,28 +30,36 @@ def prepared(tmp_path):
             "picture": ImageInput(kind="image", column="picture", side=side),
             "sound": SonifiedInput(kind="sonified", source="picture", embedding="bands", order=order),
         }
-        return prepare(inputs, Table.of_frame(frame, "t", folder), tmp_path / "cache", counting), tuple(counts.values())
+        cache = Cache(Place(tmp_path / "cache"))
+        return prepare(inputs, Table.of_frame(frame, "t", folder), cache, counting), tuple(counts.values())
 
     assert run()[1] == (4, 4)
     return run
 
 
-def test_the_key_is_content_settings_and_code(prepared, tmp_path, monkeypatch):
+def test_the_key_is_content_settings_versions_and_libraries(prepared, tmp_path, monkeypatch):
     shutil.copytree(tmp_path / "pictures", tmp_path / "moved/pictures")
     assert prepared(tmp_path / "moved")[1] == (0, 0)
     assert prepared(order="raster")[1] == (0, 4)
     assert prepared(side=20)[1] == (4, 4)
     with_pictures(people(1, visits=1), tmp_path, seed=9)
     assert prepared()[1] == (1, 1)
-    monkeypatch.setattr(base, "code_digest", lambda *patterns: "edited")
-    assert prepared()[1] == (4, 4)
+    monkeypatch.setattr(SonifiedInput, "version", SonifiedInput.version + 1)
+    assert prepared()[1] == (0, 4)
+    release = installed.library_version
+    for upgraded, expected in (("xgboost", (0, 0)), ("torch", (0, 4)), ("pillow", (4, 4))):
+        monkeypatch.setattr(
+            installed, "library_version", lambda name, new=upgraded: "99" if name == new else release(name)
+        )
+        assert prepared()[1] == expected
 
 
 @pytest.mark.parametrize("damage", [lambda content: content[:-9], lambda content: content[:-1] + b"\x01"])
 def test_a_damaged_entry_is_made_again(prepared, damage):
     sounds = prepared()[0].visits.inputs["sound"]
     expected = np.array(sounds[2])
-    sounds.files[2].write_bytes(damage(sounds.files[2].read_bytes()))
+    file = sounds.files[2].path
+    file.write_bytes(damage(file.read_bytes()))
     again, counts = prepared()
     assert counts == (0, 1) and np.array_equal(again.visits.inputs["sound"][2], expected)
 
@@ -56,7 +67,7 @@ def test_a_damaged_entry_is_made_again(prepared, damage):
 def test_a_failed_write_leaves_nothing_behind(prepared, tmp_path, monkeypatch):
     before = {path for path in (tmp_path / "cache").rglob("*") if path.is_file()}
 
-    def full_disk(file, array):
+    def full_disk(file, array, **options):
         file.write_bytes(b"half")
         raise OSError(28, "No space left on device")
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 import alzray
 from alzray.basics.errors import InputError
-from alzray.inputs.base import MAIN
-from alzray.inputs.volume import VolumeInput
+from alzray.inputs.contract import MAIN, Raw
+from alzray.inputs.kinds.volume import VolumeInput
 from alzray.mri.read import write_scan
 from alzray.mri.scan import Scan, axis_aligned
 from helpers import people, study_of
@@ -18,7 +18,7 @@ VOXELS = np.pad(np.random.default_rng(0).uniform(1, 3, (8, 4, 6)), [(2, 2), (0, 
 
 
 def computed(file, **settings):
-    return VolumeInput(kind="volume", column="pet", **settings).compute((file,)).arrays[MAIN][0]
+    return VolumeInput(kind="volume", column="pet", **settings).compute(Raw([file])).arrays[MAIN][0]
 
 
 @given(order=st.permutations([0, 1, 2]), flips=st.tuples(*[st.sampled_from([1, -1])] * 3))

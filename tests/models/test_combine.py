@@ -7,16 +7,16 @@ from hypothesis import strategies as st
 
 from alzray.basics.errors import InputError
 from alzray.cohort.visits import Columns, Visits
-from alzray.evaluation.metrics import auc
 from alzray.models.catalogue import family, load_model, new_model, save_model
-from alzray.models.combine import Head, softmax
 from alzray.models.contract import Recipe
 from alzray.models.encoder import Encoder
 from alzray.models.fuzzy import fit_centres, memberships
+from alzray.targets.classes.head import ClassHead, softmax
 from alzray.targets.weights import thinned, visit_weights
-from helpers import stored, table_of, training_of
+from helpers import auc, classes, stored, table_of, training_of
 
 LABELS = (np.random.default_rng(0).random(20_000) < 0.15).astype(int)
+SUBJECTS = np.arange(len(LABELS))
 
 
 def member(strength, seed, confidence=1.0):
@@ -26,7 +26,7 @@ def member(strength, seed, confidence=1.0):
 
 def test_calibration_keeps_the_ranking_and_still_calls_a_rare_class():
     raw = member(1.5, 1, confidence=0.1)[None]
-    head = Head.fit("calibrate", raw, LABELS)
+    head = ClassHead.fit("calibrate", raw, LABELS, SUBJECTS)
     calibrated = head.apply(raw)
     assert auc(LABELS, calibrated) == auc(LABELS, raw[0])
     for part in np.array_split(np.argsort(calibrated[:, 1]), 4):
@@ -37,7 +37,7 @@ def test_calibration_keeps_the_ranking_and_still_calls_a_rare_class():
 def test_a_stack_beats_its_members_ignores_noise_and_copes_with_gaps():
     members = np.array([member(1, 1), member(1, 2), member(0, 3)])
     members[1, ::3] = members[:, 5] = np.nan
-    head = Head.fit("logistic", members, LABELS)
+    head = ClassHead.fit("logistic", members, LABELS, SUBJECTS)
     stacked, known = head.apply(members), np.arange(len(LABELS)) != 5
     assert np.isnan(stacked[5]).all() and np.isfinite(stacked[known]).all()
     assert auc(LABELS[known], stacked[known]) > auc(LABELS[known], members[0, known]) + 0.03
@@ -47,7 +47,7 @@ def test_a_stack_beats_its_members_ignores_noise_and_copes_with_gaps():
 def test_votes():
     def voted(method, *ill):
         members = np.array([[[1 - p, p]] for p in ill])
-        head = Head(method, [0.5, 0.5], [], [], [])
+        head = ClassHead(method, [0.5, 0.5], [], [], [])
         return head.decide(head.apply(members))[0]
 
     assert (voted("hard_vote", 0.6, 0.6, 0.01), voted("soft_vote", 0.6, 0.6, 0.01)) == (1, 0)
@@ -82,7 +82,12 @@ def test_stage_two_needs_csf_and_stage_one_does_not(name):
     test, stages = data.take(np.arange(150, 300)), {}
     for biomarkers in ("both", "volume"):
         model = new_model(
-            Recipe(name, family(name).resolve({"biomarkers": biomarkers, "ratio": ["x0", "x1"]}), ("volumes", "csf"), 3)
+            Recipe(
+                name,
+                family(name).resolve({"biomarkers": biomarkers, "ratio": ["x0", "x1"]}),
+                ("volumes", "csf"),
+                classes(3),
+            )
         )
         model.fit(data.take(np.arange(150)))
         predicted, later = model.predict(test.visits), test.labels > 0
@@ -102,7 +107,7 @@ def test_a_visit_without_csf_is_answered_by_its_volumes_alone(name, tmp_path):
     csf[:300][rng.random(300) < 0.2] = csf[300:] = np.nan
     data = training_of(labels, volumes=table_of(volumes), csf=table_of(csf))
     both, alone = (
-        new_model(Recipe(name, family(name).resolve({"biomarkers": seen}), ("volumes", "csf"), 3))
+        new_model(Recipe(name, family(name).resolve({"biomarkers": seen}), ("volumes", "csf"), classes(3)))
         for seen in ("both", "volume")
     )
     for model in (both, alone):
@@ -130,7 +135,7 @@ def test_thinning_keeps_every_subjects_classes_and_weights_make_subjects_equal(v
 
 def test_a_classifier_augments_its_training_frames_and_no_others(tmp_path):
     data = training_of(np.arange(10) % 2, frames=stored(np.random.default_rng(0).normal(size=(10, 2, 4, 30)), tmp_path))
-    model = new_model(Recipe("knn", {}, ("frames",), 2, augment={"copies": 3, "noise": 0.1, "shift": 0.2}))
+    model = new_model(Recipe("knn", {}, ("frames",), classes(2), augment={"copies": 3, "noise": 0.1, "shift": 0.2}))
     model.fit(data)
     assert len(np.unique(model.estimator._fit_X, axis=0)) == 10 * 2 * 4
     assert len(model.encoder.transform(data.visits)[0]) == 10 * 2

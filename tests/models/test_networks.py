@@ -16,13 +16,14 @@ from alzray.models.networks.augment import augment
 from alzray.models.networks.parts import AsWholeBatch, Part, own_parts
 from alzray.models.networks.resnet3d import Stem
 from alzray.models.networks.settings import TrainingSettings
-from alzray.search.fits import Records
+from alzray.search.records import Records
+from alzray.store.place import Place
 from alzray.study.spec import Resources
-from helpers import stored, table_of, training_of
+from helpers import classes, stored, table_of, training_of
 
 
 def recipe(name, inputs=("x",), n_classes=2, **params):
-    return Recipe(name, family(name).resolve(params), inputs, n_classes)
+    return Recipe(name, family(name).resolve(params), inputs, classes(n_classes))
 
 
 def size(name, shapes, n_classes=2, **params):
@@ -80,7 +81,7 @@ def test_one_and_two_workers_make_the_same_updates(engine, pictures, tmp_path):
     train, test = np.arange(13), np.arange(13, 24)
 
     def fits(folder, **changes):
-        records = Records(tmp_path / folder, pictures)
+        records = Records(Place(tmp_path / folder), pictures)
         return [records.fit(n, replace(r, params=r.params | changes), train, test, True) for n, r in recipes.items()]
 
     alone, micro, shared, both = fits("1"), fits("1", micro_batch_size=1), fits("2"), fits("2", micro_batch_size=1)
@@ -89,11 +90,11 @@ def test_one_and_two_workers_make_the_same_updates(engine, pictures, tmp_path):
     engine.run_fits([*shared, *both], pictures, Resources(workers=2, gpus_per_worker=0))
     for one, *others in zip(alone, micro, shared, both, strict=True):
         for other in others:
-            first, second = (load_file(fit.folder / "model/weights.safetensors") for fit in (one, other))
+            first, second = (load_file(fit.model_folder / "weights.safetensors") for fit in (one, other))
             for key in first:
                 np.testing.assert_allclose(first[key], second[key], atol=1e-4, err_msg=f"{one.title} {key}")
-            np.testing.assert_allclose(one.probabilities(), other.probabilities(), atol=1e-4)
-    assert not np.allclose(alone[0].probabilities(), alone[1].probabilities(), atol=1e-2)
+            np.testing.assert_allclose(one.values(), other.values(), atol=1e-4)
+    assert not np.allclose(alone[0].values(), alone[1].values(), atol=1e-2)
 
 
 @given(total=st.integers(1, 20), workers=st.integers(1, 9), most=st.none() | st.integers(1, 5))

@@ -6,13 +6,14 @@ import pytest
 from alzray.basics.errors import InputError
 from alzray.cohort.splits import Split
 from alzray.models.contract import Recipe
+from alzray.models.fits import FoldCache
 from alzray.search.choice import choose
-from alzray.search.fits import Records
 from alzray.search.queue import Budget, TrialQueue
+from alzray.search.records import Records
 from alzray.search.spaces import load_space
 from alzray.search.sweep import Sweep
-from alzray.search.trials import FoldCache
-from helpers import table_of, training_of
+from alzray.store.place import Place
+from helpers import classes, table_of, training_of
 
 NUMBERS = np.random.default_rng(0).normal(size=(200, 3))
 LINEAR = training_of((NUMBERS[:, 0] + np.random.default_rng(1).normal(size=200) > 0).astype(int), x=table_of(NUMBERS))
@@ -26,10 +27,10 @@ def sweep_of(folder, trials, data=LINEAR, space=CHEAP):
     split = Split("0", np.arange(200), np.arange(200) % 4, np.arange(0))
     return Sweep(
         "m",
-        Recipe("auto", {}, ("x",), 2),
-        load_space("auto", {}, folder / "space.yaml", "m"),
+        Recipe("auto", {}, ("x",), classes()),
+        load_space("auto", {}, Place(folder / "space.yaml"), "m", classes()),
         split,
-        Records(folder, data),
+        Records(Place(folder), data),
         trials,
     )
 
@@ -39,7 +40,7 @@ def drain(sweep, data=LINEAR, order=1, budgets=None):
     queue, folds, count = TrialQueue([sweep], budgets or {}), FoldCache(data), 0
     while not queue.is_done:
         for trial in list(iter(queue.next_trial, None))[::order]:
-            trial.run(data, folds.predict_fold)
+            trial.run(data, lambda fit: fit.compute(folds)[1])
             queue.finish(trial)
             count += 1
     return count
@@ -94,9 +95,11 @@ def test_a_failing_trial_is_recorded_and_the_sweep_goes_on(tmp_path):
 
 def test_a_spent_budget_stays_spent(tmp_path):
     first = sweep_of(tmp_path, 100_000)
-    assert drain(first, budgets={"m": Budget(0.2, tmp_path / "budget.json")}) > 1
+    assert drain(first, budgets={"m": Budget(0.2, Place(tmp_path / "budget.json"))}) > 1
     again = sweep_of(tmp_path, 100_000)
-    assert drain(again, budgets={"m": Budget(0.2, tmp_path / "budget.json")}) == 0 and history(again) == history(first)
+    assert drain(again, budgets={"m": Budget(0.2, Place(tmp_path / "budget.json"))}) == 0 and history(again) == history(
+        first
+    )
 
 
 @pytest.mark.parametrize(
@@ -109,7 +112,10 @@ def test_a_spent_budget_stays_spent(tmp_path):
 )
 def test_a_small_gain_must_be_steady(challenger, expected):
     finished = [
-        (SimpleNamespace(recipe=SimpleNamespace(family=name)), SimpleNamespace(state="complete", scores=scores))
+        (
+            SimpleNamespace(recipe=SimpleNamespace(family=name, target=classes())),
+            SimpleNamespace(state="complete", scores=scores),
+        )
         for name, scores in (("first", [0.8] * 5), ("second", challenger))
     ]
     assert [trial.recipe.family for trial in choose(SimpleNamespace(finished=finished))] == [expected]

@@ -10,7 +10,9 @@ import pandas as pd
 import pytest
 
 import alzray
-from alzray.predictor.bundle import MODEL_FORMAT, Bundle
+from alzray.inputs.probes import as_the_model_knew_them
+from alzray.predictor.bundle import Bundle
+from alzray.predictor.formats import MODEL_FORMAT
 from alzray.predictor.predictor import Predictor
 from alzray.study.folder import FOLDER_FORMAT
 from helpers import people, study_of
@@ -54,11 +56,14 @@ def test_a_stored_model_takes_an_empty_cell_for_a_typical_one(folder):
     assert blank["filled"].str.startswith("marker").all()
 
 
-def test_a_format_1_hippocampus_input_keeps_the_head_size_that_it_learnt(tmp_path):
+def test_format_1_scans_keep_the_head_size_and_the_orientation_that_the_model_learnt(tmp_path):
     stored = json.loads((STORED[0] / "model/model.json").read_text())
-    stored["inputs"] = {"t1": {"kind": "mri", "column": "t1"}, "small": {"kind": "hippocampus", "source": "t1"}}
+    scan = {"kind": "mri", "column": "t1", "orientation": "ASL"}
+    stored["inputs"] = {"t1": scan, "small": {"kind": "hippocampus", "source": "t1"}}
     (tmp_path / "model.json").write_text(json.dumps(stored))
-    assert Bundle.open(tmp_path).inputs["small"].head_size == "scaled_template"
+    bundle = Bundle.open(tmp_path)
+    inputs = as_the_model_knew_them(bundle.inputs, bundle.trained)
+    assert inputs["small"].head_size == "scaled_template" and inputs["t1"].overrule_header
 
 
 def test_a_format_1_study_folder_is_still_the_same_study_and_can_be_run_again(engine, tmp_path):

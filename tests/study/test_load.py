@@ -5,10 +5,10 @@ import pytest
 import alzray
 from alzray.basics.errors import InputError
 from alzray.basics.text import format_yaml, parse_yaml
-from alzray.models.catalogue import family_names
+from alzray.models.catalogue import built_in_families
 from alzray.search.spaces import load_space
-from alzray.study.load import load_studies
-from helpers import command, people, study_of
+from alzray.study.load import load_tasks
+from helpers import classes, command, people, study_of
 
 JOBS = Path(__file__).parents[2] / "jobs"
 
@@ -81,18 +81,18 @@ def test_a_grid_repeats_only_what_differs_and_splits_tasks(tmp_path):
             "inputs.sound.order": ["hilbert", "raster"],
         },
     )
-    tasks = load_studies(given)
+    tasks = {task.name: task.study for task in load_tasks(given)}
     late = tasks["late"]
     assert list(tasks) == ["early", "late"] and late.name == "study-late" and list(late.label.classes) == ["MCI", "AD"]
     assert late.models["eye"].members == ("eye@a", "eye@b") and len(late.models["ear"].members) == 4
     assert late.models["both@b,raster"].members == ("eye@b", "ear@b,raster")
     assert late.inputs["sound@b,raster"].source == "picture@b" and late.inputs["sound@b,raster"].order == "raster"
-    assert load_studies(late.as_dict())[""] == late
+    assert load_tasks(late.as_dict())[0].study == late
 
 
-@pytest.mark.parametrize("name", family_names())
+@pytest.mark.parametrize("name", built_in_families())
 def test_every_family_has_a_space_that_it_accepts(name):
-    assert load_space(name, {}, None, name).ranges[name]
+    assert load_space(name, {}, None, name, classes()).ranges[name]
 
 
 @pytest.mark.parametrize(

@@ -113,7 +113,7 @@ def test_one_subject_with_many_visits_counts_once(tmp_path):
         for metric, tolerance in (("auc", 0.02), ("balanced_accuracy", 0.04)):
             expected = once.metrics["models"][name][metric]["value"]
             assert often.metrics["models"][name][metric]["value"] == pytest.approx(expected, abs=tolerance)
-    assert alzray.load_model(often.models["best"]).thresholds == {"threshold": pytest.approx(0.5)}
+    assert alzray.load_model(often.models["best"]).predict(frame)["threshold"][0] == pytest.approx(0.5)
 
 
 def test_models_are_stored_where_the_stores_other_users_can_reach_them(tmp_path, monkeypatch):

@@ -29,18 +29,19 @@ def finished(engine, tmp_path_factory):
 
 def test_predict_replaces_only_its_own_unchanged_result(finished, tmp_path):
     folder, _, result = finished
+    model = alzray.load_model(result.models["best"])
     people(seed=1).to_csv(new := tmp_path / "new.csv", index=False)
     refusals = {folder / "cohort.csv": "was not written by alzray", new: "is one of this command's inputs"}
     for out, reason in (refusals | {result.folder / "predictions.csv": "is a result of alzray run"}).items():
         before = out.read_bytes()
         with pytest.raises(InputError, match=reason):
-            predict_to_file(result.models["best"], new, out)
+            predict_to_file(model, new, out)
         assert out.read_bytes() == before
     for _ in range(2):
-        predict_to_file(result.models["best"], new, out := tmp_path / "predicted.csv")
+        predict_to_file(model, new, out := tmp_path / "predicted.csv")
     out.write_text(out.read_text() + "checked on Monday")
     with pytest.raises(InputError, match="has been changed since alzray wrote it"):
-        predict_to_file(result.models["best"], new, out)
+        predict_to_file(model, new, out)
 
 
 def test_overwrite_spares_an_input_and_a_users_file_in_the_study_folder(finished):

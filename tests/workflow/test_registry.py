@@ -149,17 +149,17 @@ def test_a_served_model_takes_content_and_only_allowed_paths(finished):
     with serving(serve, f"{url}/ping", ALZRAY_ALLOWED_FOLDER=str(folder / "pictures"), PATH=path):
         content = base64.b64encode((folder / f"pictures/{row}.png").read_bytes()).decode()
         assert ask(f"data:.png;base64,{content}") == ask(f"{row}.png") == pytest.approx(locked[P[1]][row])
-        for outside in ("../cohort.csv", ".s3-copies/bucket/key.png"):
+        for outside in ("../cohort.csv", str(folder / "cohort.csv")):
             with pytest.raises(urllib.error.HTTPError) as refused:
                 ask(outside)
             assert refused.value.code == 400 and b"outside the folder" in refused.value.read()
-        table = f"id,picture\n007,{row}.png\n008,gone.png\n".encode()
+        table = f"id,picture\n007,{row}.png\n008,s3://bucket/key.png\n".encode()
         answer = urllib.request.urlopen(
             urllib.request.Request(f"{url}/invocations", table, {"Content-Type": "text/csv"})
         )
         found, failed = json.load(answer, parse_constant=pytest.fail)["predictions"]
         assert found["subject"] == "007" and found[P[1]] == pytest.approx(locked[P[1]][row])
-        assert failed[P[1]] is None and "no such file" in failed["problem"]
+        assert failed[P[1]] is None and "pictures/s3:/bucket/key.png: there is no such file" in failed["problem"]
 
 
 def test_promotion_goes_through_the_gate_and_can_be_undone(finished, store):

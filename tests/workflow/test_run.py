@@ -12,6 +12,7 @@ from sklearn.metrics import roc_auc_score
 import alzray
 from alzray.basics.errors import InputError
 from alzray.registry.store import open_client
+from alzray.store.place import Place
 from alzray.study.folder import locked
 from alzray.synthetic.speech import synthetic_speech
 from helpers import people, study_of, with_pictures
@@ -56,7 +57,7 @@ def test_a_study_resumes_extends_and_is_never_overwritten_unasked(tmp_path):
 
 def test_a_busy_or_foreign_folder_is_refused(tmp_path):
     study = study_of(people(), tmp_path)
-    with locked(tmp_path), pytest.raises(InputError, match="another run is writing"):
+    with locked(Place(tmp_path)), pytest.raises(InputError, match="another run is writing"):
         alzray.run(study, tmp_path)
     (tmp_path / "report.html").write_text("mine")
     with pytest.raises(InputError, match="not a study folder"):

@@ -9,7 +9,7 @@ import numpy as np
 
 from alzray.basics.errors import BadFile, InputError, some
 from alzray.basics.text import read_text
-from alzray.tables.files import read_table
+from alzray.tables.reading import read_table
 
 MAX_TRANSCRIPT_BYTES = 20_000_000
 

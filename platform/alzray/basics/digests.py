@@ -1,14 +1,11 @@
-"""Fingerprints of values, files and the package's own code."""
+"""Fingerprints of values and of files."""
 
 from __future__ import annotations
 
-import functools
 import hashlib
 import json
 from pathlib import Path
 from typing import Any
-
-PACKAGE = Path(__file__).resolve().parents[1]
 
 
 def digest(*parts: Any) -> str:
@@ -20,16 +17,13 @@ def content_digest(*paths: Path) -> str:
     """A fingerprint of the bytes in files and folders, whatever they are called."""
     hashes = []
     for path in paths:
-        for file in (entry for entry in path.rglob("*") if entry.is_file()) if path.is_dir() else [path]:
+        for file in _files_in(path):
             with file.open("rb") as stream:
                 hashes.append(hashlib.file_digest(stream, "sha256").hexdigest())
     return digest(sorted(hashes))
 
 
-@functools.cache
-def code_digest(*patterns: str) -> str:
-    """A fingerprint of the package's own files that match `patterns`, so that no change outlives a cache."""
-    files = [file for pattern in patterns for file in PACKAGE.glob(pattern)]
-    if not all(any(PACKAGE.glob(pattern)) for pattern in patterns):
-        raise FileNotFoundError(f"the installation lacks some of {patterns}")
-    return content_digest(*files)
+def _files_in(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    return [entry for entry in path.rglob("*") if entry.is_file()]

@@ -62,6 +62,11 @@ def some(items: Iterable[object], limit: int = 5) -> str:
     return ", ".join(listed[:limit]) + rest
 
 
+def counted(count: int, noun: str) -> str:
+    """Such as "1 subject" or "2 subjects"."""
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+
+
 def require_extra(module: str, extra: str, purpose: str) -> Any:
     """Imports an optional dependency, or says how to install it."""
     if importlib.util.find_spec(module) is None:

@@ -14,7 +14,8 @@ from alzray.basics.errors import InputError
 
 def home() -> Path:
     """The folder of the embedded MLflow store and, by default, of the input cache."""
-    if is_address(given := os.environ.get("ALZRAY_HOME") or platformdirs.user_data_dir("alzray")):
+    given = os.environ.get("ALZRAY_HOME") or platformdirs.user_data_dir("alzray")
+    if is_address(given):
         raise InputError(f"ALZRAY_HOME is {given}, but must be a folder. The cache can be on S3: set ALZRAY_CACHE.")
     return Path(given).expanduser().absolute()
 
@@ -44,8 +45,10 @@ def close_to_others(path: Path) -> None:
     found = path.stat()
     if found.st_uid != os.geteuid():
         return
-    mode = stat.S_IMODE(found.st_mode) & ~0o077
-    if path.parent.stat().st_mode & stat.S_ISGID:
-        mode |= (mode >> 3) & path.parent.stat().st_mode & 0o070
+    mode = stat.S_IMODE(found.st_mode) & ~(stat.S_IRWXG | stat.S_IRWXO)
+    parent_mode = path.parent.stat().st_mode
+    if parent_mode & stat.S_ISGID:
+        owners_rights_for_group = mode >> 3
+        mode |= owners_rights_for_group & parent_mode & stat.S_IRWXG
     if mode != stat.S_IMODE(found.st_mode):
         path.chmod(mode)

@@ -30,10 +30,8 @@ class Settings(BaseModel):
         if not isinstance(given, dict):
             return given
         # The hint travels as the key's value: a validation error does not say which class raised it.
-        return {
-            key: value if key in cls.model_fields else did_you_mean(key, cls.model_fields)
-            for key, value in given.items()
-        }
+        hints = {key: did_you_mean(key, cls.model_fields) for key in given if key not in cls.model_fields}
+        return given | hints
 
     @classmethod
     def parse(cls: type[S], given: Any, where: str = "") -> S:
@@ -52,5 +50,8 @@ def _describe(detail: Any, where: str) -> str:
         return f"{key}: this key is required."
     if detail["type"] == "value_error":
         return f"{key}: {detail['ctx']['error']}" if key else str(detail["ctx"]["error"])
-    expected = "should be keys with values" if detail["type"] == "model_type" else detail["msg"].removeprefix("Input ")
+    if detail["type"] == "model_type":
+        expected = "should be keys with values"
+    else:
+        expected = detail["msg"].removeprefix("Input ")
     return f"{key}: {expected}, but is {detail['input']!r:.80}."

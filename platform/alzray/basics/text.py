@@ -10,7 +10,6 @@ from bs4 import UnicodeDammit
 from ruamel.yaml import YAML, YAMLError
 
 from alzray.basics.errors import InputError
-from alzray.store.addresses import refreshed
 
 MAX_YAML_BYTES = 1_000_000
 MAX_YAML_VALUES = 100_000
@@ -27,7 +26,7 @@ def read_text(path: Path, max_bytes: int) -> str:
 
 
 def require_within(path: Path, max_bytes: int) -> None:
-    if not refreshed(path).is_file():
+    if not path.is_file():
         raise InputError(f"{path}: there is no such file.")
     if path.stat().st_size > max_bytes:
         raise InputError(f"{path}: the file is over the limit of {max_bytes / 1e6:,.0f} MB. Is it the right one?")
@@ -47,18 +46,29 @@ def parse_yaml(text: str, where: str) -> Any:
         raise InputError(f"{place}: not valid YAML: {getattr(error, 'problem', error)}.") from None
     except RecursionError:
         raise InputError(f"{where}: the YAML is nested too deeply.") from None
-    pending, seen = [value], 0
-    while pending:  # aliases can make a short file endless
-        item = pending.pop()
-        pending.extend(item.values() if isinstance(item, dict) else item if isinstance(item, list) else [])
-        if (seen := seen + 1) + len(pending) > MAX_YAML_VALUES:
-            raise InputError(f"{where}: the YAML expands to more than {MAX_YAML_VALUES:,} values.")
+    _require_few_values(value, where)
     return value
 
 
+def _require_few_values(value: Any, where: str) -> None:
+    """Aliases can make a short file endless."""
+    pending = [value]
+    seen = 0
+    while pending:
+        item = pending.pop()
+        seen += 1
+        if isinstance(item, dict):
+            pending.extend(item.values())
+        elif isinstance(item, list):
+            pending.extend(item)
+        if seen + len(pending) > MAX_YAML_VALUES:
+            raise InputError(f"{where}: the YAML expands to more than {MAX_YAML_VALUES:,} values.")
+
+
 def format_yaml(value: Any) -> str:
-    writer, stream = YAML(typ="safe", pure=True), io.StringIO()
+    writer = YAML(typ="safe", pure=True)
     writer.representer.sort_base_mapping_type_on_output = False  # the order of classes carries meaning
     writer.width = 110
+    stream = io.StringIO()
     writer.dump(value, stream)
     return stream.getvalue()

@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from alzray.basics.errors import InputError
+from alzray.cli.options import Verbose
 
 commands = typer.Typer()
 Scans = Annotated[list[Path], typer.Argument(help="NIfTI, Analyze or .mgz files, or DICOM folders.")]
@@ -22,7 +23,12 @@ Assignments = Annotated[
 
 
 @commands.command()
-def preprocess(scans: Scans, out: Out, assignments: Assignments = None) -> None:
+def preprocess(
+    scans: Scans,
+    out: Out,
+    assignments: Assignments = None,
+    verbose: Verbose = False,
+) -> None:
     """Strip, correct and register T1 scans, with quality control."""
     from alzray.commands.scans import preprocess_scans
 
@@ -30,7 +36,12 @@ def preprocess(scans: Scans, out: Out, assignments: Assignments = None) -> None:
 
 
 @commands.command()
-def segment(scans: Scans, out: Out, assignments: Assignments = None) -> None:
+def segment(
+    scans: Scans,
+    out: Out,
+    assignments: Assignments = None,
+    verbose: Verbose = False,
+) -> None:
     """Segment both hippocampi in raw T1 scans."""
     from alzray.commands.scans import segment_scans
 
@@ -42,6 +53,7 @@ def sonify(
     files: Annotated[list[Path], typer.Argument(help="Pictures, folders of pictures, or scans.")],
     out: Out,
     assignments: Assignments = None,
+    verbose: Verbose = False,
 ) -> None:
     """Turn pictures, or slices of scans, into 16 kHz WAV files."""
     from alzray.commands.sonify import sonify_files
@@ -56,20 +68,17 @@ def train_hippocampus(
     out: Out,
     epochs: Annotated[int, typer.Option(min=1)] = 45,
     workers: Annotated[int, typer.Option(min=1)] = 1,
+    verbose: Verbose = False,
 ) -> None:
     """Train the hippocampus network anew. The package already has weights."""
     from alzray.segmenter.job import train_hippocampus
     from alzray.store.outputs import lasting_folder
     from alzray.study.spec import Resources
 
-    print(
-        json.dumps(
-            train_hippocampus(
-                decathlon, heads, lasting_folder(out), epochs, Resources(workers=workers, cpus_per_worker=1)
-            ),
-            indent=1,
-        )
+    scores = train_hippocampus(
+        decathlon, heads, lasting_folder(out), epochs, Resources(workers=workers, cpus_per_worker=1)
     )
+    print(json.dumps(scores, indent=1))
 
 
 def _run(
@@ -79,6 +88,7 @@ def _run(
     assignments: list[str] | None,
     index: str,
 ) -> None:
+    from alzray.store.place import Place
     from alzray.study.overrides import overridden, parse_assignments
 
     problems = work(files, out, overridden({}, parse_assignments(assignments or [])))
@@ -87,4 +97,4 @@ def _run(
         raise InputError(*failed)
     for problem in failed:
         print(f"excluded: {problem}", file=sys.stderr)
-    print(f"{len(problems) - len(failed)} of {len(problems)} done. See {out / index}")
+    print(f"{len(problems) - len(failed)} of {len(problems)} done. See {Place.of(out) / index}")

@@ -5,13 +5,17 @@ from __future__ import annotations
 import io
 import signal
 import sys
+import traceback
+from typing import NoReturn
 
 import typer
 
 from alzray import __version__
 from alzray.basics.errors import AlzrayError, InputError
+from alzray.basics.progress import is_verbose
 from alzray.cli import files, models, studies
-from alzray.store.addresses import as_given
+from alzray.cli.options import Verbose
+from alzray.store.place import with_addresses
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for group in (studies, models, files):
@@ -19,7 +23,7 @@ for group in (studies, models, files):
 
 
 @app.callback(invoke_without_command=True)
-def _root(version: bool = typer.Option(False, "--version", help="Show the version.")) -> None:
+def _root(version: bool = typer.Option(False, "--version", help="Show the version."), verbose: Verbose = False) -> None:
     """Detect Alzheimer's disease from MRI, speech and clinical data. Research software; not a medical device."""
     if version:
         print(__version__)
@@ -39,12 +43,16 @@ def main() -> None:
     try:
         app(prog_name="alzray")
     except AlzrayError as error:
-        print(f"alzray: {as_given(error)}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, InputError) else 1)
+        _fail(str(error), is_users_fault=isinstance(error, InputError))
     except OSError as error:
         if not error.errno:
             raise
-        print(
-            f"alzray: {as_given(error)}. Finished work is kept: mend this, and run the same command.", file=sys.stderr
-        )
-        sys.exit(2 if isinstance(error, PermissionError) else 1)
+        remedy = "Finished work is kept: mend this, and run the same command."
+        _fail(f"{error}. {remedy}", is_users_fault=isinstance(error, PermissionError))
+
+
+def _fail(message: str, is_users_fault: bool) -> NoReturn:
+    if is_verbose():
+        traceback.print_exc()
+    print(f"alzray: {with_addresses(message)}", file=sys.stderr)
+    sys.exit(2 if is_users_fault else 1)

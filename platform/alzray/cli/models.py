@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from alzray.basics.errors import InputError
+from alzray.cli.options import Verbose
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,46 +26,52 @@ def predict(
     maps: Annotated[
         Path | None, typer.Option(help="A folder for each scan's saliency and attention, as NIfTI.")
     ] = None,
+    verbose: Verbose = False,
 ) -> None:
     """Predict from raw files with a registered model."""
-    from alzray.commands.predict import predict_to_file
-    from alzray.store.addresses import as_given
+    from alzray.commands.predict import load_model, predict_to_file
+    from alzray.store.place import Place
+    from alzray.targets.predictions import is_predicted
 
-    predicted = predict_to_file(model_uri, cohort, out, maps)
-    failed = predicted[predicted["predicted"] == ""]
-    if len(failed) == len(predicted):
-        raise InputError(f"no row could be predicted. Row 0: {failed['problem'].iloc[0]}. {out} has every reason.")
-    print(f"Predicted {len(predicted) - len(failed)} of {len(predicted)} rows into {as_given(out)}")
-    print(_decision_rule(predicted))
+    predictor = load_model(model_uri)
+    predicted = predict_to_file(predictor, cohort, out, maps)
+    answered = is_predicted(predictor.target.read_results(predicted)[0]).sum()
+    if not answered:
+        raise InputError(
+            f"no row could be predicted. Row 0: {predicted['problem'][0]}. {Place.of(out)} has every reason."
+        )
+    print(f"Predicted {answered} of {len(predicted)} rows into {Place.of(out)}")
+    for sentence in predictor.target.rule_in_brief(predictor.bundle.head):
+        print(sentence)
+    _print_marks(predicted)
+
+
+def _print_marks(predicted: pd.DataFrame) -> None:
     meanings = {
         "problem": "have a problem",
         "filled": "had empty or unknown cells, which were filled with typical values",
         "far_from_training": "are far from the training data",
     }
     for column, meaning in meanings.items():
-        if count := (predicted[column] != "").sum():
+        count = (predicted[column] != "").sum()
+        if count:
             print(f"{count} {meaning}; see the column '{column}'.", file=sys.stderr)
-    if count := (predicted["trained_on"] == "yes").sum():
-        print(f"{count} are of subjects that the model trained on, and are no test of it.", file=sys.stderr)
-
-
-def _decision_rule(predicted: pd.DataFrame) -> str:
-    if "threshold" in predicted:
-        column = [name for name in predicted.columns if name.startswith("p_")][1]
-        return f"{column.removeprefix('p_')} is called when {column} is above {predicted['threshold'].iloc[0]:.3f}."
-    return "The class is called whose probability is highest relative to its threshold."
+    known = (predicted["trained_on"] == "yes").sum()
+    if known:
+        print(f"{known} are of subjects that the model trained on, and are no test of it.", file=sys.stderr)
 
 
 @commands.command()
 def promote(
     name: Name,
     version: Annotated[str, typer.Argument(help="A version number, or @challenger.")],
-    margin: Annotated[float, typer.Option(help="How far the AUC may fall below the champion's.")] = -0.02,
+    margin: Annotated[float, typer.Option(help="How far the score may fall below the champion's.")] = -0.02,
     cohort: Annotated[Path | None, typer.Option(help="Labelled subjects that neither model trained on.")] = None,
     override: Annotated[str | None, typer.Option(metavar="REASON", help="Promote despite the gate.")] = None,
+    verbose: Verbose = False,
 ) -> None:
     """Make a version the champion, if it passes the gate."""
-    from alzray.gate.promotion import promote
+    from alzray.commands.promote import promote
 
     decision = promote(name, version, margin, cohort, override)
     print("\n".join(decision.findings))
@@ -76,16 +83,22 @@ def promote(
 
 
 @commands.command()
-def rollback(name: Name) -> None:
+def rollback(
+    name: Name,
+    verbose: Verbose = False,
+) -> None:
     """Undo the last promotion."""
-    from alzray.gate.promotion import rollback
+    from alzray.commands.promote import rollback
 
     version = rollback(name)
     print(f"models:/{name}@champion is version {version} again." if version else f"{name} has no champion now.")
 
 
 @commands.command()
-def ui(port: Annotated[int, typer.Option(min=1, max=65535)] = 5000) -> None:
+def ui(
+    port: Annotated[int, typer.Option(min=1, max=65535)] = 5000,
+    verbose: Verbose = False,
+) -> None:
     """Open MLflow's UI on the store in use."""
     from alzray.commands.ui import ui
 

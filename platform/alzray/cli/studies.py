@@ -7,6 +7,8 @@ from typing import Annotated
 
 import typer
 
+from alzray.cli.options import Verbose
+
 commands = typer.Typer()
 StudyFile = Annotated[Path, typer.Argument(help="The study's YAML file.")]
 Assignments = Annotated[
@@ -29,6 +31,7 @@ def import_(
         str | None, typer.Option(help="folders: a regular expression whose group is the person's id.")
     ] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the cohort file.")] = False,
+    verbose: Verbose = False,
 ) -> None:
     """Turn a download into a cohort and a starter study."""
     from alzray.commands.importing import import_cohort
@@ -43,6 +46,7 @@ def run(
     out: Annotated[Path, typer.Option(help="The study folder.")],
     assignments: Assignments = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace a finished study that has changed.")] = False,
+    verbose: Verbose = False,
 ) -> None:
     """Run a study. The same command resumes it."""
     from alzray.commands.run import run
@@ -53,18 +57,25 @@ def run(
 
 
 @commands.command()
-def check(study: StudyFile, assignments: Assignments = None) -> None:
+def check(
+    study: StudyFile,
+    assignments: Assignments = None,
+    verbose: Verbose = False,
+) -> None:
     """List a study's problems and the work ahead, without starting Ray."""
     from alzray.commands.check import check
     from alzray.report.outlook import outlook
     from alzray.study.overrides import parse_assignments
 
-    for plan in check(study, parse_assignments(assignments or [])).values():
+    for plan in check(study, parse_assignments(assignments or [])):
         print(outlook(plan))
 
 
 @commands.command()
-def demo(out: Annotated[Path, typer.Option(help="The study folder.")] = Path("alzray-demo")) -> None:
+def demo(
+    out: Annotated[Path, typer.Option(help="The study folder.")] = Path("alzray-demo"),
+    verbose: Verbose = False,
+) -> None:
     """Generate a small synthetic cohort and run it."""
     from alzray.commands.demo import demo
     from alzray.report.closing import print_result
@@ -75,6 +86,7 @@ def demo(out: Annotated[Path, typer.Option(help="The study folder.")] = Path("al
 @commands.command()
 def compare(
     folders: Annotated[list[Path], typer.Argument(help="Finished study folders; the first is the reference.")],
+    verbose: Verbose = False,
 ) -> None:
     """Compare studies on the same subjects."""
     from alzray.commands.compare import compare

@@ -4,19 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 
-from alzray.basics.errors import InputError, some
+from alzray.basics.errors import InputError, Problems
+from alzray.cohort.joining import Rows, read_rows
 from alzray.cohort.people import ids_spelled_twice
-from alzray.cohort.selection import first_visits, matched_subjects, meets
+from alzray.cohort.selection import first_visits, matched_subjects
 from alzray.cohort.spec import CohortSpec
-from alzray.tables.codes import missing_codes, require_known_columns, without_codes
-from alzray.tables.files import read_table
+from alzray.tables.codes import missing_codes, undeclared_codes, without_codes
+from alzray.tables.conditions import meets
 from alzray.tables.table import Table, normal_name
-
-JOINED_COLUMN = "cohort"  # added when cohorts are joined, so that `leave_out: cohort` works
+from alzray.targets.contract import Target
 
 
 @dataclass(frozen=True)
@@ -34,8 +33,8 @@ class Cohort:
     table: Table
     rows: np.ndarray  # 0-based among the data rows of the visit's file
     subjects: np.ndarray
-    labels: np.ndarray  # indices into `classes`
-    classes: tuple[str, ...]
+    labels: np.ndarray
+    target: Target
     external: np.ndarray  # true for visits of a separate test cohort
     excluded: list[Exclusion] = field(default_factory=list)
     missing: dict[str, tuple[str, ...]] = field(default_factory=dict)  # the codes that were emptied, by column
@@ -43,13 +42,57 @@ class Cohort:
     def __len__(self) -> int:
         return len(self.rows)
 
+    @property
+    def strata(self) -> np.ndarray:
+        return self.target.strata(self.labels)
+
+    def by_stratum(self) -> dict[str, np.ndarray]:
+        """For each stratum's name, true for its visits."""
+        strata = self.strata
+        return {name: strata == position for position, name in enumerate(self.target.stratum_names)}
+
 
 def load_cohort(spec: CohortSpec, input_columns: Sequence[str] = ()) -> Cohort:
-    table, rows, subjects, external = _read_tables(spec, [*spec.cohort_columns(), *input_columns])
-    coded = [column for column in (*spec.cohort_columns(), *input_columns) if column != spec.subject]
-    missing = missing_codes(table, spec.missing, spec.real, coded)
-    table = without_codes(table, missing)
-    labels = _labels(table, spec)
+    columns = [*spec.cohort_columns(), *input_columns]
+    rows = read_rows(spec, columns)
+    missing = missing_codes(rows.table, spec.missing, spec.real, [name for name in columns if name != spec.subject])
+    table = without_codes(rows.table, missing)
+    labels, unlabelled = spec.label.read(table)
+    reasons = _reasons_to_leave_out(spec, table, rows, labels, unlabelled)
+    is_kept = reasons == ""
+
+    problems = Problems()
+    problems += ids_spelled_twice(rows.subjects[is_kept], rows.external[is_kept], table.name, spec.has_joined_ids)
+    problems += spec.label.cohort_problems(table, is_kept, rows.external)
+    problems.raise_any()
+
+    excluded = [Exclusion(int(rows.numbers[at]), rows.subjects[at], "", reasons[at]) for at in np.flatnonzero(~is_kept)]
+    return Cohort(
+        table=table.take(is_kept),
+        rows=rows.numbers[is_kept],
+        subjects=rows.subjects[is_kept],
+        labels=labels[is_kept],
+        target=spec.label,
+        external=rows.external[is_kept],
+        excluded=excluded,
+        missing=missing,
+    )
+
+
+def codes_outside_inputs(cohort: Cohort, spec: CohortSpec, checked: Sequence[str] = ()) -> list[str]:
+    """A range such as `{min: 0.5}` would take 999 for a severe rating. The `checked` columns are passed over."""
+    columns = [column for column, condition in spec.filter.items() if condition.is_range]
+    columns += spec.label.measured_columns()
+    if spec.covariates.age:
+        columns.append(spec.covariates.age)
+    passed_over = set(map(normal_name, checked))
+    return undeclared_codes(cohort.table, [name for name in columns if normal_name(name) not in passed_over], spec.real)
+
+
+def _reasons_to_leave_out(
+    spec: CohortSpec, table: Table, rows: Rows, labels: np.ndarray, unlabelled: np.ndarray
+) -> np.ndarray:
+    """For each row, the first reason that applies, or ""."""
     reasons = np.full(len(table), "", dtype=object)
 
     def leave_out(where: np.ndarray, reason: str | np.ndarray) -> None:
@@ -57,91 +100,17 @@ def load_cohort(spec: CohortSpec, input_columns: Sequence[str] = ()) -> Cohort:
 
     for column, condition in spec.filter.items():
         leave_out(~meets(table, column, condition), f"outside the filter on {column}")
-    values = table.text(spec.label.column)
-    leave_out(values == "", f"{spec.label.column} is empty")
-    leave_out(labels < 0, f"{spec.label.column} is '" + values + "', which is in no class")
-    if (nameless := (subjects == "") & (reasons == "")).any():
+    leave_out(unlabelled != "", unlabelled)
+    is_nameless = (rows.subjects == "") & (reasons == "")
+    if is_nameless.any():
         raise InputError(
-            f"{table.places[nameless.argmax()]}: column '{spec.subject}' is empty. "
+            f"{table.places[is_nameless.argmax()]}: column '{spec.subject}' is empty. "
             "Every visit needs its subject's id, or it could be tested against that person's other visits."
         )
     if spec.baseline_by:
-        leave_out(~first_visits(table, spec.baseline_by, subjects, reasons == ""), "not the baseline visit")
+        leave_out(~first_visits(table, spec.baseline_by, rows.subjects, reasons == ""), "not the baseline visit")
     if spec.match:
-        kept = matched_subjects(table, spec, subjects, labels, (reasons == "") & ~external)
-        leave_out(~kept & ~external, "no match for age and sex in the other classes")
-    keep = reasons == ""
-    classes, joined = tuple(spec.label.classes), isinstance(spec.cohort, dict) and spec.subject is not None
-    problems = ids_spelled_twice(subjects[keep], external[keep], table.name, joined)
-    for index in np.setdiff1d(np.arange(len(classes)), labels[keep]):
-        found = some(sorted(set(values) - {""}), 12)
-        problems.append(f"label.classes.{classes[index]}: no row is left in it. {spec.label.column} has: {found}.")
-    if external.any() and len(set(labels[keep & external])) < 2:
-        found = some(sorted(set(values[external]) - {""}), 12)
-        problems.append(
-            f"evaluation.test.cohort: fewer than two classes are left in it. Its {spec.label.column} has: {found}."
-        )
-    if problems:
-        raise InputError(*problems)
-    excluded = [Exclusion(int(rows[i]), subjects[i], "", reasons[i]) for i in np.flatnonzero(~keep)]
-    return Cohort(
-        table.take(keep), rows[keep], subjects[keep], labels[keep], classes, external[keep], excluded, missing
-    )
-
-
-def _read_tables(spec: CohortSpec, columns: list[str]) -> tuple[Table, np.ndarray, np.ndarray, np.ndarray]:
-    files: list[tuple[str, Path, bool]] = [
-        (name, path, False)
-        for name, path in (spec.cohort if isinstance(spec.cohort, dict) else {"": spec.cohort}).items()
-    ]
-    if spec.evaluation.test.cohort:
-        files.append(
-            ("" if spec.subject and not isinstance(spec.cohort, dict) else "test", spec.evaluation.test.cohort, True)
-        )
-    columns = list({normal_name(column): column for column in columns}.values())
-    tables, subjects, problems = [], [], []
-    for name, path, _ in files:
-        table = read_table(path, columns)
-        if name and not table.has(JOINED_COLUMN):
-            table = table.with_text(JOINED_COLUMN, [name] * len(table))
-        tables.append(table)
-        problems += table.lacking(columns)
-        if not problems:
-            ids = table.text(spec.subject) if spec.subject else [f"row{row}" for row in range(len(table))]
-            subjects += [f"{name}/{id_}" if name and id_ else id_ for id_ in ids]
-    if problems:
-        raise InputError(*problems)
-    for key, codes in (("missing", spec.missing), ("real", spec.real)):
-        require_known_columns(codes, key, [column for table in tables for column in table.header])
-    external = np.repeat([is_test for _, _, is_test in files], [len(table) for table in tables])
-    rows = np.concatenate([np.arange((~external).sum()), np.arange(external.sum())])
-    return _joined(tables, columns), rows, np.array(subjects, dtype=object), external
-
-
-def _joined(tables: list[Table], columns: list[str]) -> Table:
-    if len(tables) == 1:
-        return tables[0]
-    # Columns that the study does not name still help to tell whether two subjects are one person.
-    named = set(map(normal_name, columns))
-    others = [column for column in tables[0].header if normal_name(column) not in named]
-    shared = [column for column in others if not any(table.lacking([column]) for table in tables)]
-    cells = [np.concatenate([table.portable_text(column) for table in tables]) for column in columns]
-    cells += [np.concatenate([table.text(column) for table in tables]) for column in shared]
-    return Table(
-        " and ".join(table.name for table in tables),
-        [*columns, *shared],
-        cells,
-        np.concatenate([table.places for table in tables]),
-        np.concatenate([table.folders for table in tables]),
-        [place for table in tables for place in table.footers],
-    )
-
-
-def _labels(table: Table, spec: CohortSpec) -> np.ndarray:
-    member = np.array([meets(table, spec.label.column, condition) for condition in spec.label.classes.values()])
-    if (twice := member.sum(axis=0) > 1).any():
-        row = twice.argmax()
-        names = " and ".join(np.array(list(spec.label.classes))[member[:, row]])
-        value = table.text(spec.label.column)[row]
-        raise InputError(f"label.classes: '{value}' belongs to both {names}. Decimals are written with a point: 0.5.")
-    return np.where(member.any(axis=0), member.argmax(axis=0), -1)
+        is_eligible = (reasons == "") & ~rows.external
+        is_matched = matched_subjects(table, spec, rows.subjects, spec.label.strata(labels), is_eligible)
+        leave_out(~is_matched & ~rows.external, f"no match for age and sex in the other {spec.label.strata_word}")
+    return reasons

@@ -2,46 +2,16 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-from typing import Any
+from typing import Annotated
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
 
-from alzray.basics.settings import Names, Settings, listed
-
-Codes = dict[str, Names] | Names  # by column, or for all columns
-
-
-class Condition(Settings):
-    """Values to match, written as a list, or a numeric range with inclusive ends."""
-
-    values: Names = ()
-    min: float | None = None
-    max: float | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_values(cls, given: Any) -> Any:
-        if isinstance(given, dict) or given is None:
-            return given
-        return {"values": [str(value) for value in listed(given)]}
-
-    @model_validator(mode="after")
-    def _is_values_or_range(self) -> Condition:
-        if bool(self.values) == (self.min is not None or self.max is not None):
-            raise ValueError("give either a list of values, or `min` and `max`.")
-        return self
-
-
-class Label(Settings):
-    column: str
-    classes: dict[str, Condition] = Field(min_length=2)
-
-    @field_validator("classes", mode="before")
-    @classmethod
-    def _named_by_their_values(cls, given: Any) -> Any:
-        pairs = given.items() if isinstance(given, dict) else ((value, value) for value in listed(given))
-        return {str(name): condition for name, condition in pairs}
+from alzray.basics.settings import Settings
+from alzray.store.place import Place
+from alzray.tables.codes import Codes
+from alzray.tables.conditions import Condition
+from alzray.targets.catalogue import parse_target
+from alzray.targets.contract import Target
 
 
 class Covariates(Settings):
@@ -63,7 +33,7 @@ class TestScheme(Settings):
     fraction: float | None = Field(None, gt=0, lt=1)
     folds: int | None = Field(None, ge=2, le=100)
     leave_out: str | None = None
-    cohort: Path | None = None
+    cohort: Place | None = None
 
     @model_validator(mode="after")
     def _is_one_scheme(self) -> TestScheme:
@@ -82,15 +52,15 @@ class Evaluation(Settings):
     inner_folds: int = Field(5, ge=2, le=50)
     seed: int = Field(0, ge=0, lt=2**31)
     test_seed: int = Field(0, ge=0, lt=2**31)  # apart from `seed`, so that a locked test set stays locked
-    fold_table: Path | None = None
+    fold_table: Place | None = None
     prevalence: float = Field(0.1, gt=0, lt=1)
 
 
 class CohortSpec(Settings):
-    cohort: Path | dict[str, Path]
+    cohort: Place | dict[str, Place]
     subject: str | None = None
     each_row_is_a_person: bool = False
-    label: Label
+    label: Annotated[SerializeAsAny[Target], BeforeValidator(parse_target)]
     covariates: Covariates = Covariates()
     missing: Codes = ()
     real: Codes = ()  # values that only look like codes
@@ -114,8 +84,19 @@ class CohortSpec(Settings):
     @property
     def leave_out_column(self) -> str | None:
         name = self.evaluation.test.leave_out
-        return self.covariates.columns().get(name, name) if name else None
+        if name is None:
+            return None
+        return self.covariates.columns().get(name, name)
+
+    @property
+    def has_joined_ids(self) -> bool:
+        """Whether each id has its cohort's name in front."""
+        return isinstance(self.cohort, dict) and self.subject is not None
+
+    def cohort_files(self) -> list[Place]:
+        files = list(self.cohort.values()) if isinstance(self.cohort, dict) else [self.cohort]
+        return files + [file for file in (self.evaluation.test.cohort, self.evaluation.fold_table) if file]
 
     def cohort_columns(self) -> list[str]:
-        named = [self.subject, self.label.column, self.baseline_by, self.leave_out_column]
+        named = [self.subject, *self.label.cohort_columns(), self.baseline_by, self.leave_out_column]
         return [*filter(None, named), *self.covariates.columns().values(), *self.filter]

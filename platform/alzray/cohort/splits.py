@@ -4,17 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from alzray.basics.errors import InputError, some
+from alzray.basics.errors import InputError, Problems, counted, some
 from alzray.cohort.cohort import Cohort
 from alzray.cohort.dealing import deal, set_aside, strata
 from alzray.cohort.spec import CohortSpec, TestScheme
-from alzray.tables.files import read_table, unescaped
+from alzray.store.place import Place
+from alzray.tables.reading import read_table
 from alzray.tables.table import Table
+from alzray.tables.writing import unescaped
+from alzray.targets.contract import Target
 
 FINAL = "final"  # the split that trains on everybody, for the registered model
 NONE = -1
@@ -42,20 +44,13 @@ class Split:
 def make_fold_table(cohort: Cohort, spec: CohortSpec) -> pd.DataFrame:
     """Per subject: `fold`, in which they are tested, and `inner_<split>`. -1 stands for none."""
     evaluation = spec.evaluation
-    classes = strata(cohort.subjects, cohort.labels)
+    subject_strata = strata(cohort.subjects, cohort.strata)
     if evaluation.fold_table:
-        stored = _read_fold_table(evaluation.fold_table, classes.index, evaluation.test)
-        scheme = evaluation.test
-        decided_by_data = scheme.leave_out or scheme.cohort
-        if (scheme.folds and stored["fold"].nunique() != scheme.folds) or (
-            decided_by_data and (stored["fold"] != _outer_folds(cohort, spec, classes)).any()
-        ):
-            raise InputError(f"{evaluation.fold_table} {_OTHER_SCHEME}")
-        return stored
-    table = pd.DataFrame({"fold": _outer_folds(cohort, spec, classes)})
+        return _given_fold_table(evaluation.fold_table, cohort, spec, subject_strata)
+    table = pd.DataFrame({"fold": _outer_folds(cohort, spec, subject_strata)})
     for name in _split_names(table["fold"], evaluation.test):
-        training = classes if name == FINAL else classes[table["fold"] != int(name)]
-        _require_enough(training, cohort.classes, evaluation.inner_folds, "inner folds", f" outside test fold {name}")
+        training = subject_strata if name == FINAL else subject_strata[table["fold"] != int(name)]
+        _require_enough(training, cohort.target, evaluation.inner_folds, "inner folds", f" outside test fold {name}")
         inner = deal(training, evaluation.inner_folds, (evaluation.seed, name))
         table[f"inner_{name}"] = inner.reindex(table.index, fill_value=NONE)
     return table
@@ -66,59 +61,87 @@ def splits_of(fold_table: pd.DataFrame, subjects: np.ndarray) -> list[Split]:
     by_visit = fold_table.loc[subjects]
     splits = []
     for column in fold_table.columns.drop("fold"):
-        name, inner = column.removeprefix("inner_"), by_visit[column].to_numpy()
+        name = column.removeprefix("inner_")
+        inner = by_visit[column].to_numpy()
         tested = np.zeros(len(subjects), dtype=bool) if name == FINAL else by_visit["fold"].to_numpy() == int(name)
-        if (tested == (inner != NONE)).any():
+        trained_on = inner != NONE
+        if (tested == trained_on).any():
             raise InputError(f"evaluation.fold_table: in fold {name}, each subject must be tested or trained on.")
         splits.append(Split(name, np.flatnonzero(~tested), inner[~tested], np.flatnonzero(tested)))
     return splits
 
 
 def _split_names(outer: Iterable[int], scheme: TestScheme) -> list[str]:
-    return [str(fold) for fold in sorted(set(outer) - {NONE})] + ([] if scheme.is_locked else [FINAL])
+    names = [str(fold) for fold in sorted(set(outer) - {NONE})]
+    if not scheme.is_locked:
+        names.append(FINAL)
+    return names
 
 
-def _outer_folds(cohort: Cohort, spec: CohortSpec, classes: pd.Series) -> pd.Series:
-    scheme, seed = spec.evaluation.test, spec.evaluation.seed
+def _outer_folds(cohort: Cohort, spec: CohortSpec, subject_strata: pd.Series) -> pd.Series:
+    scheme = spec.evaluation.test
+    subjects = subject_strata.index
     if scheme.folds:
-        _require_enough(classes, cohort.classes, scheme.folds, "test folds")
-        return deal(classes, scheme.folds, seed)
+        _require_enough(subject_strata, cohort.target, scheme.folds, "test folds")
+        return deal(subject_strata, scheme.folds, spec.evaluation.seed)
     if scheme.fraction:
-        return set_aside(classes, scheme.fraction, spec.evaluation.test_seed).map({True: 0, False: NONE})
+        return set_aside(subject_strata, scheme.fraction, spec.evaluation.test_seed).map({True: 0, False: NONE})
     if scheme.cohort:
-        return pd.Series(np.where(classes.index.isin(cohort.subjects[cohort.external]), 0, NONE), index=classes.index)
+        return pd.Series(np.where(subjects.isin(cohort.subjects[cohort.external]), 0, NONE), index=subjects)
     assert spec.leave_out_column
-    groups = pd.Series(cohort.table.categories(spec.leave_out_column), index=cohort.subjects)
-    where = f"evaluation.test.leave_out: column '{spec.leave_out_column}'"
+    group_of_subject = _groups_to_leave_out(cohort, spec.leave_out_column)
+    return pd.Series(pd.factorize(group_of_subject, sort=True)[0], index=subjects)
+
+
+def _groups_to_leave_out(cohort: Cohort, column: str) -> pd.Series:
+    groups = pd.Series(cohort.table.categories(column), index=cohort.subjects)
+    where = f"evaluation.test.leave_out: column '{column}'"
     if (groups == "").any():
         raise InputError(f"{where} is empty for {some(groups.index[groups == ''].unique())}. Fill it in.")
-    if (moved := groups.groupby(level=0).nunique() > 1).any():
-        raise InputError(f"{where} changes within subjects {some(moved.index[moved])}. Give each subject one value.")
+    has_moved = groups.groupby(level=0).nunique() > 1
+    if has_moved.any():
+        moved = some(has_moved.index[has_moved])
+        raise InputError(f"{where} changes within subjects {moved}. Give each subject one value.")
     if groups.nunique() < 2:
         raise InputError(f"{where} has one value, so nothing would be left to train on.")
     if pd.Series(cohort.labels).groupby(groups.to_numpy()).nunique().max() < 2:
-        raise InputError(f"{where} has one class under each value, so no fold could be scored.")
-    return pd.Series(pd.factorize(groups.groupby(level=0).first(), sort=True)[0], index=classes.index)
+        raise InputError(f"{where} has one {cohort.target.stratum_word} under each value, so no fold could be scored.")
+    return groups.groupby(level=0).first()
 
 
-def _require_enough(classes: pd.Series, names: tuple[str, ...], folds: int, what: str, where: str = "") -> None:
-    counts = np.bincount(classes, minlength=len(names))
-    problems = [
-        f"class '{name}' has {count} subject{'s' * (count != 1)}{where}, too few for {folds} {what}. "
-        "Use fewer folds, or merge or drop the class."
-        for name, count in zip(names, counts.tolist(), strict=True)
-        if count < folds
-    ]
-    if problems:
-        raise InputError(*problems)
+def _require_enough(subject_strata: pd.Series, target: Target, folds: int, what: str, where: str = "") -> None:
+    counts = np.bincount(subject_strata, minlength=len(target.stratum_names))
+    problems = Problems()
+    for name, count in zip(target.stratum_names, counts.tolist(), strict=True):
+        if count < folds:
+            problems.append(
+                f"{target.stratum_word} '{name}' has {counted(count, 'subject')}{where}, too few for {folds} {what}. "
+                f"Use fewer folds, or merge or drop the {target.stratum_word}."
+            )
+    problems.raise_any()
 
 
-def _read_fold_table(path: Path, subjects: pd.Index, scheme: TestScheme) -> pd.DataFrame:
+def _given_fold_table(file: Place, cohort: Cohort, spec: CohortSpec, subject_strata: pd.Series) -> pd.DataFrame:
+    scheme = spec.evaluation.test
+    stored = _read_fold_table(file, subject_strata.index, scheme)
+    if scheme.folds:
+        is_same_scheme = stored["fold"].nunique() == scheme.folds
+    elif scheme.fraction:
+        is_same_scheme = True
+    else:  # the data decides these folds
+        is_same_scheme = (stored["fold"] == _outer_folds(cohort, spec, subject_strata)).all()
+    if not is_same_scheme:
+        raise InputError(f"{file} {_OTHER_SCHEME}")
+    return stored
+
+
+def _read_fold_table(path: Place, subjects: pd.Index, scheme: TestScheme) -> pd.DataFrame:
     stored = read_table(path, ["subject", "fold"])
     ids = pd.Index(unescaped(stored.text("subject")), dtype=object, name="subject")
     if ids.has_duplicates:
         raise InputError(f"{path}: {some(ids[ids.duplicated()])} stand twice. A subject has one row.")
-    if len(absent := subjects.difference(ids)):
+    absent = subjects.difference(ids)
+    if len(absent):
         raise InputError(f"{path} has no fold for {some(absent)}. Use the folds.csv of a study on these subjects.")
     names = _split_names(_whole_numbers(stored, "fold"), scheme)
     columns = ["fold", *(f"inner_{name}" for name in names)]

@@ -11,8 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from alzray.basics.files import fetched
-
 _MOST_FEATURES = 512
 
 
@@ -37,10 +35,12 @@ class Columns:
     @classmethod
     def of(cls, columns: Mapping[str, np.ndarray]) -> Columns:
         categories = {name: values for name, values in columns.items() if values.dtype == object}
-        names, length = [name for name in columns if name not in categories], len(next(iter(columns.values())))
-        return cls(
-            names, np.array([columns[name] for name in names], dtype=float).reshape(-1, length).T.copy(), categories
-        )
+        names = [name for name in columns if name not in categories]
+        visits = len(next(iter(columns.values())))
+        numbers = np.empty((visits, len(names)))
+        for position, name in enumerate(names):
+            numbers[:, position] = columns[name]
+        return cls(names, numbers, categories)
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -49,11 +49,16 @@ class Columns:
         return self.categories[name] if name in self.categories else self.numbers[:, self.names.index(name)]
 
     def take(self, positions: np.ndarray) -> Columns:
-        return Columns(self.names, self.numbers[positions], {name: c[positions] for name, c in self.categories.items()})
+        categories = {name: cells[positions] for name, cells in self.categories.items()}
+        return Columns(self.names, self.numbers[positions], categories)
 
     def filled(self) -> dict[str, np.ndarray]:
         numbers = dict(zip(self.names, np.isfinite(self.numbers).T, strict=True))
         return numbers | {name: values != "" for name, values in self.categories.items()}
+
+    @property
+    def width(self) -> int:
+        return len(self.names) + len(self.categories)
 
     def present(self) -> np.ndarray:
         return np.logical_or.reduce(list(self.filled().values()))
@@ -68,10 +73,24 @@ class Columns:
 
 
 @dataclass(frozen=True)
-class Arrays:
-    """One (samples, ...) .npy file per visit, or None. Only paths travel between processes."""
+class ArrayFile:
+    """One visit's (samples, ...) array, as a .npy file in a folder that is named by what made it."""
 
-    files: Sequence[Path | None]
+    path: Path
+
+    def load(self) -> np.ndarray:
+        return np.load(self.path, mmap_mode="r")
+
+    @property
+    def identity(self) -> str:
+        return f"{self.path.parent.name}/{self.path.name}"
+
+
+@dataclass(frozen=True)
+class Arrays:
+    """An array input: one file per visit, or None. The arrays themselves never travel between processes."""
+
+    files: Sequence[ArrayFile | None]
     names: Sequence[str] = ()  # of a vector's entries, where they have names
 
     def __len__(self) -> int:
@@ -81,7 +100,7 @@ class Arrays:
         file = self.files[position]
         if file is None:
             raise KeyError(f"visit {position} lacks this input")
-        return np.load(fetched(file.parent) / file.name, mmap_mode="r")
+        return file.load()
 
     def take(self, positions: np.ndarray) -> Arrays:
         return Arrays([self.files[position] for position in positions], self.names)
@@ -90,12 +109,11 @@ class Arrays:
         return np.array([file is not None for file in self.files], dtype=bool)
 
     def fingerprints(self) -> np.ndarray:
-        # Cached files are named by what made them.
-        return _fingerprints(repr(file and file.parts[-2:]).encode() for file in self.files)
+        return _fingerprints(file.identity.encode() if file else b"" for file in self.files)
 
     def coarse(self) -> Columns:
         """Averaged down to a few hundred numbers per visit."""
-        rows = {position: _pooled(self[position]) for position, file in enumerate(self.files) if file}
+        rows = {position: pooled(self[position]) for position, file in enumerate(self.files) if file}
         numbers = np.full((len(self), max(map(len, rows.values()), default=0)), np.nan)
         for position, row in rows.items():
             numbers[position, : len(row)] = row
@@ -111,7 +129,10 @@ class Visits:
         return len(next(iter(self.inputs.values())))
 
     def take(self, positions: np.ndarray, names: Iterable[str] | None = None) -> Visits:
-        return Visits({name: self.inputs[name].take(positions) for name in (self.inputs if names is None else names)})
+        """Some of the visits, with the inputs in `names` or else with all."""
+        if names is None:
+            names = self.inputs
+        return Visits({name: self.inputs[name].take(positions) for name in names})
 
     def has(self, name: str) -> np.ndarray:
         return self.inputs[name].present()
@@ -119,12 +140,12 @@ class Visits:
 
 def _fingerprints(contents: Iterable[bytes]) -> np.ndarray:
     """(visits, 16) bytes that change with each visit's values."""
-    return np.frombuffer(b"".join(hashlib.sha256(content).digest()[:16] for content in contents), np.uint8).reshape(
-        -1, 16
-    )
+    hashes = b"".join(hashlib.sha256(content).digest()[:16] for content in contents)
+    return np.frombuffer(hashes, np.uint8).reshape(-1, 16)
 
 
-def _pooled(samples: np.ndarray) -> np.ndarray:
+def pooled(samples: np.ndarray) -> np.ndarray:
+    """The mean of (samples, ...), averaged down to a few hundred numbers."""
     array = samples.mean(axis=0, dtype=np.float32)
     bins = round(_MOST_FEATURES ** (1 / array.ndim))
     for axis, size in enumerate(array.shape):

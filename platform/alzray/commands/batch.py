@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import glob
-import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,77 +9,87 @@ from pathlib import Path
 from typing import Any
 
 from alzray.basics.errors import InputError, some
-from alzray.basics.files import read_json, write_json
-from alzray.inputs.quality_files import QUALITY_FILES
-from alzray.store import s3
-from alzray.store.addresses import as_given, local, refreshed
+from alzray.store.place import Place, matching
 from alzray.tables.table import Table
 
 _FORMAT = 2
-_RESULT_ENDINGS = re.compile(r"(_(mni|mask|hippocampus)\.nii\.gz|(_(axial|coronal|sagittal)_\d+)?\.wav)$")
+_TABLES_IN_FORMAT_1 = ("qc.csv", "qc.html", "volumes.csv")
+_ENDINGS_IN_FORMAT_1 = re.compile(r"(_(mni|mask|hippocampus)\.nii\.gz|(_(axial|coronal|sagittal)_\d+)?\.wav)$")
 _SUFFIXES = re.compile(r"(\.[a-z][a-z0-9]{1,3})?(\.gz)?$", re.IGNORECASE)
 
 
-def named_files(given: Iterable[str | Path]) -> dict[str, Path]:
+def named_files(given: Iterable[str | Path | Place]) -> dict[str, Place]:
     """Each file under the name that its results take. Files with one name get as many of their folders as it takes."""
-    paths = [match for item in given for match in _matches(item) or [local(item)]]
-    paths = [path for path in paths if not (path.suffix == ".img" and path.with_suffix(".hdr") in paths)]
-    parts = {
-        path: [*path.parts[1:-1], path.name if path.is_dir() else _SUFFIXES.sub("", path.name, count=1)]
-        for path in paths
-    }
+    files = [file for item in given for file in _found(item)]
+    headers = {file.path.with_suffix(".img") for file in files if file.path.suffix == ".hdr"}
+    parts = {file: _name_parts(file) for file in files if file.path not in headers}  # an Analyze pair is one scan
     depths = dict.fromkeys(parts, 1)
     while True:
-        names = {path: "_".join(parts[path][-depth:]) for path, depth in depths.items()}
-        counts = Counter(name.casefold() for name in names.values())
-        if not (clashing := [path for path, name in names.items() if counts[name.casefold()] > 1]):
-            return {name: path for path, name in names.items()}
-        if all(depths[path] >= len(parts[path]) for path in clashing):
+        names = {file: "_".join(parts[file][-depth:]) for file, depth in depths.items()}
+        uses = Counter(name.casefold() for name in names.values())
+        clashing = [file for file, name in names.items() if uses[name.casefold()] > 1]
+        if not clashing:
+            return {name: file for file, name in names.items()}
+        if all(depths[file] >= len(parts[file]) for file in clashing):
             raise InputError(f"{some(clashing)} would have results of the same name. Rename one, or run them apart.")
-        depths |= {path: depths[path] + 1 for path in clashing}
+        for file in clashing:
+            depths[file] += 1
 
 
-def _matches(given: str | Path) -> list[Path]:
-    if refreshed(pattern := local(given)).exists():
-        return [pattern]
-    if s3.is_copy(pattern):
-        return list(map(refreshed, s3.matching(pattern)))
-    # Only what the user typed is a pattern; the current folder's own name may have brackets.
-    return sorted(map(local, glob.glob(os.path.expanduser(given))))
-
-
-def table_of_files(paths: Sequence[Path]) -> Table:
-    return Table.of_columns("the command line", ["file"], [map(str, paths)], list(map(str, paths)), Path.cwd())
+def table_of_files(files: Sequence[Place]) -> Table:
+    cells = list(map(str, files))
+    return Table.of_columns("the command line", ["file"], [cells], cells, Path.cwd())
 
 
 class Ledger:
     """For each result in an output folder: the file that it came from, and the key of what it holds."""
 
-    def __init__(self, folder: Path, command: str, files: Mapping[str, Path]) -> None:
-        self._file, self._files = folder / f".{command}.json", files
-        self.made: dict[str, dict[str, Any]] = read_json(self._file) if refreshed(self._file).is_file() else {}
+    def __init__(self, folder: Place, command: str, files: Mapping[str, Place]) -> None:
+        self._file = folder / f".{command}.json"
+        self._files = files
+        self.made: dict[str, dict[str, Any]] = self._file.read_json(default={})
         self._in_format_1 = {name for name, made in self.made.items() if "format" not in made}
-        for name, path in files.items():
-            earlier = local(self.made.get(name, {}).get("source", path))
-            if earlier != path and refreshed(earlier).exists() and path.exists() and not earlier.samefile(path):
+        for name, file in files.items():
+            earlier = Place.of(self.made.get(name, {}).get("source", file))
+            if _are_different_files(earlier, file):
                 raise InputError(
-                    f"{folder} has results named {name} from {earlier}, which those of {path} would replace. "
+                    f"{folder} has results named {name} from {earlier}, which those of {file} would replace. "
                     "Give all such files in one command, so that their folders enter the names, "
                     "or choose another --out."
                 )
 
     def is_from_format_1(self, file: Path) -> bool:
         """Format 1 listed only the names that its results start with."""
-        if file.name in (*QUALITY_FILES, "volumes.csv"):
+        if file.name in _TABLES_IN_FORMAT_1:
             return bool(self._in_format_1)
-        return _RESULT_ENDINGS.sub("", file.name) in self._in_format_1
+        return _ENDINGS_IN_FORMAT_1.sub("", file.name) in self._in_format_1
 
-    def is_current(self, name: str, key: str, files: Iterable[Path]) -> bool:
-        return self.made.get(name, {}).get("key") == key and all(refreshed(file).is_file() for file in files)
+    def key_of(self, name: str) -> str | None:
+        return self.made.get(name, {}).get("key")
 
     def note(self, field: str, values: Mapping[str, Any]) -> None:
         for name, value in values.items():
-            self.made.setdefault(name, {"format": _FORMAT}).update(
-                {"source": as_given(self._files[name]), field: value}
-            )
-        write_json(self._file, self.made)
+            made = self.made.setdefault(name, {"format": _FORMAT})
+            made |= {"source": str(self._files[name]), field: value}
+        self._file.write_json(self.made)
+
+
+def _found(given: str | Path | Place) -> list[Place]:
+    """What a name or a pattern stands for. One that finds nothing stays, to be reported as a missing file."""
+    place = Place.of(given)
+    if isinstance(given, Place) or place.exists():
+        return [place]
+    return matching(given) or [place]
+
+
+def _name_parts(file: Place) -> list[str]:
+    is_folder = file.fetch().is_dir()
+    own_name = file.name if is_folder else _SUFFIXES.sub("", file.name, count=1)
+    return [*file.path.parts[1:-1], own_name]
+
+
+def _are_different_files(earlier: Place, file: Place) -> bool:
+    """A file that is no longer where it was has probably been moved."""
+    if earlier == file or not earlier.exists() or not file.exists():
+        return False
+    return earlier.is_remote or file.is_remote or not earlier.path.samefile(file.path)

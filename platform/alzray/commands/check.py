@@ -7,14 +7,30 @@ from typing import Any
 
 from alzray.basics.errors import Problems
 from alzray.stages.plan import Plan, make_plan
-from alzray.study.load import StudySource, load_studies
+from alzray.study.load import StudySource, load_tasks
 
 
-def check(study: StudySource, overrides: Mapping[str, Any] | None = None) -> dict[str, Plan]:
-    """Raises `InputError` with every problem found. Otherwise returns the plan: under "", or one per task of a grid."""
-    problems, plans = Problems(), {}
-    for task, loaded in load_studies(study, overrides).items():
+def check(study: StudySource, overrides: Mapping[str, Any] | None = None) -> list[Plan]:
+    """Checks a study against its data. It fits nothing.
+
+    Args:
+        study: The study file, or a mapping with its keys.
+        overrides: Settings to change, by dotted key. None removes a key.
+
+    Returns:
+        The study's plan, with its cohort and folds. A grid with tasks has one for each, under the name in `task`.
+
+    Raises:
+        InputError: Its `problems` lists all that were found.
+
+    Example:
+        >>> (plan,) = alzray.check("study.yaml")
+        >>> plan.fold_table.head()
+    """
+    problems = Problems()
+    plans = []
+    for task in load_tasks(study, overrides):
         with problems.collecting():
-            plans[task] = make_plan(loaded)
+            plans.append(make_plan(task))
     problems.raise_any()
     return plans

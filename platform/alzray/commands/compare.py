@@ -10,47 +10,80 @@ import numpy as np
 import pandas as pd
 
 from alzray.basics.errors import InputError
-from alzray.basics.files import read_json
-from alzray.evaluation.intervals import auc_difference, estimates
+from alzray.display.words import interval
+from alzray.evaluation.intervals import estimates, score_difference
 from alzray.evaluation.pairing import by_subject, have_same_folds, labels_agree, share_rows
-from alzray.report.wording import interval
-from alzray.stages.tables import read_predictions
-from alzray.store.addresses import as_given, local, refreshed
+from alzray.models.catalogue import BEST
+from alzray.stages.result_files import read_predictions
+from alzray.store.place import Place
 from alzray.study.folder import read_state
-from alzray.study.spec import BEST
+from alzray.targets.catalogue import summarised_target
+from alzray.targets.contract import Target
+from alzray.targets.predictions import Predictions
+
+Studies = dict[Place, dict[str, Predictions]]  # by folder, and then by model
 
 
 def compare(folders: Sequence[str | Path]) -> pd.DataFrame:
-    """Every model's AUC on the visits that all share, and its paired difference from the first study's `best`."""
-    paths = [local(folder) for folder in folders]
-    if unfinished := [path for path in paths if not read_state(path).get("finished")]:
-        raise InputError(f"{unfinished[0]} does not hold a finished study.")
-    if len({tuple(read_json(refreshed(path / "metrics.json"))["classes"]) for path in paths}) > 1:
-        raise InputError("these studies have different classes, so their AUCs cannot be compared.")
-    studies = {path: read_predictions(path / "predictions.csv") for path in paths}
-    for path, models in studies.items():
-        if not labels_agree(studies[paths[0]][BEST], models[BEST]):
-            raise InputError(f"{path} and {paths[0]} give some visits different labels, so they cannot be compared.")
-    if not all(share_rows(studies[paths[0]][BEST], models[BEST]) for models in studies.values()):
-        studies = {path: {name: by_subject(own) for name, own in models.items()} for path, models in studies.items()}
+    """Sets finished studies side by side, on the visits that all of them tested.
+
+    Args:
+        folders: Study folders with the same target and the same outer folds. The first is the reference.
+
+    Returns:
+        A row for each model, with its score and its paired difference from the reference's `best`.
+
+    Raises:
+        InputError: If a study is unfinished, or has another target, other labels or other folds.
+
+    Example:
+        >>> print(alzray.compare(["runs/first", "runs/second"]))
+    """
+    places = [Place.of(folder) for folder in folders]
+    target = _common_target(places)
+    studies = _paired({place: read_predictions((place / "predictions.csv").fetch(), target) for place in places})
     shared = reduce(np.intersect1d, (models[BEST].visits for models in studies.values()))
     if not len(shared):
         raise InputError("these studies tested no visit in common. They must use the same rows of a cohort.")
-    reference = studies[paths[0]][BEST].among(shared)
+    reference = studies[places[0]][BEST].among(shared)
     rows = []
-    for path, models in studies.items():
-        own = models[BEST].among(shared)
-        if not have_same_folds(own, reference):
+    for place, models in studies.items():
+        if not have_same_folds(models[BEST].among(shared), reference):
             raise InputError(
-                f"{path} has other folds than {paths[0]}. "
+                f"{place} has other folds than {places[0]}. "
                 "Run it with `evaluation.fold_table` set to that study's folds.csv."
             )
-        for name, whole in models.items():
-            if len(found := whole.among(shared)):
-                difference = (
-                    "reference"
-                    if (path, name) == (paths[0], BEST)
-                    else interval(auc_difference(found, reference), True)
-                )
-                rows.append([as_given(path), name, len(found), interval(estimates(found)["auc"]), difference])
-    return pd.DataFrame(rows, columns=["Study", "Model", "Visits", "AUC", "Difference"])
+        for name, everything in models.items():
+            own = everything.among(shared)
+            if not len(own):
+                continue
+            if (place, name) == (places[0], BEST):
+                difference = "reference"
+            else:
+                difference = interval(score_difference(own, reference), signed=True)
+            rows.append([str(place), name, len(own), interval(estimates(own)[target.score.key]), difference])
+    return pd.DataFrame(rows, columns=["Study", "Model", "Visits", target.score.title, "Difference"])
+
+
+def _common_target(places: list[Place]) -> Target:
+    for place in places:
+        if not read_state(place).get("finished"):
+            raise InputError(f"{place} does not hold a finished study.")
+    first, *others = (summarised_target((place / "metrics.json").read_json()) for place in places)
+    if any(other.summary() != first.summary() for other in others):
+        raise InputError(
+            f"these studies have different {first.strata_word}, so their {first.score.title}s cannot be compared."
+        )
+    return first
+
+
+def _paired(studies: Studies) -> Studies:
+    """The studies, with a visit known by the same name in all."""
+    first = next(iter(studies))
+    reference = studies[first][BEST]
+    for place, models in studies.items():
+        if not labels_agree(reference, models[BEST]):
+            raise InputError(f"{place} and {first} give some visits different labels, so they cannot be compared.")
+    if all(share_rows(reference, models[BEST]) for models in studies.values()):
+        return studies
+    return {place: {name: by_subject(own) for name, own in models.items()} for place, models in studies.items()}

@@ -18,7 +18,9 @@ from alzray.importers.oasis import import_oasis
 from alzray.importers.starter import starter_study
 from alzray.importers.talkbank import import_adress, import_pitt
 from alzray.store.outputs import Outputs, lasting_folder, starts_with
-from alzray.tables.files import read_table, write_rows
+from alzray.store.place import Place
+from alzray.tables.reading import read_table
+from alzray.tables.writing import write_rows
 
 IMPORTERS = {
     "adni": import_adni,
@@ -108,7 +110,7 @@ def _check_cohort_file(out: Path, overwrite: bool) -> None:
     if not overwrite:
         raise InputError(f"{out} exists. Name another file or, if an earlier import wrote it, pass --overwrite.")
     # Checked before the download is read: if `out` is one of its tables, it would be read without that table.
-    _outputs_beside(out).require_replaceable([out])
+    _outputs_beside(out).require_replaceable([out.name])
 
 
 def _findings(imported: Imported) -> list[str]:
@@ -120,11 +122,10 @@ def _findings(imported: Imported) -> list[str]:
 
 
 def _write_cohort(imported: Imported, out: Path) -> None:
-    folder = lasting_folder(out.parent).resolve()
+    folder = lasting_folder(out.parent).path.resolve()
     with _outputs_beside(out) as outputs:
-        outputs.claim([out])
         rows = [{column: _cell(value, folder) for column, value in row.items()} for row in imported.rows]
-        write_rows(rows, out)
+        write_rows(rows, outputs.path(out.name))
 
 
 def _write_starter(imported: Imported, cohort: Path, study: Path) -> list[str]:
@@ -144,7 +145,7 @@ def _outputs_beside(cohort: Path) -> Outputs:
     def is_earlier_import(file: Path) -> bool:
         return file.with_suffix(".yaml").exists() and starts_with(file, "subject,")
 
-    return Outputs(cohort.parent, "import", is_from_format_1=is_earlier_import)
+    return Outputs(Place(cohort.parent), "import", is_from_format_1=is_earlier_import)
 
 
 def _cell(value: Any, folder: Path) -> Any:

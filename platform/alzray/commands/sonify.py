@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,14 +13,15 @@ from alzray.audio.sonification_settings import Sonification
 from alzray.basics.errors import BadFile
 from alzray.commands.batch import Ledger, named_files, table_of_files
 from alzray.engine.work import Engine
-from alzray.inputs.base import MAIN
-from alzray.inputs.cache import Entry, default_cache
-from alzray.inputs.mri import MriInput
-from alzray.inputs.prepare import Job, prepare
-from alzray.inputs.slices import SlicesInput
+from alzray.inputs.cache import Cache, Entry
+from alzray.inputs.contract import MAIN, Input
+from alzray.inputs.jobs import Job
+from alzray.inputs.kinds.mri import MriInput
+from alzray.inputs.kinds.slices import SlicesInput
+from alzray.inputs.prepare import prepare
 from alzray.mri.pictures import SUFFIXES, read_picture
-from alzray.store.addresses import local, refreshed
 from alzray.store.outputs import Outputs, lasting_folder
+from alzray.store.place import Place, with_addresses
 
 _PICTURES_PER_JOB = 16
 _PICTURE_SECONDS = 0.0125
@@ -30,66 +30,84 @@ _PICTURE_SECONDS = 0.0125
 def sonify_files(
     files: Iterable[str | Path], out: str | Path, settings: Mapping[str, Any] | None = None
 ) -> dict[str, str]:
-    """Writes a WAV per picture, and per chosen slice of a scan. Returns each file's problem, or "".
+    """Writes a WAV file for each picture, and for each chosen slice of a scan.
 
-    `settings` are those of sonification, with those for scans under `mri` and `slices`.
+    Args:
+        files: Pictures, folders of pictures, raw T1 scans, or glob patterns.
+        out: The folder to write to.
+        settings: Those of `Sonification`. Those for scans stand under the keys `mri` and `slices`.
+
+    Returns:
+        By the name of each file's results, why it failed, or "" if it did not.
+
+    Example:
+        >>> alzray.sonify_files(["slices", "head.nii.gz"], "sounds", {"order": "raster", "slices": {"planes": "axial"}})
     """
-    own = dict(settings or {})
-    inputs = {
-        "scan": MriInput.parse(
-            {"preset": "sonification", **own.pop("mri", {}), "kind": "mri", "column": "file"}, "--set mri"
-        ),
-        "slices": SlicesInput.parse({**own.pop("slices", {}), "kind": "slices", "source": "scan"}, "--set slices"),
-    }
-    sound, folder, named = (
-        Sonification.parse(own, "--set"),
-        lasting_folder(out),
-        named_files(_with_pictures_in_folders(files)),
-    )
-    scans = {name: path for name, path in named.items() if path.suffix.lower() not in SUFFIXES}
-    pictures = [(name, path) for name, path in named.items() if name not in scans]
-    jobs: list[Job] = [
-        _SonifyPictures(dict(pictures[start : start + _PICTURES_PER_JOB]), sound, folder)
-        for start in range(0, len(pictures), _PICTURES_PER_JOB)
-    ]
+    own_settings = dict(settings or {})
+    scan_inputs = _scan_inputs(own_settings.pop("mri", {}), own_settings.pop("slices", {}))
+    sound = Sonification.parse(own_settings, "--set")
+    folder = lasting_folder(out)
+    named = named_files(_with_pictures_in_folders(files))
+    pictures = {name: file for name, file in named.items() if _is_picture(file.path)}
+    scans = {name: file for name, file in named.items() if name not in pictures}
     problems = dict.fromkeys(named, "")
     ledger = Ledger(folder, "sonify", named)
+    cache = Cache.default()
     with (
         Outputs(folder, "sonify", named.values(), ledger.is_from_format_1) as outputs,
-        Engine(default_cache(), folder) as engine,
+        Engine(cache.place, folder) as engine,
     ):
-        outputs.claim(folder / f"{name}.wav" for name, _ in pictures)
-        items = prepare(inputs, table_of_files(list(scans.values())), default_cache(), engine.run_jobs_if_long).items
-        of_slices = []
-        for name, scan, slices in zip(scans, *items.values(), strict=True):
+        outputs.claim(f"{name}.wav" for name in pictures)
+        items = prepare(scan_inputs, table_of_files(list(scans.values())), cache, engine.run_jobs_if_long).items
+        scan_jobs = []
+        for name, scan, slices in zip(scans, items["scan"], items["slices"], strict=True):
             problems[name] = scan.problem or slices.problem
-            if slices.entry and slices.is_usable:
-                jobs.append(job := _SonifyScan(name, scans[name], slices.entry, sound, folder))
-                of_slices += job.sound_names()
-        outputs.claim(folder / f"{name}.wav" for name in of_slices)
+            if slices.usable_entry:
+                scan_jobs.append(_SonifyScan(name, scans[name], slices.usable_entry, sound, folder))
+        outputs.claim(f"{name}.wav" for job in scan_jobs for name in job.sound_names())
         ledger.note("key", dict.fromkeys(named, ""))
-        for found in engine.run_jobs_if_long("sound", jobs, True):
+        jobs = [*_picture_jobs(pictures, sound, folder), *scan_jobs]
+        for found in engine.run_jobs_if_long("sound", jobs, uses_torch=True):
             problems |= found
     return problems
 
 
-def _with_pictures_in_folders(files: Iterable[str | Path]) -> list[Path]:
-    """A folder stands for the pictures in it, or else is a DICOM series."""
-    found = []
-    for path in map(refreshed, map(local, files)):
-        pictures = sorted(file for file in path.iterdir() if file.suffix.lower() in SUFFIXES) if path.is_dir() else []
-        found += pictures or [path]
+def _scan_inputs(mri: Mapping[str, Any], slices: Mapping[str, Any]) -> dict[str, Input]:
+    return {
+        "scan": MriInput.parse({"preset": "sonification", **mri, "kind": "mri", "column": "file"}, "--set mri"),
+        "slices": SlicesInput.parse({**slices, "kind": "slices", "source": "scan"}, "--set slices"),
+    }
+
+
+def _is_picture(file: Path) -> bool:
+    return file.suffix.lower() in SUFFIXES
+
+
+def _with_pictures_in_folders(files: Iterable[str | Path]) -> list[str | Path | Place]:
+    """A folder stands for the pictures in it. Without any, it is a DICOM series."""
+    found: list[str | Path | Place] = []
+    for given in files:
+        place = Place.of(given)
+        inside = sorted(place.path.iterdir()) if place.fetch().is_dir() else []
+        pictures = [place / file.name for file in inside if _is_picture(file)]
+        found += pictures or [given]
     return found
+
+
+def _picture_jobs(pictures: Mapping[str, Place], sound: Sonification, folder: Place) -> list[Job]:
+    pairs = list(pictures.items())
+    starts = range(0, len(pairs), _PICTURES_PER_JOB)
+    return [_SonifyPictures(dict(pairs[start : start + _PICTURES_PER_JOB]), sound, folder) for start in starts]
 
 
 @dataclass(frozen=True)
 class _SonifyPictures(Job):
-    files: dict[str, Path]
+    files: dict[str, Place]
     settings: Sonification
-    folder: Path
+    folder: Place
 
     @property
-    def first_file(self) -> Path:
+    def first_file(self) -> Place:
         return next(iter(self.files.values()))
 
     @property
@@ -97,49 +115,54 @@ class _SonifyPictures(Job):
         return _PICTURE_SECONDS * len(self.files)
 
     def run(self) -> dict[str, str]:
-        problems, by_shape = {}, defaultdict[tuple[int, ...], dict[str, np.ndarray]](dict)
+        problems = {}
+        by_shape: dict[tuple[int, ...], dict[str, np.ndarray]] = {}  # pictures of one size make one batch
         for name, file in self.files.items():
             try:
-                picture = read_picture(refreshed(file))
-                by_shape[picture.shape][name] = picture
+                picture = read_picture(file.fetch())
             except BadFile as error:
-                problems[name] = str(error)
-        for alike in by_shape.values():
-            if problem := _write_sounds(list(alike), np.stack(list(alike.values())), self.settings, self.folder):
-                problems |= {name: f"{self.files[name]}: {problem}" for name in alike}
+                problems[name] = with_addresses(error)
+            else:
+                by_shape.setdefault(picture.shape, {})[name] = picture
+        for batch in by_shape.values():
+            try:
+                _write_sounds(list(batch), np.stack(list(batch.values())), self.settings, self.folder)
+            except BadFile as error:
+                problems |= {name: f"{self.files[name]}: {error}" for name in batch}
         return problems
 
 
 @dataclass(frozen=True)
 class _SonifyScan(Job):
     name: str
-    file: Path
+    file: Place
     slices: Entry
     settings: Sonification
-    folder: Path
+    folder: Place
 
     @property
-    def first_file(self) -> Path:
+    def first_file(self) -> Place:
         return self.file
 
     def sound_names(self) -> list[str]:
-        positions = self.slices.manifest()["facts"]["positions"]
-        return [f"{self.name}_{plane}_{at:03d}" for plane, ats in positions.items() for at in ats]
+        by_plane = self.slices.facts()["positions"]
+        return [
+            f"{self.name}_{plane}_{position:03d}" for plane, positions in by_plane.items() for position in positions
+        ]
 
     def run(self) -> dict[str, str]:
-        problem = _write_sounds(self.sound_names(), self.slices.read().arrays[MAIN], self.settings, self.folder)
-        return {self.name: problem and f"{self.file}: {problem}"}
+        try:
+            _write_sounds(self.sound_names(), self.slices.read().arrays[MAIN], self.settings, self.folder)
+        except BadFile as error:
+            return {self.name: f"{self.file}: {error}"}
+        return {}
 
 
-def _write_sounds(names: list[str], pictures: np.ndarray, settings: Sonification, folder: Path) -> str:
-    """Returns why pictures of this size have no sound, or else ""."""
+def _write_sounds(names: list[str], pictures: np.ndarray, settings: Sonification, folder: Place) -> None:
     from alzray.audio.read import write_wav
     from alzray.audio.sonify import sonify
 
-    try:
-        waves = sonify(pictures, settings)
-    except BadFile as error:
-        return str(error)
-    for name, wave in zip(names, waves, strict=True):
-        write_wav(wave, folder / f"{name}.wav")
-    return ""
+    for name, wave in zip(names, sonify(pictures, settings), strict=True):
+        file = folder / f"{name}.wav"
+        write_wav(wave, file.path)
+        file.send()

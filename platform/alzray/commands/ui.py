@@ -15,9 +15,17 @@ _QUIET = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_MODEL_CATALOG_U
 
 
 def ui(port: int = 5000) -> None:
-    """Serves MLflow's UI for the store in use, on loopback, until interrupted."""
+    """Serves MLflow's UI for the store in use, on loopback, until it is interrupted.
+
+    Args:
+        port: The port to listen on.
+
+    Example:
+        >>> alzray.ui(port=5001)
+    """
     if is_server():
-        return say(f"MLFLOW_TRACKING_URI names a server, which has its own UI: {shown_uri()}")
+        say(f"MLFLOW_TRACKING_URI names a server, which has its own UI: {shown_uri()}")
+        return
     say(f"MLflow's UI is starting at http://127.0.0.1:{port} (Ctrl-C stops it)")
     with subprocess.Popen(ui_command(port), env=os.environ | _QUIET, start_new_session=True) as server:
         try:

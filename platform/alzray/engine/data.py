@@ -15,9 +15,10 @@ import ray.data
 from alzray.basics.errors import AlzrayError
 from alzray.basics.progress import progress
 from alzray.engine.gpus import use_only_assigned_gpus
+from alzray.engine.logs import quieten
 from alzray.engine.memory import keep_freed_memory
 from alzray.engine.resources import Capacity
-from alzray.inputs.prepare import Job
+from alzray.inputs.jobs import Job
 
 _BLOCKS_PER_WORKER = 32  # enough for even shares and a moving bar; each costs a few milliseconds
 
@@ -25,7 +26,7 @@ _BLOCKS_PER_WORKER = 32  # enough for even shares and a moving bar; each costs a
 def run_jobs(title: str, jobs: Sequence[Job], capacity: Capacity, uses_torch: bool) -> list[Any]:
     context = ray.data.DataContext.get_current()
     context.enable_progress_bars = context.print_on_execution_start = False
-    logging.getLogger("ray.data").setLevel(logging.CRITICAL)
+    quieten("ray.data", logging.CRITICAL)
     blocks = min(len(jobs), _BLOCKS_PER_WORKER * math.ceil(capacity.total("CPU")))
     rows = [
         {"position": at, "path": str(job.first_file), "job": pickle.dumps(job.for_any_node())}

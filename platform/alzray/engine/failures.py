@@ -16,11 +16,19 @@ def unwrapped() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        pending: list[BaseException | None] = [error]
-        while pending:
-            if (cause := pending.pop()) is None:
-                continue
-            if isinstance(cause, AlzrayError | OSError) and not isinstance(cause, RayTaskError | ConnectionError):
-                raise cause from None
-            pending += [cause.__cause__, getattr(cause, "cause", None), *getattr(cause, "worker_failures", {}).values()]
-        raise
+        cause = _explainable_cause(error)
+        if cause is None:
+            raise
+        raise cause from None
+
+
+def _explainable_cause(error: BaseException) -> BaseException | None:
+    pending = [error]
+    while pending:
+        cause = pending.pop()
+        if isinstance(cause, AlzrayError | OSError) and not isinstance(cause, RayTaskError | ConnectionError):
+            return cause
+        # Ray Core keeps a task's error in `cause`, and Ray Train its workers' in `worker_failures`.
+        inner = [cause.__cause__, getattr(cause, "cause", None), *getattr(cause, "worker_failures", {}).values()]
+        pending += [found for found in inner if found is not None]
+    return None

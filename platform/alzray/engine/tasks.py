@@ -9,7 +9,7 @@ import ray
 from alzray.basics.progress import progress
 from alzray.engine.failures import unwrapped
 from alzray.models.contract import Training
-from alzray.search.fits import Fit
+from alzray.models.fits import Fit
 
 
 @ray.remote

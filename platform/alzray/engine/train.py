@@ -6,32 +6,29 @@ import logging
 import threading
 import uuid
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from functools import partial
-from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import ray
 import ray.train
 from ray.train.torch import TorchTrainer
-from ray.train.v2._internal.execution.callback import ControllerCallback
 
 from alzray.basics.errors import AlzrayError, InputError
-from alzray.basics.files import write_text
 from alzray.basics.progress import progress
 from alzray.engine.failures import unwrapped
+from alzray.engine.internals import without_waiting_for_a_dashboard
+from alzray.engine.logs import quieten
 from alzray.engine.memory import keep_freed_memory
 from alzray.engine.rendezvous import TeamsConfig, next_ticket
 from alzray.engine.resources import Team
 from alzray.models.contract import Training
-from alzray.search.fits import Fit
-from alzray.store.addresses import refreshed
+from alzray.models.fits import Fit
+from alzray.store.place import Place
 
 _RESTARTS = 3
 
 
-def run_on_teams(fits: Sequence[Fit], data: Training, team: Team, teams: int, storage: Path) -> None:
+def run_on_teams(fits: Sequence[Fit], data: Training, team: Team, teams: int, storage: Place) -> None:
     """Up to `teams` teams run side by side, and each takes the next fit when it is free."""
     finished = threading.Event()
 
@@ -51,22 +48,22 @@ def run_on_teams(fits: Sequence[Fit], data: Training, team: Team, teams: int, st
         report(len(fits))
 
 
-def run_fits(fits: Sequence[Fit], data: Training, team: Team, storage: Path, teams: int = 1) -> None:
+def run_fits(fits: Sequence[Fit], data: Training, team: Team, storage: Place, teams: int = 1) -> None:
     train(partial(_take_fits, list(fits), ray.put(data)), team, storage, teams)
 
 
-def train(work: Callable[[int, int], None], team: Team, storage: Path, teams: int = 1) -> None:
+def train(work: Callable[[int, int], None], team: Team, storage: Place, teams: int = 1) -> None:
     """Calls `work(rank, workers)` on every worker of each team. If one dies all restart, and `work` must carry on.
 
     With several teams, the work starts on as many as the cluster has room for, and the others join as it grows.
     """
     name = f"train-{uuid.uuid4().hex[:8]}"
-    refusal = storage / f"{name}.refusal"
+    refusal = storage / f"{name}.refusal.json"
 
     def on_worker() -> None:
         import torch
 
-        if refreshed(refusal).is_file():  # a restart cannot mend the user's input
+        if refusal.exists():  # a restart cannot mend the user's input
             return
         if not torch.distributed.is_initialized():  # its team is short of workers
             return
@@ -75,11 +72,11 @@ def train(work: Callable[[int, int], None], team: Team, storage: Path, teams: in
         try:
             work(torch.distributed.get_rank(), team.workers)
         except AlzrayError as error:
-            write_text(refusal, str(error))
+            refusal.write_json(str(error))
             raise
 
-    storage.mkdir(parents=True, exist_ok=True)
-    logging.getLogger("ray.train").setLevel(logging.ERROR)
+    storage.path.mkdir(parents=True, exist_ok=True)
+    quieten("ray.train", logging.ERROR)
     trainer = TorchTrainer(
         on_worker,
         torch_config=TeamsConfig(team_size=team.workers),
@@ -89,34 +86,33 @@ def train(work: Callable[[int, int], None], team: Team, storage: Path, teams: in
             resources_per_worker=team.per_worker,
         ),
         run_config=ray.train.RunConfig(
-            name=name, storage_path=str(storage), failure_config=ray.train.FailureConfig(_RESTARTS)
+            name=name, storage_path=str(storage.path), failure_config=ray.train.FailureConfig(_RESTARTS)
         ),
     )
-    with unwrapped(), _without_waiting_for_a_dashboard():
+    with unwrapped(), without_waiting_for_a_dashboard():
         trainer.fit()
-    if refreshed(refusal).is_file():
-        raise InputError(refusal.read_text())
-
-
-def _without_waiting_for_a_dashboard() -> AbstractContextManager[object]:
-    """Ray Train's cleaner asks the dashboard whether the run is alive. Without one, it only adds 12 s to the end."""
-    if ray._private.worker.get_dashboard_url():
-        return nullcontext()
-    cleaner = "ray.train.v2.api.data_parallel_trainer.PlacementGroupCleanerCallback"
-    return mock.patch(cleaner, ControllerCallback, create=True)
+    if refusal.exists():
+        raise InputError(refusal.read_json())
 
 
 def _take_fits(fits: list[Fit], stored_data: Any, rank: int, workers: int) -> None:
+    data = ray.get(stored_data)
+    while True:
+        position = _next_for_the_team(fits, rank, workers)
+        if position >= len(fits):
+            return
+        fits[position].run(data, rank, workers)
+
+
+def _next_for_the_team(fits: list[Fit], rank: int, workers: int) -> int:
+    """The position of the next fit that is neither done nor taken. A team's first worker chooses for all of it."""
     import numpy as np
 
     from alzray.models.networks.parallel import summed_array
 
-    def next_undone() -> int:
-        while (position := next_ticket()) < len(fits) and fits[position].is_done:
-            pass
-        return position
-
-    data = ray.get(stored_data)
-    # A team's first worker chooses for all of it.
-    while (position := int(summed_array(np.array([next_undone() if rank == 0 else 0]), workers)[0])) < len(fits):
-        fits[position].run(data, rank, workers)
+    position = 0
+    if rank == 0:
+        position = next_ticket()
+        while position < len(fits) and fits[position].is_done:
+            position = next_ticket()
+    return int(summed_array(np.array([position]), workers)[0])

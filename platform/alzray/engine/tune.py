@@ -8,6 +8,7 @@ import math
 import os
 import uuid
 from collections import Counter
+from collections.abc import Callable
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
@@ -20,35 +21,35 @@ from ray.tune.logger import JsonLoggerCallback
 from ray.tune.search import Searcher
 
 from alzray.basics.errors import AlzrayError
-from alzray.basics.files import atomic, remove
 from alzray.basics.progress import progress
 from alzray.engine.failures import unwrapped
 from alzray.engine.gpus import use_only_assigned_gpus
+from alzray.engine.logs import quieten
 from alzray.engine.memory import keep_freed_memory
 from alzray.engine.resources import Capacity, Team
 from alzray.models.contract import Training
-from alzray.search.fits import Fit
+from alzray.models.fits import Fit, FoldCache
 from alzray.search.queue import TrialQueue
-from alzray.search.trials import FoldCache, Trial
-from alzray.store.addresses import refreshed
+from alzray.search.trials import Trial
+from alzray.store.place import Place
 
 _RETRIES = 2  # for a trial whose worker died; one that raises is recorded as failed instead
 
 
-def run_trials(queue: TrialQueue, data: Training, capacity: Capacity, team: Team | None, storage: Path) -> None:
+def run_trials(queue: TrialQueue, data: Training, capacity: Capacity, team: Team | None, storage: Place) -> None:
     """`team` is what each trial of a network needs; classifiers take one CPU."""
     each = team or Team(1, 1, 0)
     at_once = capacity.teams_at_once(each)
     # A trial with several Train workers only waits for them, and must leave them the CPUs.
     needs = {"memory": 2.0**20} if each.workers > 1 else each.per_worker
-    logging.getLogger("ray.tune").setLevel(logging.CRITICAL)  # a failure that it cannot retry is raised below
+    quieten("ray.tune", logging.CRITICAL)  # a failure that it cannot retry is raised below
     with (
         progress("Searching (percent)", 100) as report,
         unwrapped(),
         redirect_stdout(io.StringIO()),  # Tune prints its banner at any verbosity
         mock.patch.dict(os.environ, TUNE_MAX_PENDING_TRIALS_PG=str(at_once)),
     ):
-        searcher = _QueueSearcher(queue, at_once, lambda: report(100 * queue.share_done))
+        searcher = _QueueSearcher(queue, at_once, storage, lambda: report(100 * queue.share_done))
         trainable = tune.with_parameters(_Worker, data=data, team=team, storage=storage)
         results = tune.Tuner(
             tune.with_resources(trainable, tune.PlacementGroupFactory([needs])),
@@ -60,7 +61,7 @@ def run_trials(queue: TrialQueue, data: Training, capacity: Capacity, team: Team
             ),
             run_config=tune.RunConfig(
                 name=f"tune-{uuid.uuid4().hex[:8]}",
-                storage_path=str(storage),
+                storage_path=str(storage.path),
                 verbose=0,
                 callbacks=[JsonLoggerCallback()],
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
@@ -72,14 +73,22 @@ def run_trials(queue: TrialQueue, data: Training, capacity: Capacity, team: Team
         raise AlzrayError("the search was interrupted. Run the same command to resume it.")
 
 
+def _pending(storage: Place, key: str) -> Place:
+    """A trial's config is copied into every log of Tune's, so the trial itself, with its folds, travels here."""
+    return storage / f"{key}.pending"
+
+
 class _QueueSearcher(Searcher):
-    def __init__(self, queue: TrialQueue, at_once: int, on_progress: Any) -> None:
-        super().__init__(metric="auc", mode="max")
-        self._queue, self._at_once, self._on_progress = queue, at_once, on_progress
+    def __init__(self, queue: TrialQueue, at_once: int, storage: Place, on_progress: Callable[[], None]) -> None:
+        super().__init__(metric="score", mode="max")
+        self._queue = queue
+        self._at_once = at_once
+        self._storage = storage
+        self._on_progress = on_progress
         self._running: dict[str, Trial] = {}
         # Tune's own retries miss a worker that dies between two trials.
         self._to_retry: list[Trial] = []
-        self._failures: Counter[Path] = Counter()
+        self._failures: Counter[str] = Counter()
         self.has_given_up = False
 
     def suggest(self, trial_id: str) -> Any:
@@ -87,12 +96,11 @@ class _QueueSearcher(Searcher):
             return Searcher.FINISHED
         if len(self._running) >= self._at_once:
             return None
-        if (trial := self._to_retry.pop() if self._to_retry else self._queue.next_trial()) is None:
+        trial = self._to_retry.pop() if self._to_retry else self._queue.next_trial()
+        if trial is None:
             return None
         self._running[trial_id] = trial
-        file = trial.file.with_suffix(".pending")
-        # The config is copied into every log of Tune's, so the folds travel beside it.
-        with atomic(file) as draft:
+        with _pending(self._storage, trial.key).writing() as draft:
             draft.write_bytes(ray.cloudpickle.dumps(trial))
         recipe = trial.recipe
         return {
@@ -101,15 +109,15 @@ class _QueueSearcher(Searcher):
             "number": trial.number,
             "family": recipe.family,
             "params": recipe.params,
-            "file": str(file),
+            "key": trial.key,
         }
 
     def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
         trial = self._running.pop(trial_id)
-        remove(trial.file.with_suffix(".pending"))
+        _pending(self._storage, trial.key).remove()
         if error and not trial.is_done:
-            self._failures[trial.file] += 1
-            self.has_given_up |= self._failures[trial.file] > _RETRIES
+            self._failures[trial.key] += 1
+            self.has_given_up |= self._failures[trial.key] > _RETRIES
             self._to_retry.append(trial)
         self._queue.finish(trial)
         self._on_progress()
@@ -124,9 +132,11 @@ class _QueueSearcher(Searcher):
 
 
 class _Worker(tune.Trainable):
-    def setup(self, config: dict[str, Any], data: Training, team: Team | None, storage: Path) -> None:
-        self._data, self._team, self._storage_folder = data, team, storage
-        self._predict_fold = self._network_fold if team else FoldCache(data).predict_fold
+    def setup(self, config: dict[str, Any], data: Training, team: Team | None, storage: Place) -> None:
+        self._data = data
+        self._team = team
+        self._shared = storage
+        self._folds = FoldCache(data)
         if team:
             keep_freed_memory()
             use_only_assigned_gpus()
@@ -135,17 +145,24 @@ class _Worker(tune.Trainable):
         return True
 
     def step(self) -> dict[str, Any]:
-        trial: Trial = ray.cloudpickle.loads(refreshed(Path(self.config["file"])).read_bytes())
-        result = trial.run(self._data, self._predict_fold)
+        trial: Trial = ray.cloudpickle.loads(_pending(self._shared, self.config["key"]).fetch().read_bytes())
+        result = trial.run(self._data, self._network_values if self._team else self._classifier_values)
         score = math.nan if result.score is None else result.score
-        return {"auc": score, "state": result.state, "inner_folds": len(result.scores), "done": True}
+        # Tune's searcher wants one name for every target, and users know the score by its own.
+        scores = {"score": score, trial.recipe.target.score.key: score}
+        return scores | {"state": result.state, "inner_folds": len(result.scores), "done": True}
 
-    def _network_fold(self, fit: Fit) -> np.ndarray | None:
+    def _classifier_values(self, fit: Fit) -> np.ndarray:
+        """Such a fit is too quick to be worth a record of its own."""
+        _, values = fit.compute(self._folds)
+        return values
+
+    def _network_values(self, fit: Fit) -> np.ndarray | None:
         assert self._team
         if not fit.is_done and self._team.workers > 1:
             from alzray.engine.train import run_fits
 
-            run_fits([fit], self._data, self._team, self._storage_folder)
+            run_fits([fit], self._data, self._team, self._shared)
         elif not fit.is_done:
             fit.run(self._data)
-        return fit.probabilities()
+        return fit.values()

@@ -1,4 +1,4 @@
-"""The engine as the workflow sees it. Ray is imported and started only once there is something to compute."""
+"""The engine as the commands see it. Ray is imported and started only once there is something to compute."""
 
 from __future__ import annotations
 
@@ -7,44 +7,56 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from alzray.basics.errors import InputError
 from alzray.basics.files import blaming_a_full_disk
 from alzray.basics.home import home
 from alzray.basics.progress import say
-from alzray.inputs.prepare import Job
+from alzray.inputs.jobs import Job
+from alzray.store.place import Place
 
 if TYPE_CHECKING:
     from alzray.engine.resources import Capacity, Team
     from alzray.models.contract import Training
-    from alzray.search.fits import Fit
+    from alzray.models.fits import Fit
     from alzray.search.queue import TrialQueue
     from alzray.study.spec import Resources
 
 T = TypeVar("T")
-_WORTH_RAY_DATA_S, _WORTH_RUNNING_RAY_S, _WORTH_TASKS_S = 25, 2, 8
+# Work that takes less than this in the driver is done before Ray's workers would be ready.
+_WORTH_STARTING_RAY_DATA_S = 25
+_WORTH_RUNNING_RAY_DATA_S = 2
+_WORTH_TASKS_S = 8
 _SMALL_TABLE_CELLS = 100_000
 
 
 class Engine(ExitStack):
     """A context manager. `shared` are the folders that workers must see; Ray's own files go in the first."""
 
-    def __init__(self, *shared: Path) -> None:
+    def __init__(self, *shared: Place) -> None:
         super().__init__()
-        self._shared, self._connected = shared, False
+        self._shared = shared
+        self._ray_files = shared[0] / "ray"
+        self._connected = False
         self._torch_capacity: Capacity | None = None
-        self.enter_context(blaming_a_full_disk(*shared, home()))
+        self.enter_context(blaming_a_full_disk(*(folder.path for folder in shared), home()))
+
+    def send_ray_files(self) -> None:
+        """Tune and Train write their own results to the local disk only."""
+        if self._ray_files.path.is_dir():
+            (self._shared[0] / "ray.zip").send_packed(self._ray_files.path)
 
     def capacity(self) -> Capacity:
         from alzray.engine.cluster import connect, require_visible
         from alzray.engine.resources import Capacity
 
-        if is_new := not self._connected:
-            connect(self)
+        is_new = not self._connected
+        if is_new:
+            connect(self, logs=self._ray_files)
             self._connected = True
-        if not (capacity := Capacity.of_cluster()).total("CPU"):
+        capacity = Capacity.of_cluster()
+        if not capacity.total("CPU"):
             raise InputError(
                 "the Ray cluster has no CPUs to give. If it starts nodes on demand, say how many: "
                 "ALZRAY_NODES='{count: 8, cpus: 16, gpus: 1}'."
@@ -75,11 +87,12 @@ class Engine(ExitStack):
 
     def run_jobs_if_long(self, title: str, jobs: Sequence[Job], uses_torch: bool) -> list[Any]:
         """In this process, unless Ray would be done sooner. If the jobs' estimates leave doubt, a few are timed."""
-        worth_ray_s = _WORTH_RUNNING_RAY_S if self._connected else _WORTH_RAY_DATA_S
+        worth_ray_s = _WORTH_RUNNING_RAY_DATA_S if self._connected else _WORTH_STARTING_RAY_DATA_S
         results = []
         if sum(job.least_seconds for job in jobs) < worth_ray_s:
             results = _done_here([job.run for job in jobs], worth_ray_s)
-        if rest := jobs[len(results) :]:
+        rest = jobs[len(results) :]
+        if rest:
             results += self.run_jobs(title, rest, uses_torch)
         return results
 
@@ -87,7 +100,7 @@ class Engine(ExitStack):
         """Calls `work(rank, workers)` on each worker of one Ray Train group."""
         from alzray.engine.train import train
 
-        train(work, self._team(resources, fits=1), self._shared[0] / "ray")
+        train(work, self._team(resources, fits=1), self._ray_files)
 
     def run_trials(self, queue: TrialQueue, data: Training, resources: Resources | None) -> None:
         if not queue.is_done:
@@ -98,15 +111,16 @@ class Engine(ExitStack):
             from alzray.engine.tune import run_trials
 
             team = self._team(resources, fits=None) if resources else None
-            run_trials(queue, data, capacity, team, self._shared[0] / "ray")
+            run_trials(queue, data, capacity, team, self._ray_files)
 
     def run_fits(self, fits: Sequence[Fit], data: Training, resources: Resources | None) -> None:
         """`resources` is None for classifiers."""
-        pending = list({fit.folder: fit for fit in fits if not fit.is_done}.values())
+        pending = list({fit.key: fit for fit in fits if not fit.is_done}.values())
         if resources is None:
             small = [fit for fit in pending if fit.table_cells(data) <= _SMALL_TABLE_CELLS]
             _done_here([partial(fit.run, data) for fit in small], _WORTH_TASKS_S)
-            if pending := [fit for fit in pending if not fit.is_done]:
+            pending = [fit for fit in pending if not fit.is_done]
+            if pending:
                 from alzray.engine.tasks import run_fits
 
                 self.capacity()
@@ -115,7 +129,7 @@ class Engine(ExitStack):
             from alzray.engine.train import run_on_teams
 
             team = self._team(resources, len(pending))
-            run_on_teams(pending, data, team, self.capacity().teams_at_once(team), self._shared[0] / "ray")
+            run_on_teams(pending, data, team, self.capacity().teams_at_once(team), self._ray_files)
 
     def _team(self, asked: Resources, fits: int | None) -> Team:
         capacity = self.capacity() if asked.gpus_per_worker == 0 else self.torch_capacity()
@@ -129,8 +143,9 @@ def _done_here(works: Sequence[Callable[[], T]], worth_ray_s: float) -> list[T]:
     """Works through the list in this process, for as long as the rest would be done before Ray's workers were up."""
     results = [work() for work in works[:1]]  # the first also pays for imports, so it is no guide
     started = time.perf_counter()
-    for timed, work in enumerate(works[1:]):
-        if timed and (time.perf_counter() - started) / timed * (len(works) - len(results)) > worth_ray_s:
-            break
+    for timed, work in enumerate(works[1:], start=1):
         results.append(work())
+        seconds_each = (time.perf_counter() - started) / timed
+        if seconds_each * (len(works) - len(results)) > worth_ray_s:
+            break
     return results

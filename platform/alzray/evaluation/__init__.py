@@ -1,1 +1,1 @@
-"""Metrics, intervals and controls."""
+"""Scores against each other and against chance, and whether new visits are like the training ones."""

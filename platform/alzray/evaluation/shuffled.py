@@ -1,4 +1,4 @@
-"""The `shuffled` control: what AUC chance gives on this cohort, with these inputs and folds."""
+"""The `shuffled` control: what score chance gives on this cohort, with these inputs and folds."""
 
 from __future__ import annotations
 
@@ -9,46 +9,79 @@ import pandas as pd
 
 from alzray.cohort.splits import Split
 from alzray.cohort.visits import Visits
-from alzray.evaluation.metrics import mean_of_defined, weighted_auc
 from alzray.models.contract import Training
 from alzray.models.encoder import Encoder
+from alzray.targets.contract import Target
+from alzray.targets.resampling import Estimate, mean_of_defined, undefined
 from alzray.targets.weights import visit_weights
 
 
 def shuffled_labels(labels: np.ndarray, subjects: np.ndarray, folds: np.ndarray, draws: int, seed: int) -> np.ndarray:
-    """(draws, visits).
+    """(draws, visits) labels.
 
     Subjects swap their whole series of labels, within their outer fold, so folds stay stratified.
     """
     generator = np.random.default_rng(seed)
     subject_of = pd.factorize(subjects, sort=True)[0]
-    counts, order = np.bincount(subject_of), np.argsort(subject_of, kind="stable")
-    starts = counts.cumsum() - counts
+    visit_counts = np.bincount(subject_of)
+    by_subject = np.argsort(subject_of, kind="stable")  # the visits, with each subject's side by side
+    starts = visit_counts.cumsum() - visit_counts
     visit_number = np.empty(len(labels), dtype=int)
-    visit_number[order] = np.arange(len(labels)) - starts[subject_of[order]]
-    fold_of = folds[order[starts]]
-    donors = np.empty((draws, len(counts)), dtype=int)
-    for members in (np.flatnonzero(fold_of == fold) for fold in np.unique(fold_of)):
+    visit_number[by_subject] = np.arange(len(labels)) - starts[subject_of[by_subject]]
+
+    fold_of_subject = folds[by_subject[starts]]
+    donors = np.empty((draws, len(visit_counts)), dtype=int)
+    for fold in np.unique(fold_of_subject):
+        members = np.flatnonzero(fold_of_subject == fold)
         donors[:, members] = generator.permuted(np.tile(members, (draws, 1)), axis=1)
-    donor = donors[:, subject_of]
-    return labels[order[starts[donor] + np.minimum(visit_number, counts[donor] - 1)]]
+
+    donor_of_visit = donors[:, subject_of]
+    donors_visit = np.minimum(visit_number, visit_counts[donor_of_visit] - 1)  # a shorter series repeats its last
+    return labels[by_subject[starts[donor_of_visit] + donors_visit]]
 
 
-def null_aucs(
-    data: Training, inputs: Sequence[str], splits: Sequence[Split], labels: np.ndarray, n_classes: int
+def chance_scores(
+    target: Target, data: Training, inputs: Sequence[str], splits: Sequence[Split], labels: np.ndarray
 ) -> np.ndarray:
-    """The held-out AUC of a ridge classifier refitted to each row of `labels`. One solve per fold serves them all."""
+    """The held-out score of a ridge regression refitted to each row of `labels`."""
     coarse = Visits({name: data.visits.inputs[name].coarse() for name in inputs})
     by_fold = []
-    for split in (split for split in splits if len(split.test)):
-        encoder, subjects = Encoder(inputs), data.subjects[split.train]
-        training = encoder.fit_transform(coarse.take(split.train), subjects)[0].astype(float)
-        test = encoder.transform(coarse.take(split.test))[0]
-        weights = visit_weights(subjects)
-        training -= weights @ training / weights.sum()
-        columns, weighted = training.shape[1], training.T * weights
-        solver = np.linalg.solve(weighted @ training + columns * np.eye(columns), weighted)
-        scores = np.stack([test @ (solver @ (labels[:, split.train] == c).T) for c in range(n_classes)], axis=2)
-        tested = visit_weights(data.subjects[split.test])[None]
-        by_fold.append([weighted_auc(drawn[split.test], scores[:, at], tested)[0] for at, drawn in enumerate(labels)])
-    return mean_of_defined(np.array(by_fold), axis=0)
+    for split in splits:
+        if not len(split.test):
+            continue
+        values = _ridge_values(coarse, split, data.subjects, target.as_numbers(labels[:, split.train]))
+        weights = visit_weights(data.subjects[split.test])[None]
+        tested = labels[:, split.test]
+        by_fold.append([target.scores(tested[draw], values[:, draw], weights)[0] for draw in range(len(labels))])
+    return mean_of_defined(by_fold)
+
+
+def chance_range(scores: np.ndarray) -> Estimate:
+    """The mean of the draws, and the range that holds 95% of them."""
+    scores = scores[np.isfinite(scores)]
+    if not len(scores):
+        return undefined()
+    low, high = np.quantile(scores, [0.025, 0.975])
+    return {"value": float(scores.mean()), "low": float(low), "high": float(high)}
+
+
+def over_chance(observed: Estimate, scores: np.ndarray) -> Estimate:
+    """An observed score minus the mean of the draws, with its `p_value`."""
+    chance = chance_range(scores)["value"]
+    if observed["value"] is None or chance is None:
+        return undefined()
+    p_value = (1 + (scores >= observed["value"]).sum()) / (1 + np.isfinite(scores).sum())
+    return {end: value - chance for end, value in observed.items()} | {"p_value": float(p_value)}
+
+
+def _ridge_values(visits: Visits, split: Split, subjects: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """(test visits, draws, outputs) from (draws, training visits, outputs). One solve serves all draws."""
+    encoder = Encoder(list(visits.inputs))
+    training = encoder.fit_transform(visits.take(split.train), subjects[split.train])[0].astype(float)
+    test = encoder.transform(visits.take(split.test))[0]
+    weights = visit_weights(subjects[split.train])
+    training -= weights @ training / weights.sum()
+    columns = training.shape[1]
+    weighted = training.T * weights
+    solver = np.linalg.solve(weighted @ training + columns * np.eye(columns), weighted)
+    return np.stack([test @ (solver @ wanted[..., output].T) for output in range(wanted.shape[2])], axis=2)

@@ -2,66 +2,64 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 
-from alzray.basics.digests import digest
 from alzray.basics.errors import InputError, Problems, some
-from alzray.cohort.cohort import Cohort, load_cohort
+from alzray.cohort.cohort import Cohort, codes_outside_inputs, load_cohort
 from alzray.cohort.spec import CohortSpec
-from alzray.commands.predict import predict_table
-from alzray.evaluation.intervals import Predictions, estimates
-from alzray.gate.checks import LEAST_SHARE, Check, check_calls, check_over_champion
+from alzray.display.words import interval
+from alzray.engine.work import Engine
+from alzray.evaluation.intervals import estimates, is_above
+from alzray.gate.checks import LEAST_SHARE, Assessment, Check, check_over_champion, check_requirements
+from alzray.inputs.cache import Cache
 from alzray.predictor.predictor import Predictor
-from alzray.registry.promotion import count_use
+from alzray.registry.promotion import count_use, name_of_test_set
 from alzray.registry.versions import MlflowClient, ModelVersion, downloaded
-from alzray.report.wording import interval
-from alzray.stages.data_checks import codes_outside_inputs
+from alzray.store.place import Place
+from alzray.targets.predictions import Predictions, is_predicted
 
 
 def on_new_cohort(
-    client: MlflowClient,
-    candidate: ModelVersion,
-    champion: ModelVersion | None,
-    margin: float,
-    file: Path,
-    notes: list[str],
-) -> list[Check]:
-    """Adds its cautions to `notes`."""
+    client: MlflowClient, candidate: ModelVersion, champion: ModelVersion | None, margin: float, file: Place
+) -> Assessment:
     versions = [candidate, champion] if champion else [candidate]
     predictors = [Predictor(downloaded(client, version)) for version in versions]
-    bundle, where = predictors[0].bundle, f"the cohort {file.name}"
-    spec = CohortSpec.parse(
-        {"cohort": file, "subject": bundle.subject, "each_row_is_a_person": not bundle.subject, **bundle.selection}
-    )
-    cohort = load_cohort(spec, [column for predictor in predictors for column in predictor.columns])
-    Problems(codes_outside_inputs(cohort, spec)).raise_any()
+    cohort = _cohort_for(predictors, file)
+    where = f"the cohort {file.name}"
+    found = Assessment()
     if cohort.excluded:
-        notes.append(f"{len(cohort.excluded)} rows of {where} have no class, or are outside the study's filter.")
-    checks, scored = [], []
+        found.cautions.append(
+            f"{len(cohort.excluded)} rows of {where} have no {cohort.target.stratum_word}, "
+            "or are outside the study's filter."
+        )
     for version, predictor in zip(versions, predictors, strict=True):
         _require_unseen(predictor, version, cohort, file)
-        predicted = predict_table(predictor, cohort.table)
-        checks.append(_answers(predicted, version, cohort, where))
-        scored.append(_as_predictions(predicted, cohort))
-        if far := int((predicted["far_from_training"] != "").sum()):
-            columns = some(dict.fromkeys(filter(None, predicted["far_from_training"].str.split(", ").explode())))
-            notes.append(f"{far} visits of {where} are far from version {version.version}'s training data: {columns}.")
-    if not all(map(len, scored)):
-        return checks
-    uses = count_use(client, candidate.name, digest(sorted(set(cohort.subjects)))[:12])
-    own = estimates(scored[0])
-    checks.append(check_calls(own["balanced_accuracy"], len(cohort.classes), where))
-    finding = f"AUC on {where}: {interval(own['auc'])}; the lower end must be above 0.5"
-    checks.append(((own["auc"]["low"] or 0) > 0.5, finding))
+    answers = []
+    for version, predicted in zip(versions, _predicted(predictors, cohort), strict=True):
+        answers.append(_as_predictions(predicted, cohort))
+        found.checks.append(_answers_enough(answers[-1], version, cohort, where))
+        found.cautions += _far_from_training(predicted, version, where)
+    if not all(map(len, answers)):
+        return found
+    uses = count_use(client, candidate.name, name_of_test_set(cohort.subjects))
+    found.checks += _against_chance(answers[0], where)
     if champion:
-        checks.append(check_over_champion(scored[0], scored[1], champion, margin, where, uses))
-    return checks
+        found.checks.append(check_over_champion(answers[0], answers[1], champion, margin, where, uses))
+    return found
 
 
-def _require_unseen(predictor: Predictor, version: ModelVersion, cohort: Cohort, file: Path) -> None:
+def _cohort_for(predictors: list[Predictor], file: Place) -> Cohort:
+    """The rows of `file` that the candidate's own study would have taken."""
+    bundle = predictors[0].bundle
+    given = {"cohort": file, "subject": bundle.subject, "each_row_is_a_person": not bundle.subject}
+    spec = CohortSpec.parse(given | bundle.selection)
+    cohort = load_cohort(spec, [column for predictor in predictors for column in predictor.columns])
+    Problems(codes_outside_inputs(cohort, spec)).raise_any()
+    return cohort
+
+
+def _require_unseen(predictor: Predictor, version: ModelVersion, cohort: Cohort, file: Place) -> None:
     marks = np.array(predictor.trained_on(list(cohort.subjects)))
     if (marks == "yes").any():
         seen = some(np.unique(cohort.subjects[marks == "yes"]))
@@ -75,20 +73,44 @@ def _require_unseen(predictor: Predictor, version: ModelVersion, cohort: Cohort,
         )
 
 
-def _answers(predicted: pd.DataFrame, version: ModelVersion, cohort: Cohort, where: str) -> Check:
-    """A model that answers only the easy visits must not be judged by those alone."""
-    failed = (predicted["predicted"] == "").to_numpy()
-    finding = f"version {version.version} answered {(~failed).sum()} of the {len(failed)} visits of {where}"
-    if failed.any():
-        by_class = (f"{failed[cohort.labels == at].sum()} {title}" for at, title in enumerate(cohort.classes))
-        finding += (
-            f". {failed.sum()} failed ({', '.join(by_class)}), and `alzray predict` gives the reasons. "
-            f"At most {1 - LEAST_SHARE:.0%} may fail"
-        )
-    return bool((~failed).mean() >= LEAST_SHARE), finding
+def _predicted(predictors: list[Predictor], cohort: Cohort) -> list[pd.DataFrame]:
+    cache = Cache.default()
+    with Engine(cache.place) as engine:
+        return [predictor.predict_table(cohort.table, cache, engine.run_jobs_if_long) for predictor in predictors]
 
 
 def _as_predictions(predicted: pd.DataFrame, cohort: Cohort) -> Predictions:
-    probabilities = predicted[[f"p_{name}" for name in cohort.classes]].to_numpy()
-    called, folds = pd.Index(cohort.classes).get_indexer(predicted["predicted"]), np.zeros(len(cohort), dtype=int)
-    return Predictions(cohort.rows, cohort.subjects, folds, cohort.labels, probabilities, called).where(called >= 0)
+    """Of the visits that were answered, as one fold."""
+    values, decisions = cohort.target.read_results(predicted)
+    visits = np.arange(len(cohort))
+    one_fold = np.zeros(len(cohort), dtype=int)
+    everything = Predictions(cohort.target, visits, cohort.subjects, one_fold, cohort.labels, values, decisions)
+    return everything.where(is_predicted(values))
+
+
+def _answers_enough(answered: Predictions, version: ModelVersion, cohort: Cohort, where: str) -> Check:
+    """A model that answers only the easy visits must not be judged by those alone."""
+    finding = f"version {version.version} answered {len(answered)} of the {len(cohort)} visits of {where}"
+    has_failed = ~np.isin(np.arange(len(cohort)), answered.visits)
+    if has_failed.any():
+        counts = [f"{has_failed[is_member].sum()} {name}" for name, is_member in cohort.by_stratum().items()]
+        finding += (
+            f". {has_failed.sum()} failed ({', '.join(counts)}), and `alzray predict` gives the reasons. "
+            f"At most {1 - LEAST_SHARE:.0%} may fail"
+        )
+    return Check(len(answered) / len(cohort) >= LEAST_SHARE, finding)
+
+
+def _far_from_training(predicted: pd.DataFrame, version: ModelVersion, where: str) -> list[str]:
+    marks = [mark for mark in predicted["far_from_training"] if mark]
+    if not marks:
+        return []
+    columns = some(dict.fromkeys(column for mark in marks for column in mark.split(", ")))
+    return [f"{len(marks)} visits of {where} are far from version {version.version}'s training data: {columns}."]
+
+
+def _against_chance(predictions: Predictions, where: str) -> list[Check]:
+    score = predictions.target.score
+    own = estimates(predictions)
+    finding = f"{score.title} on {where}: {interval(own[score.key])}; the lower end must be above {score.chance:g}"
+    return [*check_requirements(predictions.target, own, where), Check(is_above(own[score.key], score.chance), finding)]

@@ -14,7 +14,7 @@ from pydantic import Field
 
 from alzray.basics.errors import InputError
 from alzray.basics.settings import Settings
-from alzray.tables.files import read_table
+from alzray.tables.reading import read_table
 from alzray.tables.table import Table
 
 T = TypeVar("T")

@@ -11,7 +11,7 @@ from alzray.audio import RECORDING_SUFFIXES
 from alzray.basics.errors import InputError, did_you_mean
 from alzray.importers.download import Imported, ImportOptions, cells, scan_path
 from alzray.mri.pictures import SUFFIXES as PICTURE_SUFFIXES
-from alzray.tables.files import read_table
+from alzray.tables.reading import read_table
 from alzray.tables.table import normal_name
 
 _FILE_COLUMNS = {

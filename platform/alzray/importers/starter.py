@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 
 from alzray.cohort.dealing import strata
-from alzray.cohort.selection import meets
-from alzray.cohort.spec import Condition
 from alzray.importers.download import Imported, is_filled
+from alzray.tables.conditions import Condition, meets
 from alzray.tables.table import Table
 
 _LEAST_SUBJECTS = 3  # in a class: one to test, and two inner folds

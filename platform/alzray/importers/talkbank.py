@@ -11,7 +11,7 @@ from alzray.audio.turns import MAX_TRANSCRIPT_BYTES
 from alzray.basics.errors import InputError
 from alzray.basics.text import read_text
 from alzray.importers.download import Imported, ImportOptions, cells, sex
-from alzray.tables.files import read_table
+from alzray.tables.reading import read_table
 
 _PARTICIPANT = re.compile(r"^@ID:\s*([^|]*\|[^|]*\|PAR\|.*)$", re.MULTILINE)
 _PARTICIPANT_FIELDS = ("language", "corpus", "code", "age", "sex", "group", "ses", "role", "education")  # of CHAT's @ID

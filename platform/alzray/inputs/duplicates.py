@@ -10,29 +10,28 @@ from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 
 from alzray.basics.digests import content_digest
-from alzray.inputs.base import MAIN
 from alzray.inputs.cache import checksum
+from alzray.inputs.contract import MAIN
 from alzray.inputs.files import Located
-from alzray.inputs.prepare import Item
+from alzray.inputs.items import Item
 
 _PACKED = (".nii.gz", ".mgz")
 
 
 def file_contents(located: Sequence[Located]) -> list[str]:
     """Equal for the same bytes, also once unpacked: gzip stamps each copy with its own name and time."""
-    paths = [found.files[0] if found.content else None for found in located]
+    paths = [found.files[0].path if found.content else None for found in located]
     if not any(path and path.name.lower().endswith(_PACKED) for path in paths):
         return [found.content for found in located]
-    unpacked = _confirmed(
-        [path and _unpacked_checksum(path) for path in paths], lambda at: _unpacked_digest(located[at])
-    )
+    checksums = [_unpacked_checksum(path) if path else None for path in paths]
+    unpacked = _confirmed(checksums, lambda at: _unpacked_digest(located[at]))
     return [own or found.content for own, found in zip(unpacked, located, strict=True)]
 
 
 def computed_contents(items: Sequence[Item]) -> list[str]:
     """Equal for the same result, as from a WAV and its FLAC, or one head in two formats."""
-    entries = {at: item.entry for at, item in enumerate(items) if item.entry and item.is_usable}
-    checksums = [entries[at].manifest()["parts"][MAIN] if at in entries else None for at in range(len(items))]
+    entries = {at: item.usable_entry for at, item in enumerate(items) if item.usable_entry}
+    checksums = [entries[at].checksums().get(MAIN) if at in entries else None for at in range(len(items))]
     return _confirmed(checksums, lambda at: content_digest(entries[at].file(MAIN)))
 
 
@@ -54,7 +53,7 @@ def _unpacked_checksum(path: Path) -> int | None:
 
 
 def _unpacked_digest(found: Located) -> str:
-    path = found.files[0]
+    path = found.files[0].path
     try:
         with gzip.open(path) if path.name.lower().endswith(_PACKED) else path.open("rb") as stream:
             return hashlib.file_digest(stream, "sha256").hexdigest()

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from alzray.basics.digests import content_digest
-from alzray.store.addresses import refreshed
+from alzray.store.place import Place
 
 READER_THREADS = 8
 _ANALYZE = (".hdr", ".img", ".hdr.gz", ".img.gz")
@@ -17,9 +17,9 @@ _ANALYZE = (".hdr", ".img", ".hdr.gz", ".img.gz")
 
 @dataclass(frozen=True)
 class Located:
-    """One visit's files for one input."""
+    """One visit's files for one input. Those with `digests` can be read on this machine, at their `path`."""
 
-    files: tuple[Path, ...]
+    files: tuple[Place, ...]
     digests: tuple[str, ...] = ()
     problem: str = ""
 
@@ -29,32 +29,39 @@ class Located:
         return self.digests[0] if self.digests else ""
 
 
-def locate(files_by_visit: Sequence[tuple[Path, ...]]) -> list[Located]:
+def locate(files_by_visit: Sequence[tuple[Place, ...]]) -> list[Located]:
     with ThreadPoolExecutor(READER_THREADS) as pool:
         return list(pool.map(_locate, files_by_visit))
 
 
-def _locate(files: tuple[Path, ...]) -> Located:
-    digests = []
-    for path in files:
-        parts = stored_parts(path)  # outside the `try`: an outage of S3 is no fault of this file
-        try:
-            if path.is_file() and path.stat().st_size == 0:
-                return Located(files, problem=f"{path}: the file is empty")
-            digests.append(content_digest(*parts or [path]))
-        except FileNotFoundError:
-            return Located(files, problem=f"{path}: there is no such file")
-        except (OSError, ValueError) as error:
-            return Located(files, problem=f"{path}: cannot be read ({getattr(error, 'strerror', error)})")
-    return Located(files, tuple(digests))
+def fetched_parts(file: Place) -> list[Path]:
+    """The local files that make up `file`, and none if it is absent.
 
-
-def stored_parts(path: Path) -> list[Path]:
-    """Nothing if `path` is absent. An Analyze scan is its header, its voxels and perhaps a .mat, whichever is named."""
-    if not os.path.exists(refreshed(path)):
+    An Analyze scan is its header, its voxels and perhaps a .mat file, whichever of them is named.
+    """
+    if not os.path.exists(file.fetch()):
         return []
-    if (suffix := next((suffix for suffix in _ANALYZE if path.name.lower().endswith(suffix)), None)) is None:
-        return [path]
-    stem = path.name[: -len(suffix)]
-    names = {stem + spelled for other in (*_ANALYZE, ".mat") for spelled in (other, other.upper())}
-    return [part for part in map(path.with_name, names) if refreshed(part).is_file()]
+    suffixes = [suffix for suffix in _ANALYZE if file.name.lower().endswith(suffix)]
+    if not suffixes:
+        return [file.path]
+    stem = file.name[: -len(suffixes[0])]
+    parts = []
+    for suffix in (*_ANALYZE, ".mat"):
+        parts += [(file.parent / f"{stem}{spelling}").fetch() for spelling in (suffix, suffix.upper())]
+    return [part for part in parts if part.is_file()]
+
+
+def _locate(files: tuple[Place, ...]) -> Located:
+    digests = []
+    for file in files:
+        parts = fetched_parts(file)  # outside the `try`: an outage of S3 is no fault of this file
+        try:
+            if file.path.is_file() and file.path.stat().st_size == 0:
+                return Located(files, problem=f"{file}: the file is empty")
+            # Without any parts, opening the file itself tells whether it is absent or forbidden.
+            digests.append(content_digest(*parts) if parts else content_digest(file.path))
+        except FileNotFoundError:
+            return Located(files, problem=f"{file}: there is no such file")
+        except (OSError, ValueError) as error:
+            return Located(files, problem=f"{file}: cannot be read ({getattr(error, 'strerror', error)})")
+    return Located(files, tuple(digests))

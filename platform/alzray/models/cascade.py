@@ -14,7 +14,7 @@ from safetensors.numpy import load_file, save_file
 from alzray.basics.errors import InputError, did_you_mean
 from alzray.basics.settings import Settings
 from alzray.cohort.visits import Columns, Form, Visits
-from alzray.models.catalogue import THIRTEEN, family
+from alzray.models.catalogue import CLASSIC_FAMILIES, family
 from alzray.models.classic import Classic
 from alzray.models.contract import Model, Recipe, Training, Watch
 from alzray.models.encoder import Encoder
@@ -40,52 +40,54 @@ class CascadeSettings(Settings):
 class Cascade(Model):
     """The first input holds the volumes, and the second the CSF markers. A lone input to stage 2 is CSF."""
 
-    libraries = ("scikit-fuzzy", "packaging")
+    version = 1
+    libraries = ("scikit-fuzzy",)
     Settings: ClassVar[type[CascadeSettings]]
 
     def __init__(self, recipe: Recipe) -> None:
         super().__init__(recipe)
-        self.settings = settings = self.Settings.parse(recipe.params)
-        alone = settings.two_class_stage if recipe.n_classes == 2 else None
-        names = ("csf",) if alone == 2 and len(recipe.inputs) == 1 else ("volume", "csf")
+        self.settings = self.Settings.parse(recipe.params)
+        self.stages = (self.settings.two_class_stage,) if recipe.target.outputs == 2 else (1, 2)
+        is_csf_alone = self.stages == (2,) and len(recipe.inputs) == 1
+        roles = ("csf",) if is_csf_alone else ("volume", "csf")
         self.encoders = {
-            name: Encoder([used], recipe.site_input) for name, used in zip(names, recipe.inputs, strict=False)
+            role: Encoder([name], recipe.site_input) for role, name in zip(roles, recipe.inputs, strict=False)
         }
-        if settings.biomarkers not in ("both", *self.encoders):
-            raise InputError(
-                f"{recipe.family} has no {settings.biomarkers} input: give the volumes first, and CSF second."
-            )
-        self.stages = (alone,) if alone else (1, 2)
-        self.classifiers = {
-            f"stage{stage}": self._classifier(stage) for stage in self.stages if settings.stage1 != FUZZY or stage == 2
-        }
-        self.uses_csf = 2 in self.stages and "csf" in self.encoders and settings.biomarkers != "volume"
-        if self.uses_csf and "volume" in self.encoders:
-            self.classifiers[_WITHOUT_CSF] = self._classifier(2)
+        biomarkers = self.settings.biomarkers
+        if biomarkers not in ("both", *self.encoders):
+            raise InputError(f"{recipe.family} has no {biomarkers} input: give the volumes first, and CSF second.")
+        self.uses_csf = 2 in self.stages and "csf" in self.encoders and biomarkers != "volume"
         self.centres: dict[str, np.ndarray] = {}
+        self.classifiers: dict[str, Classic] = {}
+        if 1 in self.stages and self.settings.stage1 != FUZZY:
+            self.classifiers["stage1"] = self._classifier(self.settings.stage1, self.settings.stage1_params)
+        if 2 in self.stages:
+            self.classifiers["stage2"] = self._classifier(self.settings.stage2, self.settings.stage2_params)
+        if self.uses_csf and "volume" in self.encoders:
+            self.classifiers[_WITHOUT_CSF] = self._classifier(self.settings.stage2, self.settings.stage2_params)
 
     @classmethod
     def resolve(cls, params: Mapping[str, Any], where: str = "params") -> dict[str, Any]:
         resolved = cls.Settings.parse(dict(params), where).model_dump(mode="json")
         for stage in ("stage1", "stage2"):
-            if resolved[stage] in THIRTEEN:
+            if resolved[stage] in CLASSIC_FAMILIES:
                 family(resolved[stage]).resolve(resolved[f"{stage}_params"], f"{where}.{stage}_params")
             elif resolved[stage] != cls.Settings.model_fields[stage].default:
                 raise InputError(
                     f"{where}.{stage}: '{resolved[stage]}' is not a classifier. "
-                    f"{did_you_mean(resolved[stage], THIRTEEN)}"
+                    f"{did_you_mean(resolved[stage], CLASSIC_FAMILIES)}"
                 )
         return resolved
 
     @classmethod
-    def libraries_for(cls, params: Mapping[str, Any]) -> tuple[str, ...]:
-        used = [params[stage] for stage in ("stage1", "stage2") if params[stage] != FUZZY]
-        return (*cls.libraries, *(library for name in used for library in family(name).libraries))
+    def inner_families(cls, params: Mapping[str, Any]) -> list[str]:
+        return [params[stage] for stage in ("stage1", "stage2") if params[stage] != FUZZY]
 
     @classmethod
     def input_problem(cls, forms: Sequence[Form]) -> str:
-        fits = forms[0] in (Form.TABLE, Form.VECTOR) and list(forms[1:]) in ([], [Form.TABLE])
-        return "" if fits else "volumes (a table or a hippocampus input), and then perhaps a table of CSF markers"
+        if forms[0] in (Form.TABLE, Form.VECTOR) and list(forms[1:]) in ([], [Form.TABLE]):
+            return ""
+        return "volumes (a table or a hippocampus input), and then perhaps a table of CSF markers"
 
     @classmethod
     def usable(cls, visits: Visits, inputs: Sequence[str]) -> np.ndarray:
@@ -105,7 +107,7 @@ class Cascade(Model):
         elif 1 in self.stages:
             self.centres["volume"] = fit_centres(volumes, is_ill, self.settings.fuzziness)
         if 2 in self.stages:
-            first_class = len(self.stages) - 1
+            first_class = 1 if 1 in self.stages else 0  # stage 1 has dealt with the mildest
             later = training.take(np.flatnonzero(training.labels >= first_class))
             self._fit_second_stage(replace(later, labels=later.labels - first_class))
 
@@ -115,7 +117,7 @@ class Cascade(Model):
             return self._second_stage(visits, np.ones(len(visits), dtype=bool))
         volumes = self._encoded("volume", visits)
         if "stage1" in self.classifiers:
-            first = self.classifiers["stage1"].probabilities(volumes)
+            first = self.classifiers["stage1"].predict_matrix(volumes)
         else:
             first = memberships(volumes, self.centres["volume"], self.settings.fuzziness)
         if 2 not in self.stages:
@@ -169,17 +171,16 @@ class Cascade(Model):
 
     def _second_stage(self, visits: Visits, is_decisive: np.ndarray) -> np.ndarray:
         """`is_decisive` marks the visits that stage 1 has passed on."""
-        probabilities = self.classifiers["stage2"].probabilities(self._second_features(visits))
+        probabilities = self.classifiers["stage2"].predict_matrix(self._second_features(visits))
         lacks_csf = ~visits.has(self.recipe.inputs[-1]) & self.uses_csf
         if _WITHOUT_CSF in self.classifiers and lacks_csf.any():
             volumes = self._encoded("volume", visits)[lacks_csf]
-            probabilities[lacks_csf] = self.classifiers[_WITHOUT_CSF].probabilities(volumes)
+            probabilities[lacks_csf] = self.classifiers[_WITHOUT_CSF].predict_matrix(volumes)
         elif (lacks_csf & is_decisive).any():
             raise InputError("this version needs CSF for stage 2. Train it again, and it will do with volumes alone")
         return probabilities
 
-    def _classifier(self, stage: int) -> Classic:
-        name, params = (getattr(self.settings, key) for key in (f"stage{stage}", f"stage{stage}_params"))
+    def _classifier(self, name: str, params: dict[str, Any]) -> Classic:
         classifier = family(name)(replace(self.recipe, family=name, params=params))
         assert isinstance(classifier, Classic)
         return classifier
@@ -193,8 +194,8 @@ class Cascade(Model):
         if "volume" in self.encoders and self.settings.biomarkers != "csf":
             blocks.append(self._encoded("volume", visits))
         if self.uses_csf and self.settings.fuzzify:
-            markers = zip(self._encoded("csf", visits).T, self.centres["csf"], strict=True)
-            blocks += [memberships(m[:, None], centres, self.settings.fuzziness)[:, 1:] for m, centres in markers]
+            for marker, centres in zip(self._encoded("csf", visits).T, self.centres["csf"], strict=True):
+                blocks.append(memberships(marker[:, None], centres, self.settings.fuzziness)[:, 1:])
         elif self.uses_csf:
             blocks.append(self._encoded("csf", visits))
         return np.hstack(blocks)
@@ -211,9 +212,8 @@ class Cascade(Model):
             raise InputError(f"{self.recipe.family}: `ratio` should name two numeric columns of the input '{name}'.")
         top, bottom = (csf[column] for column in self.settings.ratio)
         numbers = np.c_[csf.numbers, top / np.where(bottom != 0, bottom, np.nan)]
-        return Visits(
-            visits.inputs | {name: Columns([*csf.names, "/".join(self.settings.ratio)], numbers, csf.categories)}
-        )
+        with_ratio = Columns([*csf.names, "/".join(self.settings.ratio)], numbers, csf.categories)
+        return Visits(visits.inputs | {name: with_ratio})
 
     def _one_row_each(self, encoded: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
         matrix, visit_of = encoded

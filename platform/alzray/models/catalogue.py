@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import pkgutil
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from alzray.basics.errors import InputError, did_you_mean
 from alzray.basics.files import read_json, write_json
+from alzray.basics.installed import load_plugin, plugin_libraries, plugins, require_no_plugin
+from alzray.basics.versions import Provenance, version_of
 from alzray.models import families
 from alzray.models.contract import Model, Recipe
-from alzray.models.own_code import located
+from alzray.models.own_code import is_import_path, without_folder
 
+PLUGIN_GROUP = "alzray.families"
+AUTO, STACK, BEST = "auto", "stack", "best"  # a study may name these too, but they are made of other families
 # The order in which `auto` tries them: the simplest first, then those most likely to win.
-THIRTEEN = (
+CLASSIC_FAMILIES = (
     "logistic",
     "svm",
     "lightgbm",
@@ -28,22 +35,48 @@ THIRTEEN = (
     "adaboost",
     "voting",
 )
+_RECIPE = "recipe.json"
 
 
-def family_names() -> list[str]:
-    return sorted(module.name for module in pkgutil.iter_modules(families.__path__))
+@functools.cache
+def built_in_families() -> tuple[str, ...]:
+    return tuple(sorted(module.name for module in pkgutil.iter_modules(families.__path__)))
 
 
 def family(name: str) -> type[Model]:
-    """A built-in family, or the user's own `torch.nn.Module` by its `package.module:Class` path."""
-    if ":" in name:
-        from alzray.models.networks.custom import custom_family
+    """A built-in family, one that an installed package adds, or an estimator or torch module by its import path."""
+    if is_import_path(name):
+        from alzray.models.imported import imported_family
 
-        return custom_family(name)
-    if name not in family_names():
-        raise InputError(f"there is no family '{name}'. {did_you_mean(name, [*family_names(), 'auto', 'stack'])}")
-    found: type[Model] = importlib.import_module(f"{families.__name__}.{name}").FAMILY
-    return found
+        return imported_family(name)
+    if name in built_in_families():
+        require_no_plugin(PLUGIN_GROUP, name)
+        built_in: type[Model] = importlib.import_module(f"{families.__name__}.{name}").FAMILY
+        return built_in
+    if name not in plugins(PLUGIN_GROUP):
+        known = [*built_in_families(), *plugins(PLUGIN_GROUP), AUTO, STACK]
+        raise InputError(f"there is no family '{name}'. {did_you_mean(name, known)}")
+    plugin = load_plugin(PLUGIN_GROUP, name, Model)  # type: ignore[type-abstract]
+    if "version" not in vars(plugin):
+        raise InputError(f"the family '{name}' must declare `version = 1`, by which its stored fits are known.")
+    return plugin
+
+
+def is_classic(name: str) -> bool:
+    """Whether `name` is a family around one scikit-learn style estimator."""
+    from alzray.models.classic import Classic
+
+    is_known = is_import_path(name) or name in built_in_families() or name in plugins(PLUGIN_GROUP)
+    return is_known and issubclass(family(name), Classic)
+
+
+def provenance(name: str, params: Mapping[str, Any]) -> Provenance:
+    """The version of a family and the releases of its libraries."""
+    versions, libraries = [], []
+    for part in (name, *family(name).inner_families(params)):
+        versions.append(version_of(family(part)))
+        libraries += [*plugin_libraries(PLUGIN_GROUP, part), *family(part).libraries_for(params)]
+    return Provenance.of("+".join(versions), libraries)
 
 
 def new_model(recipe: Recipe) -> Model:
@@ -51,13 +84,31 @@ def new_model(recipe: Recipe) -> Model:
 
 
 def save_model(model: Model, folder: Path) -> None:
-    write_json(folder / "recipe.json", model.recipe.as_stored())
+    recipe = model.recipe
+    write_json(folder / _RECIPE, recipe.as_stored() | {"made_by": vars(provenance(recipe.family, recipe.params))})
     model.save(folder)
 
 
+def made_by(folder: Path) -> Provenance | None:
+    """What fitted a stored model. Formats 1 and 2 do not say."""
+    stored = read_json(folder / _RECIPE)
+    return Provenance(**stored["made_by"]) if "made_by" in stored else None
+
+
 def load_model(folder: Path, code: Path | None = None) -> Model:
-    """`code` is where to look first for a user's own network."""
-    stored = read_json(folder / "recipe.json")
-    model = new_model(Recipe(**stored | {"family": located(stored["family"], code), "inputs": tuple(stored["inputs"])}))
+    """`code` is where to look first for the user's own family."""
+    recipe = Recipe.from_stored(read_json(folder / _RECIPE), code)
+    then = made_by(folder)
+    try:
+        model = new_model(recipe)
+    except InputError as error:
+        if then is None:
+            raise
+        raise InputError(f"{error} This model was trained with {then.pins()}.") from None
+    if then and then.is_newer_than(provenance(recipe.family, recipe.params)):
+        raise InputError(
+            f"this model was trained with version {then.version} of the family {without_folder(recipe.family)}, "
+            "which is newer than the installed one. Upgrade the package that has it."
+        )
     model.load(folder)
     return model

@@ -1,4 +1,4 @@
-"""What the thirteen classifiers share: a scikit-learn style estimator on the encoded inputs."""
+"""What the classic families share: a scikit-learn style estimator on the encoded inputs."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import importlib
 import sys
 import warnings
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -16,24 +17,53 @@ from safetensors.numpy import load_file, save_file
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import has_fit_parameter
 
-from alzray.basics.errors import InputError, did_you_mean
+from alzray.basics.errors import InputError, Problems, did_you_mean
 from alzray.cohort.visits import Arrays, Visits
 from alzray.models.augmented import AugmentedFrames
-from alzray.models.contract import Model, Recipe, Training, Watch, mean_by_visit
+from alzray.models.contract import Model, Recipe, Training, Watch
 from alzray.models.encoder import Encoder
 from alzray.models.narrowing import Narrowing, fit_narrowing, narrowed
-from alzray.targets.weights import balanced_weights
+from alzray.targets.classes.head import softmax
 
+ESTIMATOR_FILE = "estimator.skops"
+_NARROWING_FILE = "narrowing.safetensors"
 _KEEP = "keep_features"
 _TORCH_BRANCH = "sklearn.externals.array_api_compat.torch"
 
 
+@dataclass(frozen=True)
+class _Encoded:
+    """Some visits as a matrix. It is kept in their memo, so that the trials on one fold encode it once."""
+
+    encoder: Encoder
+    matrix: np.ndarray
+    visit_of_row: np.ndarray
+
+    @property
+    def nbytes(self) -> int:
+        return self.matrix.nbytes
+
+
+@dataclass(frozen=True)
+class _Narrowed:
+    narrower: dict[str, np.ndarray]
+    matrix: np.ndarray
+
+    @property
+    def nbytes(self) -> int:
+        return self.matrix.nbytes if self.narrower else 0  # or it is the encoded matrix itself
+
+
 class Classic(Model):
+    """A family needs only `version` and `new_estimator`. Its `params` are those of the estimator."""
+
+    version = 1
+    libraries: ClassVar[tuple[str, ...]] = ("scikit-learn",)
     defaults: ClassVar[dict[str, Any]] = {}
-    narrowing: ClassVar[Narrowing] = "none"
-    keeps_rows: ClassVar[bool] = False
+    narrowing: ClassVar[Narrowing] = "none"  # what happens to an input of over 1,000 columns
+    keeps_rows: ClassVar[bool] = False  # whether the fitted estimator holds training rows
     max_samples: ClassVar[int | None] = None  # for estimators whose time grows with the square
-    trusted_types: ClassVar[tuple[str, ...]] = ()  # beyond those that skops trusts
+    trusted_types: ClassVar[tuple[str, ...]] = ()  # those in a stored estimator that skops does not know
 
     def __init__(self, recipe: Recipe) -> None:
         super().__init__(recipe)
@@ -43,20 +73,27 @@ class Classic(Model):
 
     @classmethod
     def new_estimator(cls, seed: int) -> Any:
+        """An unfitted estimator. The study's `params` are set on it afterwards."""
         raise NotImplementedError
 
     @classmethod
+    def built_with(cls, params: Mapping[str, Any], seed: int) -> Any:
+        """Like `new_estimator`, for an estimator that needs some of `params` to be built at all."""
+        return cls.new_estimator(seed)
+
+    @classmethod
     def resolve(cls, params: Mapping[str, Any], where: str = "params") -> dict[str, Any]:
-        estimator = cls.new_estimator(0)
+        estimator = cls.built_with(params, seed=0)
         known = [*estimator.get_params(), _KEEP]
-        if unknown := [key for key in params if key not in known]:
-            raise InputError(*(f"{where}.{key}: unknown key. {did_you_mean(key, known)}" for key in unknown))
+        unknown = [key for key in params if key not in known]
+        Problems(f"{where}.{key}: unknown key. {did_you_mean(key, known)}" for key in unknown).raise_any()
         resolved = cls.defaults | dict(params)
-        if (keep := resolved.get(_KEEP)) is not None and (not isinstance(keep, int) or keep < 1):
+        keep = resolved.get(_KEEP)
+        if keep is not None and (not isinstance(keep, int) or keep < 1):
             raise InputError(f"{where}.{_KEEP}: should be a whole number from 1, but is {keep!r}.")
-        if hasattr(estimator, "_parameter_constraints"):
+        if _can_validate(estimator):
             try:
-                estimator.set_params(**_of_estimator(resolved))._validate_params()
+                estimator.set_params(**estimator_params(resolved))._validate_params()
             except ValueError as error:
                 raise InputError(f"{where}: {error}") from None
         return resolved
@@ -66,42 +103,30 @@ class Classic(Model):
         return self.keeps_rows or "basis" in self.narrower  # the basis spans the training rows
 
     def fit(self, training: Training, watch: Watch | None = None) -> None:
-        encoding = (self.recipe.reads, repr(self.recipe.augment))
-        memo, key = training.visits.memo, (encoding, self.narrowing, keep := self.recipe.params.get(_KEEP))
-        if key not in memo:
-            if encoding not in memo:
-                encoded = self.encoder.fit_transform(self._augmented(training.visits), training.subjects)
-                memo[encoding] = (self.encoder, *encoded)
-            encoder, matrix, visit_of = memo[encoding]
-            narrower = fit_narrowing(self.narrowing, matrix, training.labels[visit_of], keep)
-            memo[key] = (encoder, narrower, narrowed(matrix, narrower), visit_of)
-        self.encoder, self.narrower, matrix, visit_of = memo[key]
+        encoded = self._encoded_training(training)
+        labels = training.labels[encoded.visit_of_row]
+        narrow = self._narrowed_training(training.visits, encoded, labels)
+        self.encoder = encoded.encoder
+        self.narrower = narrow.narrower
         # A visit counts the same however many slices or windows it has.
-        weights = (balanced_weights(training.labels, training.subjects) / np.bincount(visit_of))[visit_of]
-        self.fit_matrix(matrix, training.labels[visit_of], weights / weights.mean())
-
-    def filled(self, visits: Visits) -> dict[str, np.ndarray]:
-        return self.encoder.filled(visits)
-
-    def _augmented(self, visits: Visits) -> Visits:
-        if not (settings := self.recipe.augment):
-            return visits
-        frames = {name: values for name, values in visits.inputs.items() if isinstance(values, Arrays)}
-        return Visits(
-            visits.inputs
-            | {n: AugmentedFrames(v.files, v.names, settings, self.recipe.seed) for n, v in frames.items()}
-        )
+        by_visit = self.recipe.target.training_weights(training.labels, training.subjects)
+        weights = (by_visit / np.bincount(encoded.visit_of_row))[encoded.visit_of_row]
+        self.fit_matrix(narrow.matrix, labels, weights / weights.mean())
 
     def fit_matrix(self, matrix: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> None:
+        """Fits the estimator to rows that are encoded already."""
         if self.max_samples and len(matrix) > self.max_samples:
-            chosen = _stratified_sample(labels, self.max_samples, self.recipe.seed)
+            chosen = _stratified_sample(self.recipe.target.strata(labels), self.max_samples, self.recipe.seed)
             matrix, labels, weights = matrix[chosen], labels[chosen], weights[chosen]
-        self.estimator = self.new_estimator(self.recipe.seed).set_params(
-            **_of_estimator(self.defaults | self.recipe.params)
-        )
+        params = estimator_params(self.defaults | self.recipe.params)
+        self.estimator = self.built_with(params, self.recipe.seed).set_params(**params)
         self.adapt(matrix)
         weighted = {"sample_weight": weights} if self.takes_weights() else {}
-        with warnings.catch_warnings(), sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
+        was_validated = _can_validate(self.estimator)  # by `resolve`, once for all fits
+        with (
+            warnings.catch_warnings(),
+            sklearn.config_context(assume_finite=True, skip_parameter_validation=was_validated),
+        ):
             warnings.simplefilter("ignore", ConvergenceWarning)  # a capped fit is a valid model, judged like any other
             self.estimator.fit(matrix, labels, **weighted)
 
@@ -112,53 +137,105 @@ class Classic(Model):
         return bool(has_fit_parameter(self.estimator, "sample_weight"))
 
     def predict(self, visits: Visits) -> np.ndarray:
-        # The encoder is kept in the memo, so its id cannot pass to another.
-        if id(self.encoder) not in visits.memo:
-            visits.memo[id(self.encoder)] = (self.encoder, *self.encoder.transform(visits))
-        _, matrix, visit_of = visits.memo[id(self.encoder)]
-        return mean_by_visit(self.probabilities(narrowed(matrix, self.narrower)), visit_of)
+        key = id(self.encoder)  # the memo keeps the encoder alive, so its id cannot pass to another
+        if key not in visits.memo:
+            visits.memo[key] = _Encoded(self.encoder, *self.encoder.transform(visits))
+        encoded = visits.memo[key]
+        values = self.predict_matrix(narrowed(encoded.matrix, self.narrower))
+        return self.recipe.target.pooled(values, encoded.visit_of_row)
 
-    def probabilities(self, matrix: np.ndarray) -> np.ndarray:
+    def predict_matrix(self, matrix: np.ndarray) -> np.ndarray:
         # In single precision, confident predictions would round to 1 and tie.
         return np.asarray(self.estimator.predict_proba(matrix.astype(np.float64)))
 
+    def filled(self, visits: Visits) -> dict[str, np.ndarray]:
+        return self.encoder.filled(visits)
+
     def save(self, folder: Path) -> None:
         self.encoder.save(folder)
-        save_file(
-            {key: np.ascontiguousarray(value) for key, value in self.narrower.items()}, folder / "narrowing.safetensors"
-        )
+        arrays = {key: np.ascontiguousarray(value) for key, value in self.narrower.items()}
+        save_file(arrays, folder / _NARROWING_FILE)
         self.save_estimator(folder)
 
     def load(self, folder: Path) -> None:
         self.encoder.load(folder)
-        self.narrower = load_file(folder / "narrowing.safetensors")
+        self.narrower = load_file(folder / _NARROWING_FILE)
         self.load_estimator(folder)
 
     def save_estimator(self, folder: Path) -> None:
-        _skops().dump(self.estimator, folder / "estimator.skops")
+        skops_io().dump(self.estimator, folder / ESTIMATOR_FILE)
 
     def load_estimator(self, folder: Path) -> None:
-        self.estimator = _skops().load(folder / "estimator.skops", trusted=list(self.trusted_types))
+        try:
+            self.estimator = skops_io().load(folder / ESTIMATOR_FILE, trusted=list(self.trusted_types))
+        except skops_io().exceptions.UntrustedTypesFoundException:
+            types = skops_io().get_untrusted_types(file=folder / ESTIMATOR_FILE)
+            raise InputError(
+                f"a stored {self.recipe.family} is not loaded, since it holds types that are not among the family's "
+                f"`trusted_types`: {', '.join(sorted(set(types) - set(self.trusted_types)))}."
+            ) from None
+
+    def _encoded_training(self, training: Training) -> _Encoded:
+        memo = training.visits.memo
+        key = (self.recipe.reads, repr(self.recipe.augment))
+        if key not in memo:
+            matrix, visit_of_row = self.encoder.fit_transform(self._augmented(training.visits), training.subjects)
+            memo[key] = _Encoded(self.encoder, matrix, visit_of_row)
+        encoded: _Encoded = memo[key]
+        return encoded
+
+    def _narrowed_training(self, visits: Visits, encoded: _Encoded, labels: np.ndarray) -> _Narrowed:
+        keep = self.recipe.params.get(_KEEP)
+        key = (id(encoded), self.narrowing, keep)
+        if key not in visits.memo:
+            narrower = fit_narrowing(self.narrowing, encoded.matrix, self.recipe.target.strata(labels), keep)
+            visits.memo[key] = _Narrowed(narrower, narrowed(encoded.matrix, narrower))
+        narrow: _Narrowed = visits.memo[key]
+        return narrow
+
+    def _augmented(self, visits: Visits) -> Visits:
+        if not self.recipe.augment:
+            return visits
+        inputs = dict(visits.inputs)
+        for name, values in visits.inputs.items():
+            if isinstance(values, Arrays):
+                inputs[name] = AugmentedFrames(values.files, values.names, self.recipe.augment, self.recipe.seed)
+        return Visits(inputs)
 
 
-@functools.cache
-def _skops() -> Any:
-    """Its import walks through all of scikit-learn, and so loads torch for seconds, unless that branch is hidden."""
-    modules: dict[str, Any] = sys.modules
-    is_hidden = modules.setdefault(_TORCH_BRANCH, None) is None
-    try:
-        return importlib.import_module("skops.io")
-    finally:
-        if is_hidden:
-            del modules[_TORCH_BRANCH]
-
-
-def _of_estimator(params: dict[str, Any]) -> dict[str, Any]:
+def estimator_params(params: Mapping[str, Any]) -> dict[str, Any]:
+    """A family's `params` without those that are ours."""
     return {key: value for key, value in params.items() if key != _KEEP}
 
 
-def _stratified_sample(labels: np.ndarray, size: int, seed: int) -> np.ndarray:
-    shuffled = np.random.default_rng(seed).permutation(len(labels))
-    by_class = shuffled[np.argsort(labels[shuffled], kind="stable")]
-    firsts = by_class[np.unique(labels[by_class], return_index=True)[1]]
-    return np.union1d(by_class[np.linspace(0, len(labels) - 1, size).astype(int)], firsts)
+def margins_as_probabilities(margins: np.ndarray) -> np.ndarray:
+    """For an estimator's `decision_function`. These are calibrated later, by subject."""
+    if margins.ndim == 1:
+        margins = np.c_[-margins, margins]
+    return softmax(margins)
+
+
+@functools.cache
+def skops_io() -> Any:
+    """Its import walks through all of scikit-learn, and so loads torch for seconds, unless that branch is hidden."""
+    modules: dict[str, Any] = sys.modules
+    if _TORCH_BRANCH in modules:
+        return importlib.import_module("skops.io")
+    modules[_TORCH_BRANCH] = None  # importing it now raises ImportError
+    try:
+        return importlib.import_module("skops.io")
+    finally:
+        del modules[_TORCH_BRANCH]
+
+
+def _can_validate(estimator: Any) -> bool:
+    """scikit-learn has no public way to check params without a fit. If this one goes, each fit checks them itself."""
+    return hasattr(estimator, "_parameter_constraints") and hasattr(estimator, "_validate_params")
+
+
+def _stratified_sample(strata: np.ndarray, size: int, seed: int) -> np.ndarray:
+    shuffled = np.random.default_rng(seed).permutation(len(strata))
+    by_stratum = shuffled[np.argsort(strata[shuffled], kind="stable")]
+    evenly_spread = by_stratum[np.linspace(0, len(strata) - 1, size).astype(int)]
+    one_of_each = by_stratum[np.unique(strata[by_stratum], return_index=True)[1]]
+    return np.union1d(evenly_spread, one_of_each)

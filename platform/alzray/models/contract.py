@@ -1,24 +1,29 @@
 """The contract that every family keeps. tests/models/test_conformance.py holds each of them to it.
 
-1. `fit` learns from the `Training` that it is given and from nothing else; the seed fixes the result. Each
+1. `fit` learns from the `Training` that it is given and from nothing else, and the seed fixes the result. Each
    subject counts once, however many visits they have.
-2. `predict` returns (visits, classes) probabilities. A visit's result does not depend on the visits beside it.
+2. `predict` returns the target's (visits, outputs) values. A visit's result does not depend on the visits beside it.
    An empty cell or an unseen category counts as a typical value, and `filled` names it.
-3. `load` after `save` predicts the same, and runs no code from the folder.
+3. `load` after `save` predicts the same, and runs no code from the folder. It opens what earlier versions saved.
+4. `version` is raised whenever the same data and settings would give another model.
 """
 
 from __future__ import annotations
 
 import abc
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 
 from alzray.cohort.visits import Arrays, Form, Visits
-from alzray.models.own_code import without_folder
+from alzray.models.own_code import located, without_folder
+from alzray.targets.catalogue import summarised_target
+from alzray.targets.contract import Target
+
+Curve = list[dict[str, float]]  # a point per epoch
 
 
 @dataclass(frozen=True)
@@ -28,18 +33,33 @@ class Recipe:
     family: str
     params: dict[str, Any]
     inputs: tuple[str, ...]
-    n_classes: int
+    target: Target
     seed: int = 0
     site_input: str | None = None  # the input that names each visit's site, for harmonisation
     augment: dict[str, float] | None = None  # a classifier's copies of its training frames
 
-    def as_stored(self) -> dict[str, Any]:
-        """Without the place of the user's code, which may move."""
-        return asdict(self) | {"family": without_folder(self.family)}
-
     @property
     def reads(self) -> tuple[str, ...]:
         return (*self.inputs, self.site_input) if self.site_input else self.inputs
+
+    def as_stored(self) -> dict[str, Any]:
+        """Without the place of the user's code, which may move."""
+        return vars(self) | {"family": without_folder(self.family), "target": self.target.summary()}
+
+    @classmethod
+    def from_stored(cls, stored: Mapping[str, Any], code: Path | None) -> Recipe:
+        """`code` is where to look first for the user's own family."""
+        # Formats 1 and 2 knew only classes, and stored their number.
+        summary = stored["target"] if "target" in stored else {"classes": range(stored["n_classes"])}
+        return cls(
+            family=located(stored["family"], code),
+            params=stored["params"],
+            inputs=tuple(stored["inputs"]),
+            target=summarised_target(summary),
+            seed=stored["seed"],
+            site_input=stored["site_input"],
+            augment=stored["augment"],
+        )
 
 
 @dataclass(frozen=True)
@@ -54,18 +74,24 @@ class Training:
 
 @dataclass(frozen=True)
 class Watch:
-    """How a long fit is shared and followed. `on_epoch` gets the curve so far, and can end the fit by raising."""
+    """How a long fit is shared and followed."""
 
-    on_epoch: Callable[[list[dict[str, float]]], None] | None = None
-    checkpoint: Path | None = None
+    on_epoch: Callable[[Curve], None] | None = None  # it can end the fit by raising
+    checkpoint: Path | None = None  # the fit goes on from this file if it exists, and keeps it up to date
+    on_checkpoint: Callable[[], None] | None = None
     monitored: Training | None = None  # its loss joins the curve as `monitored_loss`, and never affects the weights
     rank: int = 0
     workers: int = 1
 
 
 class Model(abc.ABC):
+    """A family is a subclass, and a fitted model is an instance."""
+
+    version: ClassVar[int] = 1  # here, of what all families share, such as the encoder and the subjects' weights
+    targets: ClassVar[tuple[str, ...]] = ("classes",)  # the kinds that it can predict
     is_network: ClassVar[bool] = False
-    libraries: ClassVar[tuple[str, ...]] = ()  # distributions needed to predict, beyond the package's core
+    libraries: ClassVar[tuple[str, ...]] = ()  # the distributions whose release can change its results
+    search_space: ClassVar[Mapping[str, Any] | None] = None  # for a plugin; ours are files in search_spaces/
 
     def __init__(self, recipe: Recipe) -> None:
         self.recipe = recipe
@@ -73,11 +99,21 @@ class Model(abc.ABC):
     @classmethod
     @abc.abstractmethod
     def resolve(cls, params: Mapping[str, Any], where: str = "params") -> dict[str, Any]:
-        """`params` with the family's defaults filled in; an `InputError` if one is unknown or out of range."""
+        """`params` with the family's defaults filled in. It raises `InputError` if one is unknown or out of range."""
+
+    @classmethod
+    def storage_problem(cls, params: Mapping[str, Any], target: Target) -> str:
+        """Why such a model could not be registered, if that can be told before any real fit."""
+        return ""
 
     @classmethod
     def libraries_for(cls, params: Mapping[str, Any]) -> tuple[str, ...]:
         return cls.libraries
+
+    @classmethod
+    def inner_families(cls, params: Mapping[str, Any]) -> list[str]:
+        """Other families that it is built from. Their versions and libraries count as its own."""
+        return []
 
     @classmethod
     def outside_code(cls) -> list[Path]:
@@ -86,12 +122,17 @@ class Model(abc.ABC):
 
     @classmethod
     def outside_fingerprint(cls, params: Mapping[str, Any]) -> str:
-        """Changes with any code or file outside the package that decides a fit."""
+        """Changes with any file that decides a fit and has no version, such as the user's own code."""
         return ""
 
     @classmethod
     def input_problem(cls, forms: Sequence[Form]) -> str:
         """What this family takes, if it is not `forms`."""
+        return ""
+
+    @classmethod
+    def caveat(cls, params: Mapping[str, Any]) -> str:
+        """Where it departs from this contract, as a clause for the report's methods."""
         return ""
 
     @classmethod
@@ -125,10 +166,3 @@ class Model(abc.ABC):
 
     @abc.abstractmethod
     def load(self, folder: Path) -> None: ...
-
-
-def mean_by_visit(probabilities: np.ndarray, visit_of_sample: np.ndarray) -> np.ndarray:
-    """Averages slices or windows to their visit."""
-    totals = np.zeros((visit_of_sample.max() + 1, probabilities.shape[1]))
-    np.add.at(totals, visit_of_sample, probabilities)
-    return totals / totals.sum(axis=1, keepdims=True)

@@ -8,9 +8,10 @@ from alzray.models.classic import Classic
 
 
 class Forest(Classic):
+    version = 1
     trusted_types = ("sklearn.tree._tree.Tree",)
 
-    def probabilities(self, matrix: np.ndarray) -> np.ndarray:
+    def predict_matrix(self, matrix: np.ndarray) -> np.ndarray:
         # The same mean as `predict_proba`, which spends 10 ms on handing out its trees, even for one row.
         rows = np.ascontiguousarray(matrix, dtype=np.float32)
         trees = self.estimator.estimators_

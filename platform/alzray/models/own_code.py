@@ -1,27 +1,74 @@
-"""Importing a user's own network from beside the study, or from inside a registered model.
+"""Importing a class by its path: from a library, from beside the study, or from inside a registered model.
 
-Such a family is written `my.module:Class in /its/folder`, so that every process finds the same code.
+A class that lies in a known folder is written `my.module:Class in /its/folder`, so that every process finds the
+same code.
 """
 
 from __future__ import annotations
 
+import functools
 import importlib
+import importlib.metadata
 import importlib.util
 import pkgutil
 import sys
 import sysconfig
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
+from alzray.basics.digests import content_digest
+
 _IN = " in "
+
+
+@dataclass
+class ImportedClass:
+    found: Any
+    sources: list[Path]  # its top-level module or package, and the neighbours that this imports
+    modules: dict[str, ModuleType] = field(default_factory=dict)  # those of them that are kept out of `sys.modules`
+
+    @functools.cached_property
+    def libraries(self) -> tuple[str, ...]:
+        """The distribution that brings it from a package index, if one does. A model then pins that."""
+        if not _is_installed(self.sources[0]):
+            return ()
+        names = _distributions().get(self.sources[0].stem, [])
+        # Only a distribution from a folder or a URL has this file, and pip could not find one by its name.
+        return tuple(name for name in names if not importlib.metadata.distribution(name).read_text("direct_url.json"))
+
+    @property
+    def carried_sources(self) -> list[Path]:
+        return [] if self.libraries else self.sources
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        return content_digest(*_python_files(self.carried_sources))
+
+    @contextmanager
+    def importable(self) -> Iterator[None]:
+        """For a library that finds classes by the name of their module."""
+        displaced = {name: sys.modules[name] for name in self.modules if name in sys.modules}
+        sys.modules.update(self.modules)
+        try:
+            yield
+        finally:
+            for name in self.modules:
+                del sys.modules[name]
+            sys.modules.update(displaced)
+
+
+def is_import_path(family: str) -> bool:
+    return ":" in family
 
 
 def located(family: str, folder: Path | None) -> str:
     """`family` with `folder`, if that holds its module."""
     name = without_folder(family)
-    if folder is None or ":" not in name or _source_in(folder, _top_name(name)) is None:
+    if folder is None or not is_import_path(name) or _source_in(folder, _top_name(name)) is None:
         return family
     return f"{name}{_IN}{folder}"
 
@@ -35,75 +82,95 @@ def folder_of(family: str) -> Path | None:
     return Path(folder) if folder else None
 
 
-def last_change(family: str) -> list[int]:
+def last_change(family: str) -> tuple[int, ...]:
     """Changes when its module beside the study is edited."""
     folder = folder_of(family)
-    source = folder and _source_in(folder, _top_name(family))
-    return [file.stat().st_mtime_ns for file in source_files([source])] if source else []
+    source = _source_in(folder, _top_name(family)) if folder else None
+    if source is None:
+        return ()
+    return tuple(file.stat().st_mtime_ns for file in _python_files([source]))
 
 
-def source_files(sources: list[Path]) -> list[Path]:
-    return [file for source in sources for file in (source.rglob("*.py") if source.is_dir() else [source])]
-
-
-def import_own(family: str) -> tuple[Any, list[Path]]:
-    """The class, and the files and package folders that it needs and that no installed library brings."""
-    name, top = without_folder(family), _top_name(family)
-    usual = importlib.util.find_spec(top)
-    usual_source = _source_of(Path(usual.origin)) if usual and usual.origin else None
+def import_class(family: str) -> ImportedClass:
+    name = without_folder(family)
     folder = folder_of(family)
-    if usual_source and _is_installed(usual_source):  # it may not survive being imported twice
-        return pkgutil.resolve_name(name), [usual_source]
-    if usual_source and folder in (None, usual_source.parent):
+    usual = _usual_source(_top_name(family))
+    if usual and _is_installed(usual):  # a library may not survive being imported twice
+        return ImportedClass(pkgutil.resolve_name(name), [usual])
+    if usual and folder in (None, usual.parent):
         found = pkgutil.resolve_name(name)
-        if usual_source.is_dir():
-            return found, [usual_source]
-        with _importing_from(usual_source.parent) as sources:  # once more, only to see which neighbours it needs
-            pkgutil.resolve_name(name)
-        return found, sources
+        if usual.is_dir():
+            return ImportedClass(found, [usual])
+        neighbours = _imported_from(usual.parent, name).sources  # once more, only to see which it needs
+        return ImportedClass(found, neighbours)
     if folder is None:
-        raise ModuleNotFoundError(f"No module named '{top}'")
-    with _importing_from(folder) as sources:
-        return pkgutil.resolve_name(name), sources
+        raise ModuleNotFoundError(f"No module named '{_top_name(family)}'")
+    return _imported_from(folder, name)
 
 
-@contextmanager
-def _importing_from(folder: Path) -> Iterator[list[Path]]:
-    """Leaves no module of `folder` behind, since another study or version may have one of the same name.
+def _imported_from(folder: Path, name: str) -> ImportedClass:
+    """Leaves no module of `folder` in `sys.modules`, since another study or version may have one of the same name."""
+    top_names = _own_top_names(folder)
 
-    The list then has the sources that were imported from it.
-    """
-    tops = {module.name for module in pkgutil.iter_modules([str(folder)])} - {"alzray", *sys.stdlib_module_names}
-    tops = {top for top in tops if not _is_installed(Path(getattr(sys.modules.get(top), "__file__", None) or folder))}
+    def take_out_modules() -> dict[str, ModuleType]:
+        own = [module for module in sys.modules if module.partition(".")[0] in top_names]
+        return {module: sys.modules.pop(module) for module in own}
 
-    def taken_out() -> dict[str, Any]:
-        return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in tops}
-
-    sources: list[Path] = []
-    others = taken_out()
+    displaced = take_out_modules()
     sys.path.insert(0, str(folder))
     importlib.invalidate_caches()
     try:
-        yield sources
+        found = pkgutil.resolve_name(name)
     finally:
         sys.path.remove(str(folder))
-        sources += filter(None, (_source_in(folder, name) for name in sorted(taken_out()) if "." not in name))
-        sys.modules.update(others)
+        modules = take_out_modules()
+        sys.modules.update(displaced)
+    sources = [_source_in(folder, module) for module in sorted(modules) if "." not in module]
+    return ImportedClass(found, [source for source in sources if source], modules)
+
+
+def _own_top_names(folder: Path) -> set[str]:
+    """The modules and packages in `folder`, without those whose name is taken by a library that is in use."""
+    names = set()
+    for module in pkgutil.iter_modules([str(folder)]):
+        file_in_use = getattr(sys.modules.get(module.name), "__file__", None)
+        if not (file_in_use and _is_installed(Path(file_in_use))):
+            names.add(module.name)
+    return names - {"alzray", *sys.stdlib_module_names}
 
 
 def _top_name(family: str) -> str:
     return family.partition(":")[0].partition(".")[0]
 
 
-def _source_in(folder: Path, top: str) -> Path | None:
-    if (folder / top / "__init__.py").is_file():
-        return folder / top
-    return folder / f"{top}.py" if (folder / f"{top}.py").is_file() else None
-
-
-def _source_of(file: Path) -> Path:
+def _usual_source(top_name: str) -> Path | None:
+    """The file or folder that a plain `import` would find."""
+    spec = importlib.util.find_spec(top_name)
+    if spec is None or spec.origin is None:
+        return None
+    file = Path(spec.origin)
     return file.parent if file.name == "__init__.py" else file
+
+
+def _source_in(folder: Path, top_name: str) -> Path | None:
+    if (folder / top_name / "__init__.py").is_file():
+        return folder / top_name
+    file = folder / f"{top_name}.py"
+    return file if file.is_file() else None
+
+
+def _python_files(sources: list[Path]) -> list[Path]:
+    files = []
+    for source in sources:
+        files += list(source.rglob("*.py")) if source.is_dir() else [source]
+    return files
 
 
 def _is_installed(path: Path) -> bool:
     return "site-packages" in path.parts or path.is_relative_to(sysconfig.get_path("purelib"))
+
+
+@functools.cache
+def _distributions() -> dict[str, list[str]]:
+    """By top-level module."""
+    return dict(importlib.metadata.packages_distributions())

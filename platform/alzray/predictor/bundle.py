@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
-import shutil
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+import functools
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from alzray.basics.errors import InputError
-from alzray.basics.files import read_json, write_json
-from alzray.inputs.base import Input
-from alzray.inputs.kinds import parse_input
-from alzray.models.catalogue import load_model
-from alzray.models.combine import Head
-from alzray.models.contract import Model
+from alzray.basics.files import copy, read_json, write_json
+from alzray.basics.versions import Provenance
+from alzray.inputs.catalogue import parse_input
+from alzray.inputs.contract import ComputedInput, Input
+from alzray.inputs.probes import Trained
+from alzray.predictor.formats import MODEL_FORMAT, upgraded
+from alzray.targets.catalogue import parse_target
+from alzray.targets.contract import Head, Target
 
-MODEL_FORMAT = 2
+# Where MLflow puts the parts of a registered model.
+BUNDLE_IN_MODEL = "data/bundle"
+CODE_IN_MODEL = "code"
+REQUIREMENTS_IN_MODEL = "requirements.txt"
 _DESCRIPTION = "model.json"
 
 
@@ -32,63 +36,99 @@ class Part:
 @dataclass(frozen=True)
 class Bundle:
     name: str
-    classes: tuple[str, ...]
     subject: str | None
     selection: dict[str, Any]  # the study's label, filter and baseline rule, so that a labelled cohort can be scored
     inputs: dict[str, Input]
+    trained: dict[str, Trained]  # how each input was made
     parts: dict[str, Part]  # members first; the last gives the answer
     training: dict[str, Any]  # see evaluation/familiarity.py and subjects.py
     missing: dict[str, list[str]]  # by column, the codes that stand for an empty cell
 
+    @functools.cached_property
+    def target(self) -> Target:
+        return parse_target(self.selection["label"])
+
+    @property
+    def head(self) -> Head:
+        return next(reversed(self.parts.values())).head
+
     def save(self, folder: Path) -> None:
-        inputs, parts = {}, {}
-        for position, (name, spec) in enumerate(self.inputs.items()):
-            inputs[name] = spec.model_dump(mode="json", exclude={"verdicts"}, exclude_none=True)
-            if weights := getattr(spec, "weights", None):
-                inputs[name]["weights"] = copied(Path(weights), folder, f"weights/{position}")
-        for position, (name, part) in enumerate(self.parts.items()):
-            folders = [copied(source, folder, f"fits/{position}-{at}") for at, source in enumerate(part.folders)]
-            parts[name] = {"head": asdict(part.head), "folders": folders, "members": part.members}
-        write_json(folder / _DESCRIPTION, {"format": MODEL_FORMAT} | vars(self) | {"inputs": inputs, "parts": parts})
+        stored = {
+            "format": MODEL_FORMAT,
+            "name": self.name,
+            "subject": self.subject,
+            "selection": self.selection,
+            "inputs": {name: _saved_input(spec, folder, at) for at, (name, spec) in enumerate(self.inputs.items())},
+            "trained": {name: vars(own.provenance) | {"probe": own.probe} for name, own in self.trained.items()},
+            "parts": {name: _saved_part(part, folder, at) for at, (name, part) in enumerate(self.parts.items())},
+            "training": self.training,
+            "missing": self.missing,
+        }
+        write_json(folder / _DESCRIPTION, stored)
 
     @classmethod
     def open(cls, folder: Path) -> Bundle:
         if not (folder / _DESCRIPTION).is_file():
             raise InputError(f"{folder}: this is not an alzray model.")
-        stored = read_json(folder / _DESCRIPTION)
-        found = stored.pop("format")
-        if found == 1:
-            _upgrade_format_1(stored)
-        elif found != MODEL_FORMAT:
-            raise InputError(
-                f"{folder}: the model has format {found}, and this alzray reads up to {MODEL_FORMAT}. Upgrade alzray."
-            )
-        inputs = {
-            name: parse_input(spec | ({"weights": str(folder / spec["weights"])} if "weights" in spec else {}), name)
-            for name, spec in stored["inputs"].items()
+        stored = upgraded(read_json(folder / _DESCRIPTION), folder, pinned_libraries(folder))
+        target = parse_target(stored["selection"]["label"])
+        trained = {
+            name: Trained(Provenance(own["version"], own["libraries"]), own["probe"])
+            for name, own in stored["trained"].items()
         }
-        parts = {
-            name: Part(Head(**part["head"]), tuple(folder / sub for sub in part["folders"]), tuple(part["members"]))
-            for name, part in stored["parts"].items()
-        }
-        return cls(**stored | {"classes": tuple(stored["classes"]), "inputs": inputs, "parts": parts})
-
-    def load_models(self, code: Path | None) -> Mapping[str, list[Model]]:
-        """`code` is the folder with the source of the user's own networks."""
-        return {name: [load_model(folder, code) for folder in part.folders] for name, part in self.parts.items()}
-
-
-def _upgrade_format_1(stored: dict[str, Any]) -> None:
-    stored["missing"] = {}
-    for spec in stored["inputs"].values():
-        if spec["kind"] == "hippocampus":
-            spec["head_size"] = "scaled_template"
+        return cls(
+            name=stored["name"],
+            subject=stored["subject"],
+            selection=stored["selection"],
+            inputs={name: _opened_input(name, spec, folder, trained[name]) for name, spec in stored["inputs"].items()},
+            trained=trained,
+            parts={name: _opened_part(part, folder, target) for name, part in stored["parts"].items()},
+            training=stored["training"],
+            missing=stored["missing"],
+        )
 
 
-def copied(source: Path, folder: Path, name: str) -> str:
-    if source.is_dir():
-        shutil.copytree(source, folder / name)
-        return name
-    (folder / name).parent.mkdir(parents=True, exist_ok=True)
-    shutil.copyfile(source, folder / (name + source.suffix))
-    return name + source.suffix
+def beside_bundle(bundle: Path, name: str) -> Path | None:
+    """Another part of the registered model that `bundle` lies in, if it lies in one."""
+    if not bundle.match(BUNDLE_IN_MODEL):
+        return None
+    return bundle.parents[1] / name
+
+
+def pinned_libraries(bundle: Path) -> dict[str, str]:
+    """The release of each library that the model was registered with."""
+    requirements = beside_bundle(bundle, REQUIREMENTS_IN_MODEL)
+    if requirements is None or not requirements.is_file():
+        return {}
+    pins = (line.partition("==") for line in requirements.read_text(encoding="utf-8").split())
+    return {library: release for library, _, release in pins if release}
+
+
+def _saved_input(spec: Input, folder: Path, position: int) -> dict[str, Any]:
+    stored = spec.model_dump(mode="json", exclude=spec.NOT_IN_MODELS, exclude_none=True)
+    if isinstance(spec, ComputedInput) and spec.weights_path:
+        suffix = spec.weights_path.suffix if spec.weights_path.is_file() else ""
+        stored["weights"] = f"weights/{position}{suffix}"
+        copy(spec.weights_path, folder / stored["weights"])
+    return stored
+
+
+def _opened_input(name: str, stored: dict[str, Any], folder: Path, trained: Trained) -> Input:
+    if "weights" in stored:
+        stored = stored | {"weights": str(folder / stored["weights"])}
+    try:
+        return parse_input(stored, f"this model's input {name}")
+    except InputError as error:
+        raise InputError(f"{error} It was trained with {trained.provenance.pins()}.") from None
+
+
+def _saved_part(part: Part, folder: Path, position: int) -> dict[str, Any]:
+    names = [f"fits/{position}-{at}" for at in range(len(part.folders))]
+    for source, name in zip(part.folders, names, strict=True):
+        copy(source, folder / name)
+    return {"head": vars(part.head), "folders": names, "members": part.members}
+
+
+def _opened_part(stored: dict[str, Any], folder: Path, target: Target) -> Part:
+    folders = tuple(folder / name for name in stored["folders"])
+    return Part(target.stored_head(stored["head"]), folders, tuple(stored["members"]))

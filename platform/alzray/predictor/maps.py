@@ -2,45 +2,65 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from alzray.basics.errors import InputError
-from alzray.inputs.cache import default_cache
-from alzray.inputs.mri import MriInput
+from alzray.cohort.visits import Visits
+from alzray.inputs.cache import Cache
 from alzray.inputs.prepare import prepare
-from alzray.inputs.volume import VolumeInput
 from alzray.models.networks.network import Network
 from alzray.mri.read import write_scan
-from alzray.mri.scan import Scan
+from alzray.mri.scan import Grid, Scan
 from alzray.predictor.predictor import Predictor
 from alzray.store.outputs import Outputs
-from alzray.tables.files import write_rows
 from alzray.tables.table import Table
+from alzray.tables.writing import write_rows
+
+_MAPS = ("saliency", "attention")
 
 
 def write_maps(predictor: Predictor, table: Table, outputs: Outputs) -> None:
     """Writes `<row>-<model>-<saliency or attention>.nii.gz` on the input's grid, and any prototypes.csv."""
-    inputs = predictor.bundle.inputs
-    networks = [
-        (name, model, spec)
-        for name, models in predictor.models.items()
-        for model in models
-        for spec in map(inputs.get, model.recipe.inputs)
-        if isinstance(model, Network) and isinstance(spec, MriInput | VolumeInput)
-    ]
+    networks = _networks_on_a_grid(predictor)
     if not networks:
         raise InputError("--maps: this model has no network on whole scans or volumes.")
-    visits, prototypes = prepare(inputs, table, default_cache()).visits, []
-    for name, network, spec in networks:
-        for row in np.flatnonzero(network.usable(visits, network.recipe.inputs)):
-            explained = network.explain(visits.take(np.array([row])))
-            for kind in explained.keys() & {"saliency", "attention"}:
-                scan = Scan(explained[kind][0], spec.output_grid().affine)
-                write_scan(scan, outputs.claimed(f"{row}-{name}-{kind}.nii.gz"))
-            for distances in explained.get("prototype_distance", []):
-                by_class = {f"distance_{c}": d for c, d in zip(predictor.classes, distances, strict=True)}
-                prototypes.append(
-                    {"row": row, "model": name, "nearest": predictor.classes[distances.argmin()], **by_class}
-                )
+    visits = prepare(predictor.inputs, table, Cache.default()).visits
+    prototypes = []
+    for name, network, grid in networks:
+        prototypes += _write_maps_of(name, network, grid, visits, outputs)
     if prototypes:
-        write_rows(prototypes, outputs.claimed("prototypes.csv"))
+        write_rows(prototypes, outputs.path("prototypes.csv"))
+
+
+def _networks_on_a_grid(predictor: Predictor) -> list[tuple[str, Network, Grid]]:
+    networks = []
+    for name, models in predictor.models.items():
+        for model in models:
+            grids = [predictor.inputs[used].output_grid() for used in model.recipe.inputs if used in predictor.inputs]
+            if isinstance(model, Network):
+                networks += [(name, model, grid) for grid in grids if grid]
+    return networks
+
+
+def _write_maps_of(name: str, network: Network, grid: Grid, visits: Visits, outputs: Outputs) -> list[dict[str, Any]]:
+    """Returns the rows for prototypes.csv. A network with prototypes has one for each stratum."""
+    strata = network.recipe.target.stratum_names
+    rows = np.flatnonzero(network.usable(visits, network.recipe.inputs)).tolist()
+    prototypes = []
+    for row in rows:
+        explained = network.explain(visits.take(np.array([row])))
+        kinds = [kind for kind in _MAPS if kind in explained]
+        if row == rows[0]:  # only now do we know which maps it has
+            outputs.claim(_file_name(other, name, kind) for other in rows for kind in kinds)
+        for kind in kinds:
+            write_scan(Scan(explained[kind][0], grid.affine), outputs.path(_file_name(row, name, kind)))
+        for distances in explained.get("prototype_distance", []):
+            by_stratum = {f"distance_{stratum}": own for stratum, own in zip(strata, distances, strict=True)}
+            prototypes.append({"row": row, "model": name, "nearest": strata[distances.argmin()], **by_stratum})
+    return prototypes
+
+
+def _file_name(row: int, model: str, kind: str) -> str:
+    return f"{row}-{model}-{kind}.nii.gz"

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from alzray.basics.errors import InputError, Problems
-from alzray.store import s3
 from alzray.tables.table import Table
 
 ALLOWED_FOLDER = "ALZRAY_ALLOWED_FOLDER"
@@ -24,7 +23,8 @@ def with_safe_files(table: Table, columns: Sequence[str], uploads: Path, is_serv
         cells = list(table.text(column))
         for row, cell in enumerate(cells):
             where = f"row {row}, column '{column}'"
-            if content := _CONTENT.match(cell):
+            content = _CONTENT.match(cell)
+            if content:
                 cells[row] = str(_written(cell[content.end() :], uploads / f"{position}-{row}{content[1]}", where))
             elif cell and is_served:
                 cells[row] = str(_confined(cell, where))
@@ -48,6 +48,6 @@ def _confined(cell: str, where: str) -> Path:
         raise InputError(f"{where}: this server takes no paths. {how}, or have its operator set {ALLOWED_FOLDER}.")
     allowed = Path(os.environ[ALLOWED_FOLDER]).resolve()
     path = (allowed / cell.replace("\\", "/").replace("\0", "")).resolve()
-    if not path.is_relative_to(allowed) or s3.is_copy(path):
+    if not path.is_relative_to(allowed):
         raise InputError(f"{where}: the path is outside the folder that this server allows. {how}")
     return path

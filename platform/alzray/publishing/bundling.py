@@ -2,79 +2,113 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from alzray.basics.errors import AlzrayError
 from alzray.evaluation.familiarity import describe_training
-from alzray.inputs.cache import default_cache
-from alzray.inputs.kinds import with_sources
-from alzray.inputs.table import TableInput
+from alzray.inputs.cache import Cache
+from alzray.inputs.catalogue import with_sources
+from alzray.inputs.kinds.table import TableInput
+from alzray.inputs.probes import as_trained_today
+from alzray.models.fits import Fit
 from alzray.predictor.bundle import Bundle, Part
 from alzray.predictor.predictor import Predictor
 from alzray.predictor.subjects import describe_subjects
-from alzray.search.fits import Fit
 from alzray.stages.controls import SITE_INPUT
+from alzray.stages.plan import Plan
 from alzray.stages.results import Findings
+from alzray.stages.stacking import Outcome
 from alzray.tables.codes import by_column
 from alzray.tables.table import normal_name
+from alzray.targets.predictions import is_predicted
 from alzray.targets.weights import thinned
 
 _CHECKED_VISITS = 8
 _TOLERANCE = 2e-3  # a GPU's convolutions round differently from the CPU's that reloads them
 
 
-def parts_of(findings: Findings, name: str, split: str) -> tuple[dict[str, Part], list[Fit]]:
+def outcomes_behind(findings: Findings, name: str, split: str) -> dict[str, Outcome]:
+    """A model's outcome in one split, after those of all its members."""
     outcome = findings.outcomes[name][split]
-    parts: dict[str, Part] = {}
-    fits = list(outcome.refits)
+    behind: dict[str, Outcome] = {}
     for member in outcome.members:
-        own_parts, own_fits = parts_of(findings, member, split)
-        parts, fits = parts | own_parts, fits + own_fits
-    return parts | {
-        name: Part(outcome.head, tuple(fit.folder / "model" for fit in outcome.refits), outcome.members)
-    }, fits
+        behind |= outcomes_behind(findings, member, split)
+    return behind | {name: outcome}
 
 
-def bundle_for(findings: Findings, registered: str, parts: dict[str, Part], fits: list[Fit]) -> Bundle:
+def fits_behind(findings: Findings, name: str, split: str) -> list[Fit]:
+    return [fit for outcome in outcomes_behind(findings, name, split).values() for fit in outcome.refits]
+
+
+def bundle_for(findings: Findings, name: str, registered: str) -> Bundle:
     plan = findings.plan
+    fits = fits_behind(findings, name, plan.registered_split)
     references = list(dict.fromkeys(reference for fit in fits for reference in fit.recipe.inputs))
     inputs = with_sources(plan.inputs, references)
-    if (site := plan.study.covariates.site) and any(fit.recipe.site_input for fit in fits):
+    if any(fit.recipe.site_input for fit in fits):
+        site = str(plan.study.covariates.site)
         inputs[SITE_INPUT] = TableInput(kind="table", columns=(site,), categorical=(site,))
-    if plan.study.subject:  # a filter on ids stays in the study folder
-        rules = {
-            column: rule
-            for column, rule in plan.study.filter.items()
-            if normal_name(column) != normal_name(plan.study.subject)
-        }
-        plan = replace(plan, study=plan.study.model_copy(update={"filter": rules}))
-    cohort = plan.cohort
-    trained = thinned(plan.splits[-1].train, cohort.subjects, cohort.labels)
-    described = describe_training(findings.prepared.visits.take(trained, references), cohort.subjects[trained])
-    training = {"inputs": described} | describe_subjects(cohort.subjects[trained] if plan.study.subject else [])
-    read = {normal_name(column) for spec in inputs.values() for column in spec.cohort_columns()}
-    missing = {column: list(codes) for column, codes in cohort.missing.items() if normal_name(column) in read}
-    selection = plan.study.model_dump(mode="json", include={"label", "filter", "baseline_by"}, exclude_defaults=True)
-    selecting = [plan.study.label.column, *plan.study.filter, plan.study.baseline_by]
-    selection["real"] = by_column(plan.study.real, filter(None, selecting))
-    selection["missing"] = {column: list(cohort.missing[column]) for column in selecting if column in cohort.missing}
-    return Bundle(registered, plan.cohort.classes, plan.study.subject, selection, inputs, parts, training, missing)
+    columns = {normal_name(column) for spec in inputs.values() for column in spec.cohort_columns()}
+    parts = {
+        part: Part(outcome.head, tuple(fit.model_folder for fit in outcome.refits), outcome.members)
+        for part, outcome in outcomes_behind(findings, name, plan.registered_split).items()
+    }
+    return Bundle(
+        name=registered,
+        subject=plan.study.subject,
+        selection=_selection(plan),
+        inputs=inputs,
+        trained=as_trained_today(inputs, Cache.default()),
+        parts=parts,
+        training=_training(findings, references),
+        missing={
+            column: list(codes) for column, codes in plan.cohort.missing.items() if normal_name(column) in columns
+        },
+    )
 
 
 def check_reloaded(findings: Findings, name: str, predictor: Predictor) -> None:
     """From the cohort's raw rows, through the stored model's own input settings."""
-    last = findings.plan.splits[-1].name
-    outcome = findings.outcomes[name][last]
-    expected = outcome.test
-    comparable = np.isfinite(expected[:, 0])
-    for found in findings.prepared.items.values():  # a user's verdict on a scan is not part of a model
-        comparable &= np.array([not item.overruled for item in found])
-    rows = np.flatnonzero(comparable)[:_CHECKED_VISITS]
-    predicted = predictor.predict_table(findings.plan.cohort.table.take(rows), default_cache())
-    difference = np.abs(predicted[[f"p_{c}" for c in predictor.classes]].to_numpy() - expected[rows])
+    plan = findings.plan
+    test_values = findings.outcomes[name][plan.registered_split].test
+    is_comparable = is_predicted(test_values)
+    for items in findings.inputs.prepared.items.values():  # a user's verdict on a scan is not part of a model
+        is_comparable &= np.array([not item.overruled for item in items])
+    rows = np.flatnonzero(is_comparable)[:_CHECKED_VISITS]
+    predicted = predictor.predict_table(plan.cohort.table.take(rows), Cache.default())
+    difference = np.abs(plan.target.read_results(predicted)[0] - test_values[rows])
     if not (difference <= _TOLERANCE).all():
         raise AlzrayError(
-            f"model {name} was not registered: reloaded, its probabilities differ by {difference.max():.2g}."
+            f"model {name} was not registered: reloaded, its predictions differ by {difference.max():.2g}."
         )
+
+
+def _selection(plan: Plan) -> dict[str, Any]:
+    """The keys of the study that say which rows of a cohort count, and what their labels are."""
+    study = plan.study
+    # A filter on ids stays in the study folder.
+    rules = {column: rule for column, rule in study.filter.items() if normal_name(column) != normal_name(study.subject)}
+    selection = study.model_copy(update={"filter": rules}).model_dump(
+        mode="json", include={"label", "filter", "baseline_by"}, exclude_defaults=True
+    )
+    selection["label"] = study.label.model_dump(
+        mode="json", exclude_none=True
+    )  # a later release may have other defaults
+    columns = [*study.label.cohort_columns(), *rules]
+    if study.baseline_by:
+        columns.append(study.baseline_by)
+    selection["real"] = by_column(study.real, columns)
+    selection["missing"] = {column: list(codes) for column, codes in plan.cohort.missing.items() if column in columns}
+    return selection
+
+
+def _training(findings: Findings, references: list[str]) -> dict[str, Any]:
+    """What a model knows of the visits that it learnt from."""
+    plan = findings.plan
+    cohort = plan.cohort
+    visits = thinned(plan.splits[-1].train, cohort.subjects, cohort.strata)
+    subjects = cohort.subjects[visits]
+    inputs = describe_training(findings.inputs.prepared.visits.take(visits, references), subjects)
+    return {"inputs": inputs} | describe_subjects(subjects if plan.study.subject else [])

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from alzray.basics.files import read_json
+from alzray.basics.digests import digest
 from alzray.basics.progress import say
+from alzray.models.fits import Fit
 from alzray.models.own_code import without_folder
-from alzray.report.tensorboard import Board
-from alzray.search.fits import Fit
+from alzray.publishing.tensorboard import Board
+from alzray.registry.store import explained
+from alzray.search.trials import Trial, TrialResult
 from alzray.stages.fitting import Fitting
-from alzray.store.addresses import refreshed
+from alzray.study.folder import StudyFolder
 
 if TYPE_CHECKING:
     from alzray.registry.tracking import Tracker
@@ -24,38 +25,22 @@ _LAST_WORD_S = 10
 
 
 class Monitor:
-    def __init__(self, study: str, study_key: str, board_folder: Path) -> None:
-        self._study, self._study_key, self._board = study, study_key, Board(board_folder)
+    def __init__(self, fitting: Fitting, folder: StudyFolder) -> None:
+        self._fitting = fitting
+        self._folder = folder
+        self._score = fitting.plan.target.score
+        self._events = folder.place.path / "tensorboard"
+        self._board = Board(self._events)
         self._tracker: Tracker | None = None
-        self._settled: set[Path] = set()
-
-    @property
-    def tracker(self) -> Tracker:
-        from alzray.registry.tracking import Tracker
-
-        self._tracker = self._tracker or Tracker(self._study, self._study_key)
-        return self._tracker
+        self._copied: set[str] = set()  # the keys of the trials and fits that will not change again
 
     @contextmanager
-    def following(self, fitting: Fitting) -> Iterator[None]:
-        """An outage of MLflow does not stop the fits: `sync` catches up afterwards, and fails if it cannot."""
+    def following(self) -> Iterator[None]:
+        """An outage of MLflow does not stop the fits. `finishing` catches up afterwards, and fails if it cannot."""
         finished = threading.Event()
-
-        def follow() -> None:
-            warned = False
-            while not finished.wait(_EVERY_S):
-                try:
-                    self.sync(fitting, finished)
-                except Exception as error:
-                    if not warned:
-                        say(
-                            f"MLflow is not being updated ({type(error).__name__}). The study goes on, and tries again."
-                        )
-                    warned = True
-
-        thread = threading.Thread(target=follow, daemon=True)
+        thread = threading.Thread(target=self._follow, args=(finished,), daemon=True)
         thread.start()
-        with self.ending_runs_on_failure():
+        with self._ending_runs_on_failure():
             try:
                 yield
             finally:
@@ -64,7 +49,35 @@ class Monitor:
         thread.join()
 
     @contextmanager
-    def ending_runs_on_failure(self) -> Iterator[None]:
+    def finishing(self) -> Iterator[Tracker]:
+        """Copies what is left, and yields the tracker for the study's results."""
+        remedy = f"The results are in {self._folder.place}; run the same command again to register them."
+        with self._ending_runs_on_failure(), explained(remedy):
+            self._copy(stop=threading.Event())
+            if self._events.is_dir():
+                (self._folder.place / "tensorboard.zip").send_packed(self._events)
+            yield self._connected()
+
+    def _connected(self) -> Tracker:
+        from alzray.registry.tracking import Tracker
+
+        if self._tracker is None:
+            study_key = digest(self._folder.identity, str(self._folder.place))
+            self._tracker = Tracker(self._fitting.plan.study.name, study_key, self._score.key)
+        return self._tracker
+
+    def _follow(self, finished: threading.Event) -> None:
+        has_warned = False
+        while not finished.wait(_EVERY_S):
+            try:
+                self._copy(stop=finished)
+            except Exception as error:
+                if not has_warned:
+                    say(f"MLflow is not being updated ({type(error).__name__}). The study goes on, and tries again.")
+                has_warned = True
+
+    @contextmanager
+    def _ending_runs_on_failure(self) -> Iterator[None]:
         """A study that has stopped must not show as running. If MLflow is down, that is not waited for."""
         try:
             yield
@@ -78,39 +91,45 @@ class Monitor:
 
     def _end_runs(self, status: str) -> None:
         try:
-            self.tracker.end_running(status)
+            self._connected().end_running(status)
         except Exception as error:
             say(f"MLflow could not be told that the study has stopped ({type(error).__name__}).")
 
-    def sync(self, fitting: Fitting, stop: threading.Event | None = None) -> None:
-        for work in fitting.work:
-            for trial, result in list(work.sweep.finished) if work.sweep else []:
-                if trial.file in self._settled:
-                    continue
-                if stop and stop.is_set():
+    def _copy(self, stop: threading.Event) -> None:
+        for work in self._fitting.work:
+            finished_trials = list(work.sweep.finished) if work.sweep else []
+            for trial, result in finished_trials:
+                if stop.is_set():
                     return
-                name = f"fold {trial.split} trial {trial.number}"
-                params = {"family": without_folder(trial.recipe.family), **trial.recipe.params}
-                self._board.trial(trial.model, trial.split, trial.number, result.score)
-                run = self.tracker.run(trial.file.name, name, self.tracker.model_run(work.model))
-                if not self.tracker.is_finished(run):
-                    # An error's text can quote participants' values, so only its kind leaves the study folder.
-                    tags = {"state": result.state, "fold": trial.split, "error": result.error.partition(":")[0]}
-                    self.tracker.log(run, params, {"inner_auc": result.score, "seconds": result.seconds}, tags)
-                    self.tracker.end(run)
-                self._settled.add(trial.file)
+                if trial.key not in self._copied:
+                    self._copy_trial(trial, result)
             for fit in work.network_fits():
-                if fit.folder not in self._settled:
-                    self._sync_curve(work.model, fit)
+                if fit.key not in self._copied:
+                    self._copy_curve(work.model, fit)
 
-    def _sync_curve(self, model: str, fit: Fit) -> None:
-        done, curve = fit.is_done, []
-        with suppress(FileNotFoundError):  # not started, or finishing just now
-            curve = (fit.facts() if done else read_json(refreshed(fit.live_curve)))["curve"]
-        if curve:
-            self._board.curve(fit.title, curve)
-            run = self.tracker.run(fit.folder.name, fit.title.removeprefix(f"{model} "), self.tracker.model_run(model))
-            self.tracker.log_curve(run, curve)
-            if done:
-                self.tracker.end(run)
-                self._settled.add(fit.folder)
+    def _copy_trial(self, trial: Trial, result: TrialResult) -> None:
+        if result.score is not None:
+            self._board.trial(trial.model, trial.split, trial.number, {self._score.inner_key: result.score})
+        tracker = self._connected()
+        run = tracker.run(trial.key, f"fold {trial.split} trial {trial.number}", tracker.model_run(trial.model))
+        if not tracker.is_finished(run):
+            params = {"family": without_folder(trial.recipe.family), **trial.recipe.params}
+            figures = {self._score.inner_key: result.score, "seconds": result.seconds}
+            # An error's text can quote participants' values, so only its kind leaves the study folder.
+            tags = {"state": result.state, "fold": trial.split, "error": result.error.partition(":")[0]}
+            tracker.log(run, params, figures, tags)
+            tracker.end(run)
+        self._copied.add(trial.key)
+
+    def _copy_curve(self, model: str, fit: Fit) -> None:
+        is_done = fit.is_done
+        curve = fit.facts()["curve"] if is_done else fit.curve_so_far()
+        if not curve:  # it has not started, or is finishing just now
+            return
+        self._board.curve(fit.title, curve)
+        tracker = self._connected()
+        run = tracker.run(fit.key, fit.title.removeprefix(f"{model} "), tracker.model_run(model))
+        tracker.log_curve(run, curve)
+        if is_done:
+            tracker.end(run)
+            self._copied.add(fit.key)

@@ -1,19 +1,20 @@
-"""What `mlflow.pyfunc.load_model` and `mlflow models serve` run."""
+"""What `mlflow.pyfunc.load_model` and `mlflow models serve` run. Registered models name this module."""
 
 from __future__ import annotations
 
-import os
-import sys
 import tempfile
 from pathlib import Path
 from typing import Any
 
+import mlflow
 import pandas as pd
 from mlflow.exceptions import MlflowException
 
 from alzray.basics.errors import InputError
+from alzray.basics.progress import say
 from alzray.predictor.predictor import Predictor
 from alzray.predictor.requests import with_safe_files
+from alzray.registry.serving import TESTED_MLFLOW, is_tested_mlflow, may_be_served, read_csv_requests_as_text
 
 
 class _Model:
@@ -21,7 +22,7 @@ class _Model:
         self._predictor = Predictor(folder)
 
     def predict(self, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
-        is_served = os.environ.get("_MLFLOW_IS_IN_SERVING_ENVIRONMENT") == "true"
+        is_served = may_be_served()
         try:
             table = self._predictor.table_of(model_input)
             with tempfile.TemporaryDirectory() as uploads:
@@ -31,23 +32,17 @@ class _Model:
             raise MlflowException.invalid_parameter_value(str(error)) from None
         if not is_served:
             return result
-        # Whether a person was in a dementia study is not for whoever can reach the server. And JSON has no NaN.
-        return result.assign(trained_on="unknown").astype(object).where(result.notna(), None)
+        # Whether a person was in a dementia study is not for whoever can reach the server.
+        result["trained_on"] = "unknown"
+        return result.astype(object).where(result.notna(), None)  # JSON has no NaN
 
 
 def _load_pyfunc(data_path: str) -> _Model:
-    if "mlflow.pyfunc.scoring_server.app" in sys.modules:  # the server loads its model before it says that it is one
-        from mlflow.pyfunc import scoring_server
-
-        scoring_server.parse_csv_input = _csv_as_text
+    if not is_tested_mlflow():
+        say(
+            f"This model was tested with MLflow {TESTED_MLFLOW}, and this is {mlflow.__version__}. It cannot tell "
+            "whether it is being served, so it takes no paths and does not say whom it trained on. "
+            "alzray.load_model has no such limits."
+        )
+    read_csv_requests_as_text()
     return _Model(Path(data_path))
-
-
-def _csv_as_text(csv_input: Any, schema: Any = None) -> pd.DataFrame:
-    """MLflow guesses a CSV's types, which turns the id 007 into 7. A signature of strings would stop that, but would
-    refuse every data frame with numbers for ids.
-    """
-    try:
-        return pd.read_csv(csv_input, dtype=str, keep_default_na=False)
-    except ValueError as error:
-        raise MlflowException.invalid_parameter_value(f"the request is not a CSV table: {error}") from None

@@ -4,14 +4,26 @@ from __future__ import annotations
 
 import datetime
 import json
+from collections.abc import Iterable
 
 from mlflow import MlflowClient
 
+from alzray.basics.digests import digest
 from alzray.basics.errors import InputError
 from alzray.registry.versions import CHAMPION, get_version
+from alzray.store.place import Place
 
 EVIDENCE, STUDY_FOLDER, CAUTIONS = "alzray.evidence", "alzray.study_folder", "alzray.cautions"
 _HISTORY = "alzray.earlier_champions"
+
+
+def held_out_file(study_folder: Place, name: str) -> Place:
+    """The copy of a study's predictions.csv that a version's evidence names."""
+    return study_folder / f"work/held-out/{name}.csv"
+
+
+def name_of_test_set(subjects: Iterable[str]) -> str:
+    return digest(sorted(set(subjects)))[:12]
 
 
 def count_use(client: MlflowClient, name: str, test_set: str) -> int:
@@ -29,18 +41,19 @@ def record(client: MlflowClient, name: str, version: str, decision: str) -> None
 
 def crown(client: MlflowClient, name: str, version: str) -> None:
     present = get_version(client, name, f"@{CHAMPION}")
-    client.set_registered_model_tag(
-        name, _HISTORY, json.dumps([*_history(client, name), present and str(present.version)])
-    )
+    history = [*_history(client, name), str(present.version) if present else None]
+    client.set_registered_model_tag(name, _HISTORY, json.dumps(history))
     client.set_registered_model_alias(name, CHAMPION, version)
 
 
 def roll_back(client: MlflowClient, name: str) -> str | None:
     """Undoes the last promotion. Returns the version that is champion again, or None if there was none."""
     present = get_version(client, name, f"@{CHAMPION}")
-    if present is None or not (history := _history(client, name)):
+    history = _history(client, name) if present else []
+    if present is None or not history:
         raise InputError(f"'{name}' has no promotion to undo.")
-    if (earlier := history.pop()) is None:
+    earlier = history.pop()
+    if earlier is None:
         client.delete_registered_model_alias(name, CHAMPION)
     else:
         client.set_registered_model_alias(name, CHAMPION, earlier)

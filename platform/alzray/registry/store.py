@@ -39,7 +39,10 @@ def tracking_uri() -> str:
 def shown_uri() -> str:
     """The store's address without any password in it."""
     parts = urlsplit(tracking_uri())
-    return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl() if parts.password else tracking_uri()
+    if not parts.password:
+        return tracking_uri()
+    host = parts.netloc.rpartition("@")[2]
+    return parts._replace(netloc=host).geturl()
 
 
 def artifact_location(experiment: str) -> str | None:
@@ -111,17 +114,5 @@ def explained(remedy: str) -> Iterator[None]:
 def ui_command(port: int) -> list[str]:
     _close_embedded_store()
     store = ["--backend-store-uri", tracking_uri(), "--default-artifact-root", (home() / "artifacts").as_uri()]
-    return [
-        sys.executable,
-        "-m",
-        "mlflow",
-        "server",
-        *store,
-        "--no-serve-artifacts",
-        "--host",
-        "127.0.0.1",
-        "--port",
-        str(port),
-        "--workers",
-        "1",
-    ]
+    listening = ["--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
+    return [sys.executable, "-m", "mlflow", "server", *store, "--no-serve-artifacts", *listening]

@@ -6,10 +6,10 @@ Only settings and aggregate figures are logged. Participants' ids and prediction
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from mlflow.entities import Metric, Param, RunTag
+from mlflow.entities import Metric, Param, Run, RunTag
 from mlflow.exceptions import MlflowException
 
 from alzray.basics.digests import digest
@@ -22,34 +22,33 @@ _MOST_PARAM_CHARACTERS = 500
 class Tracker:
     """Runs are found again by key, so logging the same thing twice, as a resumed study does, adds nothing."""
 
-    def __init__(self, study: str, study_key: str) -> None:
-        self.client, self._study_key = open_client(), study_key
+    def __init__(self, study: str, study_key: str, score_key: str) -> None:
+        self.client = open_client()
+        self._study_key = study_key
         self._experiment = self._experiment_id(study)
         self._runs: dict[str, str] = {}
         self._finished: set[str] = set()
         self._running: set[str] = set()
         self._results: dict[str, str] = {}  # for each run with held-out figures, the fingerprint of their model
         self._logged_epochs: dict[str, int] = {}
-        page = None
-        while page is None or page.token:
-            page = self.client.search_runs(
-                [self._experiment], f"tags.`{_STUDY}` = '{study_key}'", page_token=page and page.token
-            )
-            for run in page:
-                self._runs[run.data.tags[_KEY]] = run.info.run_id
-                self._logged_epochs[run.info.run_id] = int(run.data.metrics.get("epoch", 0))
-                if run.info.status == "FINISHED":
-                    self._finished.add(run.info.run_id)
-                if run.info.status == "RUNNING":
-                    self._running.add(run.info.run_id)
-                if "auc" in run.data.metrics:
-                    self._results[run.info.run_id] = run.data.tags.get(_RESULT, "")
+        for run in self._earlier_runs():
+            run_id = run.info.run_id
+            self._runs[run.data.tags[_KEY]] = run_id
+            self._logged_epochs[run_id] = int(run.data.metrics.get("epoch", 0))
+            if run.info.status == "FINISHED":
+                self._finished.add(run_id)
+            if run.info.status == "RUNNING":
+                self._running.add(run_id)
+            if score_key in run.data.metrics:
+                self._results[run_id] = run.data.tags.get(_RESULT, "")
         self.study_run = self.run("study", study, None)
 
     def run(self, key: str, name: str, parent: str | None) -> str:
         key = digest(key)
         if key not in self._runs:
-            tags = {_KEY: key, _STUDY: self._study_key} | ({"mlflow.parentRunId": parent} if parent else {})
+            tags = {_KEY: key, _STUDY: self._study_key}
+            if parent:
+                tags["mlflow.parentRunId"] = parent
             self._runs[key] = self.client.create_run(self._experiment, tags=tags, run_name=name).info.run_id
             self._running.add(self._runs[key])
         return self._runs[key]
@@ -80,9 +79,9 @@ class Tracker:
 
     def log_curve(self, run: str, curve: list[dict[str, float]]) -> None:
         start = self._logged_epochs.get(run, 0)
-        points = [
-            m for epoch, point in enumerate(curve[start:], start + 1) for m in _metrics(point | {"epoch": epoch}, epoch)
-        ]
+        points: list[Metric] = []
+        for epoch, point in enumerate(curve[start:], start + 1):
+            points += _metrics(point | {"epoch": epoch}, epoch)
         if points:
             self.client.log_batch(run, metrics=points)
             self._logged_epochs[run] = len(curve)
@@ -98,8 +97,17 @@ class Tracker:
             self.client.set_terminated(run, status)
             self._running.discard(run)
 
+    def _earlier_runs(self) -> Iterator[Run]:
+        of_this_study = f"tags.`{_STUDY}` = '{self._study_key}'"
+        page = self.client.search_runs([self._experiment], of_this_study)
+        yield from page
+        while page.token:
+            page = self.client.search_runs([self._experiment], of_this_study, page_token=page.token)
+            yield from page
+
     def _experiment_id(self, name: str) -> str:
-        if (found := self.client.get_experiment_by_name(name)) is None:
+        found = self.client.get_experiment_by_name(name)
+        if found is None:
             try:
                 return str(self.client.create_experiment(name, artifact_location(name)))
             except MlflowException as error:

@@ -4,27 +4,31 @@ from __future__ import annotations
 
 import re
 
+from alzray.display.words import DISCLAIMER, interval
 from alzray.report.methods import methods
-from alzray.report.wording import DISCLAIMER, METRIC_NAMES, cautions, interval, verdict
+from alzray.report.verdict import verdict_of
 from alzray.stages.results import Findings
+
+_MARKDOWN = re.compile(r"([\\`*_<>\[\]#!|])")
 
 
 def model_card(findings: Findings, model: str, registered: str, holds_training_rows: bool) -> str:
-    metrics, plan = findings.scores.metrics, findings.plan
-    outcome = findings.outcomes[model][plan.splits[-1].name]
-    shares = zip(plan.cohort.classes, outcome.head.thresholds, strict=True)
+    target = findings.plan.target
+    outcome = findings.outcomes[model][findings.plan.registered_split]
+    estimates = findings.metrics["models"][model]
     paragraphs = [
         DISCLAIMER,
-        " ".join([verdict(metrics, model), *cautions(metrics, model)]),
-        "; ".join(f"{title} {interval(metrics['models'][model][key])}" for key, title in METRIC_NAMES.items()) + ".",
-        f"It calls the class whose probability is highest relative to: {', '.join(f'{c} {t:.3f}' for c, t in shares)}. "
-        "Probabilities are calibrated to the training cohort, and do not carry over to another prevalence.",
-        *([f"It is the study's model {outcome.chose}."] if outcome.chose else []),
-        *(
-            ["It holds training rows by nature. Share it only as you would share the data."]
-            if holds_training_rows
-            else []
-        ),
+        " ".join(verdict_of(findings, model)),
+        "; ".join(f"{title} {interval(estimates[key])}" for key, title in target.metric_titles.items()) + ".",
+        " ".join(target.rule_in_full(outcome.head)),
     ]
-    plain = [re.sub(r"([\\`*_<>\[\]#!|])", r"\\\1", text) for text in (registered, *paragraphs, methods(findings))]
-    return "\n\n".join([f"# {plain[0]}", *plain[1:-1], "## Methods", plain[-1]]) + "\n"
+    if outcome.chose:
+        paragraphs.append(f"It is the study's model {outcome.chose}.")
+    if holds_training_rows:
+        paragraphs.append("It holds training rows by nature. Share it only as you would share the data.")
+    parts = [f"# {_as_text(registered)}", *map(_as_text, paragraphs), "## Methods", _as_text(methods(findings))]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _as_text(text: str) -> str:
+    return _MARKDOWN.sub(r"\\\1", text)

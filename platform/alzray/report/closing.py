@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import pandas as pd
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from alzray.report.wording import against_controls, cautions, interval, verdict
-from alzray.store.addresses import as_given
-
-if TYPE_CHECKING:
-    from alzray.stages.results import Result
+from alzray.display.words import interval
+from alzray.models.catalogue import BEST
+from alzray.report.verdict import against_controls
+from alzray.stages.results import Result
+from alzray.targets.catalogue import summarised_target
 
 _LOG_WIDTH = 160
 
@@ -24,38 +22,42 @@ def print_table(frame: pd.DataFrame) -> None:
         table.add_column(column, overflow="fold")
     for row in frame.astype(str).itertuples(index=False):
         table.add_row(*row)
-    Console(markup=False, highlight=False, emoji=False, width=None if Console().is_terminal else _LOG_WIDTH).print(
-        table
-    )
+    width = None if Console().is_terminal else _LOG_WIDTH
+    Console(markup=False, highlight=False, emoji=False, width=width).print(table)
 
 
 def print_result(result: Result) -> None:
-    for task, part in result.tasks.items():
-        print(f"\nTask {task}")
-        print_result(part)
+    report = result.place / "report.html"
     if result.tasks:
-        return print(f"\nAll tasks: {as_given(result.report)}")
-    metrics = result.metrics
+        for task, part in result.tasks.items():
+            print(f"\nTask {task}")
+            print_result(part)
+        print(f"\nAll tasks: {report}")
+        return
+    print_table(_leaderboard(result))
+    print("\n".join(result.verdict))
+    _, name, version = result.models[BEST].split("/")
+    print(f"\nReport:   {report}")
+    print("Runs:     alzray ui")
+    print(f"Predict:  alzray predict {result.models[BEST]} COHORT --out predicted.csv")
+    print(f"Promote:  alzray promote {name} {version}")
+
+
+def _leaderboard(result: Result) -> pd.DataFrame:
+    target = summarised_target(result.metrics)
+    score_column = f"{target.score.title} (95% interval)"
     rows = []
     for name in result.models:
-        found, comparison = metrics["models"][name], metrics["comparisons"][name]
-        added = interval(comparison["adds_to_demographics"], True) if "adds_to_demographics" in comparison else ""
-        rows.append(
-            [
-                name,
-                interval(found["auc"]),
-                f"{found['balanced_accuracy']['value']:.3f}",
-                added,
-                against_controls(comparison),
-            ]
-        )
-    rows += [[f"control: {name}", interval(found["auc"]), "", "", ""] for name, found in metrics["controls"].items()]
-    print_table(
-        pd.DataFrame(rows, columns=["Model", "AUC (95% interval)", "Bal. acc.", "Adds to demographics", "Controls"])
-    )
-    print("\n".join([verdict(metrics, "best"), *cautions(metrics, "best")]))
-    _, name, version = result.models["best"].split("/")
-    print(f"\nReport:   {as_given(result.report)}")
-    print("Runs:     alzray ui")
-    print(f"Predict:  alzray predict {result.models['best']} COHORT --out predicted.csv")
-    print(f"Promote:  alzray promote {name} {version}")
+        estimates = result.metrics["models"][name]
+        comparison = result.metrics["comparisons"][name]
+        row = {"Model": name, score_column: interval(estimates[target.score.key])}
+        for key, title in target.closing_metrics.items():
+            value = estimates[key]["value"]
+            row[title] = "undefined" if value is None else f"{value:.3f}"
+        added = comparison.get("adds_to_demographics")
+        row["Adds to demographics"] = interval(added, signed=True) if added else ""
+        row["Controls"] = against_controls(comparison)
+        rows.append(row)
+    for name, estimates in result.metrics["controls"].items():
+        rows.append({"Model": f"control: {name}", score_column: interval(estimates[target.score.key])})
+    return pd.DataFrame(rows).fillna("")

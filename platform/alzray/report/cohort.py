@@ -8,48 +8,71 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from alzray.report.drawing import bar_figure
-from alzray.report.pages import Block
+from alzray.display.blocks import Block
+from alzray.display.drawing import bar_figure
 from alzray.stages.results import Findings
+
+_MOST_LEVELS = 12
+_MOST_REASONS = 8
 
 
 def cohort_blocks(findings: Findings) -> Iterator[Block]:
-    cohort, covariates = findings.plan.cohort, findings.plan.study.covariates
-    groups = [cohort.labels == at for at in range(len(cohort.classes))]
-    rows = {"Subjects": [str(len(set(cohort.subjects[g]))) for g in groups], "Visits": [str(g.sum()) for g in groups]}
+    yield _characteristics(findings)
+    yield _exclusions(findings)
+    if findings.inputs.losses:
+        yield _losses(findings)
+
+
+def _characteristics(findings: Findings) -> Block:
+    cohort = findings.plan.cohort
+    covariates = findings.plan.study.covariates
+    groups = list(cohort.by_stratum().values())
+    rows = {
+        "Subjects": [str(len(set(cohort.subjects[group]))) for group in groups],
+        "Visits": [str(group.sum()) for group in groups],
+    }
     if covariates.age:
         age = pd.Series(cohort.table.numbers(covariates.age))
-        rows["Age, mean (SD)"] = [f"{age[g].mean():.1f} ({age[g].std():.1f})" for g in groups]
+        rows["Age, mean (SD)"] = [f"{age[group].mean():.1f} ({age[group].std():.1f})" for group in groups]
     for role, column in (("Sex", covariates.sex), ("Site", covariates.site)):
-        values = cohort.table.categories(column) if column else np.array([])
-        for level, _ in Counter(values).most_common(12):
-            rows[f"{role} {level or 'missing'}"] = [
-                f"{(values[g] == level).sum()} ({(values[g] == level).mean():.0%})" for g in groups
-            ]
-    for name in findings.prepared.visits.inputs.keys() & findings.plan.inputs.keys():
-        if not (has := findings.prepared.visits.has(name)).all() and "@" not in name:
-            rows[f"Visits with {name}"] = [str(has[g].sum()) for g in groups]
-    table = pd.DataFrame([[title, *cells] for title, cells in rows.items()], columns=["", *cohort.classes])
-    yield Block("Cohort", table, "A subject whose class changes counts in each.")
-    counts = {"Rows in the cohort": float(len(cohort) + len(cohort.excluded))}
-    counts |= {f"left out: {reason}": n for reason, n in Counter(e.reason for e in cohort.excluded).most_common(8)}
-    counts["Visits analysed"] = len(cohort)
-    counts |= {
-        f"unusable file: {name}": n for name, n in Counter(e.input for e in findings.excluded if e.input).most_common(8)
+        if column is None:
+            continue
+        cells = cohort.table.categories(column)
+        for level, _ in Counter(cells).most_common(_MOST_LEVELS):
+            rows[f"{role} {level or 'missing'}"] = [_count_and_share(cells[group] == level) for group in groups]
+    for name in findings.plan.inputs:
+        has_input = findings.inputs.prepared.visits.has(name)
+        is_grid_cell = "@" in name
+        if not has_input.all() and not is_grid_cell:
+            rows[f"Visits with {name}"] = [str(has_input[group].sum()) for group in groups]
+    target = cohort.target
+    table = pd.DataFrame([[title, *cells] for title, cells in rows.items()], columns=["", *target.stratum_names])
+    return Block("Cohort", table, f"A subject whose {target.stratum_word} changes counts in each.")
+
+
+def _count_and_share(is_counted: np.ndarray) -> str:
+    return f"{is_counted.sum()} ({is_counted.mean():.0%})"
+
+
+def _exclusions(findings: Findings) -> Block:
+    cohort = findings.plan.cohort
+    rows_left_out = Counter(exclusion.reason for exclusion in cohort.excluded)
+    files_lost = Counter(exclusion.input for exclusion in findings.inputs.excluded if exclusion.input)
+    counts: dict[str, float] = {
+        "Rows in the cohort": len(cohort) + len(cohort.excluded),
+        **{f"left out: {reason}": count for reason, count in rows_left_out.most_common(_MOST_REASONS)},
+        "Visits analysed": len(cohort),
+        **{f"unusable file: {name}": count for name, count in files_lost.most_common(_MOST_REASONS)},
     }
-    figure = bar_figure(counts, "Rows")
-    figure.axes[0].bar_label(figure.axes[0].containers[0], padding=3)  # type: ignore[arg-type]
-    yield Block("Exclusions", figure, "excluded.csv lists each row with its reason.")
-    yield from _exclusions_by_class(findings)
+    figure = bar_figure(counts, "Rows", with_values=True)
+    return Block("Exclusions", figure, "excluded.csv lists each row with its reason.")
 
 
-def _exclusions_by_class(findings: Findings) -> Iterator[Block]:
-    rows = [
-        {"Input": name} | {title: f"{count['excluded']} of {count['of']}" for title, count in by_class.items()}
-        for name, by_class in findings.scores.metrics["exclusions"].items()
-    ]
-    if rows:
-        note = (
-            "Files that were unusable or failed quality control. Losing patients faster than controls biases a study."
+def _losses(findings: Findings) -> Block:
+    rows = []
+    for name, losses in findings.inputs.losses.items():
+        rows.append(
+            {"Input": name} | {title: f"{count['excluded']} of {count['of']}" for title, count in losses.items()}
         )
-        yield Block("Exclusions by class", pd.DataFrame(rows), note)
+    note = "Files that were unusable or failed quality control. Losing patients faster than controls biases a study."
+    return Block(f"Exclusions by {findings.plan.target.stratum_word}", pd.DataFrame(rows), note)

@@ -3,85 +3,86 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from pathlib import Path
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from alzray.cohort.cohort import Cohort
 from alzray.cohort.visits import Form
-from alzray.inputs.kinds import forms
-from alzray.inputs.mri import MriInput
-from alzray.inputs.volume import VolumeInput
-from alzray.mri.scan import Grid, Scan
-from alzray.report.drawing import panels
-from alzray.report.pages import Block
+from alzray.display.blocks import Block
+from alzray.display.drawing import panels
+from alzray.inputs.catalogue import forms
+from alzray.inputs.contract import Input
+from alzray.mri.scan import Scan
 from alzray.stages.results import Findings
-from alzray.store.outputs import Outputs
 
 _MOST_VISITS = 12
+# Each is an axis and how far along it: through the left hippocampus, and through the ventricles.
+_CUTS = ((0, 0.36), (1, 0.5), (2, 0.32), (2, 0.5))
 
 
-def map_blocks(findings: Findings, outputs: Outputs, files: list[Path]) -> Iterator[Block]:
-    """Adds the NIfTI files that it writes to `files`."""
+def map_blocks(findings: Findings) -> Iterator[Block]:
+    plan = findings.plan
+    form_of = forms(plan.inputs)
     for name in findings.fitted_models:
-        fit = findings.outcomes[name][findings.plan.splits[0].name].refits[0]
-        form_of = forms(findings.plan.inputs)
-        reference = next((used for used in fit.recipe.inputs if form_of[used] in (Form.VOLUME, Form.PICTURE)), None)
-        if "curve" not in fit.facts() or reference is None or not len(fit.predict):
+        fit = findings.outcomes[name][plan.splits[0].name].refits[0]
+        shown = [used for used in fit.recipe.inputs if form_of[used] in (Form.VOLUME, Form.PICTURE)]
+        if not (fit.is_network and shown and len(fit.predict)):
             continue
         from alzray.models.networks.network import Network
 
         network = fit.model()
         assert isinstance(network, Network)
         rows = fit.predict[:_MOST_VISITS]
-        explained = network.explain(findings.prepared.visits.take(rows, fit.recipe.reads))
+        explained = network.explain(findings.fitting.data.visits.take(rows, fit.recipe.reads))
+        spec = plan.inputs.get(shown[0])  # None for a part, such as crops, whose voxels have no fixed place
         for kind in ("saliency", "attention"):
             if kind in explained:
-                background, heat = explained["input"].mean(axis=0), explained[kind].mean(axis=0)
-                under, stored = "their mean input", ""
-                if isinstance(spec := findings.plan.inputs.get(reference), MriInput | VolumeInput):
-                    from alzray.mri.read import write_scan
-
-                    files.append(outputs.claimed(f"maps/{name}-{kind}.nii.gz"))
-                    write_scan(Scan(heat.astype(np.float32), spec.output_grid().affine), files[-1])
-                    stored = " maps/ has it as NIfTI."
-                if isinstance(spec, MriInput):
-                    background, under = _template_on(spec.output_grid()), "the template"
-                note = f"The mean over {len(rows)} held-out visits, on {under}.{stored}"
-                yield Block(f"{kind.capitalize()} of {name}", _overlay(background, heat), note)
-        if "prototype_distance" in explained and len(explained["prototype_distance"]) == len(rows):
-            classes = np.array(findings.plan.cohort.classes)
-            nearest = classes[explained["prototype_distance"].argmin(axis=1)]
-            table = pd.DataFrame(
-                {
-                    "Held-out visit": np.arange(len(rows)) + 1,
-                    "Class": classes[findings.plan.cohort.labels[rows]],
-                    "Nearest": nearest,
-                }
-            )
-            distances = pd.DataFrame(
-                explained["prototype_distance"].astype(float).round(3), columns=[f"Distance to {c}" for c in classes]
-            )
-            yield Block(f"Nearest prototypes of {name}", table.join(distances))
+                yield _map(name, kind, explained, len(rows), spec)
+        if len(explained.get("prototype_distance", [])) == len(rows):
+            yield _prototypes(name, explained["prototype_distance"], plan.cohort, rows)
 
 
-def _template_on(grid: Grid) -> np.ndarray:
-    from alzray.mri.resample import resample
-    from alzray.mri.template import template
+def _map(model: str, kind: str, explained: dict[str, np.ndarray], visits: int, spec: Input | None) -> Block:
+    heat = explained[kind].mean(axis=0)
+    template = spec.template() if spec else None
+    grid = spec.output_grid() if spec else None
+    if template is None:
+        background, note = (
+            explained["input"].mean(axis=0),
+            f"The mean over {visits} held-out visits, on their mean input.",
+        )
+    else:
+        background, note = template, f"The mean over {visits} held-out visits, on the template."
+    attachments = {}
+    if grid:
+        from alzray.mri.read import write_scan
 
-    return resample(template(), grid.with_spacing(2))
+        attachments[f"maps/{model}-{kind}.nii.gz"] = partial(write_scan, Scan(heat.astype(np.float32), grid.affine))
+        note += " maps/ has it as NIfTI."
+    return Block(f"{kind.capitalize()} of {model}", _overlay(background, heat), note, attachments)
+
+
+def _prototypes(model: str, distances: np.ndarray, cohort: Cohort, rows: np.ndarray) -> Block:
+    """A network with prototypes has one for each stratum."""
+    names = np.array(cohort.target.stratum_names)
+    columns = {
+        "Held-out visit": np.arange(len(rows)) + 1,
+        cohort.target.stratum_word.capitalize(): names[cohort.strata[rows]],
+        "Nearest": names[distances.argmin(axis=1)],
+    }
+    for name, own in zip(names, distances.T, strict=True):
+        columns[f"Distance to {name}"] = own.astype(float).round(3)
+    return Block(f"Nearest prototypes of {model}", pd.DataFrame(columns))
 
 
 def _overlay(background: np.ndarray, heat: np.ndarray) -> Figure:
     if heat.ndim == 2:
         views = [(background, heat)]
     else:
-        cuts = [(0, 0.36), (1, 0.5), (2, 0.32), (2, 0.5)]  # through the left hippocampus, and through the ventricles
-        views = [
-            tuple(np.rot90(v.take(round(at * (v.shape[axis] - 1)), axis)) for v in (background, heat))
-            for axis, at in cuts
-        ]
+        views = [(_cut(background, axis, share), _cut(heat, axis, share)) for axis, share in _CUTS]
     figure, axes = panels(len(views))
     low, high = np.percentile(heat, [50, 99.5])
     for plot, (under, over) in zip(axes, views, strict=True):
@@ -93,3 +94,8 @@ def _overlay(background: np.ndarray, heat: np.ndarray) -> Figure:
         )
         plot.axis("off")
     return figure
+
+
+def _cut(volume: np.ndarray, axis: int, share: float) -> np.ndarray:
+    position = round(share * (volume.shape[axis] - 1))
+    return np.rot90(volume.take(position, axis))

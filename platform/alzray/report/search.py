@@ -1,4 +1,4 @@
-"""The report's account of searches, training and stacks."""
+"""The report's account of searches."""
 
 from __future__ import annotations
 
@@ -7,86 +7,56 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from alzray.report.drawing import bars, panels
-from alzray.report.pages import Block
+from alzray.display.blocks import Block
+from alzray.display.drawing import bars, panels
+from alzray.models.own_code import without_folder
 from alzray.search.sweep import Sweep
 from alzray.stages.results import Findings
 
+_FEWEST_TRIALS = 8  # to say how much a parameter matters
+_MOST_PARAMETERS = 10
+_GROUPS = 3
+
 
 def search_blocks(findings: Findings) -> Iterator[Block]:
-    sizes, curves = [], {}
+    score = findings.plan.target.score.title
     for name in findings.fitted_models:
-        works = [work for work in findings.fitting.work if work.model == name]
-        if sweeps := [work.sweep for work in works if work.sweep]:
-            yield from _sweep_blocks(name, sweeps, [fit.recipe.family for work in works for fit in work.refits])
-        if "curve" in (facts := works[-1].refits[0].facts()):
-            reduction = f"{facts['data_reduction']:.1%}" if "data_reduction" in facts else ""
-            sizes.append([name, f"{facts['parameters']:,}", f"{facts['flops'] / 1e6:,.1f}", reduction])
-            curves[name] = [work.refits[0].facts()["curve"] for work in works]
-    if curves:
-        figure, axes = panels(len(curves))
-        for plot, (name, by_fold) in zip(axes, curves.items(), strict=True):
-            for curve in map(pd.DataFrame, by_fold):
-                for column, colour in (("loss", "C0"), ("validation_loss", "C1")):
-                    if column in curve:
-                        plot.plot(
-                            curve.index + 1,
-                            curve[column],
-                            color=colour,
-                            alpha=0.7,
-                            marker="." if len(curve) < 4 else "",
-                        )
-            plot.set(title=name, xlabel="Epoch", ylabel="Loss")
-        yield Block(
-            "Learning curves",
-            figure,
-            "One line per fold: training loss in blue, and loss on subjects set aside for early stopping in orange.",
-        )
-        columns = ["Network", "Parameters", "MFLOPs per sample", "Pixels removed by selection and cropping"]
-        yield Block(
-            "Network sizes",
-            pd.DataFrame(sizes, columns=columns),
-            "A multiplication and an addition count as two operations.",
-        )
-    for name in findings.headline_models:
-        by_split = findings.outcomes[name]
-        if findings.plan.study.all_models[name].family == "stack":
-            rows = [
-                {"Fold": split} | dict(zip(o.members, np.round(o.head.weights, 3), strict=True))
-                for split, o in by_split.items()
-            ]
-            yield Block(f"Weights of {name}", pd.DataFrame(rows))
+        works = findings.fitting.work_of(name)
+        by_fold = [_trials(work.sweep) for work in works if work.sweep]
+        if not by_fold:
+            continue
+        trials = pd.concat(by_fold, ignore_index=True)
+        yield _history(name, trials, score)
+        if trials["family"].nunique() > 1:
+            chosen = [without_folder(fit.recipe.family) for work in works for fit in work.refits]
+            yield _families(name, trials, chosen, score)
 
 
-def _sweep_blocks(name: str, sweeps: list[Sweep], chosen: list[str]) -> Iterator[Block]:
-    trials = pd.concat(map(_trials, sweeps), ignore_index=True)
+def _history(name: str, trials: pd.DataFrame, score: str) -> Block:
     figure, (history, importance) = panels(2, width=5.5, height=3)
     for _, own in trials.groupby("fold"):
+        best_so_far = own["score"].where(own["state"] == "complete").cummax().ffill()
         history.scatter(own["number"], own["score"], s=8, alpha=0.5)
-        history.plot(
-            own["number"], own["score"].where(own["state"] == "complete").cummax().ffill(), drawstyle="steps-post"
-        )
-    history.set(title="History, one colour per fold", xlabel="Trial", ylabel="Inner AUC")
-    bars(importance, _importance(trials), "Share of the variance in inner AUC")
+        history.plot(own["number"], best_so_far, drawstyle="steps-post")
+    history.set(title="History, one colour per fold", xlabel="Trial", ylabel=f"Inner {score}")
+    bars(importance, _importance(trials), f"Share of the variance in inner {score}")
     importance.set_title("Parameter importance")
     states = ", ".join(f"{count} {state}" for state, count in trials["state"].value_counts().items())
+    note = f"Trials: {states}. Inner scores guide the choice and are not results."
     errors = trials["error"][trials["error"] != ""]
-    note = f"Trials: {states}. Inner scores guide the choice and are not results." + (
-        f" First failure: {errors.iloc[0]:.300}" if len(errors) else ""
-    )
-    yield Block(f"Search of {name}", figure, note)
-    if trials["family"].nunique() > 1:
-        leaders = (
-            trials.groupby(["family", "fold"])["score"].max().groupby("family").mean().sort_values(ascending=False)
-        )
-        rows = [
-            [family, f"{score:.3f}", (trials["family"] == family).sum(), chosen.count(str(family))]
-            for family, score in leaders.items()
-        ]
-        yield Block(
-            f"Families tried by {name}",
-            pd.DataFrame(rows, columns=["Family", "Best inner AUC", "Trials", "Folds that use it"]),
-        )
+    if len(errors):
+        note += f" First failure: {errors.iloc[0]:.300}"
+    return Block(f"Search of {name}", figure, note)
+
+
+def _families(name: str, trials: pd.DataFrame, chosen: list[str], score: str) -> Block:
+    best_in_each_fold = trials.groupby(["family", "fold"])["score"].max()
+    leaders = best_in_each_fold.groupby("family").mean().sort_values(ascending=False)
+    rows = []
+    for family, best in leaders.items():
+        rows.append([family, f"{best:.3f}", (trials["family"] == family).sum(), chosen.count(str(family))])
+    columns = ["Family", f"Best inner {score}", "Trials", "Folds that use it"]
+    return Block(f"Families tried by {name}", pd.DataFrame(rows, columns=columns))
 
 
 def _trials(sweep: Sweep) -> pd.DataFrame:
@@ -94,26 +64,22 @@ def _trials(sweep: Sweep) -> pd.DataFrame:
     reference = np.array(next(result.scores for _, result in sweep.finished if result.state == "complete"))
     rows = []
     for trial, result in sweep.finished:
-        gain = (
-            np.mean(result.scores - reference[: len(result.scores)]) if result.scores and not result.error else np.nan
-        )
-        family = trial.recipe.family
-        params = {
-            f"{family}: {key}": value if isinstance(value, int | float) else str(value)
-            for key, value in trial.recipe.params.items()
+        gain = np.nan
+        if result.scores and not result.error:
+            gain = np.mean(result.scores - reference[: len(result.scores)])
+        family = without_folder(trial.recipe.family)
+        row = {
+            "fold": trial.split,
+            "number": trial.number,
+            "state": result.state,
+            "error": result.error,
+            "family": family,
+            "gain": gain,
+            "score": reference.mean() + gain,
         }
-        rows.append(
-            {
-                "fold": trial.split,
-                "number": trial.number,
-                "state": result.state,
-                "error": result.error,
-                "family": family,
-                "gain": gain,
-                "score": reference.mean() + gain,
-            }
-            | params
-        )
+        for key, value in trial.recipe.params.items():
+            row[f"{family}: {key}"] = value if isinstance(value, int | float) else str(value)
+        rows.append(row)
     return pd.DataFrame(rows)
 
 
@@ -122,9 +88,13 @@ def _importance(trials: pd.DataFrame) -> dict[str, float]:
     shares = {}
     for column in ["family", *(column for column in trials.columns if ": " in column)]:
         own = trials[[column, "gain"]].dropna()
-        if len(own) >= 8 and own[column].nunique() > 1 and own["gain"].var() > 0:
-            many = pd.api.types.is_numeric_dtype(own[column]) and own[column].nunique() > 3
-            groups = own["gain"].groupby(pd.cut(own[column].rank(), 3, labels=False) if many else own[column])
-            within = ((own["gain"] - groups.transform("mean")) ** 2).sum() / max(1, len(own) - groups.ngroups)
-            shares[column] = max(0.0, 1 - within / own["gain"].var())
-    return dict(sorted(shares.items(), key=lambda item: -item[1])[:10])
+        values, gains = own[column], own["gain"]
+        if len(own) < _FEWEST_TRIALS or values.nunique() == 1 or not gains.var() > 0:
+            continue
+        if pd.api.types.is_numeric_dtype(values) and values.nunique() > _GROUPS:
+            values = pd.cut(values.rank(), _GROUPS, labels=False)
+        groups = gains.groupby(values)
+        variance_within = ((gains - groups.transform("mean")) ** 2).sum() / max(1, len(own) - groups.ngroups)
+        shares[column] = max(0.0, 1 - variance_within / gains.var())
+    largest_first = sorted(shares, key=lambda column: -shares[column])
+    return {column: shares[column] for column in largest_first[:_MOST_PARAMETERS]}

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import io
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,73 +13,92 @@ import matplotlib
 import pandas as pd
 
 from alzray.basics.files import write_text
+from alzray.display.blocks import Block
+from alzray.display.drawing import STYLE
+from alzray.display.pages import data_uri, write_page
 from alzray.report.cohort import cohort_blocks
-from alzray.report.curves import curve_blocks
-from alzray.report.drawing import STYLE
 from alzray.report.importance import importance_blocks
 from alzray.report.maps import map_blocks
 from alzray.report.methods import methods
-from alzray.report.pages import Block, data_uri, write_page
 from alzray.report.performance import result_blocks
 from alzray.report.search import search_blocks
-from alzray.report.sounds import sound_blocks
-from alzray.report.wording import cautions, verdict
+from alzray.report.training import network_blocks, stack_blocks
+from alzray.report.verdict import is_good, verdict_of
 from alzray.stages.results import Findings, Result
 from alzray.store.outputs import Outputs
-from alzray.study.spec import BEST
-from alzray.tables.files import write_csv
+from alzray.tables.writing import write_csv
+
+Files = dict[str, Callable[[Path], None]]  # by name, what writes each
 
 
-def write_report(findings: Findings, registered: Mapping[str, str], outputs: Outputs) -> list[Path]:
-    """Returns the files that it wrote beside report.html."""
-    files: list[Path] = []
-    times = pd.DataFrame({"Stage": list(findings.seconds), "Seconds": [f"{s:.1f}" for s in findings.seconds.values()]})
+def write_report(
+    findings: Findings, registered: Mapping[str, str], seconds: Mapping[str, float], outputs: Outputs
+) -> list[str]:
+    """Returns the names of the files that it wrote beside report.html."""
+    files: Files = {}
+    sections: dict[str, list[dict[str, Any]]] = {}
     with matplotlib.rc_context(STYLE):
-        sections = {
-            "Cohort": [*cohort_blocks(findings)],
-            "Results": [*result_blocks(findings), *curve_blocks(findings)],
-            "Search and training": [*search_blocks(findings)],
-            "What the models use": [
-                *importance_blocks(findings),
-                *map_blocks(findings, outputs, files),
-                *sound_blocks(findings),
-            ],
-            "This run": [
-                Block("Registered models", pd.DataFrame(registered.items(), columns=["Model", "URI"])),
-                Block("Time per stage", times, "Work that was found in the cache or the study folder takes none."),
-            ],
-        }
-        shown = {
-            title: [_stored(block, outputs, files) for block in blocks] for title, blocks in sections.items() if blocks
-        }
-    metrics = findings.scores.metrics
-    comparison = metrics["comparisons"][BEST]
+        for title, blocks in _sections(findings, registered, seconds).items():
+            for block in blocks:
+                shown, own_files = _rendered(block)
+                sections.setdefault(title, []).append(shown)
+                files |= {**block.attachments, **own_files}
+    outputs.claim(files)
+    for name, write in files.items():
+        write(outputs.path(name))
     write_page(
         "report.html",
-        outputs.claimed("report.html"),
+        outputs.path("report.html"),
         name=findings.plan.study.name,
-        verdict=[verdict(metrics, BEST), *cautions(metrics, BEST)],
-        good=comparison["beats_controls"] and comparison["calls_beat_chance"],
-        sections=shown,
+        verdict=verdict_of(findings),
+        good=is_good(findings),
+        sections=sections,
         methods=methods(findings),
     )
-    return files
+    return list(files)
 
 
 def write_index(results: Mapping[str, Result], file: Path) -> None:
-    write_page("tasks.html", file, verdicts={task: verdict(r.metrics, BEST) for task, r in results.items()})
+    write_page("tasks.html", file, verdicts={task: result.verdict[0] for task, result in results.items()})
 
 
-def _stored(block: Block, outputs: Outputs, files: list[Path]) -> dict[str, Any]:
+def _sections(
+    findings: Findings, registered: Mapping[str, str], seconds: Mapping[str, float]
+) -> dict[str, list[Block]]:
+    times = pd.DataFrame({"Stage": list(seconds), "Seconds": [f"{taken:.1f}" for taken in seconds.values()]})
+    return {
+        "Cohort": [*cohort_blocks(findings)],
+        "Results": [*result_blocks(findings)],
+        "Search and training": [*search_blocks(findings), *network_blocks(findings), *stack_blocks(findings)],
+        "What the models use": [*importance_blocks(findings), *map_blocks(findings), *_input_blocks(findings)],
+        "This run": [
+            Block("Registered models", pd.DataFrame(registered.items(), columns=["Model", "URI"])),
+            Block("Time per stage", times, "Work that was found in the cache or the study folder takes none."),
+        ],
+    }
+
+
+def _input_blocks(findings: Findings) -> Iterator[Block]:
+    """What the first input of each kind shows of itself."""
+    shown_kinds = set()
+    for name, spec in findings.plan.inputs.items():
+        if spec.kind not in shown_kinds:
+            shown_kinds.add(spec.kind)
+            yield from spec.report_blocks(name, findings.plan.cohort, findings.inputs.prepared)
+
+
+def _rendered(block: Block) -> tuple[dict[str, Any], Files]:
+    """What the page's template needs of a block, and the file that holds it too."""
+    shown = {"title": block.title, "note": block.note}
     name = re.sub(r"[^\w@]+", "-", block.title.lower()).strip("-")[:100]
     if isinstance(block.content, pd.DataFrame):
-        files.append(outputs.claimed(f"tables/{name}.csv"))
-        write_csv(block.content, files[-1])
-        return vars(block) | {"kind": "table"}
+        return shown | {"kind": "table", "content": block.content}, {
+            f"tables/{name}.csv": partial(write_csv, block.content)
+        }
     if isinstance(block.content, bytes):
-        return vars(block) | {"kind": "sound", "content": data_uri(block.content, "audio/wav")}
-    svg = io.StringIO()
-    block.content.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
-    files.append(outputs.claimed(f"figures/{name}.svg"))
-    write_text(files[-1], svg.getvalue())
-    return vars(block) | {"kind": "figure", "content": data_uri(svg.getvalue().encode(), "image/svg+xml")}
+        return shown | {"kind": "sound", "content": data_uri(block.content, "audio/wav")}, {}
+    stream = io.StringIO()
+    block.content.savefig(stream, format="svg", metadata={"Date": None, "Creator": None})
+    svg = stream.getvalue()
+    shown |= {"kind": "figure", "content": data_uri(svg.encode(), "image/svg+xml")}
+    return shown, {f"figures/{name}.svg": partial(write_text, text=svg)}

@@ -9,8 +9,9 @@ from alzray.search.sweep import Sweep
 from alzray.search.trials import Trial
 
 _AVERAGED_FAMILIES = 3
-# A gain is clear if it closes this share of the gap to an AUC of 1, or else is this many standard errors.
-_LARGE_SHARE, _SMALL_GAIN_ERRORS = 1 / 3, 3
+# A gain is clear if it closes this share of the gap to a perfect score, or else is this many standard errors.
+_LARGE_SHARE = 1 / 3
+_SMALL_GAIN_ERRORS = 3
 
 
 def choose(sweep: Sweep) -> list[Trial]:
@@ -25,15 +26,19 @@ def choose(sweep: Sweep) -> list[Trial]:
         error = next(result.error for _, result in sweep.finished if result.error)
         raise InputError(f"models.{sweep.model}: every trial failed in fold {sweep.split.name}. The first: {error}")
     default, default_scores = complete[0]
-    ranked = sorted(complete, key=lambda pair: -pair[1].mean())
-    top_gain = ranked[0][1] - default_scores
-    if top_gain.mean() < _LARGE_SHARE * (1 - default_scores.mean()) and not _exceeds(top_gain, _SMALL_GAIN_ERRORS):
+    best_first = sorted(complete, key=lambda pair: -pair[1].mean())
+    top_gains = best_first[0][1] - default_scores
+    gap_to_perfect = default.recipe.target.score.perfect - default_scores.mean()
+    is_large = top_gains.mean() >= _LARGE_SHARE * gap_to_perfect
+    if not is_large and not _exceeds(top_gains, _SMALL_GAIN_ERRORS):
         return [default]
     leaders: dict[str, Trial] = {}
-    for trial, scores in ranked:
-        if _exceeds(scores - default_scores, 1):
+    for trial, scores in best_first:
+        if _exceeds(scores - default_scores, standard_errors=1):
             leaders.setdefault(trial.recipe.family, trial)
-    return list(leaders.values())[:_AVERAGED_FAMILIES] or [default]
+    if not leaders:
+        return [default]
+    return list(leaders.values())[:_AVERAGED_FAMILIES]
 
 
 def _exceeds(gains: np.ndarray, standard_errors: float) -> bool:

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from alzray.basics.digests import PACKAGE
 from alzray.basics.errors import InputError, Problems, did_you_mean
+from alzray.basics.installed import PACKAGE
 from alzray.basics.settings import Settings
 from alzray.basics.text import read_yaml
-from alzray.models.catalogue import THIRTEEN, family
-from alzray.models.own_code import without_folder
+from alzray.models.catalogue import AUTO, CLASSIC_FAMILIES, built_in_families, family, is_classic
+from alzray.models.own_code import located, without_folder
+from alzray.store.place import Place
+from alzray.targets.contract import Target
 
 _FAMILY = "family"
 
@@ -30,7 +31,11 @@ class Range(Settings):
     def _is_one_range(self) -> Self:
         if len(self.model_dump(exclude_none=True)) != 1:
             raise ValueError("give exactly one of choice, uniform, log, integer and log_integer.")
-        if not self.choice and (self.ends[0] > self.ends[1] or ((self.log or self.log_integer) and self.ends[0] <= 0)):
+        if self.choice:
+            return self
+        low, high = self.ends
+        is_logarithmic = self.log or self.log_integer
+        if low > high or (is_logarithmic and low <= 0):
             raise ValueError("a range is [low, high], and above 0 if it is logarithmic.")
         return self
 
@@ -51,7 +56,10 @@ class Range(Settings):
         if self.choice:
             return self.choice.index(value) if value in self.choice else 0
         low, high = self.ends
-        return type(low)(min(max(value, low), high)) if isinstance(value, int | float) else low
+        if not isinstance(value, int | float):
+            return low
+        clipped = min(max(value, low), high)
+        return int(clipped) if self.integer or self.log_integer else float(clipped)
 
 
 @dataclass(frozen=True)
@@ -62,10 +70,9 @@ class Space:
     fixed: dict[str, dict[str, Any]]
 
     def described(self) -> str:
-        """The same wherever the user's code lies."""
-        ranges, fixed = (
-            {without_folder(name): own for name, own in part.items()} for part in (self.ranges, self.fixed)
-        )
+        """The same wherever the user's code lies. It is part of a study's identity, so its form must not change."""
+        ranges = {without_folder(name): own for name, own in self.ranges.items()}
+        fixed = {without_folder(name): own for name, own in self.fixed.items()}
         return repr(Space(ranges, fixed))
 
     def starting_points(self) -> list[dict[str, Any]]:
@@ -73,52 +80,77 @@ class Space:
         starts = []
         for name, ranges in self.ranges.items():
             defaults = family(name).resolve(self.fixed[name])
-            starts.append(
-                {_FAMILY: name} | {f"{name}.{key}": r.nearest(defaults.get(key)) for key, r in ranges.items()}
-            )
-        first = next(iter(self.ranges))
-        choices = [(f"{first}.{key}", at) for key, r in self.ranges[first].items() for at in range(len(r.choice or []))]
-        return starts + [starts[0] | {key: at} for key, at in choices if starts[0][key] != at]
+            nearest = {f"{name}.{key}": allowed.nearest(defaults.get(key)) for key, allowed in ranges.items()}
+            starts.append({_FAMILY: name} | nearest)
+        first_start = starts[0]
+        first_family = first_start[_FAMILY]
+        for key, allowed in self.ranges[first_family].items():
+            for position in range(len(allowed.choice or [])):
+                if position != first_start[f"{first_family}.{key}"]:
+                    starts.append(first_start | {f"{first_family}.{key}": position})
+        return starts
 
     def suggest(self, trial: Any) -> tuple[str, dict[str, Any]]:
         name = trial.suggest_categorical(_FAMILY, list(self.ranges))
-        return name, self.fixed[name] | {key: r.suggest(trial, f"{name}.{key}") for key, r in self.ranges[name].items()}
+        searched = {key: allowed.suggest(trial, f"{name}.{key}") for key, allowed in self.ranges[name].items()}
+        return name, self.fixed[name] | searched
 
 
-def load_space(family_name: str, params: Mapping[str, Any], file: Path | None, where: str) -> Space:
+def load_space(family_name: str, params: Mapping[str, Any], file: Place | None, where: str, target: Target) -> Space:
     """For `auto`, the file and `params` are keyed by family. A parameter in `params` is fixed, not searched."""
-    if family_name == "auto":
-        given = read_yaml(file) if file else dict.fromkeys(THIRTEEN)
-        fixed = dict(params)
+    given = read_yaml(file.fetch()) if file else None
+    if family_name == AUTO:
+        searched, fixed = _by_family(given, params, file, where, target)
     else:
-        given, fixed = {family_name: read_yaml(file) if file else None}, {family_name: dict(params)}
-    if not isinstance(given, dict) or not given:
-        raise InputError(f"{file}: a space for `auto` has families as its keys.")
-    problems, ranges = Problems(), {}
-    for name in [*given, *fixed] if family_name == "auto" else []:
-        if name not in THIRTEEN or name not in given or not isinstance(fixed.get(name, {}), dict):
-            known = [other for other in THIRTEEN if other in given] or THIRTEEN
-            raise InputError(
-                f"{where}: `auto` takes its space and params by family, and has no '{name}'. "
-                f"{did_you_mean(name, known)}"
-            )
-    for name, searched in given.items():
+        searched, fixed = {family_name: given}, {family_name: dict(params)}
+    problems = Problems()
+    ranges = {}
+    for name, own in searched.items():
         with problems.collecting():
-            ranges[name] = _ranges(name, searched, fixed.setdefault(name, {}), str(file or where), f"{where}.params")
+            ranges[name] = _ranges(name, own, fixed.setdefault(name, {}), str(file or where), f"{where}.params")
     problems.raise_any()
     return Space(ranges, fixed)
+
+
+def _by_family(
+    given: Any, params: Mapping[str, Any], file: Place | None, where: str, target: Target
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """What `auto` searches and what it holds fixed. A user's own estimator may lie beside the space's file."""
+    if file is None:
+        given = dict.fromkeys(name for name in CLASSIC_FAMILIES if target.kind in family(name).targets)
+    if not isinstance(given, dict) or not given:
+        raise InputError(f"{file or where}: a space for `auto` has families that take this target as its keys.")
+    folder = file.path.parent if file else None
+    for name in [*given, *params]:
+        if name in given and isinstance(params.get(name, {}), dict) and is_classic(located(str(name), folder)):
+            continue
+        known = [other for other in CLASSIC_FAMILIES if other in given] or CLASSIC_FAMILIES
+        raise InputError(
+            f"{where}: `auto` takes its space and params by family, and has no '{name}'. {did_you_mean(name, known)}"
+        )
+    searched = {located(name, folder): own for name, own in given.items()}
+    return searched, {located(name, folder): own for name, own in params.items()}
 
 
 def _ranges(name: str, searched: Any, fixed: dict[str, Any], source: str, where: str) -> dict[str, Range]:
     family(name).resolve(fixed, where)
     if searched is None:
-        if ":" in name:
-            raise InputError(f"{source}: searching your own network needs a `space`.")
-        searched = read_yaml(PACKAGE / "search_spaces" / f"{name}.yaml")
-    if not isinstance(searched, dict):
+        searched = _own_space(name, source)
+    if not isinstance(searched, Mapping):
         raise InputError(f"{source}: a space has parameters as its keys, such as `C: {{log: [0.01, 10]}}`.")
     ranges = {key: Range.parse(given, f"{source}: {key}") for key, given in searched.items() if key not in fixed}
     for key, allowed in ranges.items():
         for value in allowed.ends:
-            family(name).resolve(fixed | {key: value}, f"{source}: {name}")
+            family(name).resolve(fixed | {key: value}, f"{source}: {without_folder(name)}")
     return ranges
+
+
+def _own_space(name: str, source: str) -> Any:
+    if name in built_in_families():
+        return read_yaml(PACKAGE / "search_spaces" / f"{name}.yaml")
+    if family(name).search_space is None:
+        raise InputError(
+            f"{source}: searching {without_folder(name)} needs a `space`: a YAML file with a range for each "
+            "parameter, such as `C: {log: [0.01, 10]}`."
+        )
+    return family(name).search_space

@@ -6,6 +6,7 @@ every trial at any concurrency, and a sweep resumes, or grows, by asking again a
 
 from __future__ import annotations
 
+import sys
 from dataclasses import replace
 from typing import Any
 
@@ -16,29 +17,32 @@ from alzray.basics.digests import digest
 from alzray.cohort.splits import Split
 from alzray.models.catalogue import family
 from alzray.models.contract import Recipe
-from alzray.search.fits import Records, monitored
+from alzray.search.records import Records
 from alzray.search.spaces import Space
 from alzray.search.trials import Trial, TrialResult
 
 BATCH = 4
-_FIRST_FOLD_GRACE = 0.03  # AUC; one small fold says little
+_FIRST_FOLD_GRACE = 0.06  # of the way from chance to a perfect score; one small fold says little
+_NO_BAR = -sys.float_info.max
 _HALVING_RATE = 3  # a network goes on past a rung only among the best third
 
 
 class Sweep:
     def __init__(self, model: str, recipe: Recipe, space: Space, split: Split, records: Records, limit: int) -> None:
-        self.model, self.split, self.limit = model, split, limit
+        self.model = model
+        self.space = space
+        self.split = split
+        self.limit = limit
         self.finished: list[tuple[Trial, TrialResult]] = []
-        self._recipe, self.space, self._records = recipe, space, records
+        self._recipe = recipe
+        self._records = records
         self._batch: list[tuple[optuna.Trial, Trial]] = []
         self._unstarted: list[Trial] = []
-        starts = space.starting_points()
         optuna.logging.set_verbosity(optuna.logging.ERROR)
-        sampler = optuna.samplers.TPESampler(
-            seed=int(digest(recipe.seed, split.name)[:7], 16), n_startup_trials=2 * BATCH, multivariate=False
-        )
+        seed = int(digest(recipe.seed, split.name)[:7], 16)
+        sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=2 * BATCH, multivariate=False)
         self._study = optuna.create_study(direction="maximize", sampler=sampler)
-        for start in starts:
+        for start in space.starting_points():
             self._study.enqueue_trial(start)
         self.advance()
 
@@ -49,10 +53,11 @@ class Sweep:
     @property
     def key(self) -> str:
         """Names this sweep's data, folds and space, through its first trial."""
-        return digest(self.trials()[0].file.name, self.space.described())
+        return digest(self.trials()[0].key, self.space.described())
 
     def trials(self) -> list[Trial]:
-        return [trial for trial, _ in list(self.finished)] + [trial for _, trial in self._batch]
+        finished = list(self.finished)  # the monitor asks from another thread
+        return [trial for trial, _ in finished] + [trial for _, trial in self._batch]
 
     @property
     def started(self) -> int:
@@ -65,7 +70,7 @@ class Sweep:
     def stop_starting(self) -> None:
         """Ends the sweep after the trials that have started, and after one at least."""
         dropped = {trial.number for trial in self._unstarted if trial.number > 0}
-        self._batch = [pair for pair in self._batch if pair[1].number not in dropped or pair[1].is_done]
+        self._batch = [(asked, trial) for asked, trial in self._batch if trial.number not in dropped or trial.is_done]
         self._unstarted = [trial for trial in self._unstarted if trial.number not in dropped]
         self.limit = len(self.finished) + len(self._batch)
         self.advance()
@@ -88,15 +93,12 @@ class Sweep:
         folds = self.split.inner_folds()
         fits = [self._records.fit(f"{title} inner {at}", recipe, *fold) for at, fold in enumerate(folds)]
         if family(name).is_network:
-            fits[0] = monitored(fits[0], self._cutoffs(recipe.params))
+            fits[0] = fits[0].monitored(self._cutoffs(recipe.params))
         bars = self._bars(len(folds))
         data = self._records.data
         validation_labels = [data.labels[self.split.train].tolist(), data.subjects[self.split.train].tolist()]
-        key = digest(
-            [fit.folder.name for fit in fits], bars, validation_labels, self.model, self.split.name, asked.number
-        )
-        file = self._records.folder / "trials" / f"{key}.npz"
-        return asked, Trial(self.model, self.split.name, asked.number, fits, bars, file)
+        key = digest([fit.key for fit in fits], bars, validation_labels, self.model, self.split.name, asked.number)
+        return asked, Trial(self.model, self.split.name, asked.number, fits, bars, key)
 
     def _tell(self, asked: optuna.Trial, trial: Trial) -> None:
         result = trial.result()
@@ -111,14 +113,18 @@ class Sweep:
         """The median of the finished trials' running means, over the same folds."""
         complete = np.array([result.scores for _, result in self.finished if result.state == "complete"])
         if len(complete) < 2:
-            return [0.0] * (folds - 1)
-        bars = np.median(complete.cumsum(axis=1) / np.arange(1, folds + 1), axis=0)[:-1]
-        return [float(bars[0] - _FIRST_FOLD_GRACE), *bars[1:].tolist()]
+            return [_NO_BAR] * (folds - 1)
+        running_means = complete.cumsum(axis=1) / np.arange(1, folds + 1)
+        bars = np.median(running_means, axis=0)[:-1]
+        score = self._recipe.target.score
+        bars[0] -= _FIRST_FOLD_GRACE * (score.perfect - score.chance)
+        return list(bars.tolist())
 
     def _cutoffs(self, params: dict[str, Any]) -> dict[int, float]:
         """Successive halving over epochs (ASHA's stopping rule), against the trials of earlier batches."""
         cutoffs = {}
-        for rung in {params["epochs"] // _HALVING_RATE**level for level in (1, 2)} - {0}:
+        rungs = {params["epochs"] // _HALVING_RATE**level for level in (1, 2)}
+        for rung in rungs - {0}:
             losses = [result.losses[rung - 1] for _, result in self.finished if len(result.losses) >= rung]
             if len(losses) >= _HALVING_RATE:
                 cutoffs[rung] = float(np.quantile(losses, 1 / _HALVING_RATE))

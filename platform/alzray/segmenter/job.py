@@ -12,12 +12,12 @@ from safetensors.torch import save_file
 from torch.nn import functional as F
 
 from alzray.basics.device import default_device
-from alzray.basics.errors import InputError
-from alzray.basics.files import atomic, write_json
+from alzray.basics.errors import InputError, Problems
+from alzray.basics.files import write_json
 from alzray.engine.work import Engine
-from alzray.inputs.base import Output
-from alzray.inputs.cache import default_cache
-from alzray.inputs.mri import MriInput
+from alzray.inputs.cache import Cache
+from alzray.inputs.contract import Output
+from alzray.inputs.kinds.mri import MriInput
 from alzray.inputs.prepare import prepare
 from alzray.models.contract import Watch
 from alzray.models.networks.loop import Loop
@@ -31,10 +31,10 @@ from alzray.mri.resample import resample
 from alzray.mri.scan import Scan, dice
 from alzray.mri.temporal import CROP_GRIDS, normalised
 from alzray.segmenter.crops import LabelledCrops, to_crop_shape
-from alzray.store.addresses import local, refreshed
 from alzray.store.outputs import Outputs
+from alzray.store.place import Place
 from alzray.study.spec import Resources
-from alzray.tables.files import read_table
+from alzray.tables.reading import read_table
 
 _MUSE_LABELS = (48, 47)  # left, right
 _KEPT_OUT = {"decathlon": 0.2, "heads": 0.25}  # the last ids, as one block: neighbouring crops may be one person's
@@ -44,17 +44,19 @@ Crop = tuple[np.ndarray, np.ndarray]  # image and mask
 Head = tuple[Output, Scan]  # preprocessed scan and its labels
 
 
-def train_hippocampus(decathlon: Path, heads: Path, out: Path, epochs: int, resources: Resources) -> dict[str, Any]:
+def train_hippocampus(decathlon: Path, heads: Path, out: Place, epochs: int, resources: Resources) -> dict[str, Any]:
     """`decathlon` has imagesTr and labelsTr. `heads` is a table with the columns t1 and labels (MUSE numbering)."""
-    with Outputs(out, "train-hippocampus", [local(heads)]) as outputs:
-        outputs.claim(out / name for name in ("weights.safetensors", "curve.json", "scores.json"))
-        return _train_and_score(decathlon, heads, out, epochs, resources)
+    with Outputs(out, "train-hippocampus", [Place.of(heads)]) as outputs:
+        outputs.claim(["weights.safetensors", "curve.json", "scores.json"])
+        scores = _train_and_score(decathlon, heads, out, epochs, resources)
+        write_json(outputs.path("scores.json"), scores)
+    return scores
 
 
-def _train_and_score(decathlon: Path, heads: Path, out: Path, epochs: int, resources: Resources) -> dict[str, Any]:
+def _train_and_score(decathlon: Path, heads: Path, out: Place, epochs: int, resources: Resources) -> dict[str, Any]:
     weights = out / "weights.safetensors"
-    with Engine(out, default_cache()) as engine:
-        crops, test_crops = _split(_decathlon_crops(refreshed(local(decathlon))), _KEPT_OUT["decathlon"])
+    with Engine(out, Cache.default().place) as engine:
+        crops, test_crops = _split(_decathlon_crops(Place.of(decathlon).fetch()), _KEPT_OUT["decathlon"])
         scans, test_scans = _split(_labelled_heads(heads, engine), _KEPT_OUT["heads"])
         pairs = [(to_crop_shape(image), to_crop_shape(mask)) for image, mask in crops]
         pairs += [pair for head in scans for pair in _crops_of(*head)]
@@ -63,10 +65,8 @@ def _train_and_score(decathlon: Path, heads: Path, out: Path, epochs: int, resou
             epochs=epochs, batch_size=4, optimizer="adamw", learning_rate=3e-3, weight_decay=0.02, schedule="cosine"
         )
         engine.train(partial(_train, data, settings, weights), resources)
-    refreshed(weights)
-    scores = {"decathlon": _score_crops(test_crops, weights), "heads": _score_heads(test_scans, weights)}
-    write_json(out / "scores.json", scores)
-    return scores
+    trained = weights.fetch()
+    return {"decathlon": _score_crops(test_crops, trained), "heads": _score_heads(test_scans, trained)}
 
 
 class _Segmenter(Net):
@@ -85,17 +85,18 @@ def _losses(logits: torch.Tensor, masks: torch.Tensor) -> torch.Tensor:
     return 1 - overlap + 4 * F.binary_cross_entropy_with_logits(logits, masks, reduction="none").mean(dim=1)
 
 
-def _train(data: LabelledCrops, settings: TrainingSettings, weights: Path, rank: int, workers: int) -> None:
+def _train(data: LabelledCrops, settings: TrainingSettings, weights: Place, rank: int, workers: int) -> None:
     def on_epoch(curve: list[dict[str, float]]) -> None:
         if rank == 0:
-            write_json(weights.with_name("curve.json"), curve)
+            (weights.parent / "curve.json").write_json(curve)
 
     torch.manual_seed(_SEED)
     net = _Segmenter()
-    watch = Watch(on_epoch, weights.with_name(f"checkpoint-{settings.epochs}"), rank=rank, workers=workers)
+    checkpoint = weights.parent / f"checkpoint-{settings.epochs}"
+    watch = Watch(on_epoch, checkpoint.fetch(), checkpoint.send, rank=rank, workers=workers)
     Loop(channels_last(net.to(default_device())), data, None, _losses, _SEED, watch).run(settings)
     if rank == 0:
-        with atomic(weights) as draft:
+        with weights.writing() as draft:
             save_file({name: value.half().contiguous() for name, value in net.unet.state_dict().items()}, draft)
 
 
@@ -105,20 +106,19 @@ def _split(cases: list[Any], share: float) -> tuple[list[Any], list[Any]]:
 
 
 def _decathlon_crops(folder: Path) -> list[Crop]:
-    if len(files := sorted((folder / "imagesTr").glob("[!.]*.nii*"))) < 3:
+    files = sorted((folder / "imagesTr").glob("[!.]*.nii*"))
+    if len(files) < 3:
         raise InputError(f"{folder / 'imagesTr'} should hold the Decathlon's hippocampus crops, but has {len(files)}.")
     return [(normalised(read_scan(file).data), read_scan(folder / "labelsTr" / file.name).data > 0) for file in files]
 
 
 def _labelled_heads(cohort: Path, engine: Engine) -> list[Head]:
     table = read_table(cohort, ["t1", "labels"])
-    items = prepare(
-        {"t1": MriInput(kind="mri", column="t1", spacing_mm=4)}, table, default_cache(), engine.run_jobs
-    ).items["t1"]
-    if problems := [item.problem for item in items if item.problem]:
-        raise InputError(*problems)
-    pairs = zip(items, table.paths("labels"), strict=True)
-    return [(item.entry.read(), read_scan(refreshed(labels))) for item, labels in pairs if item.entry and labels]
+    inputs = {"t1": MriInput(kind="mri", column="t1", spacing_mm=4)}
+    items = prepare(inputs, table, Cache.default(), engine.run_jobs).items["t1"]
+    Problems(item.problem for item in items if item.problem).raise_any()
+    pairs = zip(items, table.files("labels"), strict=True)
+    return [(item.entry.read(), read_scan(labels.fetch())) for item, labels in pairs if item.entry and labels]
 
 
 def _crops_of(scan: Output, labels: Scan) -> list[Crop]:

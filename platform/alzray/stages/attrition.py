@@ -3,44 +3,46 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
 from alzray.cohort.cohort import Cohort
-from alzray.inputs.prepare import Item
+from alzray.inputs.items import Item
+
+_UNEVEN_GAP = 0.1
+
+Losses = dict[str, dict[str, int]]  # by stratum, the visits `excluded`, `of` those that had such a file
 
 
-def exclusions_by_class(cohort: Cohort, items: Mapping[str, Sequence[Item]]) -> dict[str, dict[str, dict[str, Any]]]:
-    """For each input that lost a file, and each class: the visits `excluded`, `of` those that had such a file."""
-    counts = {}
+def losses_by_stratum(cohort: Cohort, items: Mapping[str, Sequence[Item]]) -> dict[str, Losses]:
+    """For each input that lost a file."""
+    losses = {}
     for name, own in items.items():
         is_excluded = np.array([bool(item.problem) for item in own])
+        if not is_excluded.any():
+            continue
         was_tried = is_excluded | [item.entry is not None for item in own]
-        if is_excluded.any():
-            counts[name] = {
-                title: {
-                    "excluded": int(is_excluded[cohort.labels == label].sum()),
-                    "of": int(was_tried[cohort.labels == label].sum()),
-                }
-                for label, title in enumerate(cohort.classes)
-            }
-    return counts
+        losses[name] = {
+            stratum: {"excluded": int(is_excluded[is_member].sum()), "of": int(was_tried[is_member].sum())}
+            for stratum, is_member in cohort.by_stratum().items()
+        }
+    return losses
 
 
-def in_words(by_class: Mapping[str, Mapping[str, int]]) -> str:
-    return ", ".join(
-        f"{count['excluded']} of {count['of']} {title} ({count['excluded'] / max(count['of'], 1):.0%})"
-        for title, count in by_class.items()
-    )
+def in_words(losses: Losses) -> str:
+    parts = [f"{count['excluded']} of {count['of']} {name} ({_share(count):.0%})" for name, count in losses.items()]
+    return ", ".join(parts)
 
 
-def is_uneven(by_class: Mapping[str, Mapping[str, int]]) -> bool:
-    """Whether two classes lost shares that differ by ten points, or by more than chance explains."""
+def is_uneven(losses: Losses) -> bool:
+    """Whether two strata lost shares that differ by ten points, or by more than chance explains."""
     from scipy.stats import fisher_exact
 
-    counts = sorted((c for c in by_class.values() if c["of"]), key=lambda count: count["excluded"] / count["of"])
+    counts = sorted((count for count in losses.values() if count["of"]), key=_share)
     least, most = counts[0], counts[-1]
     table = [[count["excluded"], count["of"] - count["excluded"]] for count in (least, most)]
-    gap = most["excluded"] / most["of"] - least["excluded"] / least["of"]
-    return bool(gap >= 0.1 or fisher_exact(table).pvalue < 0.05)
+    return bool(_share(most) - _share(least) >= _UNEVEN_GAP or fisher_exact(table).pvalue < 0.05)
+
+
+def _share(count: Mapping[str, int]) -> float:
+    return count["excluded"] / max(count["of"], 1)

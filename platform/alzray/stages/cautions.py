@@ -4,50 +4,53 @@ from __future__ import annotations
 
 import numpy as np
 
-from alzray.cohort.leakage import giveaway_auc, is_diagnostic_score, recodes_label
 from alzray.evaluation.familiarity import describe_table, shifted_columns
-from alzray.inputs.table import TableInput
+from alzray.inputs.contract import split_reference
 from alzray.stages.plan import Plan
 from alzray.study.spec import ModelSpec
-from alzray.tables.table import normal_name
 
 
 def circular_columns(plan: Plan, model: ModelSpec) -> dict[str, list[str]]:
     """Among the columns that `model`, or any of its members, reads."""
-    scores: list[str] = []
-    copies = []
-    for spec in _tables_of(plan, model):
-        scores += filter(is_diagnostic_score, spec.columns)
-        intended = set(map(normal_name, spec.intended))
-        for column in (column for column in spec.columns if normal_name(column) in intended):
-            values = spec.model_copy(update={"columns": (column,)}).values(plan.cohort.table)
-            filled = values.present()
-            given = values[column][filled], plan.cohort.labels[filled], plan.cohort.subjects[filled]
-            if recodes_label(*given) or giveaway_auc(*given, columns=1):
-                copies.append(column)
-    return {"diagnostic_scores": list(dict.fromkeys(scores)), "near_copies_of_label": list(dict.fromkeys(copies))}
+    found: dict[str, list[str]] = {"diagnostic_scores": [], "near_copies_of_label": []}
+    for name in _inputs_behind(plan, model):
+        for kind, columns in plan.inputs[name].circular_columns().items():
+            found[kind] += [column for column in columns if column not in found[kind]]
+    return found
 
 
 def shifts_between_cohorts(plan: Plan) -> dict[str, list[str]]:
     """For the test cohort, and for each joined cohort after the first, the columns that have moved as a whole."""
-    cohort, study = plan.cohort, plan.study
-    pairs = {"the test cohort": (~cohort.external, cohort.external)}
-    if isinstance(study.cohort, dict):
-        origins = np.array([subject.partition("/")[0] for subject in cohort.subjects])
-        first, *others = study.cohort
-        pairs |= {f"cohort {name}": (origins == first, origins == name) for name in others}
-    shifts: dict[str, list[str]] = {}
-    for title, (known, new) in pairs.items():
-        if not (known.any() and new.any()):
-            continue
-        for spec in (spec for spec in plan.inputs.values() if isinstance(spec, TableInput)):
+    cohort = plan.cohort
+    shifts = {}
+    for title, (known, new) in _pairs_of_cohorts(plan).items():
+        columns = []
+        for spec in plan.row_inputs:
             values = spec.values(cohort.table)
-            described = describe_table(values.take(np.flatnonzero(known)), cohort.subjects[known])
-            if columns := shifted_columns(values.take(np.flatnonzero(new)), described):
-                shifts[title] = list(dict.fromkeys([*shifts.get(title, []), *columns]))
+            described = describe_table(values.take(known), cohort.subjects[known])
+            columns += shifted_columns(values.take(new), described)
+        if columns:
+            shifts[title] = list(dict.fromkeys(columns))
     return shifts
 
 
-def _tables_of(plan: Plan, spec: ModelSpec) -> list[TableInput]:
-    own = [given for name in spec.inputs if isinstance(given := plan.inputs.get(name), TableInput)]
-    return own + [table for member in spec.members for table in _tables_of(plan, plan.study.models[member])]
+def _pairs_of_cohorts(plan: Plan) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """For each cohort to check, the positions of the visits that it is held against, and of its own."""
+    cohort = plan.cohort
+    pairs = {"the test cohort": (~cohort.external, cohort.external)}
+    if isinstance(plan.study.cohort, dict):
+        origins = np.array([subject.partition("/")[0] for subject in cohort.subjects])
+        first, *others = plan.study.cohort
+        pairs |= {f"cohort {name}": (origins == first, origins == name) for name in others}
+    return {
+        title: (np.flatnonzero(is_known), np.flatnonzero(is_new))
+        for title, (is_known, is_new) in pairs.items()
+        if is_known.any() and is_new.any()
+    }
+
+
+def _inputs_behind(plan: Plan, model: ModelSpec) -> list[str]:
+    names = [split_reference(used)[0] for used in model.inputs]
+    for member in model.members:
+        names += _inputs_behind(plan, plan.study.models[member])
+    return names

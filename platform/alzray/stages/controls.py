@@ -1,35 +1,75 @@
-"""The controls that are models: each sees one thing that should not be enough to tell the classes apart."""
+"""The controls that are models: each sees one thing that should not be enough to predict from."""
 
 from __future__ import annotations
 
+from collections import Counter
+from dataclasses import dataclass
+
 from alzray.cohort.visits import Columns, Visits
+from alzray.inputs.contract import reference
 from alzray.stages.plan import Plan
 from alzray.study.spec import ModelSpec
 
 # A colon cannot be in a user's name for an input or a model, so these never collide.
 PREFIX = "control:"
 SITE_INPUT = ":site"
-GATING = ("demographics", "shuffled", "missingness")
-_PARTS = {"speech": "silence", "mri": "mask"}
+DEMOGRAPHICS, SHUFFLED, MISSINGNESS = "demographics", "shuffled", "missingness"
+GATING = (DEMOGRAPHICS, SHUFFLED, MISSINGNESS)
+_MEANINGS = {
+    DEMOGRAPHICS: "age, sex and site alone",
+    SHUFFLED: "labels swapped between subjects; the range holds 95% of the draws",
+    MISSINGNESS: "which inputs a visit has",
+}
 
 
-def add_controls(plan: Plan, visits: Visits) -> dict[str, ModelSpec]:
-    """Adds the controls' inputs to `visits`, and returns their models."""
-    table, covariates = plan.cohort.table, plan.study.covariates.columns()
-    used = dict.fromkeys(reference for spec in plan.study.models.values() for reference in spec.inputs)
-    has = {reference: visits.has(reference) for reference in used}
-    for reference in used:
-        if isinstance(values := visits.inputs[reference], Columns):
-            has |= {f"{reference}.{column}": filled for column, filled in values.filled().items() if not filled.all()}
-    visits.inputs[":missingness"] = Columns.of(has)
-    inputs = {"missingness": ":missingness"}
+@dataclass(frozen=True)
+class _FittedControl:
+    name: str
+    meaning: str
+    input: str
+
+
+def control_models(plan: Plan) -> dict[str, ModelSpec]:
+    family = plan.target.control_family
+    return {PREFIX + control.name: ModelSpec(family=family, inputs=(control.input,)) for control in _controls(plan)}
+
+
+def control_meanings(plan: Plan) -> dict[str, str]:
+    """What each control sees, in words."""
+    return _MEANINGS | {control.name: control.meaning for control in _controls(plan)}
+
+
+def with_control_inputs(plan: Plan, visits: Visits) -> Visits:
+    """`visits` with what the controls and harmonisation read besides the study's own inputs."""
+    table = plan.cohort.table
+    inputs = visits.inputs | {f":{MISSINGNESS}": _missingness(plan, visits)}
+    covariates = {}
+    for role, column in plan.study.covariates.columns().items():
+        covariates[role] = table.numbers(column) if role == "age" else table.categories(column)
     if covariates:
-        columns = {role: table.numbers(c) if role == "age" else table.categories(c) for role, c in covariates.items()}
-        visits.inputs[":demographics"] = Columns.of(columns)
-        inputs = {"demographics": ":demographics"} | inputs
-        if "site" in covariates:
-            visits.inputs[SITE_INPUT] = Columns.of({"site": columns["site"]})
-    for kind, part in _PARTS.items():
-        names = [name for name, spec in plan.inputs.items() if spec.kind == kind]
-        inputs |= {part if len(names) == 1 else f"{part}-{name}": f"{name}.{part}" for name in names}
-    return {PREFIX + name: ModelSpec(family="logistic", inputs=(reference,)) for name, reference in inputs.items()}
+        inputs[f":{DEMOGRAPHICS}"] = Columns.of(covariates)
+    if "site" in covariates:
+        inputs[SITE_INPUT] = Columns.of({"site": covariates["site"]})
+    return Visits(inputs)
+
+
+def _controls(plan: Plan) -> list[_FittedControl]:
+    general = [DEMOGRAPHICS, MISSINGNESS] if plan.study.covariates.columns() else [MISSINGNESS]
+    controls = [_FittedControl(name, _MEANINGS[name], f":{name}") for name in general]
+    brought = [(name, control) for name, spec in plan.inputs.items() for control in spec.controls()]
+    uses = Counter([*GATING, *(control.part for _, control in brought)])
+    for name, control in brought:
+        title = control.part if uses[control.part] == 1 else f"{control.part}-{name}"
+        controls.append(_FittedControl(title, control.meaning, reference(name, control.part)))
+    return controls
+
+
+def _missingness(plan: Plan, visits: Visits) -> Columns:
+    """For each input in use, and for each table column with a gap, whether a visit has it."""
+    used = dict.fromkeys(name for spec in plan.study.models.values() for name in spec.inputs)
+    has = {name: visits.has(name) for name in used}
+    for name in used:
+        values = visits.inputs[name]
+        if isinstance(values, Columns):
+            has |= {f"{name}.{column}": filled for column, filled in values.filled().items() if not filled.all()}
+    return Columns.of(has)

@@ -6,45 +6,67 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from alzray.cohort.cohort import Exclusion
-from alzray.inputs.prepare import Prepared
+from alzray.stages.evaluating import Scores, score_value
 from alzray.stages.fitting import Fitting
-from alzray.stages.outcomes import Outcomes
+from alzray.stages.inputs import StudyInputs
 from alzray.stages.plan import Plan
-from alzray.stages.scoring import Scores
+from alzray.stages.stacking import Outcomes
+from alzray.store.place import Place
 
 
 @dataclass(frozen=True)
 class Findings:
     plan: Plan
-    prepared: Prepared
-    excluded: list[Exclusion]
+    inputs: StudyInputs
     fitting: Fitting
     outcomes: Outcomes
     scores: Scores
     data_fingerprint: str
-    seconds: dict[str, float]  # by stage
+
+    @property
+    def metrics(self) -> dict[str, Any]:
+        return self.scores.metrics
 
     @property
     def headline_models(self) -> list[str]:
-        """The models that are registered, the highest held-out AUC first. A grid's single cells are left out."""
+        """The models that are registered, the highest held-out score first. A grid's single cells are left out."""
         names = [name for name, spec in self.plan.study.all_models.items() if not spec.cell]
-        return sorted(names, key=lambda name: -(self.scores.metrics["models"][name]["auc"]["value"] or 0))
+        return sorted(names, key=lambda name: -score_value(self.metrics, name, self.plan.target.score.key))
 
     @property
     def fitted_models(self) -> list[str]:
-        """The models fitted on inputs. Of a grid, the cell chosen for the registered model stands for all."""
-        last, models = self.plan.splits[-1].name, self.plan.study.models
-        names = (self.outcomes[name][last].chose or name for name, spec in models.items() if not spec.cell)
-        return [name for name in names if not models[name].combines]
+        """The models that are fitted on inputs. Of a grid, the cell chosen for the registered model stands for all."""
+        models = self.plan.study.models
+        names = []
+        for name, spec in models.items():
+            standing_in = self.outcomes[name][self.plan.registered_split].chose or name
+            if not spec.cell and not models[standing_in].combines:
+                names.append(standing_in)
+        return names
 
 
 @dataclass(frozen=True)
 class Result:
-    folder: Path
-    metrics: dict[str, Any] = field(default_factory=dict)  # as in metrics.json
-    models: dict[str, str] = field(default_factory=dict)  # the URI of each registered model
-    tasks: dict[str, Result] = field(default_factory=dict)  # in place of the two above, if the grid has tasks
+    """What `alzray.run` returns.
+
+    Attributes:
+        place: The study folder, which may be on S3.
+        metrics: As in metrics.json.
+        models: The URI of each registered model.
+        verdict: Sentences on `best`, with the study's cautions.
+        tasks: If the grid has tasks, each one's result, in place of the three above.
+    """
+
+    place: Place
+    metrics: dict[str, Any] = field(default_factory=dict)
+    models: dict[str, str] = field(default_factory=dict)
+    verdict: list[str] = field(default_factory=list)
+    tasks: dict[str, Result] = field(default_factory=dict)
+
+    @property
+    def folder(self) -> Path:
+        """The study folder or, if that is on S3, this machine's copy of the results."""
+        return self.place.path
 
     @property
     def report(self) -> Path:

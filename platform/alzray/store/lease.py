@@ -1,4 +1,4 @@
-"""A lock on S3, which has none: an object that its holder keeps rewriting."""
+"""One writer at a time in a folder. S3 has no locks, so there the holder keeps rewriting an object."""
 
 from __future__ import annotations
 
@@ -7,36 +7,52 @@ import threading
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from pathlib import Path
 
+import filelock
+
+from alzray.basics.errors import InputError
 from alzray.basics.progress import say
 from alzray.store import s3
+from alzray.store.place import Place
 
 _RENEW_EVERY_S = 3
 _ABANDONED_AFTER_S = 20
 
 
-class Taken(Exception):
-    """Another run holds the lease."""
+@contextmanager
+def only_writer(folder: Place) -> Iterator[None]:
+    """Holds `folder` for this run, or refuses if another run holds it."""
+    with ExitStack() as held:
+        try:
+            held.enter_context(filelock.FileLock(folder.path / ".lock", timeout=0))
+            if folder.is_remote:
+                held.enter_context(leased(folder / ".lease"))
+        except (filelock.Timeout, s3.Conflict):
+            raise InputError(f"another run is writing to {folder}. Wait for it, or choose another --out.") from None
+        yield
 
 
 @contextmanager
-def leased(path: Path) -> Iterator[None]:
-    lease, released, lost = _Lease(path, uuid.uuid4().bytes), threading.Event(), threading.Event()
+def leased(place: Place) -> Iterator[None]:
+    lease = _Lease(place.key, holder=uuid.uuid4().bytes)
+    released = threading.Event()
+    lost = threading.Event()
 
     def renew(tag: str) -> None:
-        while not lost.is_set() and not released.wait(_RENEW_EVERY_S):
+        while not released.wait(_RENEW_EVERY_S):
             try:
                 with suppress(OSError):  # an outage; the study's own writes will say so if it lasts
-                    tag = lease.write(IfMatch=tag)
-            except Taken:
-                say(f"Another run has taken over {path.parent}, so this one stops.")
+                    tag = lease.write(tag)
+            except s3.Conflict:
+                say(f"Another run has taken over {place.parent}, so this one stops.")
                 lost.set()
                 _thread.interrupt_main()
+                return
 
-    renewer = threading.Thread(target=renew, args=(lease.acquire(),), daemon=True)
+    first_tag = lease.acquire()
+    renewer = threading.Thread(target=renew, args=(first_tag,), daemon=True)
     renewer.start()
     try:
         yield
@@ -44,41 +60,34 @@ def leased(path: Path) -> Iterator[None]:
         released.set()
         renewer.join()
         if not lost.is_set():
-            s3.delete(path)
+            place.remove()
 
 
 @dataclass(frozen=True)
 class _Lease:
-    path: Path
+    key: str
     holder: bytes
 
     def acquire(self) -> str:
-        """Whether a holder is alive shows in its renewals, so no two clocks need agree."""
-        with suppress(Taken):
-            return self.write(IfNoneMatch="*")
-        seen = self._read()
+        """Returns the object's tag. Whether a holder is alive shows in its renewals, so no two clocks need agree."""
+        with suppress(s3.Conflict):
+            return self.write(None)
+        seen_tag = self._tag()
         for _ in range(_ABANDONED_AFTER_S):
             time.sleep(1)
-            if self._read() != seen:
-                return self.write(IfNoneMatch="*")
-        return self.write(IfMatch=seen[0]) if seen[0] else self.write(IfNoneMatch="*")
+            if self._tag() != seen_tag:
+                return self.write(None)  # this succeeds only if the holder has just let go
+        return self.write(seen_tag)
 
-    def write(self, **condition: str) -> str:
+    def write(self, expected_tag: str | None) -> str:
         """Returns the object's new tag."""
-        with s3.connected(self.path) as (client, bucket, key):
-            try:
-                body = self.holder + uuid.uuid4().bytes
-                return str(client.put_object(Bucket=bucket, Key=key, Body=body, **condition)["ETag"])
-            except client.exceptions.ClientError as error:
-                if error.response["ResponseMetadata"]["HTTPStatusCode"] not in (409, 412):
-                    raise
-        tag, body = self._read()
-        if not body.startswith(self.holder):  # if it does, an earlier write arrived and only its answer was lost
-            raise Taken
+        with suppress(s3.Conflict):
+            return s3.write_if_unchanged(self.key, self.holder + uuid.uuid4().bytes, expected_tag)
+        # If the object is ours after all, an earlier write arrived and only its answer was lost.
+        content, tag = s3.read_with_tag(self.key)
+        if tag is None or not content.startswith(self.holder):
+            raise s3.Conflict
         return tag
 
-    def _read(self) -> tuple[str, bytes]:
-        with s3.connected(self.path) as (client, bucket, key), suppress(client.exceptions.NoSuchKey):
-            found = client.get_object(Bucket=bucket, Key=key)
-            return found["ETag"], found["Body"].read()
-        return "", b""
+    def _tag(self) -> str | None:
+        return s3.read_with_tag(self.key)[1]

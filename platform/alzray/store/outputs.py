@@ -11,108 +11,153 @@ import filelock
 
 from alzray.basics.digests import content_digest, digest
 from alzray.basics.errors import InputError, some
-from alzray.basics.files import read_json, remove, write_json
 from alzray.basics.home import home, private_folder
-from alzray.store.addresses import refreshed, writable
+from alzray.store.place import Place
 
-_RECORD, _FORMAT = ".alzray-files.json", 1
+_LISTING = ".alzray-files.json"
+_FORMAT = 1
 _BEING_WRITTEN = ""  # in place of a fingerprint, so that a run which was killed can still resume
 _EDITABLE = ("qc.csv",)  # users write their verdicts in it, and those are carried over
 
 
-def lasting_folder(path: str | Path) -> Path:
+def lasting_folder(given: str | Path | Place) -> Place:
     """Makes an output folder, unless it would vanish with the job."""
-    path = writable(path)
-    if "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ and "runtime_resources" in path.parts:
+    folder = Place.to_write(given)
+    if "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ and "runtime_resources" in folder.path.parts:
         raise InputError(
-            f"{path} is inside the job's temporary copy of your working folder, which Ray deletes. "
+            f"{folder} is inside the job's temporary copy of your working folder, which Ray deletes. "
             "Give an absolute path on storage that lasts."
         )
     try:
-        path.mkdir(parents=True, exist_ok=True)
+        folder.path.mkdir(parents=True, exist_ok=True)
     except (FileExistsError, NotADirectoryError, PermissionError) as error:
-        raise InputError(f"{path} cannot be used as a folder: {error.strerror}.") from None
-    return path
+        raise InputError(f"{folder} cannot be used as a folder: {error.strerror}.") from None
+    return folder
 
 
 class Outputs:
-    """A context manager for one command's results in `folder`. Each is claimed before it is written."""
+    """A context manager for one command's results in `folder`.
+
+    The command claims each file by name, and writes it as a local file. What it wrote is stored when it leaves.
+    """
 
     def __init__(
         self,
-        folder: Path,
+        folder: Place,
         command: str,
-        inputs: Iterable[Path] = (),
+        inputs: Iterable[Place] = (),
         is_from_format_1: Callable[[Path], bool] = lambda file: False,
     ) -> None:
-        """Format 1 kept no record of its files, so `is_from_format_1` has to know them."""
-        self.folder, self._command, self._is_from_format_1 = folder, command, is_from_format_1
-        self._inputs = {_identity(file) for file in inputs if os.path.exists(file)}
-        self._written, self._claimed = self._read(), set[str]()
+        """Format 1 kept no list of its files, so `is_from_format_1` has to know them."""
+        self.folder = folder
+        self._command = command
+        self._is_from_format_1 = is_from_format_1
+        self._inputs = {_identity(given.path) for given in inputs if os.path.exists(given.path)}
+        self._listed = self._read_listing()
+        self._claimed: dict[str, int | None] = {}  # each with the time of its local file when it was last in store
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        files = {name: refreshed(self.folder / name) for name in self._claimed}
-        self._update({name: content_digest(file) if file.is_file() else None for name, file in files.items()})
+        sent = self.send()
+        fingerprints = {}
+        for name in self._claimed:
+            file = self.path(name) if name in sent else self.existing(name)  # a worker may have stored it
+            fingerprints[name] = content_digest(file) if file else None
+        self._update_listing(fingerprints)
 
-    def require_replaceable(self, files: Iterable[Path]) -> None:
-        if obstacles := [f"{file} {reason}" for file in files if (reason := self._obstacle(file))]:
+    def claim(self, names: Iterable[str]) -> None:
+        """Refuses if any of these files may not be written. Each call rewrites the list, so claim many at once."""
+        new = [name for name in names if name not in self._claimed]
+        self.require_replaceable(new)
+        self._claimed |= {name: self._changed_at(name) for name in new}
+        self._update_listing(dict.fromkeys(new, _BEING_WRITTEN))
+
+    def path(self, name: str) -> Path:
+        """Claims a file, and returns where to write it."""
+        self.claim([name])
+        return (self.folder / name).path
+
+    def existing(self, name: str) -> Path | None:
+        """Where to read a file of the folder, if it has one of that name."""
+        if self._is_unsent(name):
+            return (self.folder / name).path
+        file = (self.folder / name).fetch()
+        if name in self._claimed:
+            self._claimed[name] = self._changed_at(name)
+        return file if file.is_file() else None
+
+    def send(self) -> set[str]:
+        """Stores the files that have been written so far, and returns their names."""
+        unsent = set(filter(self._is_unsent, self._claimed))
+        for name in unsent:
+            (self.folder / name).send()
+            self._claimed[name] = self._changed_at(name)
+        return unsent
+
+    def require_replaceable(self, names: Iterable[str]) -> None:
+        obstacles = []
+        for name in names:
+            reason = self._obstacle(name)
+            if reason:
+                obstacles.append(f"{self.folder / name} {reason}")
+        if obstacles:
             raise InputError(f"nothing was replaced, since {some(obstacles, 3)}. Move it, or choose another --out.")
 
-    def claim(self, files: Iterable[Path]) -> None:
-        new = {self._name(file): file for file in files if self._name(file) not in self._claimed}
-        self.require_replaceable(new.values())
-        self._claimed.update(new)
-        self._update(dict.fromkeys(new, _BEING_WRITTEN))
+    def remove(self, names: Iterable[str]) -> None:
+        """Removes those of these files that could have been replaced."""
+        ours = [name for name in names if self.existing(name) and not self._obstacle(name)]
+        for name in ours:
+            (self.folder / name).remove()
+        self._update_listing({name: None for name in ours if name not in self._claimed})
 
-    def claimed(self, name: str) -> Path:
-        self.claim([self.folder / name])
-        return self.folder / name
-
-    def remove(self, files: Iterable[Path]) -> None:
-        """Removes those of `files` that could have been replaced."""
-        ours = [file for file in files if refreshed(file).is_file() and not self._obstacle(file)]
-        for file in ours:
-            remove(file)
-        self._update(dict.fromkeys(self._name(file) for file in ours if self._name(file) not in self._claimed))
-
-    def is_input(self, file: Path) -> bool:
+    def is_input(self, name: str) -> bool:
+        file = (self.folder / name).path
         return file.exists() and _identity(file) in self._inputs
 
-    def _obstacle(self, file: Path) -> str:
-        if not refreshed(file).exists():
-            return ""
-        if file.is_dir():
+    def _obstacle(self, name: str) -> str:
+        """Why a file may not be replaced, or "" if it may."""
+        file = self.existing(name)
+        if (self.folder / name).path.is_dir():
             return "is a folder"
-        if self.is_input(file):
+        if file is None:
+            return ""
+        if self.is_input(name):
             return "is one of this command's inputs"
-        if self._name(file) not in self._written:
+        if name not in self._listed:
             return "" if self._is_from_format_1(file) else "was not written by alzray"
-        command, fingerprint = self._written[self._name(file)]
+        command, fingerprint = self._listed[name]
         if command != self._command:
             return f"is a result of alzray {command}"
         if fingerprint == _BEING_WRITTEN or file.name in _EDITABLE or fingerprint == content_digest(file):
             return ""
         return "has been changed since alzray wrote it"
 
-    def _name(self, file: Path) -> str:
-        return file.relative_to(self.folder).as_posix()
+    def _is_unsent(self, name: str) -> bool:
+        return name in self._claimed and self._changed_at(name) not in (None, self._claimed[name])
 
-    def _read(self) -> dict[str, list[str]]:
+    def _changed_at(self, name: str) -> int | None:
+        file = (self.folder / name).path
+        return file.stat().st_mtime_ns if file.is_file() else None
+
+    def _read_listing(self) -> dict[str, list[str]]:
         """For each file, the command that wrote it and its fingerprint."""
-        record = refreshed(self.folder / _RECORD)
-        return dict(read_json(record)["files"]) if record.is_file() else {}
+        return dict((self.folder / _LISTING).read_json(default={"files": {}})["files"])
 
-    def _update(self, changes: Mapping[str, str | None]) -> None:
-        if not changes:
+    def _update_listing(self, fingerprints: Mapping[str, str | None]) -> None:
+        """None takes a file off the list."""
+        if not fingerprints:
             return
         # Commands that run side by side, such as the jobs of an array, may share a folder.
-        with filelock.FileLock(private_folder(home() / "locks") / digest(str(self.folder.resolve()))):
-            self._written = {name: found for name, found in self._read().items() if name not in changes}
-            self._written |= {name: [self._command, found] for name, found in changes.items() if found is not None}
-            write_json(self.folder / _RECORD, {"format": _FORMAT, "files": self._written})
+        with filelock.FileLock(private_folder(home() / "locks") / digest(str(self.folder.path.resolve()))):
+            self._listed = self._read_listing()
+            for name, fingerprint in fingerprints.items():
+                if fingerprint is None:
+                    self._listed.pop(name, None)
+                else:
+                    self._listed[name] = [self._command, fingerprint]
+            (self.folder / _LISTING).write_json({"format": _FORMAT, "files": self._listed})
 
 
 def starts_with(file: Path, text: str) -> bool:

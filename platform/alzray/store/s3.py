@@ -1,16 +1,10 @@
-"""S3, through copies on each node's own disk.
-
-`s3://bucket/key` is worked on as `<ALZRAY_HOME>/.s3-copies/bucket/key`. The path alone says which object it copies,
-so it means the same on every node, and readers and writers need know nothing of S3.
-"""
+"""S3, through fsspec. A key here starts with its bucket, as in `lab/runs/first`."""
 
 from __future__ import annotations
 
 import errno
 import functools
-import glob
 import os
-import shutil
 import tempfile
 import zlib
 from collections.abc import Iterator
@@ -19,100 +13,151 @@ from pathlib import Path
 from typing import Any
 
 from alzray.basics.errors import require_extra
-from alzray.basics.home import private_folder
+from alzray.basics.files import remove
 
-COPIES = ".s3-copies"
-_REFUSALS = ("NoSuchBucket", "AccessDenied", "InvalidAccessKeyId", "SignatureDoesNotMatch", "403")
-
-
-def is_copy(path: Path) -> bool:
-    return COPIES in path.parts[:-1]
+_REMEDY = "Check the bucket's name, your AWS credentials and AWS_ENDPOINT_URL"
+_CONFLICT_STATUSES = (409, 412)
 
 
-def address(path: Path) -> str:
-    return "s3://" + "/".join(path.parts[path.parts.index(COPIES) + 1 :])
+class Conflict(Exception):
+    """A conditional write found the object in another state."""
 
 
-def exists(path: Path) -> bool:
-    return bool(_objects(path))
+def exists(key: str) -> bool:
+    return _details(key) is not None
 
 
-def upload(file: Path, path: Path) -> None:
-    with connected(path) as (client, bucket, key):
-        client.upload_file(str(file), bucket, key)
+def upload(file: Path, key: str) -> None:
+    with _connected(key) as files:
+        files.put_file(str(file), key)
 
 
-def download(path: Path, file: Path, stamp_ns: int | None = None) -> None:
-    """`file` appears whole, and no draft shows beside it, where it could pass for a part of its folder."""
-    copies = private_folder(Path(*path.parts[: path.parts.index(COPIES) + 1]))
-    file.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".", dir=copies) as scratch, connected(path) as (client, bucket, key):
-        client.download_file(bucket, key, draft := f"{scratch}/draft")
-        if stamp_ns:
-            os.utime(draft, ns=(stamp_ns, stamp_ns))
-        os.replace(draft, file)
+def download(key: str, file: Path) -> None:
+    with _connected(key) as files:
+        files.get_file(key, str(file))
 
 
-def matching(pattern: Path) -> list[Path]:
-    """As `glob` would find them, if the bucket were a folder."""
-    fixed = next(folder for folder in pattern.parents if not glob.has_magic(str(folder)))
-    reached = {Path(*file.parts[: len(pattern.parts)]) for file in _objects(fixed)}
-    return sorted(path for path in reached if path.match(str(pattern)))
+def delete(key: str) -> None:
+    with _connected(key) as files:
+        files.rm_file(key)
 
 
-def delete(path: Path) -> None:
-    with connected(path) as (client, bucket, key):
-        client.delete_object(Bucket=bucket, Key=key)
+def matching(pattern: str) -> list[str]:
+    """The keys of the files and folders that a glob pattern finds."""
+    with _connected(pattern) as files:
+        return sorted(files.glob(pattern))
 
 
-def refresh(path: Path) -> None:
-    """Makes the copy of a file or folder equal to what S3 has now. An unchanged file is not fetched again."""
-    objects = _objects(path)
-    for stale in {file for file in (path, *path.rglob("*")) if file.is_file()} - set(objects):
-        stale.unlink(missing_ok=True)
-    if not objects and path.is_dir():
-        shutil.rmtree(path, ignore_errors=True)
-    for file, found in objects.items():
-        # S3's times are whole seconds, so the copy's nanoseconds carry the tag that changes with the content.
-        stamp = int(found["LastModified"].timestamp()) * 10**9 + zlib.crc32(found["ETag"].encode()) % 10**9
-        if not file.is_file() or file.stat().st_mtime_ns != stamp:
-            download(file, file, stamp)
+def mirror(key: str, copy: Path, scratch: Path) -> None:
+    """Makes `copy` equal to the file or folder at `key`, or removes it if there is none.
+
+    An unchanged file is not downloaded again. Drafts lie in `scratch`, where they cannot pass for a part of a folder.
+    """
+    objects = _objects(key, copy)
+    if not objects:
+        remove(copy)
+    for file in [copy, *copy.rglob("*")]:
+        if file.is_file() and file not in objects:
+            remove(file)
+    for file, details in objects.items():
+        stamp = _stamp_ns(details)
+        if file.is_file() and file.stat().st_mtime_ns == stamp:
+            continue
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".", dir=scratch) as folder:
+            draft = Path(folder) / "draft"
+            download(details["name"], draft)
+            os.utime(draft, ns=(stamp, stamp))
+            os.replace(draft, file)
+
+
+def read_with_tag(key: str) -> tuple[bytes, str | None]:
+    """A small object's content and its tag, which changes with each write. The tag is None if there is no object."""
+    with _connected(key) as files:
+        details = _details(key)
+        try:
+            return (files.cat_file(key), details["ETag"]) if details else (b"", None)
+        except FileNotFoundError:  # it was deleted between the two requests
+            return b"", None
+
+
+def write_if_unchanged(key: str, content: bytes, tag: str | None) -> str:
+    """Writes an object only if it still has `tag` or, for None, does not exist. Returns its new tag."""
+    condition = {"IfNoneMatch": "*"} if tag is None else {"IfMatch": tag}
+    with _connected(key) as files:
+        try:
+            return str(files.pipe_file(key, content, **condition)["ETag"])
+        except OSError as error:
+            if _response(error).get("ResponseMetadata", {}).get("HTTPStatusCode") in _CONFLICT_STATUSES:
+                raise Conflict from None
+            raise
+
+
+def _details(key: str) -> dict[str, Any] | None:
+    with _connected(key) as files:
+        try:
+            return dict(files.info(key))
+        except FileNotFoundError as error:
+            if _is_about_the_bucket(error):
+                raise
+            return None
+
+
+def _objects(key: str, copy: Path) -> dict[Path, dict[str, Any]]:
+    """The object at `key`, or else those below it, each under the path of its copy."""
+    details = _details(key)
+    if details is None:
+        return {}
+    if details["type"] == "file":
+        return {copy: details}
+    with _connected(key) as files:
+        listing = files.find(key, detail=True)
+    objects = {}
+    for name, found in listing.items():
+        parts = name.removeprefix(f"{key}/").split("/")
+        # A key is any text. One such as `../x` must not place a file outside the copy.
+        if found["type"] == "file" and not {"", ".", ".."} & set(parts):
+            objects[copy.joinpath(*parts)] = found
+    return objects
+
+
+def _stamp_ns(details: dict[str, Any]) -> int:
+    """S3's times are whole seconds, so a copy's nanoseconds carry the tag that changes with the content."""
+    seconds = int(details["LastModified"].timestamp())
+    return seconds * 10**9 + zlib.crc32(details["ETag"].encode()) % 10**9
 
 
 @contextmanager
-def connected(path: Path) -> Iterator[tuple[Any, str, str]]:
-    """The client, bucket and key of a copy. Failures are `OSError`s, so none is blamed on a file or a trial."""
-    client, at = _client(), path.parts.index(COPIES)
-    from boto3.exceptions import Boto3Error
-    from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError, ParamValidationError
+def _connected(key: str) -> Iterator[Any]:
+    """Yields the file system. Every failure becomes an `OSError`, so that none is blamed on a scan or a trial."""
+    files = _file_system()
+    from botocore.exceptions import BotoCoreError, NoCredentialsError, ParamValidationError
 
+    address = f"s3://{key}"
     try:
-        yield client, path.parts[at + 1], "/".join(path.parts[at + 2 :])
-    except (Boto3Error, BotoCoreError, ClientError) as error:
-        if isinstance(error, NoCredentialsError | ParamValidationError) or any(
-            f"({c})" in str(error) for c in _REFUSALS
-        ):
-            remedy = "Check the bucket's name, your AWS credentials and AWS_ENDPOINT_URL"
-            raise PermissionError(errno.EACCES, f"{error}. {remedy}", address(path)) from None
-        raise OSError(errno.ENOENT if "(404)" in str(error) else errno.EIO, str(error), address(path)) from None
+        yield files
+    except (OSError, BotoCoreError) as error:
+        if getattr(error, "filename", None):  # it is about a local file, or has been explained already
+            raise
+        is_refusal = isinstance(error, PermissionError | NoCredentialsError | ParamValidationError)
+        if is_refusal or _is_about_the_bucket(error):
+            raise PermissionError(errno.EACCES, f"{error}. {_REMEDY}", address) from None
+        code = errno.ENOENT if isinstance(error, FileNotFoundError) else getattr(error, "errno", None)
+        raise OSError(code or errno.EIO, str(error), address) from None
 
 
-def _objects(path: Path) -> dict[Path, dict[str, Any]]:
-    """The object at `path`, or else those below it."""
-    with connected(path) as (client, bucket, key):
-        first = client.list_objects_v2(Bucket=bucket, Prefix=key, MaxKeys=1).get("Contents", [])
-        if not first or first[0]["Key"] == key:
-            return {path: first[0]} if first else {}
-        prefix = key and f"{key}/"
-        pages = client.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=prefix)
-        below = {found["Key"].removeprefix(prefix): found for page in pages for found in page.get("Contents", [])}
-    # A key is any text. One such as `../x` must not place a file outside the copy.
-    return {path / name: found for name, found in below.items() if not {"", ".", ".."} & set(name.split("/"))}
+def _is_about_the_bucket(error: Exception) -> bool:
+    return bool(_response(error).get("Error", {}).get("Code") == "NoSuchBucket")
+
+
+def _response(error: Exception) -> dict[str, Any]:
+    """The server's own answer, which s3fs keeps as the cause of its errors."""
+    return getattr(error.__cause__, "response", None) or {}
 
 
 @functools.cache
-def _client() -> Any:
-    boto3 = require_extra("boto3", "s3", "An s3:// address")
-    from botocore.config import Config
-
-    return boto3.session.Session().client("s3", config=Config(retries={"mode": "standard", "max_attempts": 8}))
+def _file_system() -> Any:
+    s3fs = require_extra("s3fs", "s3", "An s3:// address")
+    retries = {"mode": "standard", "max_attempts": 8}
+    # Other nodes write all the time, so no listing may be remembered.
+    return s3fs.S3FileSystem(use_listings_cache=False, config_kwargs={"retries": retries})

@@ -1,1 +1,1 @@
-"""The study file: what it may say, and how it is read."""
+"""The study file and the study folder."""

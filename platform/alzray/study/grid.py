@@ -10,95 +10,130 @@ from __future__ import annotations
 import itertools
 import math
 import re
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from alzray.basics.digests import digest
 from alzray.basics.errors import InputError
 from alzray.basics.settings import listed
+from alzray.models.catalogue import BEST
 from alzray.study.overrides import overridden
 
 MAX_CELLS = 2000
+_SECTIONS = ("inputs", "models")
+
 Raw = dict[str, Any]
 Axes = dict[str, dict[str, Raw]]  # axis, then label, then dotted keys
 Cell = tuple[str, ...]  # one label per axis
 
 
-def split_into_tasks(study: Raw) -> dict[str, tuple[Raw, Axes]]:
-    """Each task's study and the axes left to expand in it. A study without tasks has one, named ""."""
+@dataclass(frozen=True)
+class RawTask:
+    name: str | None  # None for a study whose grid makes no tasks
+    study: Raw
+    axes: Axes  # those that are left to expand inside it
+
+
+class _Node(NamedTuple):
+    """One input or one model."""
+
+    section: str  # "inputs" or "models"
+    name: str
+
+
+def split_into_tasks(study: Raw) -> list[RawTask]:
     axes = _axes(study.get("grid") or {})
     base = {key: value for key, value in study.items() if key != "grid"}
-    inner = {
-        name: axis
-        for name, axis in axes.items()
-        if all(key.startswith(("inputs.", "models.")) for settings in axis.values() for key in settings)
-    }
+    inner = {name: axis for name, axis in axes.items() if _stays_in_one_study(axis)}
     outer = {name: axis for name, axis in axes.items() if name not in inner}
-    tasks = {"-".join(cell): variant for cell, variant in variants(base, outer).items()}
-    return {
-        label: (task | {"name": f"{task['name']}-{label}"} if label and "name" in task else task, inner)
-        for label, task in tasks.items()
-    }
+    if not outer:
+        return [RawTask(None, base, inner)]
+    tasks = {}
+    for cell, variant in variants(base, outer).items():
+        name = "-".join(cell)
+        if "name" in variant:
+            variant["name"] = f"{variant['name']}-{name}"
+        tasks[name] = RawTask(name, variant, inner)
+    return list(tasks.values())
 
 
 def variants(study: Raw, axes: Axes) -> dict[Cell, Raw]:
-    return {
-        cell: overridden(
-            study, {k: v for axis, label in zip(axes.values(), cell, strict=True) for k, v in axis[label].items()}
-        )
-        for cell in itertools.product(*axes.values())
-    }
+    """The study under each combination of the axes' labels."""
+    studies = {}
+    for cell in itertools.product(*axes.values()):
+        overrides: Raw = {}
+        for axis, label in zip(axes.values(), cell, strict=True):
+            overrides |= axis[label]
+        studies[cell] = overridden(study, overrides)
+    return studies
 
 
 def merged(cells: dict[Cell, Raw], axes: Axes) -> Raw:
     """One study with every cell's inputs and models. What is the same in several cells stands once."""
     first = next(iter(cells.values()))
-    if any(set(study[part]) != set(first[part]) for study in cells.values() for part in ("inputs", "models")):
+    if any(set(study[section]) != set(first[section]) for study in cells.values() for section in _SECTIONS):
         raise InputError("grid: every cell must have the same input and model names.")
-    places = {(part, name): _places(cells, axes, part, name) for part in ("inputs", "models") for name in first[part]}
+    nodes = [_Node(section, name) for section in _SECTIONS for name in first[section]]
+    deciding_axes = {node: _axes_that_change(node, cells, axes) for node in nodes}
 
-    def renamed(part: str, reference: str, cell: Cell) -> str:
-        name, dot, rest = reference.partition(".")
-        place = places[part, name][cell]
-        return f"{name}@{','.join(place.values())}{dot}{rest}" if place else reference
+    def labels_of(node: _Node, cell: Cell) -> dict[str, str]:
+        return {axis: label for axis, label in zip(axes, cell, strict=True) if axis in deciding_axes[node]}
 
-    inputs: Raw = {}
-    models: Raw = {}
+    def renamed(section: str, reference: str, cell: Cell) -> str:
+        name, dot, part = reference.partition(".")
+        labels = labels_of(_Node(section, name), cell)
+        return f"{name}@{','.join(labels.values())}{dot}{part}" if labels else reference
+
+    sections: dict[str, Raw] = {section: {} for section in _SECTIONS}
     for cell, study in cells.items():
-        for name, spec in study["inputs"].items():
-            source = {"source": renamed("inputs", spec["source"], cell)} if "source" in spec else {}
-            inputs[renamed("inputs", name, cell)] = spec | source
-        for name, spec in study["models"].items():
-            part, key = _dependencies(spec)
-            references = [renamed(part, reference, cell) for reference in listed(spec[key])]
-            models[renamed("models", name, cell)] = spec | {key: references, "cell": places["models", name][cell]}
+        for node in nodes:
+            spec = dict(study[node.section][node.name])
+            section, key = _references(spec)
+            if isinstance(spec.get(key), str):
+                spec[key] = renamed(section, spec[key], cell)
+            elif key in spec:
+                spec[key] = [renamed(section, reference, cell) for reference in spec[key]]
+            if node.section == "models":
+                spec["cell"] = labels_of(node, cell)
+            sections[node.section][renamed(node.section, node.name, cell)] = spec
+    models = sections["models"]
     for name in first["models"]:
         if name not in models:
-            models[name] = {"family": "best", "members": [other for other in models if other.startswith(f"{name}@")]}
-    return first | {"inputs": inputs, "models": models}
+            models[name] = {"family": BEST, "members": [other for other in models if other.startswith(f"{name}@")]}
+    return first | sections
 
 
-def _dependencies(spec: Raw) -> tuple[str, str]:
-    return ("models", "members") if "members" in spec else ("inputs", "inputs" if "inputs" in spec else "source")
+def _stays_in_one_study(axis: dict[str, Raw]) -> bool:
+    return all(key.startswith(("inputs.", "models.")) for overrides in axis.values() for key in overrides)
 
 
-def _places(cells: dict[Cell, Raw], axes: Axes, part: str, name: str) -> dict[Cell, dict[str, str]]:
-    """For each cell, its labels on those axes that make a difference to `name`."""
+def _references(spec: Raw) -> tuple[str, str]:
+    """The section that an input or a model refers to, and the key under which it does."""
+    if "members" in spec:
+        return "models", "members"
+    if "inputs" in spec:
+        return "inputs", "inputs"
+    return "inputs", "source"
 
-    def identity(study: Raw, part: str, name: str) -> str:
-        spec = study[part][name]
-        other, key = _dependencies(spec)
-        return digest(
-            repr(spec), [identity(study, other, used.partition(".")[0]) for used in listed(spec.get(key, []))]
-        )
 
-    identities = {cell: identity(study, part, name) for cell, study in cells.items()}
-    matters = [
-        any(found != identities[(*cell[:at], next(iter(axis)), *cell[at + 1 :])] for cell, found in identities.items())
-        for at, axis in enumerate(axes.values())
-    ]
-    return {
-        cell: {axis: label for axis, label, counts in zip(axes, cell, matters, strict=True) if counts} for cell in cells
-    }
+def _fingerprint(node: _Node, study: Raw) -> str:
+    """Changes with its own settings, and with those of all that it is made from."""
+    spec = study[node.section][node.name]
+    section, key = _references(spec)
+    made_from = [_Node(section, reference.partition(".")[0]) for reference in listed(spec.get(key, []))]
+    return digest(repr(spec), [_fingerprint(other, study) for other in made_from])
+
+
+def _axes_that_change(node: _Node, cells: dict[Cell, Raw], axes: Axes) -> set[str]:
+    fingerprints = {cell: _fingerprint(node, study) for cell, study in cells.items()}
+    changing = set()
+    for position, (name, axis) in enumerate(axes.items()):
+        first_label = next(iter(axis))
+        for cell, fingerprint in fingerprints.items():
+            at_first_label = (*cell[:position], first_label, *cell[position + 1 :])
+            if fingerprint != fingerprints[at_first_label]:
+                changing.add(name)
+    return changing
 
 
 def _axes(grid: Any) -> Axes:
@@ -114,9 +149,14 @@ def _axes(grid: Any) -> Axes:
             choices = [(value, {key: value}) for value in given]
         else:
             raise InputError(f"grid.{key}: should be a list of values, or labels with the dotted keys that each sets.")
-        axes[key] = {re.sub(r"[^\w-]+", "_", str(label)).strip("_") or "none": settings for label, settings in choices}
+        axes[key] = {_plain_label(label): settings for label, settings in choices}
         if len(axes[key]) < len(choices):
             raise InputError(f"grid.{key}: two of its values have the same label. Give each a label of its own.")
-    if (count := math.prod(map(len, axes.values()))) > MAX_CELLS:
+    count = math.prod(map(len, axes.values()))
+    if count > MAX_CELLS:
         raise InputError(f"grid: {count:,} cells; the limit is {MAX_CELLS:,}.")
     return axes
+
+
+def _plain_label(label: object) -> str:
+    return re.sub(r"[^\w-]+", "_", str(label)).strip("_") or "none"

@@ -5,89 +5,129 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from alzray.basics.errors import InputError, Problems, did_you_mean
 from alzray.basics.text import read_yaml
-from alzray.inputs.base import Input
-from alzray.inputs.kinds import forms, parse_input, source_problems
+from alzray.inputs.catalogue import forms, parse_input, source_problems
+from alzray.inputs.contract import Input
+from alzray.models.catalogue import BEST
 from alzray.models.own_code import located
-from alzray.store.addresses import local, refreshed
+from alzray.store.place import Place
 from alzray.study.grid import merged, split_into_tasks, variants
 from alzray.study.overrides import overridden
-from alzray.study.spec import BEST, Study
+from alzray.study.spec import Study
+from alzray.targets.catalogue import parse_target, summarised_target
 
 StudySource = str | Path | Mapping[str, Any]
+
 _PATH_KEYS = re.compile(
-    r"cohort(\..+)?|evaluation\.(test\.cohort|fold_table)|inputs\.[^.]+\.(weights|verdicts)|models\.[^.]+\.(space|params\.weights)"
+    r"cohort(\..+)?"
+    r"|evaluation\.(test\.cohort|fold_table)"
+    r"|inputs\.[^.]+\.(weights|verdicts)"
+    r"|models\.[^.]+\.(space|params\.weights)"
 )
+_FAMILY_KEY = re.compile(r"models\.[^.]+\.family")
+_HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+")
+# These stand in for a part that failed to parse, so that the problems of the rest are found too.
+_ANY_INPUT = Input(kind="invalid")
+_ANY_TARGET = summarised_target({"classes": ["first", "second"]})
 
 
-def load_studies(source: StudySource, overrides: Mapping[str, Any] | None = None) -> dict[str, Study]:
-    """The study under the key "", or one study per task if its grid has tasks. A mapping stands for the file."""
-    given, folder = (
-        (source, Path.cwd()) if isinstance(source, Mapping) else (read_yaml(local(source)), local(source).parent)
-    )
+@dataclass(frozen=True)
+class Task:
+    name: str | None  # None for a study whose grid makes no tasks
+    study: Study
+
+
+def load_tasks(source: StudySource, overrides: Mapping[str, Any] | None = None) -> list[Task]:
+    """The study, or one for each task of its grid. A mapping stands for the file."""
+    if isinstance(source, Mapping):
+        given, folder = source, Place(Path.cwd())
+    else:
+        file = Place.of(source)
+        given, folder = read_yaml(file.fetch()), file.parent
     if not isinstance(given, Mapping):
         raise InputError(f"{source}: a study file has keys such as name, cohort, label, inputs and models.")
-    studies = {}
-    for task, (study, axes) in split_into_tasks(overridden(dict(given), overrides or {})).items():
-        cells = {cell: _with_paths(variant, folder) for cell, variant in variants(study, axes).items()}
-        parsed = [_parse(variant) for variant in cells.values()]
-        studies[task] = _parse(merged(cells, axes)) if axes else parsed[0]
-    return studies
+    tasks = []
+    for task in split_into_tasks(overridden(dict(given), overrides or {})):
+        cells = {cell: _with_paths(study, folder) for cell, study in variants(task.study, task.axes).items()}
+        parsed = [_parse(study) for study in cells.values()]  # each cell must be a sound study by itself
+        tasks.append(Task(task.name, _parse(merged(cells, task.axes)) if task.axes else parsed[0]))
+    return tasks
 
 
 def _parse(given: dict[str, Any]) -> Study:
     problems = Problems()
+    parts = dict(given)
+    if "label" in given:
+        parts["label"] = _ANY_TARGET
+        with problems.collecting():
+            parts["label"] = parse_target(given["label"])
     if isinstance(given.get("inputs"), dict):
-        inputs = dict.fromkeys(given["inputs"], Input(kind="invalid"))
+        parts["inputs"] = dict.fromkeys(given["inputs"], _ANY_INPUT)
         for name, spec in given["inputs"].items():
             with problems.collecting():
-                inputs[name] = parse_input(spec, f"inputs.{name}")
-        given = given | {"inputs": inputs}
+                parts["inputs"][name] = parse_input(spec, f"inputs.{name}")
     with problems.collecting():
-        study = Study.parse(given)
+        study = Study.parse(parts)
     problems.raise_any()
-    problems.extend(source_problems(study.inputs) + _reference_problems(study))
-    problems.raise_any()
-    try:
-        study.all_models  # noqa: B018
-    except ValueError as error:
-        raise InputError(f"models.{error}") from None
+    Problems(source_problems(study.inputs) + _model_problems(study)).raise_any()
+    study.all_models  # noqa: B018  (it refuses a stack that contains itself)
     return study
 
 
-def _reference_problems(study: Study) -> list[str]:
-    problems = [f"models.{BEST}: this name is kept for the model chosen in each fold."] if BEST in study.models else []
-    available = forms(study.inputs)
+def _model_problems(study: Study) -> list[str]:
+    problems = []
+    if BEST in study.models:
+        problems.append(f"models.{BEST}: this name is kept for the model chosen in each fold.")
+    inputs = forms(study.inputs)
+    methods = study.label.stack_methods
     for name, spec in study.models.items():
-        for key, noun, known in (("inputs", "input", available), ("members", "model", study.models)):
-            problems += [
-                f"models.{name}.{key}: there is no {noun} '{used}'. {did_you_mean(used, known)}"
-                for used in getattr(spec, key)
-                if used not in known
-            ]
+        for used in spec.inputs:
+            if used not in inputs:
+                problems.append(f"models.{name}.inputs: there is no input '{used}'. {did_you_mean(used, inputs)}")
+        for used in spec.members:
+            if used not in study.models:
+                hint = did_you_mean(used, study.models)
+                problems.append(f"models.{name}.members: there is no model '{used}'. {hint}")
+        if spec.method is not None and spec.method not in methods:
+            hint = did_you_mean(spec.method, methods)
+            problems.append(f"models.{name}.method: there is no method '{spec.method}'. {hint}")
         if spec.harmonise and not study.covariates.site:
             problems.append(f"models.{name}.harmonise: this needs `covariates: {{site: ...}}`.")
     return problems
 
 
-def _with_paths(value: Any, folder: Path, key: str = "") -> Any:
+def _with_paths(value: Any, folder: Place, key: str = "") -> Any:
+    """`value`, which stands under the dotted `key`, with every path in it made absolute."""
     if isinstance(value, dict):
         return {name: _with_paths(item, folder, f"{key}.{name}".lstrip(".")) for name, item in value.items()}
-    if isinstance(value, str) and re.fullmatch(r"models\.[^.]+\.family", key):
-        return located(value, folder)
+    if isinstance(value, str) and _FAMILY_KEY.fullmatch(key):
+        return located(value, folder.path)
     if not (isinstance(value, str | Path) and _PATH_KEYS.fullmatch(key)):
         return value
+    text = _with_variables(str(value).replace("\\", "/"), key)
+    place = Place.of(text, folder)
+    if key.endswith("weights") and not place.exists() and _is_no_path(text, key):
+        return text
+    return str(place) if place.is_remote else os.path.normpath(place.path)
 
+
+def _is_no_path(weights: str, key: str) -> bool:
+    """`weights` may name a model on a hub. For an estimator such as knn, it is a plain word."""
+    is_plain_word = key.startswith("models.") and weights.isalpha()
+    return is_plain_word or bool(_HUB_NAME.fullmatch(weights))
+
+
+def _with_variables(text: str, key: str) -> str:
     def from_environment(match: re.Match[str]) -> str:
-        if not os.environ.get(match[1]):
+        value = os.environ.get(match[1])
+        if not value:
             raise InputError(f"{key}: the environment variable {match[1]} is not set.")
-        return str(local(os.environ[match[1]])) if match.start() == 0 else os.environ[match[1]]
+        # A variable that starts a path was set in the user's shell, so it is relative to the current folder.
+        return str(Place.of(value)) if match.start() == 0 else value
 
-    text = re.sub(r"\$\{(\w+)\}", from_environment, str(value).replace("\\", "/"))
-    path = local(text, folder)
-    on_a_hub = key.endswith("weights") and not refreshed(path).exists() and re.fullmatch(r"\w[\w.-]*/[\w.-]+", text)
-    return text if on_a_hub else os.path.normpath(path)
+    return re.sub(r"\$\{(\w+)\}", from_environment, text)

@@ -32,9 +32,10 @@ def overridden(study: dict[str, Any], overrides: Mapping[str, Any]) -> dict[str,
                 raise InputError(f"{key}: {'.'.join(parents[:depth])} has no keys under it; set it as a whole.")
         if parents == ["evaluation", "test"]:
             node.clear()  # the schemes exclude each other
-        node[last] = copy.deepcopy(value)
         if value is None:
-            del node[last]
+            node.pop(last, None)
+        else:
+            node[last] = copy.deepcopy(value)
     return study
 
 
@@ -42,4 +43,6 @@ def unshared(value: Any) -> Any:
     """A deep copy in which YAML aliases are separate values, so that changing one leaves the others."""
     if isinstance(value, Mapping):
         return {str(key): unshared(item) for key, item in value.items()}
-    return [unshared(item) for item in value] if isinstance(value, list | tuple) else value
+    if isinstance(value, list | tuple):
+        return [unshared(item) for item in value]
+    return value

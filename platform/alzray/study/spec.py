@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import re
-from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, SerializeAsAny, model_validator
 
+from alzray.basics.errors import InputError
 from alzray.basics.settings import Names, Settings
 from alzray.cohort.spec import CohortSpec
-from alzray.inputs.base import Input
+from alzray.inputs.contract import Input
+from alzray.models.catalogue import AUTO, BEST, STACK
+from alzray.store.place import Place
 
-BEST = "best"
+DEFAULT_TRIALS = 24  # for `auto`: each family's defaults, and about as many again
+_UNLIMITED_TRIALS = 100_000
 
 
 def _plain(marks: str) -> AfterValidator:
@@ -47,35 +50,45 @@ class ModelSpec(Settings):
     params: dict[str, Any] = Field(default_factory=dict)
     trials: int | None = Field(None, ge=1, le=100_000)
     time_budget_s: float | None = Field(None, gt=0)
-    space: Path | None = None
+    space: Place | None = None
     harmonise: bool = False
     augment: Augmentation | None = None
     resources: Resources | None = None
     members: Names = ()
-    method: Literal["logistic", "soft_vote", "hard_vote"] = "logistic"
+    method: str | None = None  # by default, the first of the target's `stack_methods`
     cell: dict[str, str] = Field(default_factory=dict)  # its place in the study's grid
 
     @model_validator(mode="after")
     def _has_the_keys_of_its_family(self) -> Self:
-        own = {"members", "method"}
+        keys_of_stacks = {"members", "method"}
         given = set(self.model_dump(exclude_defaults=True)) - {"family", "cell"}
-        if strays := sorted(given - own if self.combines else given & own):
+        strays = sorted(given - keys_of_stacks if self.combines else given & keys_of_stacks)
+        if strays:
             raise ValueError(f"`{strays[0]}` does not apply to family {self.family}.")
-        if self.family == "stack" and len(set(self.members)) < 2:
+        if self.family == STACK and len(set(self.members)) < 2:
             raise ValueError("a stack needs at least two different `members`.")
-        if not (self.members if self.combines else self.inputs):
-            raise ValueError(f"family {self.family} needs `{'members' if self.combines else 'inputs'}`.")
+        needed = "members" if self.combines else "inputs"
+        if not getattr(self, needed):
+            raise ValueError(f"family {self.family} needs `{needed}`.")
         if self.space and not self.searches:
             raise ValueError("`space` needs `trials` or `time_budget_s`.")
         return self
 
     @property
     def combines(self) -> bool:
-        return self.family in ("stack", BEST)
+        return self.family in (STACK, BEST)
 
     @property
     def searches(self) -> bool:
-        return self.family == "auto" or self.trials is not None or self.time_budget_s is not None
+        return self.family == AUTO or self.trials is not None or self.time_budget_s is not None
+
+    @property
+    def trial_limit(self) -> int:
+        if self.trials:
+            return self.trials
+        if self.time_budget_s:
+            return _UNLIMITED_TRIALS
+        return DEFAULT_TRIALS if self.family == AUTO else 1
 
 
 class Controls(Settings):
@@ -92,15 +105,18 @@ class Study(CohortSpec):
     max_excluded_share: float = Field(0.2, ge=0, le=1)
 
     @property
+    def default_stack_method(self) -> str:
+        return next(iter(self.label.stack_methods))
+
+    @property
     def all_models(self) -> dict[str, ModelSpec]:
         """The models, each after its members, and then `best`."""
         ordered: dict[str, ModelSpec] = {}
         while len(ordered) < len(self.models):
-            ready = {
-                n: spec for n, spec in self.models.items() if n not in ordered and set(spec.members) <= set(ordered)
-            }
+            waiting = {name: spec for name, spec in self.models.items() if name not in ordered}
+            ready = {name: spec for name, spec in waiting.items() if set(spec.members) <= set(ordered)}
             if not ready:
-                raise ValueError(f"{', '.join(sorted(set(self.models) - set(ordered)))}: a stack contains itself.")
+                raise InputError(f"models.{', '.join(sorted(waiting))}: a stack contains itself.")
             ordered |= ready
         contestants = tuple(name for name, spec in ordered.items() if spec.family != BEST)
         return ordered | {BEST: ModelSpec(family=BEST, members=contestants)}
@@ -108,7 +124,8 @@ class Study(CohortSpec):
     def as_dict(self) -> dict[str, Any]:
         """The study as a file would give it, with paths absolute and a grid written out."""
         given = self.model_dump(mode="json", exclude_none=True)
-        given["models"] = {
-            name: spec.model_dump(mode="json", exclude_defaults=True) for name, spec in self.models.items()
-        }
+        for name, spec in self.models.items():
+            given["models"][name] = spec.model_dump(mode="json", exclude_defaults=True)
+            if spec.method == self.default_stack_method:
+                del given["models"][name]["method"]
         return {"name": self.name} | given

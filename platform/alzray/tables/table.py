@@ -1,8 +1,9 @@
-"""A table of text cells, and its columns as numbers, categories and paths."""
+"""A table of text cells, and its columns as numbers, categories and files."""
 
 from __future__ import annotations
 
 import functools
+import math
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from alzray.basics.errors import InputError, did_you_mean
-from alzray.store.addresses import local
+from alzray.store.place import Place
 from alzray.tables.numbers import AmbiguousNumber, decimal_mark, parse_numbers
 
 if TYPE_CHECKING:
@@ -35,7 +36,9 @@ def is_missing(cell: str) -> bool:
 
 def cleaned(cells: Iterable[str]) -> np.ndarray:
     stripped = [cell.strip(_BLANKS) for cell in cells]
-    return np.array(["" if len(c) <= _LONGEST_MISSING and c.lower() in _MISSING else c for c in stripped], dtype=object)
+    # The test of length only saves time: most cells are too long to be a mark for a missing value.
+    kept = ["" if len(cell) <= _LONGEST_MISSING and cell.lower() in _MISSING else cell for cell in stripped]
+    return np.array(kept, dtype=object)
 
 
 def _compact(cells: np.ndarray) -> np.ndarray:
@@ -57,7 +60,12 @@ class Table:
 
     @classmethod
     def of_columns(
-        cls, name: str, header: Sequence[str], columns: Iterable[Iterable[str]], places: Sequence[str], folder: Path
+        cls,
+        name: str,
+        header: Sequence[str],
+        columns: Iterable[Iterable[str]],
+        places: Sequence[str],
+        folder: Path | Place,
     ) -> Table:
         names = [column.strip(_BLANKS) for column in header]
         return cls(
@@ -65,15 +73,14 @@ class Table:
             names,
             [_compact(cleaned(cells)) for cells in columns],
             np.array(places, dtype=object),
-            np.full(len(places), folder),
+            np.full(len(places), Place.of(folder)),
         )
 
     @classmethod
-    def of_frame(cls, frame: pd.DataFrame, name: str, folder: Path) -> Table:
+    def of_frame(cls, frame: pd.DataFrame, name: str, folder: Path | Place) -> Table:
         columns = ([_as_text(value) for value in column] for column in frame.to_numpy(dtype=object).T)
-        return cls.of_columns(
-            name, list(map(str, frame.columns)), columns, [f"{name}, row {n}" for n in range(len(frame))], folder
-        )
+        places = [f"{name}, row {row}" for row in range(len(frame))]
+        return cls.of_columns(name, list(map(str, frame.columns)), columns, places, folder)
 
     def __len__(self) -> int:
         return len(self.places)
@@ -140,7 +147,8 @@ class Table:
         return np.isnan(self.numbers_where_possible(column)) & self._filled(column)
 
     def numbers(self, column: str) -> np.ndarray:
-        if len(words := np.flatnonzero(self.words(column))):
+        words = np.flatnonzero(self.words(column))
+        if len(words):
             others = f" (and {len(words) - 1} more)" if len(words) > 1 else ""
             raise InputError(
                 f"{self.places[words[0]]}: column '{column}' should hold numbers, but this cell has "
@@ -158,8 +166,7 @@ class Table:
         """The column with each value in one spelling: `Male` as `male`, `0,50` as `0.5`."""
         text = self.text(column)
         numbers = dict(zip(text, self.numbers_where_possible(column), strict=True))
-        # `<65` and `>65` are two categories, though as measurements both count as 65.
-        spelling = {c: f"{n:.15g}" if n == n and c[0] not in "<>≤≥" else normal_name(c) for c, n in numbers.items()}
+        spelling = {cell: _as_category(cell, number) for cell, number in numbers.items()}
         return np.fromiter((spelling[cell] for cell in text), dtype=object)
 
     def portable_text(self, column: str) -> np.ndarray:
@@ -168,17 +175,19 @@ class Table:
         if self._decimal_mark != ",":
             return text
         cells = zip(text, self.numbers_where_possible(column), strict=True)
-        return cleaned(repr(float(n)) if n == n and ("," in cell or "." in cell) else cell for cell, n in cells)
+        return cleaned(_with_decimal_point(cell, number) for cell, number in cells)
 
-    def paths(self, column: str) -> list[Path | None]:
+    def files(self, column: str) -> list[Place | None]:
+        """The file or folder that each cell names, or None for an empty cell."""
         cells = zip(self.text(column), self.folders, strict=True)
-        return [local(cell.replace("\\", "/"), folder) if cell else None for cell, folder in cells]
+        return [Place.of(cell.replace("\\", "/"), folder) if cell else None for cell, folder in cells]
 
     def _filled(self, column: str) -> np.ndarray:
         return np.asarray(self.columns[self._position(column)] != "")
 
     def _position(self, column: str) -> int:
-        if problems := self.lacking([column]):
+        problems = self.lacking([column])
+        if problems:
             raise InputError(*problems)
         return self._positions[normal_name(column)][0]
 
@@ -192,6 +201,18 @@ class Table:
     @functools.cached_property
     def _decimal_mark(self) -> str | None:
         return decimal_mark({cell for cells in self.columns for cell in cells[:_MARK_SAMPLE_ROWS]})
+
+
+def _as_category(cell: str, number: float) -> str:
+    # `<65` and `>65` are two categories, though as measurements both count as 65.
+    if math.isnan(number) or cell[0] in "<>≤≥":
+        return normal_name(cell)
+    return f"{number:.15g}"
+
+
+def _with_decimal_point(cell: str, number: float) -> str:
+    has_mark = "," in cell or "." in cell
+    return repr(float(number)) if has_mark and not math.isnan(number) else cell
 
 
 def _as_text(value: object) -> str:

@@ -11,6 +11,7 @@ from alzray.models.classic import Classic
 
 
 class AdaBoost(Classic):
+    version = 1
     defaults = {"n_estimators": 50, "learning_rate": 0.5}
     narrowing = "select"
     trusted_types = ("sklearn.tree._tree.Tree",)

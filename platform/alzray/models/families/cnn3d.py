@@ -27,7 +27,7 @@ class Cnn3dSettings(TrainingSettings):
 
 
 class Cnn3dNet(Net):
-    def __init__(self, shape: list[int], n_classes: int, settings: Cnn3dSettings) -> None:
+    def __init__(self, shape: list[int], outputs: int, settings: Cnn3dSettings) -> None:
         super().__init__()
         pooled = settings.pooling == "global"
         positions = 1 if pooled else math.prod(halved(side, len(settings.widths)) for side in shape[1:])
@@ -38,7 +38,7 @@ class Cnn3dNet(Net):
             nn.Linear(settings.widths[-1] * positions, settings.dense),
             nn.ReLU(),
             nn.Dropout(settings.dropout),
-            Logits(settings.dense, n_classes),
+            Logits(settings.dense, outputs),
         )
 
     def forward(self, batch: Batch) -> torch.Tensor:
@@ -46,11 +46,12 @@ class Cnn3dNet(Net):
 
 
 class Cnn3d(Network):
+    version = 1
     Settings = Cnn3dSettings
     takes = Form.VOLUME
 
     def build(self, fresh: bool) -> Net:
-        return Cnn3dNet(self.shapes[0], self.recipe.n_classes, self.settings)
+        return Cnn3dNet(self.shapes[0], self.recipe.target.outputs, self.settings)
 
 
 FAMILY = Cnn3d

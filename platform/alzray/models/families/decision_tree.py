@@ -10,6 +10,7 @@ from alzray.models.classic import Classic
 
 
 class DecisionTree(Classic):
+    version = 1
     defaults = {"max_depth": 4, "min_samples_leaf": 5}
     narrowing = "select"
     trusted_types = ("sklearn.tree._tree.Tree",)

@@ -58,19 +58,20 @@ class BilinearAttention(nn.Module):
 
 
 class DscNet(Net):
-    def __init__(self, table_width: int, n_classes: int, settings: DscSettings) -> None:
+    def __init__(self, table_width: int, outputs: int, settings: DscSettings) -> None:
         super().__init__()
         self.settings = settings
         self.imaging = ResNet3d(settings.widths, settings.blocks, settings.attention)
         self.has_clinical = settings.clinical and table_width > 0
-        features = settings.widths[-1] + _CLINICAL * self.has_clinical
+        features = settings.widths[-1]
         if self.has_clinical:
+            features += _CLINICAL
             self.clinical = nn.Sequential(
                 *(nn.Linear(table_width, 64), nn.BatchNorm1d(64), nn.ReLU()),
                 *(nn.Linear(64, 32), nn.BatchNorm1d(32), nn.ReLU(), nn.Dropout(0.3)),
                 *(nn.Linear(32, _CLINICAL), nn.ReLU()),
             )
-            self.prototypes = nn.Parameter(0.5 * torch.rand(n_classes, _CLINICAL))
+            self.prototypes = nn.Parameter(0.5 * torch.rand(outputs, _CLINICAL))
             self.fusion = BilinearAttention(settings.widths[-1], _CLINICAL) if settings.fusion == "bilinear" else None
         self.head = nn.Sequential(
             nn.Linear(features, 128),
@@ -78,7 +79,7 @@ class DscNet(Net):
             nn.Dropout(0.4),
             nn.Linear(128, 64),
             nn.ReLU(),
-            nn.Linear(64, n_classes),
+            nn.Linear(64, outputs),
         )
 
     def forward(self, batch: Batch) -> torch.Tensor:
@@ -87,16 +88,18 @@ class DscNet(Net):
     def losses(self, batch: Batch, targets: torch.Tensor, criterion: Criterion) -> torch.Tensor:
         logits, closeness = self._logits_and_closeness(batch)
         losses = criterion(logits, targets)
-        return losses if closeness is None else losses + self.settings.prototype_weight * criterion(closeness, targets)
+        if closeness is None:
+            return losses
+        return losses + self.settings.prototype_weight * criterion(closeness, targets)
 
     def insights(self, batch: Batch) -> dict[str, torch.Tensor]:
         """`attention` on the input's grid, where 1 is an even share, and `prototype_distance` to each class."""
-        found, volumes = {}, batch.arrays[0]
+        found = {}
+        volumes = batch.arrays[0]
         if isinstance(self.imaging.attention, NonLocalBlock):
             coarse = self.imaging.attention.received(self.imaging.early(volumes))
-            found["attention"] = F.interpolate(
-                coarse[:, None], volumes.shape[2:], mode="trilinear", align_corners=True
-            )[:, 0]
+            enlarged = F.interpolate(coarse[:, None], volumes.shape[2:], mode="trilinear", align_corners=True)
+            found["attention"] = enlarged[:, 0]
         if self.has_clinical:
             found["prototype_distance"] = self.prototype_distances(self.clinical(batch.table))
         return found
@@ -105,7 +108,8 @@ class DscNet(Net):
         return (embedding[:, None] - self.prototypes).square().mean(dim=2)
 
     def _logits_and_closeness(self, batch: Batch) -> tuple[torch.Tensor, torch.Tensor | None]:
-        imaging, table = self.imaging(batch.arrays[0]), batch.table
+        imaging = self.imaging(batch.arrays[0])
+        table = batch.table
         if table is None or not self.has_clinical:
             return self.head(imaging), None
         if self.training:  # a masked feature reads as the cohort's mean, much as a missing one does
@@ -119,6 +123,7 @@ class DscNet(Net):
 
 
 class DscCnn(Network):
+    version = 1
     Settings = DscSettings
     takes = Form.VOLUME
 
@@ -128,7 +133,8 @@ class DscCnn(Network):
         return "" if arrays == [Form.VOLUME] else "one input that gives a volume, and any number of tables"
 
     def build(self, fresh: bool) -> Net:
-        return DscNet(self.shapes[1][0] if self.encoder else 0, self.recipe.n_classes, self.settings)
+        table_width = self.shapes[1][0] if self.encoder else 0
+        return DscNet(table_width, self.recipe.target.outputs, self.settings)
 
 
 FAMILY = DscCnn

@@ -10,6 +10,7 @@ from alzray.models.classic import Classic
 
 
 class GradientBoosting(Classic):
+    version = 1
     defaults = {"n_estimators": 100, "learning_rate": 0.05, "max_depth": 3, "subsample": 0.7, "max_features": "sqrt"}
     narrowing = "select"
     trusted_types = ("sklearn.tree._tree.Tree",)

@@ -4,6 +4,7 @@ from alzray.models.cascade import Cascade, CascadeSettings
 
 
 class Hlm1(Cascade):
+    version = 1
     Settings = CascadeSettings
 
 

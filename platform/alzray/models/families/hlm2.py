@@ -10,6 +10,7 @@ class Hlm2Settings(CascadeSettings):
 
 
 class Hlm2(Cascade):
+    version = 1
     Settings = Hlm2Settings
 
 

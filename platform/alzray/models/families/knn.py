@@ -11,6 +11,7 @@ from alzray.models.classic import Classic
 
 
 class Knn(Classic):
+    version = 1
     defaults = {"n_neighbors": 21, "weights": "distance"}
     narrowing = "rotate"
     keeps_rows = True
@@ -27,11 +28,13 @@ class Knn(Classic):
         # scikit-learn's takes no weights. Its votes are kept with it, and so are stored with it.
         self.estimator.votes_ = np.eye(labels.max() + 1)[labels] * weights[:, None]
 
-    def probabilities(self, matrix: np.ndarray) -> np.ndarray:
+    def predict_matrix(self, matrix: np.ndarray) -> np.ndarray:
         if not hasattr(self.estimator, "votes_"):  # format 1
-            return super().probabilities(matrix)
+            return super().predict_matrix(matrix)
         distances, neighbours = self.estimator.kneighbors(matrix.astype(np.float64))
-        nearness = 1 / np.maximum(distances, 1e-12) if self.estimator.weights == "distance" else np.ones_like(distances)
+        nearness = np.ones_like(distances)
+        if self.estimator.weights == "distance":
+            nearness = 1 / np.maximum(distances, 1e-12)
         totals = np.einsum("rn,rnc->rc", nearness, self.estimator.votes_[neighbours])
         return np.asarray(totals / totals.sum(axis=1, keepdims=True))
 

@@ -20,7 +20,7 @@ class PictureSettings(TrainingSettings):
 
 
 class LightCnnNet(Net):
-    def __init__(self, side: int, n_classes: int) -> None:
+    def __init__(self, side: int, outputs: int) -> None:
         super().__init__()
         self.blocks, self.embeddings = nn.ModuleList(), nn.ModuleList()
         channels = 3
@@ -31,21 +31,24 @@ class LightCnnNet(Net):
             self.embeddings.append(nn.Sequential(nn.Linear(side * side * width, _EMBEDDING), nn.LayerNorm(_EMBEDDING)))
             channels = width
         self.attention = nn.Sequential(nn.Linear(_EMBEDDING, _EMBEDDING), nn.ReLU(), nn.Linear(_EMBEDDING, 1))
-        self.output = Logits(_EMBEDDING, n_classes)
+        self.output = Logits(_EMBEDDING, outputs)
         for layer in self.blocks.modules():
             if isinstance(layer, nn.Conv2d) and layer.bias is not None:
                 nn.init.zeros_(layer.bias)  # or the constant that a bias adds drowns the picture in the dense layers
 
     def forward(self, batch: Batch) -> torch.Tensor:
-        maps, levels = batch.arrays[0].expand(-1, 3, -1, -1), []
+        maps = batch.arrays[0].expand(-1, 3, -1, -1)  # the paper's network takes three colours
+        levels = []
         for block, embedding in zip(self.blocks, self.embeddings, strict=True):
             maps = block(maps)
             levels.append(embedding(maps.permute(0, 2, 3, 1).flatten(1)))
         stacked = torch.stack(levels, dim=1)
-        return self.output((self.attention(stacked).softmax(dim=1) * stacked).sum(dim=1))
+        level_weights = self.attention(stacked).softmax(dim=1)
+        return self.output((level_weights * stacked).sum(dim=1))
 
 
 class LightCnn(Network):
+    version = 1
     Settings = PictureSettings
     takes = Form.PICTURE
 
@@ -53,7 +56,7 @@ class LightCnn(Network):
         return resized(sample, self.settings.side)
 
     def build(self, fresh: bool) -> Net:
-        return LightCnnNet(self.settings.side, self.recipe.n_classes)
+        return LightCnnNet(self.settings.side, self.recipe.target.outputs)
 
 
 FAMILY = LightCnn

@@ -12,6 +12,7 @@ from alzray.models.classic import Classic
 
 
 class Lightgbm(Classic):
+    version = 1
     defaults = {
         "n_estimators": 300,
         "learning_rate": 0.05,
@@ -34,7 +35,7 @@ class Lightgbm(Classic):
         super().fit_matrix(matrix, labels, weights)
         self.estimator = self.estimator.booster_
 
-    def probabilities(self, matrix: np.ndarray) -> np.ndarray:
+    def predict_matrix(self, matrix: np.ndarray) -> np.ndarray:
         predicted = np.asarray(self.estimator.predict(matrix, num_threads=1))
         return predicted if predicted.ndim == 2 else np.c_[1 - predicted, predicted]
 

@@ -10,6 +10,7 @@ from alzray.models.classic import Classic
 
 
 class Logistic(Classic):
+    version = 1
     defaults = {"C": 0.1, "max_iter": 500}
     narrowing = "rotate"
 

@@ -10,6 +10,7 @@ from alzray.models.classic import Classic
 
 
 class Mlp(Classic):
+    version = 1
     defaults = {"hidden_layer_sizes": 32, "alpha": 3.0, "solver": "lbfgs", "max_iter": 100}
     narrowing = "rotate"
     trusted_types = ("sklearn.neural_network._stochastic_optimizers.AdamOptimizer",)

@@ -10,6 +10,7 @@ from alzray.models.classic import Classic
 
 
 class NaiveBayes(Classic):
+    version = 1
     defaults = {"var_smoothing": 0.01}
     narrowing = "select"
 

@@ -10,14 +10,14 @@ from alzray.models.networks.net import Batch, Logits, Net, conv_blocks, halved
 
 
 class PlainCnnNet(Net):
-    def __init__(self, side: int, n_classes: int) -> None:
+    def __init__(self, side: int, outputs: int) -> None:
         super().__init__()
         self.layers = nn.Sequential(
             conv_blocks(2, 3, (32, 64, 128), norm=False),
             nn.Flatten(),
             nn.Linear(128 * halved(side, 3) ** 2, 128),
             nn.ReLU(),
-            Logits(128, n_classes),
+            Logits(128, outputs),
         )
 
     def forward(self, batch: Batch) -> torch.Tensor:
@@ -25,8 +25,10 @@ class PlainCnnNet(Net):
 
 
 class PlainCnn(LightCnn):
+    version = 1
+
     def build(self, fresh: bool) -> Net:
-        return PlainCnnNet(self.settings.side, self.recipe.n_classes)
+        return PlainCnnNet(self.settings.side, self.recipe.target.outputs)
 
 
 FAMILY = PlainCnn

@@ -10,6 +10,7 @@ from alzray.models.forest import Forest
 
 
 class RandomForest(Forest):
+    version = 1
     defaults = {"n_estimators": 100, "min_samples_leaf": 1, "max_features": "sqrt"}
 
     @classmethod

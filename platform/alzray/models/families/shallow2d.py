@@ -15,7 +15,7 @@ class Shallow2dSettings(ShallowSettings):
 
 
 class Shallow2dNet(FrameNet):
-    def __init__(self, frames: list[int], n_classes: int, settings: Shallow2dSettings) -> None:
+    def __init__(self, frames: list[int], outputs: int, settings: Shallow2dSettings) -> None:
         super().__init__(len(frames), settings)
         features = settings.widths[-1] * halved(settings.side, len(settings.widths)) ** 2
         self.branches = nn.ModuleList(
@@ -23,7 +23,7 @@ class Shallow2dNet(FrameNet):
             for count in frames
         )
         self.head = nn.Sequential(
-            nn.ReLU(), nn.Dropout(settings.dropout), Logits(settings.dense * len(frames), n_classes)
+            nn.ReLU(), nn.Dropout(settings.dropout), Logits(settings.dense * len(frames), outputs)
         )
 
     def forward(self, batch: Batch) -> torch.Tensor:
@@ -32,10 +32,11 @@ class Shallow2dNet(FrameNet):
 
 
 class Shallow2d(FrameNetwork):
+    version = 1
     Settings = Shallow2dSettings
 
     def build(self, fresh: bool) -> Net:
-        return Shallow2dNet([shape[0] for shape in self.shapes], self.recipe.n_classes, self.settings)
+        return Shallow2dNet([shape[0] for shape in self.shapes], self.recipe.target.outputs, self.settings)
 
 
 FAMILY = Shallow2d

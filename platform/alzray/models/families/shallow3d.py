@@ -17,7 +17,7 @@ class Shallow3dSettings(ShallowSettings):
 
 
 class Shallow3dNet(FrameNet):
-    def __init__(self, views: int, frames: int, n_classes: int, settings: Shallow3dSettings) -> None:
+    def __init__(self, views: int, frames: int, outputs: int, settings: Shallow3dSettings) -> None:
         super().__init__(views, settings)
         depth = len(settings.widths)
         features = settings.widths[-1] * halved(frames, depth) * halved(settings.side, depth) ** 2
@@ -27,7 +27,7 @@ class Shallow3dNet(FrameNet):
             nn.Linear(features, settings.dense),
             nn.ReLU(),
             nn.Dropout(settings.dropout),
-            Logits(settings.dense, n_classes),
+            Logits(settings.dense, outputs),
         )
 
     def forward(self, batch: Batch) -> torch.Tensor:
@@ -35,13 +35,14 @@ class Shallow3dNet(FrameNet):
 
 
 class Shallow3d(FrameNetwork):
+    version = 1
     Settings = Shallow3dSettings
 
     def build(self, fresh: bool) -> Net:
         frames = [shape[0] for shape in self.shapes]
         if len(set(frames)) > 1:
             raise InputError(f"shallow3d needs the same number of frames in every view, but has {frames}.")
-        return Shallow3dNet(len(frames), frames[0], self.recipe.n_classes, self.settings)
+        return Shallow3dNet(len(frames), frames[0], self.recipe.target.outputs, self.settings)
 
 
 FAMILY = Shallow3d

@@ -27,7 +27,7 @@ class SpeechCnnNet(Net):
     mean: torch.Tensor
     spread: torch.Tensor
 
-    def __init__(self, coefficients: int, n_classes: int, settings: SpeechCnnSettings) -> None:
+    def __init__(self, coefficients: int, outputs: int, settings: SpeechCnnSettings) -> None:
         super().__init__()
         self.register_buffer("mean", torch.zeros(coefficients, 1))
         self.register_buffer("spread", torch.ones(coefficients, 1))
@@ -38,26 +38,29 @@ class SpeechCnnNet(Net):
             nn.Linear(settings.widths[-1], settings.dense),
             nn.ReLU(),
             nn.Dropout(settings.dropout),
-            Logits(settings.dense, n_classes),
+            Logits(settings.dense, outputs),
         )
 
     def adapt(self, batches: Iterator[Batch]) -> None:
-        windows = (batch.arrays[0][:, 0] for batch in batches)
-        mean, square = torch.cat([torch.stack([w.mean(dim=2), w.square().mean(dim=2)], dim=1) for w in windows]).mean(
-            dim=0
-        )
-        self.mean[:, 0], self.spread[:, 0] = mean, (square - mean**2).clamp(min=1e-6).sqrt()
+        moments = []
+        for batch in batches:
+            windows = batch.arrays[0][:, 0]
+            moments.append(torch.stack([windows.mean(dim=2), windows.square().mean(dim=2)], dim=1))
+        mean, mean_square = torch.cat(moments).mean(dim=0)
+        self.mean[:, 0] = mean
+        self.spread[:, 0] = (mean_square - mean**2).clamp(min=1e-6).sqrt()
 
     def forward(self, batch: Batch) -> torch.Tensor:
         return self.layers((batch.arrays[0][:, 0] - self.mean) / self.spread)
 
 
 class SpeechCnn(Network):
+    version = 1
     Settings = SpeechCnnSettings
     takes = Form.SERIES
 
     def build(self, fresh: bool) -> Net:
-        return SpeechCnnNet(self.shapes[0][1], self.recipe.n_classes, self.settings)
+        return SpeechCnnNet(self.shapes[0][1], self.recipe.target.outputs, self.settings)
 
 
 FAMILY = SpeechCnn

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from sklearn.svm import SVC
 
-from alzray.models.classic import Classic
-from alzray.models.combine import softmax
+from alzray.models.classic import Classic, margins_as_probabilities
 
 
 class Svm(Classic):
+    version = 1
     defaults = {"C": 1.0, "kernel": "rbf"}
     narrowing = "rotate"
     keeps_rows = True
@@ -21,10 +21,9 @@ class Svm(Classic):
     def new_estimator(cls, seed: int) -> Any:
         return SVC(random_state=seed, max_iter=200_000)
 
-    def probabilities(self, matrix: np.ndarray) -> np.ndarray:
-        # SVC's own probabilities come from folds that ignore subjects. The margins are calibrated later, by subject.
-        margins = self.estimator.decision_function(matrix)
-        return softmax(margins if margins.ndim == 2 else np.c_[-margins, margins])
+    def predict_matrix(self, matrix: np.ndarray) -> np.ndarray:
+        # SVC's own probabilities come from folds that ignore subjects.
+        return margins_as_probabilities(self.estimator.decision_function(matrix))
 
 
 FAMILY = Svm

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any, Self
 
 import timm
@@ -17,13 +16,13 @@ from alzray.cohort.visits import Form
 from alzray.models.networks.net import Batch, Logits, Net, resized
 from alzray.models.networks.network import Network
 from alzray.models.networks.settings import TrainingSettings
-from alzray.store.addresses import refreshed
+from alzray.store.place import Place
 
 
 class TransferSettings(TrainingSettings):
     learning_rate: float = Field(1e-3, gt=0)
     backbone: str = "mobilenetv2_100.ra_in1k"
-    weights: Path | None = None  # a .safetensors file for `backbone`, in place of the download from the hub
+    weights: str | None = None  # a .safetensors file for `backbone`, in place of the download from the hub
     side: int = Field(224, ge=32)
     fine_tune_epochs: int = Field(0, ge=0)
     fine_tune_rate: float = Field(1e-5, gt=0)
@@ -41,11 +40,11 @@ class TransferNet(Net):
     mean: torch.Tensor
     spread: torch.Tensor
 
-    def __init__(self, settings: TransferSettings, n_classes: int, fresh: bool) -> None:
+    def __init__(self, settings: TransferSettings, outputs: int, fresh: bool) -> None:
         super().__init__()
-        overlay = {"file": str(refreshed(settings.weights))} if settings.weights and fresh else None
+        overlay = {"file": str(Place.of(settings.weights).fetch())} if settings.weights and fresh else None
         try:
-            backbone = timm.create_model(
+            backbone: Any = timm.create_model(
                 settings.backbone, pretrained=fresh, pretrained_cfg_overlay=overlay, num_classes=0
             )
         except (OSError, RuntimeError) as error:
@@ -57,7 +56,7 @@ class TransferNet(Net):
         config = timm.data.resolve_model_data_config(backbone)
         self.register_buffer("mean", torch.tensor(config["mean"]).view(3, 1, 1))
         self.register_buffer("spread", torch.tensor(config["std"]).view(3, 1, 1))
-        self.output = Logits(int(getattr(backbone, "head_hidden_size")), n_classes)  # noqa: B009
+        self.output = Logits(int(backbone.head_hidden_size), outputs)
         nn.init.zeros_(self.output.weight)
 
     def forward(self, batch: Batch) -> torch.Tensor:
@@ -80,19 +79,20 @@ class TransferNet(Net):
 
 
 class Transfer(Network):
+    version = 1
     Settings = TransferSettings
     takes = Form.PICTURE
     libraries = ("torch", "torchvision", "timm")
 
     @classmethod
     def outside_fingerprint(cls, params: Mapping[str, Any]) -> str:
-        return content_digest(Path(params["weights"])) if params.get("weights") else ""
+        return content_digest(Place.of(params["weights"]).fetch()) if params.get("weights") else ""
 
     def prepare(self, sample: torch.Tensor) -> torch.Tensor:
         return resized(sample, self.settings.side)
 
     def build(self, fresh: bool) -> Net:
-        return TransferNet(self.settings, self.recipe.n_classes, fresh)
+        return TransferNet(self.settings, self.recipe.target.outputs, fresh)
 
 
 FAMILY = Transfer

@@ -12,6 +12,7 @@ from alzray.models.classic import Classic
 
 
 class Voting(Classic):
+    version = 1
     defaults = {"logistic__C": 0.1, "trees__min_samples_leaf": 3, "bayes__var_smoothing": 0.01}
     narrowing = "select"
     trusted_types = ("sklearn.tree._tree.Tree", "sklearn.utils._bunch.Bunch")

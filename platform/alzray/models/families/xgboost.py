@@ -11,6 +11,7 @@ from alzray.models.classic import Classic
 
 
 class Xgboost(Classic):
+    version = 1
     defaults = {
         "n_estimators": 300,
         "learning_rate": 0.06,

@@ -19,7 +19,7 @@ from torch import nn
 from alzray.basics.device import default_device
 from alzray.basics.errors import AlzrayError
 from alzray.basics.files import atomic
-from alzray.models.contract import Watch
+from alzray.models.contract import Curve, Watch
 from alzray.models.networks.batch_norm import batch_norms, quick_running_statistics
 from alzray.models.networks.net import Batch, Criterion, Net
 from alzray.models.networks.parallel import gradients_kept_local, summed, with_shared_gradients
@@ -27,9 +27,9 @@ from alzray.models.networks.parts import AsWholeBatch, own_parts
 from alzray.models.networks.precision import at_precision
 from alzray.models.networks.samples import Dataset, in_batches, stream
 from alzray.models.networks.settings import TrainingSettings
-from alzray.store.addresses import refreshed
 
-_PLATEAU_EPOCHS, _PLATEAU_FACTOR = 3, 0.5
+_PLATEAU_EPOCHS = 3
+_PLATEAU_FACTOR = 0.5
 _CHECKPOINT_SHARE = 0.05  # of the time; epochs far shorter than a save are not each saved
 
 
@@ -41,7 +41,21 @@ class _Progress:
     rate_scale: float = 1.0
     best_loss: float = math.inf
     best_weights: dict[str, torch.Tensor] = field(default_factory=dict)
-    curve: list[dict[str, float]] = field(default_factory=list)
+    curve: Curve = field(default_factory=list)
+
+    def out_of_patience(self, settings: TrainingSettings) -> bool:
+        return settings.patience > 0 and self.stale_epochs >= settings.patience
+
+    def learning_rate(self, settings: TrainingSettings) -> float:
+        if settings.schedule == "cosine":
+            return settings.learning_rate * ((1 + math.cos(math.pi * self.epoch / settings.epochs)) / 2)
+        return settings.learning_rate * self.rate_scale
+
+    def start_next_phase(self) -> None:
+        self.phase += 1
+        self.epoch = 0
+        self.stale_epochs = 0
+        self.rate_scale = 1.0
 
 
 class _Losses(nn.Module):
@@ -65,7 +79,7 @@ class Loop:
     watch: Watch
     monitored: Dataset | None = None
 
-    def run(self, settings: TrainingSettings) -> list[dict[str, float]]:
+    def run(self, settings: TrainingSettings) -> Curve:
         """Trains `net` in place and returns the learning curve. With `patience`, the best epoch's weights are kept."""
         stored = self._stored()
         progress = _Progress(**stored["progress"]) if stored else _Progress()
@@ -75,7 +89,7 @@ class Loop:
             for phase, phase_settings in enumerate(self.net.phases(settings)):
                 if phase == progress.phase:
                     self._run_phase(phase_settings, progress, stored.pop("optimizer", None))
-                    progress.phase, progress.epoch, progress.stale_epochs, progress.rate_scale = phase + 1, 0, 0, 1.0
+                    progress.start_next_phase()
         self.net.zero_grad()
         self.net.eval()
         return progress.curve
@@ -87,9 +101,8 @@ class Loop:
         if optimizer_state:
             optimizer.load_state_dict(optimizer_state)
         next_save = time.monotonic() + 1
-        while progress.epoch < settings.epochs and not 0 < settings.patience <= progress.stale_epochs:
-            cosine = (1 + math.cos(math.pi * progress.epoch / settings.epochs)) / 2
-            rate = settings.learning_rate * (cosine if settings.schedule == "cosine" else progress.rate_scale)
+        while progress.epoch < settings.epochs and not progress.out_of_patience(settings):
+            rate = progress.learning_rate(settings)
             for group in optimizer.param_groups:
                 group["lr"] = rate
             point = {"loss": self._epoch(settings, len(progress.curve), optimizer, losses), "learning_rate": rate}
@@ -102,7 +115,8 @@ class Loop:
                 point["monitored_loss"] = self._validation_loss(self.monitored, settings)
             progress.epoch += 1
             progress.curve.append(point)
-            if (started := time.monotonic()) >= next_save:
+            if time.monotonic() >= next_save:
+                started = time.monotonic()
                 self._store(progress, optimizer)
                 next_save = started + (time.monotonic() - started) / _CHECKPOINT_SHARE
             if self.watch.on_epoch:
@@ -115,7 +129,8 @@ class Loop:
     ) -> float:
         rank, workers, data = self.watch.rank, self.watch.workers, self.training
         draw = np.random.default_rng([self.seed, epoch])
-        order, seeds = draw.permutation(len(data)), draw.integers(2**31, size=len(data))
+        order = draw.permutation(len(data))
+        seeds = draw.integers(2**31, size=len(data))
         torch.manual_seed(int(draw.integers(2**31)) + rank)  # for a user's own random layers; a resumed fit repeats it
         dropout = torch.Generator(default_device())
         self.net.train()
@@ -141,7 +156,8 @@ class Loop:
                     modes.enter_context(at_precision(settings.precision))
                     modes.enter_context(AsWholeBatch(part, workers, dropout.manual_seed(dropout_seed)))
                     by_sample = losses(inputs, targets)
-                loss = by_sample @ weights[indices] * (not part.is_stand_in)
+                counts_for = 0.0 if part.is_stand_in else 1.0
+                loss = by_sample @ weights[indices] * counts_for
                 (loss * workers / data.weights[batch].sum()).backward()  # the workers' gradients are averaged
                 total += loss.detach()
             optimizer.step()
@@ -158,23 +174,29 @@ class Loop:
         return float(summed(total, self.watch.workers)) / float(data.weights.sum())
 
     def _note_validation(self, loss: float, settings: TrainingSettings, progress: _Progress) -> None:
-        progress.stale_epochs = 0 if loss < progress.best_loss else progress.stale_epochs + 1
-        if progress.stale_epochs == 0:
+        if loss < progress.best_loss:
+            progress.stale_epochs = 0
             progress.best_loss = loss
             if settings.patience:
                 progress.best_weights = {key: value.clone() for key, value in self.net.state_dict().items()}
-        elif settings.schedule == "plateau" and progress.stale_epochs % _PLATEAU_EPOCHS == 0:
+            return
+        progress.stale_epochs += 1
+        if settings.schedule == "plateau" and progress.stale_epochs % _PLATEAU_EPOCHS == 0:
             progress.rate_scale *= _PLATEAU_FACTOR
 
     def _stored(self) -> dict[str, Any]:
         path = self.watch.checkpoint
-        return torch.load(path, default_device(), weights_only=True) if path and refreshed(path).is_file() else {}
+        if path is None or not path.is_file():
+            return {}
+        return dict(torch.load(path, default_device(), weights_only=True))
 
     def _store(self, progress: _Progress, optimizer: torch.optim.Optimizer) -> None:
         if self.watch.checkpoint and self.watch.rank == 0:
             state = {"progress": vars(progress), "weights": self.net.state_dict(), "optimizer": optimizer.state_dict()}
             with atomic(self.watch.checkpoint) as draft, draft.open("wb") as file:
                 torch.save(state, file)
+            if self.watch.on_checkpoint:
+                self.watch.on_checkpoint()
 
 
 def pass_size(settings: TrainingSettings, workers: int = 1) -> int:

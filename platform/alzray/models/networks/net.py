@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -23,7 +24,7 @@ class Batch:
 
 class Net(nn.Module):
     def forward(self, batch: Batch) -> torch.Tensor:
-        """(batch, classes) logits."""
+        """(batch, outputs), such as the classes' logits."""
         raise NotImplementedError
 
     def losses(self, batch: Batch, targets: torch.Tensor, criterion: Criterion) -> torch.Tensor:
@@ -44,8 +45,8 @@ class Net(nn.Module):
 class Logits(nn.Linear):
     """The output layer. Two classes take one output, as in the papers; the first class's logit is then 0."""
 
-    def __init__(self, features: int, n_classes: int) -> None:
-        super().__init__(features, 1 if n_classes == 2 else n_classes)
+    def __init__(self, features: int, outputs: int) -> None:
+        super().__init__(features, 1 if outputs == 2 else outputs)
 
     def forward(self, input: torch.Tensor) -> torch.Tensor:
         logits = super().forward(input)
@@ -65,13 +66,14 @@ def conv_blocks(
     for width in widths:
         # ReLU commutes with max pooling, and after it has far fewer values to touch.
         layers += [convolution(channels, width, kernel, padding=kernel // 2), pooling(2, ceil_mode=True), nn.ReLU()]
-        layers += [batch_norm(width)] if norm else []
+        if norm:
+            layers.append(batch_norm(width))
         channels = width
     return nn.Sequential(*layers)
 
 
 def halved(side: int, times: int) -> int:
-    return -(-side // 2**times)
+    return math.ceil(side / 2**times)
 
 
 def resized(pictures: torch.Tensor, side: int) -> torch.Tensor:

@@ -10,14 +10,13 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 from safetensors.torch import load_file, save_file
-from torch.nn import functional as F
 
 from alzray.basics.device import default_device
 from alzray.basics.errors import InputError
 from alzray.basics.files import read_json, write_json
 from alzray.cohort.dealing import set_aside, strata
 from alzray.cohort.visits import Arrays, Form, Visits
-from alzray.models.contract import Model, Recipe, Training, Watch, mean_by_visit
+from alzray.models.contract import Model, Recipe, Training, Watch
 from alzray.models.encoder import Encoder
 from alzray.models.networks.augment import augment
 from alzray.models.networks.loop import Loop, pass_size
@@ -26,10 +25,13 @@ from alzray.models.networks.parts import AsWholeBatch, Part
 from alzray.models.networks.precision import at_precision
 from alzray.models.networks.samples import Samples, in_batches, stream
 from alzray.models.networks.settings import TrainingSettings
-from alzray.targets.weights import balanced_weights, visit_weights
+from alzray.targets.weights import visit_weights
 
 
 class Network(Model):
+    """A family needs only `version`, `Settings`, `takes` and `build`."""
+
+    version = 1
     is_network = True
     libraries: ClassVar[tuple[str, ...]] = ("torch",)
     Settings: ClassVar[type[TrainingSettings]]
@@ -61,49 +63,52 @@ class Network(Model):
         return "" if list(forms) == [cls.takes] else f"one input that gives {cls.takes}"
 
     def fit(self, training: Training, watch: Watch | None = None) -> None:
-        held = None
+        watch = watch or Watch()
+        validation = None
         if self.settings.needs_validation:
-            aside = set_aside(
-                strata(training.subjects, training.labels), self.settings.validation_fraction, self.recipe.seed
-            )
-            is_held = aside.loc[training.subjects].to_numpy()
-            if not is_held.any():
-                raise InputError("early stopping needs at least two training subjects in a class; set `patience: 0`.")
-            training, held = training.take(np.flatnonzero(~is_held)), training.take(np.flatnonzero(is_held))
-        if tables := [name for name in self.recipe.inputs if not isinstance(training.visits.inputs[name], Arrays)]:
+            training, validation = self._with_subjects_set_aside(training)
+        tables = [name for name in self.recipe.inputs if not isinstance(training.visits.inputs[name], Arrays)]
+        if tables:
             self.encoder = Encoder(tables)
             self.encoder.fit_transform(training.visits, training.subjects)
         samples = self._labelled_samples(training)
-        first, _ = samples.read(np.zeros(1, dtype=int))
-        self.shapes = [list(tensor.shape[1:]) for tensor in (*first.arrays, first.table) if tensor is not None]
+        self.shapes = _sample_shapes(samples)
         torch.manual_seed(self.recipe.seed)  # so that every worker starts from the same weights
         self._place(self.build(fresh=True))
         self.net.adapt(batch for batch, _ in stream(samples, self.batches(samples)))
-        watch = watch or Watch()
-        validation, monitored = (self._labelled_samples(s) if s else None for s in (held, watch.monitored))
-        loop = Loop(self.net, samples, validation, self._losses, self.recipe.seed, watch, monitored)
+        loop = Loop(
+            net=self.net,
+            training=samples,
+            validation=self._labelled_samples(validation) if validation else None,
+            criterion=self._losses,
+            seed=self.recipe.seed,
+            watch=watch,
+            monitored=self._labelled_samples(watch.monitored) if watch.monitored else None,
+        )
         self.curve = loop.run(self.settings)
 
     @torch.no_grad()
     def predict(self, visits: Visits) -> np.ndarray:
+        target = self.recipe.target
         samples = self.samples(visits)
-        shapes = [list(array.shape[1:]) for array in samples.read(np.zeros(1, dtype=int))[0].arrays]
-        if shapes != self.shapes[: len(shapes)]:
+        shapes = _sample_shapes(samples)
+        if shapes != self.shapes:
             raise InputError(f"the network takes samples of size {self.shapes[0]}, but this is {shapes[0]}. Resize it.")
-        parts = [
-            self.net(batch).double().softmax(dim=1).cpu().numpy() for batch, _ in stream(samples, self.batches(samples))
-        ]
-        return mean_by_visit(np.concatenate(parts), samples.visit_of)
+        values = []
+        for batch, _ in stream(samples, self.batches(samples)):
+            values.append(target.values_of(self.net(batch).double()).cpu().numpy())
+        return target.pooled(np.concatenate(values), samples.visit_of)
 
     def explain(self, visits: Visits) -> dict[str, np.ndarray]:
-        """Per sample: the first array `input`, its `saliency` for the last class, and what the network itself shows."""
-        samples, found = self.samples(visits), defaultdict(list)
+        """Per sample: the first array `input`, its `saliency`, and what the network itself shows."""
+        samples = self.samples(visits)
+        found = defaultdict(list)
         for batch, _ in stream(samples, self.batches(samples)):
             given = batch.arrays[0].requires_grad_()
             # These two also keep the gradient clear of torch's faulty kernels.
             with at_precision("float32"), AsWholeBatch(Part(0, len(given), len(given)), 1, torch.Generator()):
                 logits = self.net(batch)
-            (gradient,) = torch.autograd.grad((logits[:, -1] - logits[:, 0]).sum(), given)
+            (gradient,) = torch.autograd.grad(self.recipe.target.severity(logits).sum(), given)
             with torch.no_grad():
                 maps = {"input": given.mean(dim=1), "saliency": (gradient * given).abs().mean(dim=1)}
                 for name, values in (maps | self.net.insights(batch)).items():
@@ -114,19 +119,17 @@ class Network(Model):
         from torch.utils.flop_counter import FlopCounterMode
 
         blanks = [torch.zeros(1, *shape, device=default_device()) for shape in self.shapes]
+        batch = Batch(blanks[:-1], table=blanks[-1]) if self.encoder else Batch(blanks)
         with torch.no_grad(), FlopCounterMode(display=False) as counter:
-            self.net(Batch(blanks[:-1], blanks[-1]) if self.encoder else Batch(blanks))
+            self.net(batch)
         parameters = sum(parameter.numel() for parameter in self.net.parameters())
         return {"parameters": parameters, "flops": counter.get_total_flops(), "curve": self.curve}
 
     def save(self, folder: Path) -> None:
-        write_json(
-            folder / "network.json", {"shapes": self.shapes, "tables": self.encoder.inputs if self.encoder else []}
-        )
-        save_file(
-            {key: value.contiguous().clone() for key, value in self.net.state_dict().items()},
-            folder / "weights.safetensors",
-        )
+        tables = self.encoder.inputs if self.encoder else []
+        write_json(folder / "network.json", {"shapes": self.shapes, "tables": tables})
+        weights = {key: value.contiguous().clone() for key, value in self.net.state_dict().items()}
+        save_file(weights, folder / "weights.safetensors")
         if self.encoder:
             self.encoder.save(folder)
 
@@ -146,7 +149,7 @@ class Network(Model):
     def _labelled_samples(self, training: Training) -> Samples:
         weights = visit_weights(training.subjects)
         if self.settings.class_weights:
-            weights = balanced_weights(training.labels, training.subjects)
+            weights = self.recipe.target.training_weights(training.labels, training.subjects)
         return self.samples(training.visits, training.labels, weights / weights.mean())
 
     def samples(self, visits: Visits, labels: np.ndarray | None = None, weights: np.ndarray | None = None) -> Samples:
@@ -157,7 +160,7 @@ class Network(Model):
             as_channels=self.as_channels,
             prepare=self.prepare,
             augment=lambda batch, seeds: augment(batch, self.settings, seeds, self.takes is Form.SERIES),
-            labels=np.zeros(len(visits), dtype=np.int64) if labels is None else labels.astype(np.int64),
+            labels=np.zeros(len(visits), dtype=np.int64) if labels is None else labels,
             visit_weights=np.ones(len(visits)) if weights is None else weights,
         )
 
@@ -167,20 +170,32 @@ class Network(Model):
     def _place(self, net: Net) -> None:
         self.net = channels_last(net.to(default_device()))
 
-    def _losses(self, logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
-        logits, settings = logits.float(), self.settings
-        losses = F.cross_entropy(logits, labels, reduction="none", label_smoothing=settings.label_smoothing)
-        if settings.focal_weight:
-            surprise = F.cross_entropy(logits, labels, reduction="none")
-            losses = losses + settings.focal_weight * (1 - torch.exp(-surprise)) ** settings.focal_gamma * surprise
-        return losses
+    def _with_subjects_set_aside(self, training: Training) -> tuple[Training, Training]:
+        """The visits to learn from, and those to stop early by."""
+        target = self.recipe.target
+        subject_strata = strata(training.subjects, target.strata(training.labels))
+        is_subject_aside = set_aside(subject_strata, self.settings.validation_fraction, self.recipe.seed)
+        is_aside = is_subject_aside.loc[training.subjects].to_numpy()
+        if not is_aside.any():
+            raise InputError(
+                f"early stopping needs at least two training subjects in a {target.stratum_word}; set `patience: 0`."
+            )
+        return training.take(np.flatnonzero(~is_aside)), training.take(np.flatnonzero(is_aside))
+
+    def _losses(self, outputs: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+        return self.recipe.target.loss(outputs.float(), labels, self.settings)
+
+
+def _sample_shapes(samples: Samples) -> list[list[int]]:
+    """Of one sample of each array input, and then of the table if there is one."""
+    first, _ = samples.read(np.zeros(1, dtype=int))
+    return [list(tensor.shape[1:]) for tensor in (*first.arrays, first.table) if tensor is not None]
 
 
 def channels_last(net: Net) -> Net:
     """Convolutions follow their weights' layout, and channels-last is the faster one on CPUs and GPUs alike."""
+    layouts = {4: torch.channels_last, 5: torch.channels_last_3d}  # by the number of axes
     for parameter in net.parameters():
-        if parameter.ndim in (4, 5):
-            parameter.data = parameter.data.to(
-                memory_format=torch.channels_last if parameter.ndim == 4 else torch.channels_last_3d
-            )
+        if parameter.ndim in layouts:
+            parameter.data = parameter.data.to(memory_format=layouts[parameter.ndim])
     return net

@@ -1,0 +1,1 @@
+"""The built-in input kinds, each with its own checks, controls and parts of the report."""

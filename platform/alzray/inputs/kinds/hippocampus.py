@@ -1,0 +1,57 @@
+"""The `hippocampus` input: volumes, and crops around each hippocampus."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Literal, Self
+
+import numpy as np
+
+from alzray.cohort.visits import Form
+from alzray.inputs.contract import MAIN, DerivedInput, Input, Output, Raw
+from alzray.inputs.kinds.mri import MriInput
+
+
+class HippocampusInput(DerivedInput):
+    version = 2
+    ADDED_LATER = {"head_size"}
+
+    source: str
+    head_size: Literal["intracranial", "scaled_template"] = "intracranial"
+
+    def libraries(self) -> tuple[str, ...]:
+        return ("torch",)
+
+    def parts(self) -> dict[str, Form]:
+        return {MAIN: Form.VECTOR, "crops": Form.VOLUME}
+
+    def source_kinds(self) -> tuple[str, ...]:
+        return ("mri",)
+
+    def source_problem(self, sources: Sequence[Input]) -> str:
+        if isinstance(sources[0], MriInput) and sources[0].registration == "none":
+            return "volumes cannot be measured on scans that are already in MNI space. Use the raw scans."
+        return ""
+
+    def as_of(self, version: str) -> Self | None:
+        if version == "1":  # its shares were of the scaled template, which is about 4% smaller
+            return self.model_copy(update={"head_size": "scaled_template"})
+        return None
+
+    def compute(self, raw: Raw) -> Output:
+        from alzray.mri.hippocampus.segment import probabilities, volumes
+        from alzray.mri.intracranial import scaled_template_ml
+
+        scan = raw.sources[0].output
+        crops = scan.arrays["temporal"]
+        found = probabilities(crops)
+        to_scan = np.array(scan.facts["to_scan"])
+        if self.head_size == "scaled_template":
+            head_ml = scaled_template_ml(to_scan)
+        else:
+            head_ml = scan.facts["quality"]["icv_ml"]
+        measured = volumes(found, to_scan, head_ml)
+        # Head size is left out of the vector: it is no sign of disease, and would decide a clustering.
+        names = [name for name in measured if name != "icv_ml"]
+        arrays = {MAIN: np.array([[measured[name] for name in names]]), "crops": crops, "probabilities": found}
+        return Output(arrays, {"names": names, "volumes": measured})

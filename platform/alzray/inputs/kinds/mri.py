@@ -1,0 +1,136 @@
+"""The `mri` input: a raw T1 scan, preprocessed into MNI space and checked."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from alzray.basics.errors import naming
+from alzray.cohort.visits import Form
+from alzray.display.words import joined
+from alzray.inputs.contract import MAIN, Control, FileInput, Output, Raw, Review
+from alzray.mri.scan import Grid
+from alzray.mri.steps import Steps
+from alzray.mri.verdict import judge
+from alzray.store.place import Place
+
+if TYPE_CHECKING:
+    from alzray.store.outputs import Outputs
+
+_OUTLINE_SPACING_MM = 6.0
+_TEMPLATE_SPACING_MM = 2
+
+
+class MriInput(FileInput, Steps):
+    version = 2
+    LEAST_SECONDS = 3.0
+    PLACES = {"column", "verdicts"}
+    NOT_IN_IDENTITY = {"verdicts"}
+    ADDED_LATER = {"overrule_header"}
+    NOT_IN_MODELS = {"verdicts"}
+
+    verdicts: Place | None = None  # a qc.csv in which the user has passed or failed scans
+
+    def libraries(self) -> tuple[str, ...]:
+        return ("torch", "nibabel", "nilearn", "SimpleITK", "deepbet", "fill-voids")
+
+    def parts(self) -> dict[str, Form]:
+        return {MAIN: Form.VOLUME, "mask": Form.VOLUME}
+
+    def output_grid(self) -> Grid:
+        from alzray.mri.template import mni_grid
+
+        return mni_grid(self.spacing_mm, self.shape)
+
+    def compute(self, raw: Raw) -> Output:
+        from alzray.mri.preprocess import preprocess
+        from alzray.mri.quality import preview
+        from alzray.mri.read import orientation_of, read_scan
+        from alzray.mri.resample import shrink
+        from alzray.mri.temporal import temporal_crops
+
+        scan = read_scan(raw.files[0], self.orientation, self.overrule_header)
+        with naming(raw.files[0]):
+            result = preprocess(scan, self)
+        arrays = {
+            MAIN: result.volume.data[None],
+            "mask": shrink(result.mask, _OUTLINE_SPACING_MM).data[None],
+            "temporal": temporal_crops(result.brain, result.to_scan),
+            "preview": preview(result.brain, result.to_scan),
+            "native_mask": np.packbits(result.native_mask.data),
+        }
+        facts = {
+            "quality": result.quality,
+            "affine": result.volume.affine.tolist(),
+            "to_scan": result.to_scan.tolist(),
+            "native_affine": scan.affine.tolist(),
+            "orientation": orientation_of(scan.grid),
+            "native_shape": list(scan.data.shape),
+        }
+        return Output(arrays, facts)
+
+    def judged(self, facts: Mapping[str, Any]) -> tuple[float, str]:
+        score, reason = judge(facts["quality"], registered=self.registration != "none")
+        if reason and self.kept_header(facts):
+            reason += f". Its header says {facts['orientation']}; `overrule_header: true` puts `orientation` first"
+        return score, reason
+
+    def kept_header(self, facts: Mapping[str, Any]) -> bool:
+        """Whether the scan's header was believed against `orientation`."""
+        return self.orientation not in (None, facts["orientation"])
+
+    def rejection(self, facts: Mapping[str, Any]) -> str:
+        reason = self.judged(facts)[1]
+        return f"failed quality control: {reason}" if reason else ""
+
+    def example_files(self, folder: Path) -> list[Path]:
+        return [write_example_head(folder)]
+
+    def for_example(self) -> Self:
+        return self.model_copy(update={"orientation": None, "overrule_header": False})
+
+    def as_of(self, version: str) -> Self | None:
+        # Version 1 gave the same volumes wherever it found the brain; docs/measurements.md has the comparison.
+        if version == "1":  # it put `orientation` before any header
+            return self.model_copy(update={"overrule_header": self.orientation is not None})
+        return None
+
+    def controls(self) -> list[Control]:
+        return [Control("mask", "the brain's outline alone")]
+
+    @classmethod
+    def review(cls, inputs: Mapping[str, Self], outputs: Outputs) -> Review:
+        from alzray.inputs.kinds.mri_review import ScanReview
+
+        return ScanReview(inputs, outputs)
+
+    def template(self) -> np.ndarray:
+        from alzray.mri.resample import resample
+        from alzray.mri.template import template
+
+        return resample(template(), self.output_grid().with_spacing(_TEMPLATE_SPACING_MM))
+
+    def described(self) -> str:
+        size = " x ".join(map(str, self.shape)) if self.shape else f"{self.spacing_mm:g} mm"
+        was_done = {
+            "brain extraction with deepbet unless already stripped": self.strip,
+            "N4 bias correction": self.n4,
+            "affine registration to the ICBM 2009a template": self.registration != "none",
+            "a smooth non-linear warp": self.registration == "warp",
+            f"{self.interpolation} resampling to {size} voxels": True,
+            f"smoothing (sigma {self.smooth_sigma_voxels:g} voxels)": self.smooth_sigma_voxels > 0,
+            f"{self.scaling} scaling": self.scaling != "none",
+        }
+        return f"a T1 scan after {joined([step for step, done in was_done.items() if done])}"
+
+
+def write_example_head(folder: Path) -> Path:
+    from alzray.mri.read import write_scan
+    from alzray.synthetic.scans import synthetic_head
+
+    file = folder / "head.nii"
+    write_scan(synthetic_head(atrophy=0.5, generator=np.random.default_rng(0)), file)
+    return file

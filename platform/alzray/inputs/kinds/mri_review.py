@@ -1,0 +1,159 @@
+"""qc.csv and qc.html, and the verdicts that users write into the first."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from alzray.basics.errors import InputError, some
+from alzray.basics.progress import say
+from alzray.display.pages import picture_uri, write_page
+from alzray.inputs.contract import Review
+from alzray.inputs.items import Item
+from alzray.store.outputs import Outputs
+from alzray.tables.reading import read_table
+from alzray.tables.table import Table
+from alzray.tables.writing import write_rows
+
+if TYPE_CHECKING:
+    from alzray.inputs.kinds.mri import MriInput
+
+_TABLE, _PAGE = "qc.csv", "qc.html"
+_KEPT_VERDICTS = ".verdicts.json"  # a verdict outlives its row in qc.csv, should that scan be left out of a later run
+_PREVIEWS = ".previews.json"
+_CONTENT_PREFIX = "scan-"  # with a word in front, no spreadsheet takes a fingerprint for a number
+_OWN_COLUMNS = {
+    *("scan", "score", "used", "verdict", "reason", "orientation", "content", "preview"),
+    *("overlap", "correlation", "coverage", "distortion", "icv_ml", "brain_ml"),
+}
+_MOST_PICTURES = 500
+
+Row = dict[str, Any]
+
+
+class ScanReview(Review):
+    FILES = (_TABLE, _PAGE)
+
+    def __init__(self, inputs: Mapping[str, MriInput], outputs: Outputs, keeps_other_scans: bool = False) -> None:
+        """With `keeps_other_scans`, the rows that the folder's qc.csv has from earlier batches stay in it."""
+        self._inputs = inputs
+        self._outputs = outputs
+        self._keeps_other_scans = keeps_other_scans
+        self.verdicts = self._read_verdicts()
+
+    def write(self, items: Mapping[str, list[Item]]) -> None:
+        earlier = self._earlier_rows()
+        rows = []
+        for name, spec in self._inputs.items():
+            rows += [self._row(spec, item) for item in items[name] if item.files]
+            _say_which_headers_were_kept(spec, items[name])
+        by_scan = dict(earlier) if self._keeps_other_scans else {}
+        for row in sorted(rows, key=lambda row: -row["score"]):  # if two inputs share a scan, the worse row stands
+            by_scan[row["scan"]] = row | _users_own_cells(earlier.get(row["scan"], {}))
+        worst_first = sorted(by_scan.values(), key=lambda row: row["score"])
+
+        (self._outputs.folder / _KEPT_VERDICTS).write_json(self.verdicts)
+        (self._outputs.folder / _PREVIEWS).write_json({row["scan"]: row["preview"] for row in worst_first})
+        write_rows([_as_in_table(row) for row in worst_first], self._outputs.path(_TABLE))
+        shown = [row | {"picture": _picture(row["preview"])} for row in worst_first[:_MOST_PICTURES]]
+        failed = sum(not row["used"] for row in worst_first)
+        write_page(_PAGE, self._outputs.path(_PAGE), scans=shown, total=len(worst_first), failed=failed)
+
+    def _read_verdicts(self) -> dict[str, bool]:
+        verdicts: dict[str, bool] = (self._outputs.folder / _KEPT_VERDICTS).read_json(default={})
+        own_table = self._own_table()
+        if own_table is not None:
+            for content, verdict in _verdicts_in(own_table):
+                if verdict is None:  # the user may have emptied the cell
+                    verdicts.pop(content, None)
+                else:
+                    verdicts[content] = verdict
+        for spec in self._inputs.values():
+            if spec.verdicts:
+                given = _verdicts_in(read_table(spec.verdicts, ["content", "verdict"]))
+                verdicts |= {content: verdict for content, verdict in given if verdict is not None}
+        return verdicts
+
+    def _own_table(self) -> Table | None:
+        if not self._outputs.existing(_TABLE):
+            return None
+        return read_table(self._outputs.folder / _TABLE, ["content", "verdict"])
+
+    def _earlier_rows(self) -> dict[str, Row]:
+        table = self._own_table()
+        if table is None or table.lacking(["scan", "score", "used"]):  # the user may have cut it down to the verdicts
+            return {}
+        previews = (self._outputs.folder / _PREVIEWS).read_json(default={})
+        columns = {name: table.portable_text(name) for name in table.header if name}
+        scores = table.numbers("score").tolist()
+        is_used = (table.categories("used") == "true").tolist()
+        rows = {}
+        for at, scan in enumerate(table.text("scan")):
+            rows[scan] = {name: cells[at] for name, cells in columns.items()}
+            rows[scan] |= {"score": scores[at], "used": is_used[at], "preview": previews.get(scan)}
+        return rows
+
+    def _row(self, spec: MriInput, item: Item) -> Row:
+        if item.entry:
+            facts = item.entry.facts()
+            score, reason = spec.judged(facts)
+            measures = {"orientation": facts["orientation"], **facts["quality"]}
+            preview = str(item.entry.file("preview"))
+        else:
+            score, reason = 0.0, item.problem.removeprefix(f"{item.files[0]}: ")
+            measures, preview = {}, None
+        return {
+            "scan": str(item.files[0]),
+            "score": score,
+            "used": item.usable_entry is not None,
+            "verdict": {True: "pass", False: "fail", None: ""}[self.verdicts.get(item.content)],
+            "reason": reason,
+            **measures,
+            "content": _CONTENT_PREFIX + item.content if item.content else "",
+            "preview": preview,
+        }
+
+
+def _verdicts_in(table: Table) -> list[tuple[str, bool | None]]:
+    """Each scan's fingerprint, with whether the user passed it, or None."""
+    meanings = {"pass": True, "fail": False, "": None}
+    verdicts = []
+    for cell, word, place in zip(table.text("content"), table.categories("verdict"), table.places, strict=True):
+        if word not in meanings:
+            raise InputError(f"{place}: a verdict is pass, fail or empty, but this is '{word}'.")
+        content = cell.removeprefix(_CONTENT_PREFIX)
+        if content:
+            verdicts.append((content, meanings[word]))
+    return verdicts
+
+
+def _users_own_cells(row: Row) -> Row:
+    """Those in columns that the user has added, such as notes."""
+    return {name: cell for name, cell in row.items() if name not in _OWN_COLUMNS}
+
+
+def _as_in_table(row: Row) -> Row:
+    return {
+        name: round(cell, 4) if isinstance(cell, float) else cell for name, cell in row.items() if name != "preview"
+    }
+
+
+def _picture(preview: str | None) -> str | None:
+    """None for a scan that could not be read, or whose cache entry has been deleted since."""
+    if preview is None or not Path(preview).is_file():
+        return None
+    return picture_uri(np.load(preview))
+
+
+def _say_which_headers_were_kept(spec: MriInput, items: list[Item]) -> None:
+    if not spec.orientation:
+        return
+    kept = [item.files[0] for item in items if item.entry and spec.kept_header(item.entry.facts())]
+    if kept:
+        say(
+            f"`orientation: {spec.orientation}` was not applied to {some(kept, 3)}, whose headers state another. "
+            "If those headers are wrong, set `overrule_header: true`."
+        )

@@ -1,0 +1,64 @@
+"""The `sonified` input: slices turned into sound, as a vector each."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Literal, Self
+
+import numpy as np
+
+from alzray.audio.sonification_settings import Sonification
+from alzray.cohort.visits import Arrays, Form
+from alzray.display.blocks import Block
+from alzray.inputs.contract import MAIN, DerivedInput, Output, Raw
+
+if TYPE_CHECKING:
+    from alzray.cohort.cohort import Cohort
+    from alzray.inputs.items import Prepared
+
+
+class SonifiedInput(DerivedInput, Sonification):
+    """With several sources, the slices of all are its samples."""
+
+    version = 1
+
+    embedding: Literal["yamnet", "bands"] = "yamnet"
+    weights: str | None = None
+
+    def libraries(self) -> tuple[str, ...]:
+        return ("torch",)
+
+    def parts(self) -> dict[str, Form]:
+        return {MAIN: Form.VECTOR}
+
+    def source_kinds(self) -> tuple[str, ...]:
+        return ("image", "slices")
+
+    def with_weights(self) -> Self:
+        from alzray.audio.yamnet_weights import yamnet_weights
+
+        if self.embedding == "bands":
+            return self.with_weights_at(None)
+        return self.with_weights_at(yamnet_weights(super().with_weights().weights_path))
+
+    def compute(self, raw: Raw) -> Output:
+        return Output({MAIN: np.concatenate([self._vectors(source.array) for source in raw.sources])})
+
+    def report_blocks(self, name: str, cohort: Cohort, prepared: Prepared) -> Iterator[Block]:
+        from alzray.inputs.kinds.sound_figures import sonification_blocks
+
+        source = prepared.visits.inputs[self.sources[0]]
+        assert isinstance(source, Arrays)
+        first_usable = int(prepared.visits.has(name).argmax())
+        slices = source[first_usable]
+        return sonification_blocks(name, np.array(slices[len(slices) // 2]), self)
+
+    def _vectors(self, slices: np.ndarray) -> np.ndarray:
+        from alzray.audio.sonify import bands, sonify
+        from alzray.audio.yamnet import load_yamnet
+
+        if self.embedding == "bands":
+            embedded = bands(slices, self)
+        else:
+            embedded = load_yamnet(self.weights_path).embeddings(sonify(slices, self))
+        return embedded.reshape(len(slices), -1)

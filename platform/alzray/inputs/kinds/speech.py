@@ -1,0 +1,157 @@
+"""The `speech` input: features of a recording, from the participant's turns where those are known."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from alzray.audio import SAMPLE_RATE
+from alzray.basics.errors import BadFile
+from alzray.cohort.visits import Form
+from alzray.display.blocks import Block
+from alzray.inputs.contract import MAIN, Control, FileInput, Output, Raw
+from alzray.store.place import Place
+from alzray.tables.table import Table
+
+if TYPE_CHECKING:
+    from alzray.cohort.cohort import Cohort
+    from alzray.inputs.items import Prepared
+
+_EMBEDDED_CLIP_S = 30
+_SHOWN_S = 10
+_EXAMPLE_RATE = 18_000  # not the rate that we work at, so that the example is resampled too
+
+
+class SpeechInput(FileInput):
+    version = 1
+    PLACES = {"column", "transcript", "weights"}
+
+    transcript: str | None = None
+    speaker: str = "PAR"
+    mfcc: int = Field(20, ge=1, le=40)
+    window_s: float = Field(5.0, ge=0.25, le=600)
+    max_windows: int = Field(24, ge=1)
+    embedding: Literal["summary", "yamnet", "pretrained"] = "summary"
+    weights: str | None = None  # YAMNet's folder or file; or a pretrained model's folder or name on the hub
+
+    @model_validator(mode="after")
+    def _has_the_weights_it_uses(self) -> Self:
+        if self.embedding == "pretrained" and not self.weights:
+            raise ValueError(
+                "`embedding: pretrained` needs `weights`: a folder, or a name such as openai/whisper-tiny."
+            )
+        if self.embedding == "summary" and self.weights:
+            raise ValueError("`weights` is only used with `embedding: pretrained` or `embedding: yamnet`.")
+        return self
+
+    def libraries(self) -> tuple[str, ...]:
+        embedding = {"summary": (), "yamnet": ("torch",), "pretrained": ("torch", "transformers")}[self.embedding]
+        return ("soundfile", "soxr", "pylangacq", *embedding)
+
+    def cohort_columns(self) -> list[str]:
+        return [self.column, self.transcript] if self.transcript else [self.column]
+
+    def parts(self) -> dict[str, Form]:
+        return {MAIN: Form.VECTOR, "frames": Form.SERIES, "silence": Form.VECTOR}
+
+    def files(self, table: Table) -> list[tuple[Place, ...]]:
+        recordings = super().files(table)
+        if not self.transcript:
+            return recordings
+        pairs = zip(recordings, table.files(self.transcript), strict=True)
+        return [(*recording, transcript) if recording and transcript else recording for recording, transcript in pairs]
+
+    def with_weights(self) -> Self:
+        from alzray.audio.pretrained import model_folder
+        from alzray.audio.yamnet_weights import yamnet_weights
+
+        if self.embedding == "summary":
+            return self
+        fetched = super().with_weights().weights_path
+        if self.embedding == "yamnet":
+            return self.with_weights_at(yamnet_weights(fetched))
+        is_folder = fetched is not None and fetched.is_dir()
+        return self.with_weights_at(model_folder(str(fetched if is_folder else self.weights)))
+
+    def compute(self, raw: Raw) -> Output:
+        from alzray.audio.pauses import silence_excerpts
+        from alzray.audio.read import read_recording
+        from alzray.audio.spectrum import FRAME_RATE
+        from alzray.audio.speech import speech_features, windows
+
+        recording = read_recording(raw.files[0])
+        excerpts = silence_excerpts(recording)
+        wave = self._participant_only(recording, raw.files)
+        features = speech_features(wave, self.mfcc)
+        arrays = {"frames": windows(features.mfcc, round(self.window_s * FRAME_RATE), self.max_windows)}
+        if self.embedding == "summary":
+            names = list(features.summary)
+            arrays[MAIN] = np.array([list(features.summary.values())], dtype=np.float32)
+            silence = [list(speech_features(excerpt, self.mfcc).summary.values()) for excerpt in excerpts]
+        else:
+            names = []
+            arrays[MAIN] = self._embedded(wave)[None]
+            silence = [self._embedded(excerpt).tolist() for excerpt in excerpts]
+        if silence:
+            arrays["silence"] = np.array(silence, dtype=np.float32)
+        return Output(arrays, {"names": names})
+
+    def example_files(self, folder: Path) -> list[Path]:
+        import soundfile
+
+        from alzray.synthetic.speech import synthetic_speech
+
+        wave = synthetic_speech(hesitancy=0.9, pitch_hz=150, generator=np.random.default_rng(0))
+        file = folder / "speech.wav"
+        soundfile.write(file, wave, _EXAMPLE_RATE)
+        return [file]
+
+    def controls(self) -> list[Control]:
+        return [Control("silence", "the non-speech parts of the recordings alone")]
+
+    def report_blocks(self, name: str, cohort: Cohort, prepared: Prepared) -> Iterator[Block]:
+        from alzray.audio.read import read_recording
+        from alzray.inputs.kinds.sound_figures import recordings_figure
+
+        waves = {}
+        for title, is_member in cohort.by_stratum().items():
+            first_usable = np.flatnonzero(prepared.visits.has(name) & is_member)[0]
+            files = [file.path for file in prepared.items[name][first_usable].files]
+            waves[title] = self._participant_only(read_recording(files[0]), files)[: _SHOWN_S * SAMPLE_RATE]
+        title = f"A recording of {name} from each {cohort.target.stratum_word}"
+        note = f"The first {_SHOWN_S} s of one visit each. The report holds no voice."
+        yield Block(title, recordings_figure(waves, self.mfcc), note)
+
+    def _participant_only(self, wave: np.ndarray, files: Sequence[Path]) -> np.ndarray:
+        from alzray.audio.pauses import cut
+        from alzray.audio.read import MIN_DURATION_S
+        from alzray.audio.turns import read_turns
+
+        if len(files) == 1:
+            return wave
+        turns = read_turns(files[1], self.speaker)
+        duration_s = len(wave) / SAMPLE_RATE
+        if turns[-1, 0] > duration_s:
+            raise BadFile(
+                f"{files[1]}: a turn starts at {turns[-1, 0]:.1f} s, but {files[0].name} lasts {duration_s:.1f} s. "
+                "Do they belong together?"
+            )
+        spoken = cut(wave, turns)
+        if len(spoken) < MIN_DURATION_S * SAMPLE_RATE:
+            raise BadFile(f"{files[1]}: {self.speaker} speaks for under {MIN_DURATION_S} s. Are the times in ms?")
+        return spoken
+
+    def _embedded(self, wave: np.ndarray) -> np.ndarray:
+        from alzray.audio.pretrained import embed
+        from alzray.audio.speech import windows
+        from alzray.audio.yamnet import load_yamnet
+
+        clips = windows(wave, min(len(wave), _EMBEDDED_CLIP_S * SAMPLE_RATE), self.max_windows)
+        weights = Path(str(self.weights))
+        if self.embedding == "yamnet":
+            return load_yamnet(weights).embeddings(clips).mean(axis=(0, 1))
+        return embed(clips, weights).mean(axis=0)

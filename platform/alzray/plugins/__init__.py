@@ -1,0 +1,34 @@
+"""What a package needs to add a family or an input kind. docs/architecture.md shows how.
+
+Those for networks are in `alzray.plugins.networks`, since they import torch.
+"""
+
+from alzray.basics.errors import BadFile, InputError
+from alzray.basics.settings import Settings
+from alzray.cohort.visits import Arrays, Columns, Form, Visits
+from alzray.display.blocks import Block
+from alzray.inputs.contract import MAIN, ComputedInput, Control, DerivedInput, FileInput, Output, Raw
+from alzray.models.classic import Classic
+from alzray.models.contract import Model, Recipe, Training
+
+__all__ = [
+    "MAIN",
+    "Arrays",
+    "BadFile",
+    "Block",
+    "Classic",
+    "Columns",
+    "ComputedInput",
+    "Control",
+    "DerivedInput",
+    "FileInput",
+    "Form",
+    "InputError",
+    "Model",
+    "Output",
+    "Raw",
+    "Recipe",
+    "Settings",
+    "Training",
+    "Visits",
+]

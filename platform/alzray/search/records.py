@@ -1,0 +1,47 @@
+"""The names of a study's fits. A record is reused only for the same data, settings and versions."""
+
+from __future__ import annotations
+
+import hashlib
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from alzray.basics.digests import digest
+from alzray.models.catalogue import family, provenance
+from alzray.models.contract import Recipe, Training
+from alzray.models.fits import Fit
+from alzray.store.place import Place
+from alzray.targets.weights import thinned
+
+
+@dataclass
+class Records:
+    work: Place  # the study's folder of records
+    data: Training
+    _input_fingerprints: dict[str, np.ndarray] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._subject_fingerprints = pd.util.hash_array(self.data.subjects)
+
+    def fit(self, title: str, recipe: Recipe, train: np.ndarray, predict: np.ndarray, keep_model: bool = False) -> Fit:
+        train = thinned(train, self.data.subjects, recipe.target.strata(self.data.labels))
+        key = digest(
+            recipe.as_stored(),
+            self._rows_fingerprint(recipe, train, predict),
+            vars(provenance(recipe.family, recipe.params)),
+            family(recipe.family).outside_fingerprint(recipe.params),
+            keep_model,
+        )
+        return Fit(title, recipe, train, predict, key, self.work, keep_model)
+
+    def _rows_fingerprint(self, recipe: Recipe, train: np.ndarray, predict: np.ndarray) -> str:
+        rows = hashlib.sha256(str(len(train)).encode())
+        rows.update(self.data.labels[train].tobytes())
+        rows.update(self._subject_fingerprints[train].tobytes())
+        for name in recipe.reads:
+            if name not in self._input_fingerprints:
+                self._input_fingerprints[name] = self.data.visits.inputs[name].fingerprints()
+            rows.update(self._input_fingerprints[name][np.concatenate([train, predict])].tobytes())
+        return rows.hexdigest()

@@ -1,0 +1,128 @@
+"""Evaluation: the outer-test predictions, their metrics, and each model against the controls."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from alzray.basics.errors import InputError
+from alzray.cohort.splits import FINAL
+from alzray.engine.work import Engine
+from alzray.evaluation.intervals import estimates, is_above, score_difference
+from alzray.evaluation.shuffled import chance_range, over_chance
+from alzray.models.catalogue import BEST, STACK
+from alzray.stages.attrition import Losses
+from alzray.stages.cautions import circular_columns, shifts_between_cohorts
+from alzray.stages.chance import chance_by_model
+from alzray.stages.controls import DEMOGRAPHICS, GATING, PREFIX, SHUFFLED
+from alzray.stages.fitting import Fitting
+from alzray.stages.stacking import Combiner, Outcomes, held_out
+from alzray.study.spec import ModelSpec
+from alzray.targets.predictions import Predictions
+from alzray.targets.resampling import Estimate
+
+METRICS_FORMAT = 1
+_SIGNIFICANCE = 0.05
+
+
+@dataclass(frozen=True)
+class Scores:
+    models: dict[str, Predictions]
+    controls: dict[str, Predictions]
+    metrics: dict[str, Any]  # as in metrics.json
+
+
+def evaluate(fitting: Fitting, outcomes: Outcomes, losses: dict[str, Losses], engine: Engine) -> Scores:
+    plan = fitting.plan
+    target = plan.target
+    models, controls, skipped = _tested(fitting, outcomes)
+    chance = chance_by_model(fitting, engine)
+    control_metrics = {name: estimates(predictions) for name, predictions in controls.items()}
+    control_metrics[SHUFFLED] = {target.score.key: chance_range(chance[BEST])}
+    metrics = {
+        "format": METRICS_FORMAT,
+        **target.summary(),
+        "models": {name: estimates(predictions) for name, predictions in models.items()},
+        "controls": control_metrics,
+        "comparisons": {},
+        "skipped_controls": skipped,
+        "shifted_columns": shifts_between_cohorts(plan),
+    }
+    scores = Scores(models, controls, metrics)
+    for name, spec in plan.study.all_models.items():
+        metrics["comparisons"][name] = _comparison(fitting, outcomes, scores, name, spec, chance[name])
+        stages = target.stages(models[name])
+        if stages:
+            metrics.setdefault("stages", {})[name] = {
+                stage: estimates(own) for stage, own in stages.items() if len(own)
+            }
+    metrics["exclusions"] = losses
+    return scores
+
+
+def score_value(metrics: dict[str, Any], model: str, key: str) -> float:
+    """For ranking models. One whose score is undefined comes last."""
+    value = metrics["models"][model][key]["value"]
+    return -np.inf if value is None else float(value)
+
+
+def _tested(
+    fitting: Fitting, outcomes: Outcomes
+) -> tuple[dict[str, Predictions], dict[str, Predictions], dict[str, str]]:
+    """The predictions of the models and of the controls, and why each of the other controls could not run."""
+    models, controls = {}, {}
+    skipped = dict(fitting.skipped_controls)
+    for name, by_split in outcomes.items():
+        predictions = held_out(by_split, fitting.plan.target, fitting.data)
+        if not name.startswith(PREFIX):
+            if not len(predictions):
+                raise InputError(f"models.{name}: no test subject has this model's inputs. See excluded.csv.")
+            models[name] = predictions
+        elif len(predictions):
+            controls[name.removeprefix(PREFIX)] = predictions
+        else:
+            skipped[name.removeprefix(PREFIX)] = "no test subject has what it needs."
+    return models, controls, skipped
+
+
+def _comparison(
+    fitting: Fitting, outcomes: Outcomes, scores: Scores, name: str, spec: ModelSpec, chance: np.ndarray
+) -> dict[str, Any]:
+    """How one model stands against the controls and, if it is a stack, against its members."""
+    target = fitting.plan.target
+    own = scores.models[name]
+    own_metrics = scores.metrics["models"][name]
+    differences = {control: score_difference(own, other) for control, other in scores.controls.items()}
+    differences[SHUFFLED] = over_chance(own_metrics[target.score.key], chance)
+    against = {control: difference | {"beaten": _is_a_gain(difference)} for control, difference in differences.items()}
+    has_unrun_gate = any(control in scores.metrics["skipped_controls"] for control in GATING)
+    beats_gates = all(against[control]["beaten"] for control in GATING if control in against)
+
+    comparison: dict[str, Any] = {"controls": against, "beats_controls": beats_gates and not has_unrun_gate}
+    comparison |= {requirement.key: requirement.is_met for requirement in target.requirements(own_metrics)}
+    comparison |= circular_columns(fitting.plan, spec)
+    if DEMOGRAPHICS in scores.controls:
+        together = _with_demographics(fitting, outcomes, name).among(own.visits)
+        comparison["adds_to_demographics"] = score_difference(together, scores.controls[DEMOGRAPHICS])
+    if spec.family == STACK:
+        leader = max(spec.members, key=lambda member: score_value(scores.metrics, member, target.score.key))
+        comparison["best_member"] = {"name": leader, **score_difference(own, scores.models[leader])}
+    return comparison
+
+
+def _is_a_gain(difference: Estimate) -> bool:
+    return is_above(difference, 0) and difference.get("p_value", 0) <= _SIGNIFICANCE
+
+
+def _with_demographics(fitting: Fitting, outcomes: Outcomes, name: str) -> Predictions:
+    """The predictions of a stack of one model and the demographics control."""
+    plan = fitting.plan
+    by_split = {}
+    for split in plan.splits:
+        if split.name != FINAL:
+            members = [outcomes[member][split.name] for member in (name, PREFIX + DEMOGRAPHICS)]
+            combiner = Combiner(plan.target, fitting.data, split)
+            by_split[split.name] = combiner.stacked(plan.study.default_stack_method, members)
+    return held_out(by_split, plan.target, fitting.data)

@@ -1,0 +1,1 @@
+"""Classes as a target, such as CN, MCI and AD."""

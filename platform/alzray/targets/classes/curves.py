@@ -1,0 +1,79 @@
+"""The report's plots of held-out probabilities and calls."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from sklearn.metrics import precision_recall_curve, roc_curve
+
+from alzray.display.blocks import Block
+from alzray.display.drawing import panels
+from alzray.targets.classes.metrics import positive_classes
+from alzray.targets.contract import HeldOut
+from alzray.targets.predictions import Predictions
+from alzray.targets.weights import visit_weights
+
+_MOST_MODELS = 8
+_SUBJECTS_PER_POINT = 20
+
+
+def curve_blocks(classes: Sequence[str], held_out: HeldOut) -> Iterator[Block]:
+    shown = dict(list(held_out.predictions.items())[:_MOST_MODELS])
+    positives = positive_classes(len(classes))
+    figure, axes = panels(3 * len(positives), columns=3, width=3.7, height=3.3)
+    for row, positive in enumerate(positives):
+        _draw_curves(axes[3 * row : 3 * row + 3], shown, positive, classes[positive])
+    note = "The curves pool the outer folds; the tables average over them."
+    yield Block("ROC, precision-recall and calibration", figure, note)
+
+    figure, axes = panels(len(shown), width=2.6, height=2.5)
+    for name, plot in zip(shown, axes, strict=True):
+        matrix = np.array(held_out.metrics["models"][name]["confusion_matrix"]["value"])
+        _draw_matrix(plot, name, matrix, classes)
+    yield Block("Confusion matrices", figure, "These count visits. The metrics weigh each subject once.")
+
+
+def _draw_curves(plots: Sequence[Axes], models: Mapping[str, Predictions], positive: int, title: str) -> None:
+    roc, recall, calibration = plots
+    for name, predictions in models.items():
+        is_case = predictions.labels == positive
+        if is_case.all() or not is_case.any():
+            continue
+        scores = predictions.values[:, positive]
+        weights = visit_weights(predictions.subjects)
+        false_alarms, sensitivities, _ = roc_curve(is_case, scores, sample_weight=weights)
+        roc.plot(false_alarms, sensitivities, label=f" {name}")  # matplotlib hides a label that starts with _
+        precisions, recalls, _ = precision_recall_curve(is_case, scores, sample_weight=weights, drop_intermediate=True)
+        recall.plot(recalls, precisions)
+        calibration.plot(*_calibration_curve(is_case, scores, weights), marker=".")
+    roc.set(title=f"ROC: {title}", xlabel="1 - specificity", ylabel="Sensitivity")
+    recall.set(title="Precision and recall", xlabel="Sensitivity", ylabel="Precision", ylim=(0, 1.02))
+    calibration.set(title="Calibration", xlabel="Predicted probability", ylabel="Observed share")
+    if roc.lines:
+        roc.legend(loc="lower right")
+    for plot in (roc, calibration):
+        plot.plot([0, 1], [0, 1], color="grey", linestyle=":")
+
+
+def _calibration_curve(is_case: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> tuple[list[float], list[float]]:
+    """The mean probability and the observed share, in groups of about as many subjects each."""
+    points = int(np.clip(weights.sum() // _SUBJECTS_PER_POINT, 2, 10))
+    edges = np.quantile(scores, np.linspace(0, 1, points + 1)[1:-1], weights=weights, method="inverted_cdf")
+    group_of = np.searchsorted(edges, scores)
+    predicted, observed = [], []
+    for group in np.unique(group_of):
+        members = group_of == group
+        predicted.append(np.average(scores[members], weights=weights[members]))
+        observed.append(np.average(is_case[members], weights=weights[members]))
+    return predicted, observed
+
+
+def _draw_matrix(plot: Axes, title: str, matrix: np.ndarray, classes: Sequence[str]) -> None:
+    plot.imshow(matrix, cmap="Blues", vmin=0, vmax=1.6 * matrix.max())
+    for (true, called), count in np.ndenumerate(matrix):
+        plot.text(called, true, str(count), ha="center", va="center")
+    plot.set(title=title, xlabel="Predicted", ylabel="True")
+    plot.set_xticks(range(len(classes)), classes)
+    plot.set_yticks(range(len(classes)), classes)

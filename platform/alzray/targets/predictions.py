@@ -1,0 +1,48 @@
+"""A model's held-out predictions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from alzray.targets.contract import Target
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """Every array has one entry per visit."""
+
+    target: Target
+    visits: np.ndarray  # positions in the cohort
+    subjects: np.ndarray
+    folds: np.ndarray
+    labels: np.ndarray
+    values: np.ndarray  # (visits, target.outputs), such as the classes' probabilities
+    decisions: np.ndarray  # what the model's head made of the values, such as the class that it called
+
+    def __len__(self) -> int:
+        return len(self.visits)
+
+    @property
+    def strata(self) -> np.ndarray:
+        return self.target.strata(self.labels)
+
+    def where(self, keep: np.ndarray) -> Predictions:
+        arrays = (self.visits, self.subjects, self.folds, self.labels, self.values, self.decisions)
+        return Predictions(self.target, *(array[keep] for array in arrays))
+
+    def among(self, visits: np.ndarray) -> Predictions:
+        return self.where(np.isin(self.visits, visits))
+
+    def by_fold(self) -> Iterator[Predictions]:
+        for fold in np.unique(self.folds):
+            yield self.where(self.folds == fold)
+
+
+def is_predicted(values: np.ndarray) -> np.ndarray:
+    """True for each visit that has a prediction. Those without one are NaN throughout."""
+    return np.isfinite(values[..., 0])

@@ -1,0 +1,88 @@
+"""Resampling subjects for 95% intervals. docs/statistics.md gives the method and its measured coverage."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from alzray.targets.predictions import Predictions
+from alzray.targets.weights import visit_weights
+
+DRAWS = 1000
+_SEED = 0
+_ROUNDING = 1e-12
+
+Estimate = dict[str, Any]  # value, low and high
+
+
+def undefined() -> Estimate:
+    """For a metric that no fold can show, as when each lacks a class."""
+    return {"value": None, "low": None, "high": None}
+
+
+def resampled(predictions: Predictions) -> Iterator[tuple[Predictions, np.ndarray]]:
+    """Each fold with (1 + DRAWS, visits) weights.
+
+    In the first row each subject counts once. In the others, subjects are drawn again within their stratum.
+    """
+    generator = np.random.default_rng(_SEED)
+    for fold in predictions.by_fold():
+        subject_of, subjects = pd.factorize(fold.subjects, sort=True)
+        strata = np.zeros(len(subjects), dtype=int)
+        np.maximum.at(strata, subject_of, fold.strata)
+        weights = np.ones((DRAWS + 1, len(subjects)))
+        for stratum in np.unique(strata):
+            members = np.flatnonzero(strata == stratum)
+            size = len(members)
+            if size > 1:
+                # Drawing one fewer than there are keeps small strata from looking too certain (Rao and Wu, 1988).
+                times_drawn = generator.multinomial(size - 1, np.full(size, 1 / size), DRAWS)
+                weights[1:, members] = times_drawn * size / (size - 1)
+        yield fold, weights[:, subject_of] * visit_weights(subject_of)
+
+
+def widening(predictions: Predictions) -> float:
+    """The factor on a variance for K folds that share training subjects (Nadeau and Bengio, 2003)."""
+    folds = len(np.unique(predictions.folds))
+    return 1.0 if folds == 1 else 1 + folds / (folds - 1)
+
+
+def critical_value(subjects: int) -> float:
+    """Student's t for a 95% interval."""
+    from scipy.special import stdtrit
+
+    return float(stdtrit(max(subjects - 1, 2), 0.975))
+
+
+def share_interval(draws: np.ndarray, subjects: int, variance_factor: float) -> Estimate:
+    """For a metric from 0 to 1, given as its value and then its resampled values.
+
+    It is Wilson's interval at the sample size that the resampled variance implies, so it stays wide at 0 and at 1.
+    """
+    value = round(float(draws[0]), 12)  # sums of thirds must not leave a perfect score beside 1
+    if np.isnan(value):
+        return undefined()
+    variance = float(np.nanvar(draws[1:]))
+    spread = value * (1 - value)
+    implied_size = spread / variance if variance > _ROUNDING and spread > _ROUNDING else subjects
+    size = implied_size / variance_factor
+    z = critical_value(subjects)
+    centre = value + z**2 / (2 * size)
+    half_width = z * np.sqrt(max(spread, 0) / size + z**2 / (4 * size**2))
+    low = (centre - half_width) / (1 + z**2 / size)
+    high = (centre + half_width) / (1 + z**2 / size)
+    return {"value": value, "low": float(np.clip(low, 0, value)), "high": float(np.clip(high, value, 1))}
+
+
+def mean_of_defined(values: np.ndarray | Sequence[Any], axis: int = 0) -> np.ndarray:
+    """The mean without the NaNs, and NaN if there is nothing else."""
+    values = np.asarray(values)
+    return ratio(np.nansum(values, axis=axis), np.isfinite(values).sum(axis=axis))
+
+
+def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+    """NaN where `bottom` is 0."""
+    return top / np.where(bottom > 0, bottom, np.nan)

@@ -1,0 +1,33 @@
+"""A result may change only together with its version, since caches, records and stored models go by that."""
+
+import json
+
+import pytest
+
+from alzray.inputs.catalogue import KINDS
+from alzray.models.catalogue import built_in_families, family
+from alzray.models.families.logistic import Logistic
+from golden_cases import CASES, RECORDED, has_changed
+
+RESULTS = json.loads(RECORDED.read_text())
+HOW = "run python tests/golden_cases.py"
+
+
+def test_every_kind_and_family_has_a_version_of_its_own_and_a_case():
+    makers = {f"input {name}": kind for name, kind in KINDS.items()}
+    makers |= {f"family {name}": family(name) for name in built_in_families()}
+    assert [case for case, maker in makers.items() if "version" not in vars(maker) or case not in RESULTS] == []
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_result_is_that_of_its_version(case):
+    recorded, today = RESULTS[case], CASES[case]()
+    assert today["version"] == recorded["version"], f"the version is new, so {HOW}"
+    if has_changed(case, recorded, today) and today["libraries"] != recorded["libraries"]:
+        pytest.skip(f"{case} changed with {today['libraries']}, which records are also named by; {HOW}")
+    assert not has_changed(case, recorded, today), f"raise the `version` of the class that changed, and {HOW}"
+
+
+def test_a_small_change_is_noticed(monkeypatch):
+    monkeypatch.setitem(Logistic.defaults, "C", 0.101)
+    assert has_changed("family logistic", RESULTS["family logistic"], CASES["family logistic"]())

@@ -1,0 +1,101 @@
+"""What each input kind and each family makes of fixed synthetic data.
+
+After raising a `version`, record the new results with: python tests/golden_cases.py
+"""
+
+import json
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from alzray.inputs.catalogue import parse_input, with_sources
+from alzray.inputs.probes import Examples, largest_difference
+from alzray.models.catalogue import built_in_families, family, provenance
+from alzray.tables.table import Table
+from families import NETWORKS, TEST, cohort, fitted
+from helpers import require_hub_model
+
+RECORDED = Path(__file__).parent / "golden" / "results.json"
+# Processors round differently, and registration and training magnify that. docs/measurements.md has by how much.
+TOLERANCE, TOLERANCE_OF_ITERATIONS = 1e-4, 3e-3
+INPUTS = {
+    "mri": {"kind": "mri", "column": "a", "spacing_mm": 4},
+    "mri-warped": {"kind": "mri", "column": "a", "preset": "shallow_cnn", "spacing_mm": 4},
+    "hippocampus": {"kind": "hippocampus", "source": "mri"},
+    "volume": {"kind": "volume", "column": "a", "spacing_mm": 5, "scaling": "zscore"},
+    "slices": {"kind": "slices", "source": "volume", "planes": "coronal"},
+    "slices-by-size": {"kind": "slices", "source": "volume", "planes": "axial", "select": "pixel_count", "count": 5},
+    "image": {"kind": "image", "column": "a", "side": 64},
+    "sonified": {"kind": "sonified", "source": "image", "embedding": "bands"},
+    "speech": {"kind": "speech", "column": "a"},
+}
+FAMILIES = [*built_in_families(), "own_network:Small", "sklearn.discriminant_analysis:LinearDiscriminantAnalysis"]
+SPECS = {name: parse_input(given, name) for name, given in INPUTS.items()}
+EXAMPLES = Examples(SPECS)
+
+
+def of_computed_input(name):
+    """An input's results also change with its sources' code."""
+    behind = [spec.provenance() for spec in with_sources(SPECS, [name]).values()]
+    libraries = {library: release for maker in behind for library, release in maker.libraries.items()}
+    return {
+        "version": "/".join(maker.version for maker in behind),
+        "libraries": libraries,
+        "values": EXAMPLES.probe(name),
+    }
+
+
+def of_table():
+    cells = [["1,5", "2.5", " >1700", "NA", "1 234,5", "-3e2"], ["Male", "male ", "F", "-", "0,50", "<65"]]
+    table = Table.of_columns("t", ["number", "word"], cells, list("abcdef"), Path())
+    spec = parse_input({"kind": "table", "columns": ["number", "word"], "categorical": ["word"]}, "table").typed(table)
+    values = spec.values(table)
+    letters = [float(ord(letter)) for letter in "|".join(values["word"])]
+    return vars(spec.provenance()) | {"values": {"number": np.nan_to_num(values["number"]).tolist(), "word": letters}}
+
+
+def of_family(name):
+    params = {}
+    if name in NETWORKS:
+        params = NETWORKS[name][1] | {"epochs": 1, "batch_size": 20, "precision": "float32"}
+    if name == "transfer":
+        require_hub_model("timm/mobilenetv2_100.ra_in1k")
+    with tempfile.TemporaryDirectory() as folder:
+        data = cohort(name, 3, Path(folder))
+        probabilities = fitted(name, data, params).predict(data.visits.take(TEST[:10]))
+    made_by = provenance(name, family(name).resolve(params))
+    return vars(made_by) | {"values": {"probabilities": probabilities.ravel().round(7).tolist()}}
+
+
+CASES = {
+    "input table": of_table,
+    **{f"input {name}": partial(of_computed_input, name) for name in INPUTS},
+    **{f"family {name}": partial(of_family, name) for name in FAMILIES},
+}
+
+
+def has_changed(case, recorded, today):
+    name = case.partition(" ")[2]
+    iterates = name.startswith(("mri", "hippocampus", "mlp")) or name in NETWORKS
+    difference = largest_difference(recorded["values"], today["values"])
+    return difference > (TOLERANCE_OF_ITERATIONS if iterates else TOLERANCE)
+
+
+def record():
+    recorded = json.loads(RECORDED.read_text()) if RECORDED.exists() else {}
+    results = {}
+    for case, compute in CASES.items():
+        today, earlier = compute(), recorded.get(case)
+        is_same_code = earlier and all(earlier[key] == today[key] for key in ("version", "libraries"))
+        if is_same_code and has_changed(case, earlier, today):
+            sys.exit(f"{case} gives another result under the same version. Raise its `version` first.")
+        results[case] = earlier if is_same_code else today
+    lines = [f"{json.dumps(case)}: {json.dumps(result)}" for case, result in results.items()]
+    RECORDED.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+if __name__ == "__main__":
+    record()

@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 
 from alzray.audio.pauses import find_pauses, silence_excerpts
 from alzray.audio.pitch import pitch_hz
-from alzray.audio.read import read_recording
+from alzray.audio.read import read_recording, write_wav
 from alzray.audio.spectrum import mfcc
 from alzray.audio.speech import speech_features, windows
 from alzray.audio.turns import read_turns
-from alzray.basics.errors import BadFile
+from alzray.basics.errors import BadFile, InputError
 from alzray.inputs.contract import Raw
 from alzray.inputs.kinds.speech import SpeechInput
 from alzray.synthetic.speech import synthetic_speech
@@ -64,6 +64,17 @@ def test_a_bad_recording_is_named_with_its_cause(tmp_path, content, cause):
     (tmp_path / "a.wav").write_bytes(content)
     with pytest.raises(BadFile, match=f"a.wav: .*({cause})"):
         read_recording(tmp_path / "a.wav")
+
+
+def test_a_wave_that_is_too_loud_is_clipped(tmp_path):
+    write_wav(np.array([-1.5, 0.0, 1.5]), tmp_path / "loud.wav")
+    assert soundfile.read(tmp_path / "loud.wav", dtype="int16")[0].tolist() == [-32767, 0, 32767]
+
+
+@pytest.mark.parametrize("count", [0, 41])
+def test_more_coefficients_than_there_are_are_refused(count):
+    with pytest.raises(InputError, match="from 1 to 40"):
+        mfcc(np.ones(16_000), count)
 
 
 def test_mfcc_equals_librosas():

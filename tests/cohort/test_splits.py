@@ -9,7 +9,7 @@ from alzray.basics.errors import InputError
 from alzray.cohort.cohort import Cohort
 from alzray.cohort.spec import CohortSpec
 from alzray.cohort.splits import make_fold_table, splits_of
-from alzray.targets.classes import Classes
+from alzray.targets.classes.target import Classes
 from helpers import people, study_of
 
 

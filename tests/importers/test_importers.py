@@ -108,6 +108,17 @@ def test_adni(adni):
     assert "mmse" not in frame
 
 
+def test_adni_tables_alone_take_a_ptid_from_any_visit_and_list_a_person_without_one(adni):
+    shutil.rmtree(adni / "ADNI")
+    merge = adni / "tables/renamed_1.csv"
+    earlier_visit = "\n1,,2009-01-15,CN,70,Female,16,0,,,,-1,"
+    merge.write_text(merge.read_text().replace("002_S_0002", "") + earlier_visit)
+    result = alzray.import_cohort("adni", adni, adni.parent / "cohort.csv")
+    subjects = set(pd.read_csv(result.cohort)["subject"])
+    assert subjects == {f"002_S_{rid:04d}" for rid in range(1, 13) if rid != 2}
+    assert "no PTID in ADNIMERGE" in result.summary and "RID 2" in result.summary
+
+
 def test_adni_with_only_its_image_collection_says_what_the_label_is(adni):
     shutil.rmtree(adni / "tables")
     rows = [f"I{100 + rid},002_S_{rid:04d},{['CN', 'AD'][rid % 2]},M,{60 + rid},1/15/2010" for rid in range(1, 13)]

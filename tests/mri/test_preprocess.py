@@ -20,6 +20,13 @@ from alzray.mri.verdict import judge
 COARSE = Steps(spacing_mm=3)
 
 
+@pytest.mark.parametrize("unknown", ["overlap", "correlation", "coverage", "distortion", "icv_ml"])
+def test_a_scan_fails_if_a_measure_is_not_a_number(unknown):
+    good = {"overlap": 0.97, "correlation": 0.7, "coverage": 1.0, "distortion": 1.05, "icv_ml": 1500.0}
+    score, reason = judge(good | {unknown: np.nan})
+    assert judge(good) == (1.0, "") and score == 0 and unknown in reason
+
+
 @pytest.fixture(scope="module")
 def head(data):
     """The last IXI head, which the hippocampus network never trained on, and its labels."""

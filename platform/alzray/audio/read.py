@@ -69,7 +69,7 @@ def write_wav(wave: np.ndarray, path: str | Path) -> None:
     """Writes a waveform as a 16-bit WAV file at 16 kHz.
 
     Args:
-        wave: Mono samples at 16 kHz. They must lie between -1 and 1, because they are not clipped.
+        wave: Mono samples at 16 kHz. Those beyond -1 and 1 are clipped.
         path: The file to write. A file that is already there is replaced.
 
     Example:
@@ -80,7 +80,7 @@ def write_wav(wave: np.ndarray, path: str | Path) -> None:
         >>> len(alzray.read_recording("tone.wav"))
         16000
     """
-    samples = np.rint(wave * _INT16_MAX).astype(np.int16)
+    samples = np.rint(np.clip(wave, -1, 1) * _INT16_MAX).astype(np.int16)
     encoded = io.BytesIO()  # given a path, soundfile waits for the disk after every file
     soundfile.write(encoded, samples, SAMPLE_RATE, format="WAV")
     with atomic(Path(path)) as draft:

@@ -10,6 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
 from alzray.audio import SAMPLE_RATE
+from alzray.basics.errors import InputError
 
 FFT_SIZE = 512
 HOP = 160
@@ -70,6 +71,8 @@ def mfcc(wave: np.ndarray, count: int = 20) -> np.ndarray:
         >>> alzray.mfcc(one_second, count=13).shape
         (13, 101)
     """
+    if not 1 <= count <= MEL_BANDS:
+        raise InputError(f"count: there are {MEL_BANDS} coefficients, so give a number from 1 to {MEL_BANDS}.")
     mel_power = np.concatenate([power_spectrum(frames) @ mel_filters() for frames in frame_chunks(wave)])
     return cepstra(mel_decibels(mel_power), count).T
 

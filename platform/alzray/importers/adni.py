@@ -22,7 +22,7 @@ def import_adni(files: list[Path], root: Path, options: ImportOptions) -> Import
     scans = one_scan_per_visit(files, imported)
     window = _WINDOW_DAYS if options.window_days is None else options.window_days
     horizon = round(options.horizon_months * YEAR_DAYS / 12)
-    for subject, day, scan in _visits(scans, tables):
+    for subject, day, scan in _visits(scans, tables, imported):
         imported.rows.append(_row(subject, day, scan, tables, window, horizon))
     imported.note_matches(["diagnosis", "age", "elecsys_tau", "alzbio3_tau", "progression"])
 
@@ -45,12 +45,15 @@ def import_adni(files: list[Path], root: Path, options: ImportOptions) -> Import
     return imported
 
 
-def _visits(scans: list[AdniScan], tables: AdniTables) -> list[_Visit]:
+def _visits(scans: list[AdniScan], tables: AdniTables, imported: Imported) -> list[_Visit]:
     """The scanned visits or, if the download has only tables, the visits with a diagnosis."""
     if scans:
         return [(scan.subject, scan.day, scan) for scan in scans]
     visits: list[_Visit] = []
     for rid, person in sorted(tables.people.items()):
+        if "subject" not in person:
+            imported.leave_out("no PTID in ADNIMERGE", f"RID {rid}")
+            continue
         for day, _ in sorted(tables.diagnoses[rid]):
             visits.append((person["subject"], day, None))
     return visits

@@ -123,6 +123,8 @@ def _add_adnimerge(table: Table, tables: AdniTables) -> None:
             person["sex"] = sex(row.get("sex", ""))
             person["baseline_day"] = baseline_days.get(rid) or day
             tables.people[rid] = person
+        if row.get("subject"):
+            tables.people[rid].setdefault("subject", row["subject"])
         if rid not in in_dxsum:
             state = row.get("state", "").lower().rpartition(" to ")[2]  # as in "MCI to Dementia"
             _add_record(tables.diagnoses[rid], day, _STATES.get(state))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -40,6 +41,9 @@ def judge(measures: Mapping[str, float], registered: bool = True) -> tuple[float
     Scans that another tool normalised may be tissue maps, so only their outline is judged, and loosely.
     """
     checks = _CHECKS if registered else _CHECKS_WITHOUT_REGISTRATION
+    for check in checks:
+        if math.isnan(measures[check.measure]):  # no comparison with it is true, so it would pass
+            return 0.0, f"its {check.measure} cannot be measured, as in a mask or an image of one value"
     worst = min(checks, key=lambda check: (check.score(measures), check.measure))
     score = worst.score(measures)
     reason = ""

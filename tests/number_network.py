@@ -5,7 +5,7 @@ import math
 from torch import nn
 
 from alzray.plugins import Form
-from alzray.plugins.networks import Net, Network, TrainingSettings
+from alzray.plugins.networks import Net, Network
 
 
 class DenseNet(Net):
@@ -20,7 +20,6 @@ class DenseNet(Net):
 class Dense(Network):
     version = 1
     targets = ("number",)
-    Settings = TrainingSettings
     takes = Form.VECTOR
 
     def build(self, fresh):

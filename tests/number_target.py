@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.linear_model import Ridge
 
-from alzray.plugins import Classic
+from alzray.plugins import Estimator
 from alzray.targets.contract import Head, Score, Target
 from alzray.targets.predictions import is_predicted
 from alzray.targets.resampling import mean_of_defined, resampled, undefined
@@ -42,6 +42,9 @@ class Number(Target):
     def read(self, table):
         labels = table.numbers(self.column)
         return labels, np.where(np.isnan(labels), f"{self.column} is empty", "")
+
+    def example_labels(self, count):
+        return self.middle + np.resize([-1.0, 1.0], count)
 
     def strata(self, labels):
         return (labels > self.middle).astype(int)
@@ -90,7 +93,7 @@ class Number(Target):
         return rows[["predicted"]].to_numpy(dtype=float), rows["rounded"].to_numpy(dtype=float)
 
 
-class RidgeFamily(Classic):
+class RidgeFamily(Estimator):
     version = 1
     targets = ("number",)
     search_space = {"alpha": {"log": [0.01, 10_000]}}

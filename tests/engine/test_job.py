@@ -30,9 +30,8 @@ def test_a_submitted_job_joins_the_cluster_and_refuses_a_folder_that_would_vanis
     def submit(out):
         job = ["python", "-m", "alzray", "run", tmp_path / "study.yaml", "--out", out]
         arguments = [RAY, "job", "submit", "--address", url, "--runtime-env", "jobs/runtime-env.yaml", "--", *job]
-        return subprocess.run(
-            arguments, cwd=CHECKOUT, env=environment, capture_output=True, text=True, timeout=300
-        ).stdout
+        done = subprocess.run(arguments, cwd=CHECKOUT, env=environment, capture_output=True, text=True, timeout=300)
+        return done.stdout + done.stderr
 
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
         start = [
@@ -42,10 +41,12 @@ def test_a_submitted_job_joins_the_cluster_and_refuses_a_folder_that_would_vanis
             "--block",
             f"--port={free_port()}",
             f"--dashboard-port={port}",
+            f"--dashboard-agent-listen-port={(agent_port := free_port())}",
             f"--temp-dir={folder}",
         ]
         with Server(start, env=environment):
             wait_until(lambda: answers(f"{url}/api/gcs_healthz"))
+            wait_until(lambda: answers(f"http://127.0.0.1:{agent_port}/api/local_raylet_healthz"))  # it takes the jobs
             assert "which Ray deletes" in submit("runs/here")
             log = submit(tmp_path / "out")
             uploaded = {

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from alzray.plugins import MAIN, BadFile, Block, Classic, Control, DerivedInput, FileInput, Form, Output
+from alzray.plugins import MAIN, BadFile, Block, Control, DerivedInput, Estimator, FileInput, Form, Output
 
 NAMES = ["mean", "variation"]
 
@@ -60,7 +60,7 @@ class DualTaskCost(DerivedInput):
         return Output({MAIN: counting.array - plain.array}, {"names": NAMES})
 
 
-class ShrunkLda(Classic):
+class ShrunkLda(Estimator):
     version = 1
     defaults = {"shrinkage": 0.2}
     search_space = {"shrinkage": {"uniform": [0, 1]}}

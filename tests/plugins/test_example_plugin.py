@@ -65,7 +65,7 @@ def test_without_the_plugin_its_model_names_what_to_install(finished, tmp_path):
     assert "alzray-gait==1.0" in (bundle_of(result.models["best"]).parents[1] / "requirements.txt").read_text()
     arguments = ["predict", result.models["best"], folder / "cohort.csv", "--out", tmp_path / "p.csv"]
     refusal = command(*arguments, status=2, env=os.environ | {"PYTHONPATH": ""})
-    assert "there is no kind 'strides'" in refusal and "It was trained with alzray-gait==1.0" in refusal
+    assert "there is no kind 'strides'" in refusal and "install that: alzray-gait==1.0" in refusal
 
 
 def test_a_grid_follows_an_input_through_each_of_its_sources(finished):
@@ -89,6 +89,7 @@ def test_wrong_sources_are_refused(finished, source, message):
         ("shrunk_lda", "alzray_gait:ShrunkLda", "other and alzray-gait both add 'shrunk_lda'"),
         ("new", "no_such_module:Family", "'new' comes from the package other, which fails to import"),
         ("new", "alzray_gait:StridesInput", "is not a subclass of alzray's Model"),
+        ("new", "alzray.plugins:Estimator", "'new' of the package other must define `new_estimator`"),
     ],
 )
 def test_a_faulty_plugin_is_named_and_harms_no_other_study(tmp_path, monkeypatch, request, name, target, message):

@@ -90,9 +90,12 @@ def test_a_model_without_probes_says_that_it_cannot_be_checked(finished, upgrade
     assert "is now 99. It holds no probe, so it cannot be checked that its input 'clinical'" in capfd.readouterr().err
 
 
-def test_a_fit_opens_under_a_later_family_but_not_an_earlier_one(finished, monkeypatch, upgrade, capfd):
+def test_a_fit_opens_under_another_version_only_if_that_predicts_the_same(finished, monkeypatch, upgrade, capfd):
     upgrade("scikit-learn")
     monkeypatch.setattr(Logistic, "version", Logistic.version + 1)
+    with pytest.raises(alzray.InputError, match="the installed one predicts otherwise"):
+        alzray.load_model(finished[0])
+    monkeypatch.setattr(Logistic, "predicts_as_since", Logistic.version - 1, raising=False)
     alzray.load_model(finished[0])
     assert "Caution: since this model was fitted, scikit-learn" in capfd.readouterr().err
     monkeypatch.setattr(Logistic, "version", 0)

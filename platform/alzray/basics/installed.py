@@ -61,4 +61,7 @@ def load_plugin(group: str, name: str, base: type[T]) -> type[T]:
         raise InputError(f"'{name}' comes from the package {libraries[0]}, which fails to import: {error}") from error
     if not (isinstance(found, type) and issubclass(found, base)):
         raise InputError(f"'{name}' of the package {libraries[0]} is not a subclass of alzray's {base.__name__}.")
+    lacking = sorted(getattr(found, "__abstractmethods__", ()))
+    if lacking:
+        raise InputError(f"'{name}' of the package {libraries[0]} must define `{'`, `'.join(lacking)}`.")
     return found

@@ -27,6 +27,13 @@ class Provenance:
     def pins(self) -> str:
         return " ".join(f"{library}=={release}" for library, release in self.libraries.items())
 
+    def remedy(self) -> str:
+        """What to do with a model that was trained with this code, which is no longer the installed one."""
+        return (
+            f"Train it again, or install its requirements.txt ({self.pins()}) in another environment. "
+            "There, mlflow.pyfunc runs the model's own copy of alzray."
+        )
+
     def is_newer_than(self, other: Provenance) -> bool:
         """Whether any part of the version is higher than the other's."""
         ours, theirs = (map(int, re.findall(r"\d+", side.version)) for side in (self, other))
@@ -39,6 +46,12 @@ class Provenance:
             for library, release in self.libraries.items()
             if today.libraries.get(library, release) != release
         ]
+
+
+def oldest_version_of(maker: type) -> str:
+    """Like `version_of`, but a class that declares `predicts_as_since` counts with that."""
+    declaring = [vars(base) for base in reversed(maker.__mro__) if "version" in vars(base)]
+    return ".".join(str(own.get("predicts_as_since", own["version"])) for own in declaring)
 
 
 def version_of(maker: type) -> str:

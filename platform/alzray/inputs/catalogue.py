@@ -42,7 +42,7 @@ def input_kind(name: str) -> type[Input]:
         return KINDS[name]
     if name not in plugins(PLUGIN_GROUP):
         raise InputError(f"there is no kind '{name}'. {did_you_mean(name, kind_names())}")
-    kind = load_plugin(PLUGIN_GROUP, name, ComputedInput)
+    kind = load_plugin(PLUGIN_GROUP, name, ComputedInput)  # type: ignore[type-abstract]
     if not hasattr(kind, "version"):
         raise InputError(f"the kind '{name}' must declare `version = 1`, by which its cached results are known.")
     return kind

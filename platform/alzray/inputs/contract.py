@@ -112,9 +112,9 @@ class Input(Settings):
 
     kind: str
 
+    @abc.abstractmethod
     def parts(self) -> dict[str, Form]:
         """What models can take: `MAIN` under the input's name, and the others as `<name>.<part>`."""
-        raise NotImplementedError
 
     def cohort_columns(self) -> list[str]:
         return []
@@ -183,8 +183,8 @@ class Input(Settings):
 
 
 class RowInput(Input):
-    def values(self, table: Table) -> Columns:
-        raise NotImplementedError
+    @abc.abstractmethod
+    def values(self, table: Table) -> Columns: ...
 
     @property
     def category_columns(self) -> tuple[str, ...]:
@@ -202,9 +202,9 @@ class ComputedInput(Input):
     LEAST_SECONDS: ClassVar[float] = 0.0  # for one visit, if that is known beforehand
     PLACES: ClassVar[set[str]] = {"column", "source", "weights"}  # they say where the data is, not what is done to it
 
+    @abc.abstractmethod
     def compute(self, raw: Raw) -> Output:
         """Raises `BadFile` if this visit cannot be used. The study then excludes it and goes on."""
-        raise NotImplementedError
 
     def files(self, table: Table) -> list[tuple[Place, ...]] | None:
         """Each visit's files, with none for a visit that lacks them. None if this input reads no files."""

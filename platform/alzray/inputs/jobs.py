@@ -13,6 +13,7 @@ from alzray.basics.errors import BadFile, InputError
 from alzray.inputs.cache import Cache, Entry
 from alzray.inputs.contract import ComputedInput, Raw, Source
 from alzray.inputs.files import fetched_parts
+from alzray.inputs.output_checks import checked_output
 from alzray.store.place import Place, with_addresses
 from alzray.store.record import Record
 
@@ -91,7 +92,7 @@ class Compute(Job):
         files = [self._fetched(file) for file in self.files]
         sources = [Source(entry.read(), part) for entry, part in self.sources]
         try:
-            output = spec.compute(Raw(files, sources))
+            output = checked_output(spec, spec.compute(Raw(files, sources)))
         except BadFile as error:
             return self._naming_a_file(with_addresses(error))
         except Exception as error:

@@ -115,7 +115,7 @@ def as_the_model_knew_them(inputs: Mapping[str, Input], trained: Mapping[str, Tr
         elif not probes_agree(then.probe, examples.probe(name)):
             raise InputError(
                 f"this model cannot be given its input '{name}' as in training: {changes}, and a synthetic example "
-                f"now comes out otherwise. {_remedy(then.provenance)}"
+                f"now comes out otherwise. {then.provenance.remedy()}"
             )
     return restored
 
@@ -144,16 +144,9 @@ def _at_version(name: str, spec: Input, then: Provenance) -> Input:
     if restored is None:
         raise InputError(
             f"this model cannot be given its input '{name}' as in training: it was trained on version {then.version} "
-            f"of the kind {spec.kind}, and version {today} is installed. {_remedy(then)}"
+            f"of the kind {spec.kind}, and version {today} is installed. {then.remedy()}"
         )
     return restored
-
-
-def _remedy(then: Provenance) -> str:
-    return (
-        "Train it again, or load it with mlflow.pyfunc, which runs its own copy of alzray, "
-        f"in an environment with its requirements.txt ({then.pins()})."
-    )
 
 
 def _rounded(numbers: np.ndarray) -> list[float]:

@@ -12,7 +12,7 @@ from typing import Any
 from alzray.basics.errors import InputError, did_you_mean
 from alzray.basics.files import read_json, write_json
 from alzray.basics.installed import load_plugin, plugin_libraries, plugins, require_no_plugin
-from alzray.basics.versions import Provenance, version_of
+from alzray.basics.versions import Provenance, oldest_version_of, version_of
 from alzray.models import families
 from alzray.models.contract import Model, Recipe
 from alzray.models.own_code import is_import_path, without_folder
@@ -104,11 +104,18 @@ def load_model(folder: Path, code: Path | None = None) -> Model:
     except InputError as error:
         if then is None:
             raise
-        raise InputError(f"{error} This model was trained with {then.pins()}.") from None
-    if then and then.is_newer_than(provenance(recipe.family, recipe.params)):
-        raise InputError(
-            f"this model was trained with version {then.version} of the family {without_folder(recipe.family)}, "
-            "which is newer than the installed one. Upgrade the package that has it."
-        )
+        raise InputError(f"{error} If it is from a plugin, install that: {then.pins()}.") from None
+    if then:
+        _require_same_predictions(recipe, then)
     model.load(folder)
     return model
+
+
+def _require_same_predictions(recipe: Recipe, then: Provenance) -> None:
+    trained = f"this model was trained with version {then.version} of the family {without_folder(recipe.family)}"
+    if then.is_newer_than(provenance(recipe.family, recipe.params)):
+        raise InputError(f"{trained}, which is newer than the installed one. Upgrade the package that has it.")
+    parts = [recipe.family, *family(recipe.family).inner_families(recipe.params)]
+    oldest = Provenance("+".join(oldest_version_of(family(part)) for part in parts), libraries={})
+    if oldest.is_newer_than(then):
+        raise InputError(f"{trained}, and the installed one predicts otherwise. {then.remedy()}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import abc
 import functools
 import importlib
 import sys
@@ -72,9 +73,9 @@ class Classic(Model):
         self.estimator: Any = None
 
     @classmethod
+    @abc.abstractmethod
     def new_estimator(cls, seed: int) -> Any:
         """An unfitted estimator. The study's `params` are set on it afterwards."""
-        raise NotImplementedError
 
     @classmethod
     def built_with(cls, params: Mapping[str, Any], seed: int) -> Any:

@@ -4,8 +4,9 @@
    subject counts once, however many visits they have.
 2. `predict` returns the target's (visits, outputs) values. A visit's result does not depend on the visits beside it.
    An empty cell or an unseen category counts as a typical value, and `filled` names it.
-3. `load` after `save` predicts the same, and runs no code from the folder. It opens what earlier versions saved.
-4. `version` is raised whenever the same data and settings would give another model.
+3. `load` after `save` predicts the same, and runs no code from the folder.
+4. `version` is raised whenever the same data and settings would give another model. What an earlier version
+   saved is then refused, unless the same class declares `predicts_as_since = 1`: only its fitting has changed since.
 """
 
 from __future__ import annotations

@@ -72,7 +72,7 @@ class Encoder:
         return self._harmonised(matrix, visits, visit_of), visit_of
 
     def filled(self, visits: Visits) -> dict[str, np.ndarray]:
-        """For each table column, the visits whose cell `transform` would have to fill."""
+        """For each table column and each input of vectors, the visits in which `transform` would fill a gap."""
         found: dict[str, np.ndarray] = {}
         for name in self.inputs:
             values = visits.inputs[name]
@@ -80,6 +80,10 @@ class Encoder:
                 found |= dict(zip(values.names, np.isnan(values.numbers).T, strict=True))
                 for column, cells in values.categories.items():
                     found[column] = ~np.isin(cells, self.categories[f"{name}.{column}"])
+            elif len(self.shapes[name]) == 1:
+                found[name] = np.zeros(len(values), dtype=bool)
+                for position in np.flatnonzero(values.present()).tolist():
+                    found[name][position] = np.isnan(values[position]).any()
         return found
 
     def save(self, folder: Path) -> None:
@@ -176,8 +180,8 @@ class Encoder:
         for array in arrays:
             if array.shape[1:] != expected:
                 raise InputError(
-                    f"input '{name}' comes in different sizes, {expected} and {array.shape[1:]}. "
-                    "Resize the pictures, or train with the image input's `side` set."
+                    f"input '{name}' comes in different sizes, {expected} and {array.shape[1:]}, "
+                    "but a classifier needs one. For pictures, train with the image input's `side` set."
                 )
         block = np.concatenate(arrays).reshape(-1, math.prod(expected))
         return block, np.array([len(array) for array in arrays])

@@ -49,7 +49,7 @@ def _family(path: str, changed_at: tuple[int, ...]) -> type[Model]:
     if _is_torch_module(imported.found):
         from alzray.models.networks.custom import OwnNetwork as base
     elif _is_estimator(imported.found):
-        from alzray.models.estimators import OwnEstimator as base
+        from alzray.models.own_estimator import OwnEstimator as base
     else:
         raise InputError(f"'{name}' is neither a scikit-learn estimator nor a subclass of torch.nn.Module.")
     return type(imported.found.__name__, (base,), {"imported": imported})

@@ -8,19 +8,19 @@ from alzray.basics.settings import Settings
 from alzray.cohort.visits import Arrays, Columns, Form, Visits
 from alzray.display.blocks import Block
 from alzray.inputs.contract import MAIN, ComputedInput, Control, DerivedInput, FileInput, Output, Raw
-from alzray.models.classic import Classic
 from alzray.models.contract import Model, Recipe, Training
+from alzray.models.estimator import Estimator
 
 __all__ = [
     "MAIN",
     "Arrays",
     "BadFile",
     "Block",
-    "Classic",
     "Columns",
     "ComputedInput",
     "Control",
     "DerivedInput",
+    "Estimator",
     "FileInput",
     "Form",
     "InputError",

@@ -119,7 +119,7 @@ def _opened_input(name: str, stored: dict[str, Any], folder: Path, trained: Trai
     try:
         return parse_input(stored, f"this model's input {name}")
     except InputError as error:
-        raise InputError(f"{error} It was trained with {trained.provenance.pins()}.") from None
+        raise InputError(f"{error} If it is from a plugin, install that: {trained.provenance.pins()}.") from None
 
 
 def _saved_part(part: Part, folder: Path, position: int) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from typing import Any
 from alzray.basics.errors import InputError, Problems, did_you_mean
 from alzray.basics.text import read_yaml
 from alzray.inputs.catalogue import forms, parse_input, source_problems
-from alzray.inputs.contract import Input
+from alzray.inputs.kinds.table import TableInput
 from alzray.models.catalogue import BEST
 from alzray.models.own_code import located
 from alzray.store.place import Place
@@ -32,7 +32,7 @@ _PATH_KEYS = re.compile(
 _FAMILY_KEY = re.compile(r"models\.[^.]+\.family")
 _HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+")
 # These stand in for a part that failed to parse, so that the problems of the rest are found too.
-_ANY_INPUT = Input(kind="invalid")
+_ANY_INPUT = TableInput(kind="table", columns=("any",))
 _ANY_TARGET = summarised_target({"classes": ["first", "second"]})
 
 

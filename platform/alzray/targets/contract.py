@@ -124,6 +124,10 @@ class Target(Settings, abc.ABC):
     def leak(self, cells: np.ndarray, labels: np.ndarray, subjects: np.ndarray, columns: int) -> str:
         """How one of an input's `columns` columns gives the label away, or "" if it does not."""
 
+    @abc.abstractmethod
+    def example_labels(self, count: int) -> np.ndarray:
+        """Synthetic labels that go through the strata in turn. A family is tried on them before any real fit."""
+
     # Strata
 
     @property

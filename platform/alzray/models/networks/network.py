@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import abc
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -29,12 +30,12 @@ from alzray.targets.weights import visit_weights
 
 
 class Network(Model):
-    """A family needs only `version`, `Settings`, `takes` and `build`."""
+    """A family needs only `version`, `takes` and `build`."""
 
     version = 1
     is_network = True
     libraries: ClassVar[tuple[str, ...]] = ("torch",)
-    Settings: ClassVar[type[TrainingSettings]]
+    Settings: ClassVar[type[TrainingSettings]] = TrainingSettings  # a subclass adds the family's own `params`
     takes: ClassVar[Form]
     as_channels: ClassVar[bool] = False  # whether a visit's slices enter together
     net: Net
@@ -46,9 +47,9 @@ class Network(Model):
         self.shapes: list[list[int]] = []  # of one sample of each array input, then of the table if there is one
         self.curve: list[dict[str, float]] = []
 
+    @abc.abstractmethod
     def build(self, fresh: bool) -> Net:
         """The network for `self.shapes`. `fresh` is false when stored weights are about to be loaded into it."""
-        raise NotImplementedError
 
     def prepare(self, sample: torch.Tensor) -> torch.Tensor:
         """A fixed change to one (channels, ...) sample, such as resizing."""
@@ -60,6 +61,8 @@ class Network(Model):
 
     @classmethod
     def input_problem(cls, forms: Sequence[Form]) -> str:
+        if not hasattr(cls, "takes"):
+            raise InputError(f"the family {cls.__name__} must say what it takes, as in `takes = Form.VOLUME`.")
         return "" if list(forms) == [cls.takes] else f"one input that gives {cls.takes}"
 
     def fit(self, training: Training, watch: Watch | None = None) -> None:

@@ -109,6 +109,9 @@ class Classes(Target):
     def stratum_names(self) -> tuple[str, ...]:
         return self.names
 
+    def example_labels(self, count: int) -> np.ndarray:
+        return np.arange(count) % len(self.names)
+
     def strata(self, labels: np.ndarray) -> np.ndarray:
         return labels
 

@@ -1,4 +1,4 @@
-"""Any scikit-learn classifier as a family.
+"""A family around an estimator that is not ours, so that nothing is known of it until it has been tried.
 
 It is stored with skops, which writes objects as data and refuses to load a type that was not vouched for. Here, that
 is a class of the estimator's own code or of scikit-learn. A function is never vouched for.
@@ -7,25 +7,24 @@ is a class of the estimator's own code or of scikit-learn. A function is never v
 from __future__ import annotations
 
 import functools
-import inspect
 import json
 import pickle
 import pkgutil
 import tempfile
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier
+from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from alzray.basics.errors import InputError, some
 from alzray.models.classic import ESTIMATOR_FILE, Classic, estimator_params, margins_as_probabilities, skops_io
 from alzray.models.contract import Recipe
-from alzray.models.imported import FromImportPath
-from alzray.targets.classes.target import Classes
+from alzray.targets.catalogue import summarised_target
 from alzray.targets.contract import Target
 
 _PLAIN_CONTAINERS = ("collections.OrderedDict", "collections.defaultdict", "numpy.dtype")
@@ -40,45 +39,50 @@ class _Rehearsal:
     grows_with_rows: bool
 
 
-class OwnEstimator(FromImportPath, Classic):
+class Estimator(Classic):
+    """A plugin's family needs only `version` and `new_estimator`. Its `params` are those of the estimator."""
+
     version = 1
 
     @classmethod
     def resolve(cls, params: Mapping[str, Any], where: str = "params") -> dict[str, Any]:
-        name = cls.imported.found.__name__
-        required = [key for key in cls._required_arguments() if key not in params]
-        if required:
-            raise InputError(f"{where}.{required[0]}: {name} needs this key.")
-        estimator = cls.built_with(params, seed=0)
-        if not hasattr(estimator, "__sklearn_tags__") or not is_classifier(estimator):
-            raise InputError(f"{where}: {name} is not a scikit-learn classifier, so it cannot predict classes.")
         resolved = super().resolve(params, where)
-        estimator.set_params(**estimator_params(resolved))
-        if not hasattr(estimator, "predict_proba") and not hasattr(estimator, "decision_function"):
-            raise InputError(f"{where}: {name} has neither predict_proba nor decision_function, so it cannot rank.")
+        estimator = cls.built_with(resolved, seed=0).set_params(**estimator_params(resolved))
+        problem = ""
+        if hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).input_tags.positive_only:
+            problem = "takes no negative features, and alzray's are standardised"
+        elif cls.predict_matrix is Estimator.predict_matrix:  # or the family reads the estimator in its own way
+            problem = _ranking_problem(estimator)
+        if problem:
+            raise InputError(f"{where}: {type(estimator).__name__} {problem}.")
         return resolved
 
     @classmethod
-    def built_with(cls, params: Mapping[str, Any], seed: int) -> Any:
-        estimator = cls.imported.found(**{key: params[key] for key in cls._required_arguments()})
-        seeded = [key for key in estimator.get_params() if key.rpartition("__")[2] == "random_state"]
-        return estimator.set_params(**dict.fromkeys(seeded, seed))
+    def own_packages(cls) -> set[str]:
+        """The top-level packages, besides scikit-learn, whose classes a stored estimator may hold."""
+        classes = (cls, type(cls.new_estimator(seed=0)))
+        return {own.__module__.partition(".")[0] for own in classes}
+
+    @classmethod
+    def importable(cls) -> AbstractContextManager[None]:
+        """Inside this, the estimator's classes can be found by their names."""
+        return nullcontext()
 
     @classmethod
     def storage_problem(cls, params: Mapping[str, Any], target: Target) -> str:
-        return cls._rehearsed(json.dumps(estimator_params(params)), target.outputs).storage_problem
+        return cls._rehearsal(params, target).storage_problem
 
     @classmethod
     def caveat(cls, params: Mapping[str, Any]) -> str:
-        if has_fit_parameter(cls.built_with(params, seed=0), "sample_weight"):
+        estimator = cls.built_with(params, seed=0)
+        if has_fit_parameter(estimator, "sample_weight"):
             return ""
-        return f"{cls.imported.found.__name__} takes no weights, so each of its training rows counted once"
+        return f"{type(estimator).__name__} takes no weights, so each of its training rows counted once"
 
     @property
     def holds_training_rows(self) -> bool:
         """We do not know what is inside it. So it may hold them if more rows make it any larger."""
-        params = json.dumps(estimator_params(self.recipe.params))
-        return super().holds_training_rows or self._rehearsed(params, self.recipe.target.outputs).grows_with_rows
+        return super().holds_training_rows or self._rehearsal(self.recipe.params, self.recipe.target).grows_with_rows
 
     def predict_matrix(self, matrix: np.ndarray) -> np.ndarray:
         if hasattr(self.estimator, "predict_proba"):
@@ -87,7 +91,7 @@ class OwnEstimator(FromImportPath, Classic):
 
     def save_estimator(self, folder: Path) -> None:
         try:
-            with self.imported.importable():
+            with self.importable():
                 super().save_estimator(folder)
         except (TypeError, ValueError, RecursionError, pickle.PicklingError) as error:
             raise self._refusal(f"skops cannot write it ({error})") from None
@@ -95,23 +99,22 @@ class OwnEstimator(FromImportPath, Classic):
 
     def load_estimator(self, folder: Path) -> None:
         trusted = self._vouched_types(folder / ESTIMATOR_FILE)
-        with self.imported.importable():
+        with self.importable():
             self.estimator = skops_io().load(folder / ESTIMATOR_FILE, trusted=trusted)
 
     def _vouched_types(self, file: Path) -> list[str]:
         """The types in `file` that skops does not know. It raises `InputError` if we cannot vouch for one."""
         names = skops_io().get_untrusted_types(file=file)
-        with self.imported.importable():
+        with self.importable():
             unsafe = [name for name in names if not self._is_own_class(name)]
         if unsafe:
             raise self._refusal(f"loading it would run {some(unsafe)}")
         return list(names)
 
     def _is_own_class(self, name: str) -> bool:
-        if name in _PLAIN_CONTAINERS:
+        if name in _PLAIN_CONTAINERS or name in self.trusted_types:
             return True
-        own_packages = {"sklearn", *(source.stem for source in self.imported.sources)}
-        if name.partition(".")[0] not in own_packages:
+        if name.partition(".")[0] not in {"sklearn", *self.own_packages()}:
             return False
         try:
             found = pkgutil.resolve_name(name)
@@ -121,24 +124,23 @@ class OwnEstimator(FromImportPath, Classic):
         return isinstance(found, type) and f"{found.__module__}.{found.__name__}" == name
 
     def _refusal(self, reason: str) -> InputError:
-        name = self.imported.found.__name__
         return InputError(
-            f"{name} cannot be stored safely: {reason}. alzray never stores a pickle. "
-            "Use another estimator, or add this one as a plugin with a `save` and a `load` of its own."
+            f"{type(self).__name__} cannot be stored safely: {reason}. alzray never stores a pickle. "
+            "Use another estimator, or a plugin that has its own `save_estimator` and `load_estimator`."
         )
 
     @classmethod
-    def _required_arguments(cls) -> list[str]:
-        arguments = inspect.signature(cls.imported.found).parameters.values()
-        by_name = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
-        return [given.name for given in arguments if given.default is given.empty and given.kind in by_name]
+    def _rehearsal(cls, params: Mapping[str, Any], target: Target) -> _Rehearsal:
+        return cls._rehearsed(json.dumps(estimator_params(params)), json.dumps(target.summary()))
 
     @classmethod
     @functools.cache
-    def _rehearsed(cls, params_json: str, n_classes: int) -> _Rehearsal:
-        recipe = Recipe("", json.loads(params_json), inputs=(), target=Classes.named(range(n_classes)))
-        labels = np.arange(2 * _TRIAL_ROWS) % n_classes
-        rows = (np.random.default_rng(0).normal(size=(len(labels), _TRIAL_COLUMNS)) + labels[:, None] / 4).astype("f4")
+    def _rehearsed(cls, params_json: str, target_json: str) -> _Rehearsal:
+        target = summarised_target(json.loads(target_json))
+        recipe = Recipe("", json.loads(params_json), inputs=(), target=target)
+        labels = target.example_labels(2 * _TRIAL_ROWS)
+        noise = np.random.default_rng(0).normal(size=(len(labels), _TRIAL_COLUMNS))
+        rows = (noise + target.strata(labels)[:, None] / 4).astype(np.float32)
         small, large = cls(recipe), cls(recipe)
         try:
             small.fit_matrix(rows[:_TRIAL_ROWS], labels[:_TRIAL_ROWS], np.ones(_TRIAL_ROWS))
@@ -155,6 +157,25 @@ class OwnEstimator(FromImportPath, Classic):
                 return _Rehearsal(str(error), grows_with_rows=True)
         if not np.allclose(reloaded.predict_matrix(rows), expected, equal_nan=True):
             return _Rehearsal(str(small._refusal("it predicts otherwise once it is reloaded")), grows_with_rows=True)
-        with cls.imported.importable():  # these pickles are only measured
-            growth = len(pickle.dumps(large.estimator)) - len(pickle.dumps(small.estimator))
-        return _Rehearsal(storage_problem="", grows_with_rows=abs(growth) >= _TRIAL_ROWS)
+        with cls.importable():
+            return _Rehearsal(storage_problem="", grows_with_rows=_may_have_grown(small.estimator, large.estimator))
+
+
+def _may_have_grown(small: Any, large: Any) -> bool:
+    try:
+        growth = len(pickle.dumps(large)) - len(pickle.dumps(small))  # these pickles are only measured
+    except (pickle.PicklingError, AttributeError, TypeError):
+        return True
+    return abs(growth) >= _TRIAL_ROWS
+
+
+def _ranking_problem(estimator: Any) -> str:
+    """Why it gives no score for each class, if it does not."""
+    if hasattr(estimator, "predict_proba"):
+        return ""
+    if not hasattr(estimator, "decision_function"):
+        return "has neither predict_proba nor decision_function, so it cannot rank"
+    shapes = [value for key, value in estimator.get_params().items() if key.endswith("decision_function_shape")]
+    if "ovo" in shapes:
+        return "would score pairs of classes. Set `decision_function_shape` to ovr"
+    return ""

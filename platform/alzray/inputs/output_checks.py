@@ -1,0 +1,60 @@
+"""What `compute` returns is checked before it is cached, since a mistake would only show in a later stage."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+import numpy as np
+
+from alzray.basics.errors import BadFile, InputError
+from alzray.cohort.visits import Form
+from alzray.inputs.contract import MAIN, ComputedInput, Output
+
+_AXES = {
+    Form.VECTOR: ("samples", "values"),
+    Form.SERIES: ("samples", "values", "frames"),
+    Form.PICTURE: ("samples", "height", "width"),
+    Form.VOLUME: ("samples", "x", "y", "z"),
+}
+
+
+def checked_output(spec: ComputedInput, output: Any) -> Output:
+    """Raises `InputError` for a mistake in the kind's code, and `BadFile` if this visit's values are unusable."""
+    mistake = _mistake(spec, output)
+    if mistake:
+        raise InputError(f"the input kind '{spec.kind}' has a mistake: its `compute` {mistake}.")
+    for part, form in spec.parts().items():
+        if part in output.arrays and not _is_usable(output.arrays[part], form):
+            raise BadFile(f"the {spec.kind} input gives values that are not numbers")
+    return Output(output.arrays, output.facts)
+
+
+def _mistake(spec: ComputedInput, output: Any) -> str:
+    if not isinstance(output, Output) or MAIN not in output.arrays:
+        return "must return `Output({MAIN: array})`"
+    for part, form in spec.parts().items():
+        array = output.arrays.get(part)
+        if array is None:  # a visit may lack a part, as a recording without pauses has no silence
+            continue
+        if not isinstance(array, np.ndarray) or array.dtype.kind not in "biuf":
+            return f"must give the part '{part}' as a NumPy array of numbers"
+        if array.ndim != len(_AXES[form]):
+            return f"gave the part '{part}' the shape {array.shape}, but {form} has ({', '.join(_AXES[form])})"
+    names = output.facts.get("names")
+    values = output.arrays[MAIN].shape[-1]
+    if names and len(names) != values:
+        return f"gave {len(names)} names for {values} values"
+    try:
+        json.dumps(output.facts)
+    except TypeError as error:
+        return f"gave facts that are not plain Python values ({error})"
+    return ""
+
+
+def _is_usable(array: np.ndarray, form: Form) -> bool:
+    """A vector may have gaps, which models fill as they do a table's."""
+    is_number = np.isfinite(array)
+    if form == Form.VECTOR:
+        return bool(is_number.any() and not np.isinf(array).any())
+    return bool(array.size and is_number.all())

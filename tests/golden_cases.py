@@ -1,6 +1,7 @@
 """What each input kind and each family makes of fixed synthetic data.
 
 After raising a `version`, record the new results with: python tests/golden_cases.py
+With the argument `differences`, it prints how far this machine's results lie from the recorded ones.
 """
 
 import json
@@ -24,6 +25,7 @@ TOLERANCE, TOLERANCE_OF_ITERATIONS = 1e-4, 3e-3
 INPUTS = {
     "mri": {"kind": "mri", "column": "a", "spacing_mm": 4},
     "mri-warped": {"kind": "mri", "column": "a", "preset": "shallow_cnn", "spacing_mm": 4},
+    "mri-version-1": {"kind": "mri", "column": "a", "spacing_mm": 4, "strip_version": 1},  # as commit 3f8dc7b gave it
     "hippocampus": {"kind": "hippocampus", "source": "mri"},
     "volume": {"kind": "volume", "column": "a", "spacing_mm": 5, "scaling": "zscore"},
     "slices": {"kind": "slices", "source": "volume", "planes": "coronal"},
@@ -97,5 +99,13 @@ def record():
     RECORDED.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
+def print_differences():
+    for case, recorded in json.loads(RECORDED.read_text()).items():
+        print(f"{largest_difference(recorded['values'], CASES[case]()['values']):.1e}  {case}")
+
+
 if __name__ == "__main__":
-    record()
+    if sys.argv[1:] == ["differences"]:
+        print_differences()
+    else:
+        record()

@@ -5,9 +5,10 @@ import json
 import pytest
 
 from alzray.inputs.catalogue import KINDS
+from alzray.inputs.probes import probes_agree
 from alzray.models.catalogue import built_in_families, family
 from alzray.models.families.logistic import Logistic
-from golden_cases import CASES, RECORDED, has_changed
+from golden_cases import CASES, RECORDED, SPECS, has_changed
 
 RESULTS = json.loads(RECORDED.read_text())
 HOW = "run python tests/golden_cases.py"
@@ -26,6 +27,11 @@ def test_the_result_is_that_of_its_version(case):
     if has_changed(case, recorded, today) and today["libraries"] != recorded["libraries"]:
         pytest.skip(f"{case} changed with {today['libraries']}, which records are also named by; {HOW}")
     assert not has_changed(case, recorded, today), f"raise the `version` of the class that changed, and {HOW}"
+
+
+def test_a_model_of_version_1_gets_the_scans_of_version_1():
+    assert SPECS["mri"].as_of("1") == SPECS["mri-version-1"]
+    assert not probes_agree(RESULTS["input mri"]["values"], RESULTS["input mri-version-1"]["values"])
 
 
 def test_a_small_change_is_noticed(monkeypatch):

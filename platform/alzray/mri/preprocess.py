@@ -17,7 +17,14 @@ from alzray.mri.resample import as_tensor, resample, smooth
 from alzray.mri.scaling import scaled
 from alzray.mri.scan import Scan, bounding_box
 from alzray.mri.steps import Steps
-from alzray.mri.strip import extract_brain, extract_brain_upright, looks_stripped, mask_of_stripped, needs_second_look
+from alzray.mri.strip import (
+    extract_brain,
+    extract_brain_as_version_1,
+    extract_brain_upright,
+    looks_stripped,
+    mask_of_stripped,
+    needs_second_look,
+)
 from alzray.mri.template import mni_grid
 
 _CROP_MARGIN_VOXELS = 3
@@ -33,12 +40,13 @@ class Preprocessed:
     quality: dict[str, float]
 
 
-def preprocess(scan: Scan, steps: Steps | None = None) -> Preprocessed:
+def preprocess(scan: Scan, steps: Steps | None = None, *, strip_version: int = 2) -> Preprocessed:
     """Strips the skull, corrects the bias field, registers the brain to MNI space and scales its intensities.
 
     Args:
         scan: A T1 scan, as `read_scan` returns it.
         steps: Which steps to run, and how. The default is `Steps()`.
+        strip_version: 1 finds the brain as alzray 0.1 did, for the models that were trained on that.
 
     Returns:
         A record of the results. `volume` is the model-ready scan in MNI space, and `mask` is its brain mask.
@@ -57,17 +65,20 @@ def preprocess(scan: Scan, steps: Steps | None = None) -> Preprocessed:
     steps = steps or Steps()
     head = to_ras(scan)
     is_whole_head = steps.strip and not looks_stripped(head)
-    if is_whole_head:
+    skull = None
+    if not is_whole_head:
+        whole_mask = mask_of_stripped(head)
+    elif strip_version == 1:
+        whole_mask = extract_brain_as_version_1(head)
+    else:
         skull = skull_box(head)
         whole_mask = extract_brain(head, skull)
-    else:
-        whole_mask = mask_of_stripped(head)
     brain, mask = _crop_and_correct(head, whole_mask, steps.n4)
 
     to_scan = np.eye(4)
     if steps.registration != "none":
         to_scan = register_affine(brain)
-        if is_whole_head and needs_second_look(Scan(whole_mask, head.affine), skull, to_scan):
+        if skull and needs_second_look(Scan(whole_mask, head.affine), skull, to_scan):
             whole_mask = extract_brain_upright(head, to_scan)
             brain, mask = _crop_and_correct(head, whole_mask, steps.n4)
             to_scan = register_affine(brain)

@@ -21,6 +21,7 @@ from alzray.mri.scan import Grid, Scan, axis_aligned
 _UPRIGHT_GRID = Grid((200, 240, 200), axis_aligned(np.ones(3), np.array([-100.0, -136.0, -96.0])))  # in MNI space
 _MAX_TILT_DEG = 25.0
 _BRAINSTEM_MM2 = 500.0  # the mask may leave the box through the brainstem, but nowhere else
+_SIZES_OF_VERSION_1 = ((96, 96, 96), (192, 192, 192))  # of deepbet's two networks
 _MAX_STRIPPED_ML = 2200
 _MAX_STRIPPED_SHARE = 0.7  # of the field of view
 
@@ -39,6 +40,11 @@ def extract_brain(head: Scan, skull: tuple[slice, ...]) -> np.ndarray:
     mask = np.zeros(head.data.shape, dtype=bool)
     mask[skull] = _mask_of(head.cropped(skull).data)
     return mask
+
+
+def extract_brain_as_version_1(head: Scan) -> np.ndarray:
+    """For models that were trained on it. It looks at the whole field of view, and so can fail on a long neck."""
+    return _mask_of(head.data, *_SIZES_OF_VERSION_1)
 
 
 def needs_second_look(mask: Scan, skull: tuple[slice, ...], to_scan: np.ndarray) -> bool:
@@ -74,10 +80,10 @@ def extract_brain_upright(head: Scan, to_scan: np.ndarray) -> np.ndarray:
     return resample(upright_mask, head.grid, np.linalg.inv(to_scan), antialias=False) > 0.5
 
 
-def _mask_of(voxels: np.ndarray) -> np.ndarray:
+def _mask_of(voxels: np.ndarray, *sizes: tuple[int, ...]) -> np.ndarray:
     extractor = _extractor(default_device())
     try:
-        return np.asarray(extractor.postprocess(extractor.run_model(voxels) > 0.5))
+        return np.asarray(extractor.postprocess(extractor.run_model(voxels, *sizes) > 0.5))
     except (AssertionError, ValueError):  # deepbet's two ways to say that its mask is empty
         raise BadFile("brain extraction found no brain") from None
 

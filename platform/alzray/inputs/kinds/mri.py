@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
@@ -29,10 +29,11 @@ class MriInput(FileInput, Steps):
     LEAST_SECONDS = 3.0
     PLACES = {"column", "verdicts"}
     NOT_IN_IDENTITY = {"verdicts"}
-    ADDED_LATER = {"overrule_header"}
+    ADDED_LATER = {"overrule_header", "strip_version"}
     NOT_IN_MODELS = {"verdicts"}
 
     verdicts: Place | None = None  # a qc.csv in which the user has passed or failed scans
+    strip_version: Literal[1, 2] = 2  # 1 is for stored models; see `as_of`
 
     def libraries(self) -> tuple[str, ...]:
         return ("torch", "nibabel", "nilearn", "SimpleITK", "deepbet", "fill-voids")
@@ -54,7 +55,7 @@ class MriInput(FileInput, Steps):
 
         scan = read_scan(raw.files[0], self.orientation, self.overrule_header)
         with naming(raw.files[0]):
-            result = preprocess(scan, self)
+            result = preprocess(scan, self, strip_version=self.strip_version)
         arrays = {
             MAIN: result.volume.data[None],
             "mask": shrink(result.mask, _OUTLINE_SPACING_MM).data[None],
@@ -93,9 +94,8 @@ class MriInput(FileInput, Steps):
         return self.model_copy(update={"orientation": None, "overrule_header": False})
 
     def as_of(self, version: str) -> Self | None:
-        # Version 1 gave the same volumes wherever it found the brain; docs/measurements.md has the comparison.
-        if version == "1":  # it put `orientation` before any header
-            return self.model_copy(update={"overrule_header": self.orientation is not None})
+        if version == "1":  # it stripped the skull otherwise, and put `orientation` before any header
+            return self.model_copy(update={"strip_version": 1, "overrule_header": self.orientation is not None})
         return None
 
     def controls(self) -> list[Control]:

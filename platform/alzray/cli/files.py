@@ -1,4 +1,4 @@
-"""Commands on single files: preprocess, segment and sonify, and the job that trains the segmenter."""
+"""Commands on single files: preprocess, segment and sonify, and the jobs that train the segmenters."""
 
 from __future__ import annotations
 
@@ -71,7 +71,7 @@ def train_hippocampus(
     verbose: Verbose = False,
 ) -> None:
     """Train the hippocampus network anew. The package already has weights."""
-    from alzray.segmenter.job import train_hippocampus
+    from alzray.segmenter.hippocampus import train_hippocampus
     from alzray.store.outputs import lasting_folder
     from alzray.study.spec import Resources
 
@@ -79,6 +79,21 @@ def train_hippocampus(
         decathlon, heads, lasting_folder(out), epochs, Resources(workers=workers, cpus_per_worker=1)
     )
     print(json.dumps(scores, indent=1))
+
+
+@commands.command()
+def train_regions(
+    heads: Annotated[list[Path], typer.Argument(help="Tables with the columns t1 and labels.")],
+    out: Out,
+    epochs: Annotated[int, typer.Option(min=1)] = 45,
+    workers: Annotated[int, typer.Option(min=1, help="Each takes one hemisphere in a step.")] = 1,
+    verbose: Verbose = False,
+) -> None:
+    """Train the regions network anew. The package already has weights."""
+    from alzray.segmenter.regions import train_regions
+    from alzray.store.outputs import lasting_folder
+
+    print(json.dumps(train_regions(heads, lasting_folder(out), epochs, workers), indent=1))
 
 
 def _run(

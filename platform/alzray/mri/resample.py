@@ -132,6 +132,13 @@ def shrink(scan: Scan, spacing_mm: float) -> Scan:
     return shrink_to(scan, scan.grid.with_spacing(spacing_mm).shape)
 
 
+def no_finer_than(scan: Scan, spacing_mm: float) -> Scan:
+    """Shrinks `scan` along the axes whose voxels are finer than `spacing_mm`, and leaves the others as they are."""
+    if scan.grid.spacing_mm.min() >= spacing_mm:
+        return scan
+    return shrink(scan, spacing_mm)
+
+
 def shrink_to(scan: Scan, shape: tuple[int, ...]) -> Scan:
     """Shrinks `scan` to at most `shape` voxels. Each new voxel is the mean of those it covers."""
     grid = scan.grid.with_shape(tuple(np.minimum(shape, scan.data.shape)))

@@ -1,1 +1,1 @@
-"""Training the hippocampus network that ships with the package."""
+"""Training the hippocampus and regions networks that ship with the package."""

@@ -12,7 +12,7 @@ from alzray.basics.errors import naming
 from alzray.cohort.visits import Form
 from alzray.display.words import joined
 from alzray.inputs.contract import MAIN, Control, FileInput, Output, Raw, Review
-from alzray.mri.scan import Grid
+from alzray.mri.scan import Grid, Scan
 from alzray.mri.steps import Steps
 from alzray.mri.verdict import judge
 from alzray.store.place import Place
@@ -22,10 +22,11 @@ if TYPE_CHECKING:
 
 _OUTLINE_SPACING_MM = 6.0
 _TEMPLATE_SPACING_MM = 2
+_FINEST_BRAIN_MM = 0.9  # finer voxels would cost segmentation time and memory, and add little
 
 
 class MriInput(FileInput, Steps):
-    version = 2
+    version = 3
     LEAST_SECONDS = 3.0
     PLACES = {"column", "verdicts"}
     NOT_IN_IDENTITY = {"verdicts"}
@@ -50,13 +51,15 @@ class MriInput(FileInput, Steps):
         from alzray.mri.preprocess import preprocess
         from alzray.mri.quality import preview
         from alzray.mri.read import orientation_of, read_scan
-        from alzray.mri.resample import shrink
+        from alzray.mri.resample import no_finer_than, shrink
         from alzray.mri.temporal import temporal_crops
 
         scan = read_scan(raw.files[0], self.orientation, self.overrule_header)
         with naming(raw.files[0]):
             result = preprocess(scan, self, strip_version=self.strip_version)
+        brain = no_finer_than(result.brain, _FINEST_BRAIN_MM)
         arrays = {
+            "brain": (brain.data / np.abs(brain.data).max()).astype(np.float16),
             MAIN: result.volume.data[None],
             "mask": shrink(result.mask, _OUTLINE_SPACING_MM).data[None],
             "temporal": temporal_crops(result.brain, result.to_scan),
@@ -66,6 +69,7 @@ class MriInput(FileInput, Steps):
         facts = {
             "quality": result.quality,
             "affine": result.volume.affine.tolist(),
+            "brain_affine": brain.affine.tolist(),
             "to_scan": result.to_scan.tolist(),
             "native_affine": scan.affine.tolist(),
             "orientation": orientation_of(scan.grid),
@@ -96,6 +100,8 @@ class MriInput(FileInput, Steps):
     def as_of(self, version: str) -> Self | None:
         if version == "1":  # it stripped the skull otherwise, and put `orientation` before any header
             return self.model_copy(update={"strip_version": 1, "overrule_header": self.orientation is not None})
+        if version == "2":  # it only lacked the part `brain`
+            return self
         return None
 
     def controls(self) -> list[Control]:
@@ -125,6 +131,12 @@ class MriInput(FileInput, Steps):
             f"{self.scaling} scaling": self.scaling != "none",
         }
         return f"a T1 scan after {joined([step for step, done in was_done.items() if done])}"
+
+
+def brain_of(scan: Output) -> tuple[Scan, np.ndarray]:
+    """An `mri` result's stripped brain in the scan's own space, and the affine from MNI millimetres to that space."""
+    brain = Scan(scan.arrays["brain"].astype(np.float32), np.array(scan.facts["brain_affine"]))
+    return brain, np.array(scan.facts["to_scan"])
 
 
 def write_example_head(folder: Path) -> Path:

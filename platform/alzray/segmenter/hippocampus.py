@@ -8,21 +8,14 @@ from typing import Any
 
 import numpy as np
 import torch
-from safetensors.torch import save_file
 from torch.nn import functional as F
 
-from alzray.basics.device import default_device
-from alzray.basics.errors import InputError, Problems
+from alzray.basics.errors import InputError
 from alzray.basics.files import write_json
 from alzray.engine.work import Engine
 from alzray.inputs.cache import Cache
 from alzray.inputs.contract import Output
-from alzray.inputs.kinds.mri import MriInput
-from alzray.inputs.prepare import prepare
-from alzray.models.contract import Watch
-from alzray.models.networks.loop import Loop
-from alzray.models.networks.net import Batch, Net
-from alzray.models.networks.network import channels_last
+from alzray.models.networks.net import Batch
 from alzray.models.networks.settings import TrainingSettings
 from alzray.mri.hippocampus.network import HippocampusUnet
 from alzray.mri.hippocampus.segment import label_map, probabilities, volumes
@@ -31,23 +24,21 @@ from alzray.mri.resample import resample
 from alzray.mri.scan import Scan, dice
 from alzray.mri.temporal import CROP_GRIDS, normalised
 from alzray.segmenter.crops import LabelledCrops, to_crop_shape
+from alzray.segmenter.training import OUTPUT_FILES, Head, Segmenter, fit, labelled_heads
 from alzray.store.outputs import Outputs
 from alzray.store.place import Place
 from alzray.study.spec import Resources
-from alzray.tables.reading import read_table
 
 _MUSE_LABELS = (48, 47)  # left, right
 _KEPT_OUT = {"decathlon": 0.2, "heads": 0.25}  # the last ids, as one block: neighbouring crops may be one person's
-_SEED = 0
 
 Crop = tuple[np.ndarray, np.ndarray]  # image and mask
-Head = tuple[Output, Scan]  # preprocessed scan and its labels
 
 
 def train_hippocampus(decathlon: Path, heads: Path, out: Place, epochs: int, resources: Resources) -> dict[str, Any]:
     """`decathlon` has imagesTr and labelsTr. `heads` is a table with the columns t1 and labels (MUSE numbering)."""
     with Outputs(out, "train-hippocampus", [Place.of(heads)]) as outputs:
-        outputs.claim(["weights.safetensors", "curve.json", "scores.json"])
+        outputs.claim(OUTPUT_FILES)
         scores = _train_and_score(decathlon, heads, out, epochs, resources)
         write_json(outputs.path("scores.json"), scores)
     return scores
@@ -57,25 +48,25 @@ def _train_and_score(decathlon: Path, heads: Path, out: Place, epochs: int, reso
     weights = out / "weights.safetensors"
     with Engine(out, Cache.default().place) as engine:
         crops, test_crops = _split(_decathlon_crops(Place.of(decathlon).fetch()), _KEPT_OUT["decathlon"])
-        scans, test_scans = _split(_labelled_heads(heads, engine), _KEPT_OUT["heads"])
+        scans, test_scans = _split(labelled_heads(heads, engine), _KEPT_OUT["heads"])
         pairs = [(to_crop_shape(image), to_crop_shape(mask)) for image, mask in crops]
         pairs += [pair for head in scans for pair in _crops_of(*head)]
         data = LabelledCrops(*(np.array(part, dtype=np.float16) for part in zip(*pairs, strict=True)))
         settings = TrainingSettings(
             epochs=epochs, batch_size=4, optimizer="adamw", learning_rate=3e-3, weight_decay=0.02, schedule="cosine"
         )
-        engine.train(partial(_train, data, settings, weights), resources)
+        engine.train(partial(fit, _Segmenter, data, _losses, settings, weights), resources)
     trained = weights.fetch()
     return {"decathlon": _score_crops(test_crops, trained), "heads": _score_heads(test_scans, trained)}
 
 
-class _Segmenter(Net):
+class _Segmenter(Segmenter):
     def __init__(self) -> None:
         super().__init__()
-        self.unet = HippocampusUnet()
+        self.network = HippocampusUnet()
 
     def forward(self, batch: Batch) -> torch.Tensor:
-        return self.unet(batch.arrays[0])
+        return self.network(batch.arrays[0])
 
 
 def _losses(logits: torch.Tensor, masks: torch.Tensor) -> torch.Tensor:
@@ -83,21 +74,6 @@ def _losses(logits: torch.Tensor, masks: torch.Tensor) -> torch.Tensor:
     found = logits.sigmoid()
     overlap = 2 * (found * masks).sum(dim=1) / (found.sum(dim=1) + masks.sum(dim=1))
     return 1 - overlap + 4 * F.binary_cross_entropy_with_logits(logits, masks, reduction="none").mean(dim=1)
-
-
-def _train(data: LabelledCrops, settings: TrainingSettings, weights: Place, rank: int, workers: int) -> None:
-    def on_epoch(curve: list[dict[str, float]]) -> None:
-        if rank == 0:
-            (weights.parent / "curve.json").write_json(curve)
-
-    torch.manual_seed(_SEED)
-    net = _Segmenter()
-    checkpoint = weights.parent / f"checkpoint-{settings.epochs}"
-    watch = Watch(on_epoch, checkpoint.fetch(), checkpoint.send, rank=rank, workers=workers)
-    Loop(channels_last(net.to(default_device())), data, None, _losses, _SEED, watch).run(settings)
-    if rank == 0:
-        with weights.writing() as draft:
-            save_file({name: value.half().contiguous() for name, value in net.unet.state_dict().items()}, draft)
 
 
 def _split(cases: list[Any], share: float) -> tuple[list[Any], list[Any]]:
@@ -110,15 +86,6 @@ def _decathlon_crops(folder: Path) -> list[Crop]:
     if len(files) < 3:
         raise InputError(f"{folder / 'imagesTr'} should hold the Decathlon's hippocampus crops, but has {len(files)}.")
     return [(normalised(read_scan(file).data), read_scan(folder / "labelsTr" / file.name).data > 0) for file in files]
-
-
-def _labelled_heads(cohort: Path, engine: Engine) -> list[Head]:
-    table = read_table(cohort, ["t1", "labels"])
-    inputs = {"t1": MriInput(kind="mri", column="t1", spacing_mm=4)}
-    items = prepare(inputs, table, Cache.default(), engine.run_jobs).items["t1"]
-    Problems(item.problem for item in items if item.problem).raise_any()
-    pairs = zip(items, table.files("labels"), strict=True)
-    return [(item.entry.read(), read_scan(labels.fetch())) for item, labels in pairs if item.entry and labels]
 
 
 def _crops_of(scan: Output, labels: Scan) -> list[Crop]:

@@ -1,0 +1,1 @@
+"""The regions of the whole brain, as the MUSE atlas numbers them."""

@@ -1,0 +1,65 @@
+"""From a stripped, registered brain to its label map, at the scan's own resolution."""
+
+from __future__ import annotations
+
+import functools
+from pathlib import Path
+
+import fill_voids
+import numpy as np
+import torch
+from safetensors.torch import load_file
+
+from alzray.basics.device import default_device
+from alzray.mri.regions.atlas import numbers_by_output
+from alzray.mri.regions.network import MIRROR, VIEW, RegionsNetwork, normalised
+from alzray.mri.resample import as_tensor, grid_points, sample, smooth, to_unit_cube
+from alzray.mri.scan import Scan
+
+WEIGHTS = Path(__file__).with_name("weights.safetensors")
+_POINTS_AT_ONCE = 8192  # their features then stay in the processor's cache
+_TRAINING_SPACING_MM = 2.0
+_VIEW_BLUR_PER_VOXEL = 0.5  # the sigma of a voxel's own width and of reading between voxels
+_POINT_BLUR_PER_VOXEL = 0.29  # the sigma of a voxel's own width
+
+
+@functools.lru_cache(maxsize=1)
+def load_network(weights: Path = WEIGHTS) -> RegionsNetwork:
+    network = RegionsNetwork()
+    network.load_state_dict(load_file(weights))
+    return network.to(default_device()).eval()
+
+
+@torch.no_grad()
+def label_regions(brain: Scan, to_scan: np.ndarray, weights: Path = WEIGHTS) -> Scan:
+    """Gives each voxel of `brain` its MUSE number, or 0. `to_scan` goes from MNI millimetres to the brain's."""
+    network = load_network(weights)
+    image = normalised(as_tensor(brain.data))
+    for_view = _as_blurred_as_in_training(image, brain, _VIEW_BLUR_PER_VOXEL)
+    for_points = _as_blurred_as_in_training(image, brain, _POINT_BLUR_PER_VOXEL).flatten()
+
+    inside = torch.as_tensor(fill_voids.fill(brain.data > 0), device=image.device).bool()
+    voxels = torch.nonzero(inside).float()
+    positions = torch.nonzero(inside.flatten())[:, 0]
+    to_mni_x = as_tensor(np.linalg.inv(to_scan) @ brain.affine)[0]
+    is_on_the_right = voxels @ to_mni_x[:3] + to_mni_x[3] > 0
+    numbers = torch.as_tensor(numbers_by_output(), device=image.device)
+
+    labels = torch.zeros(image.numel(), dtype=torch.uint8, device=image.device)
+    for is_right in (False, True):
+        view_to_scan = (to_scan @ MIRROR if is_right else to_scan) @ VIEW.affine
+        maps = network.maps(sample(for_view, grid_points(VIEW.shape, to_unit_cube(brain.grid) @ view_to_scan)))
+        to_view = as_tensor(np.linalg.inv(view_to_scan) @ brain.affine)
+        own = torch.nonzero(is_on_the_right == is_right)[:, 0]
+        for chunk in own.split(_POINTS_AT_ONCE):
+            in_view = voxels[chunk] @ to_view[:3, :3].T + to_view[:3, 3]
+            logits = network.read(maps, in_view, for_points[positions[chunk]])
+            is_across = logits[:, -1] > 0
+            labels[positions[chunk]] = numbers[logits[:, :-1].argmax(dim=1), (is_across != is_right).long()]
+    return Scan(labels.reshape(image.shape).cpu().numpy(), brain.affine)
+
+
+def _as_blurred_as_in_training(image: torch.Tensor, brain: Scan, blur_per_voxel: float) -> torch.Tensor:
+    spacing_mm = brain.grid.spacing_mm
+    missing_mm = blur_per_voxel * np.sqrt(np.maximum(_TRAINING_SPACING_MM**2 - spacing_mm**2, 0))
+    return smooth(image, missing_mm / spacing_mm)

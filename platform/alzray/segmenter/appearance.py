@@ -1,0 +1,51 @@
+"""How a brain's picture varies between scanners, sequences and stripping tools."""
+
+from __future__ import annotations
+
+import numpy as np
+import torch
+
+from alzray.mri.regions.network import normalised
+from alzray.mri.resample import smooth
+from alzray.segmenter.ageing import LabelledBrain, random_field
+
+_FLUID_LEVELS = (0.05, 0.35)  # white matter is 1
+_GREY_LEVELS = (0.5, 0.82)
+_DEEP_GREY_CHANGE = 0.08
+_MOST_LOG_BIAS = 0.25
+_MOST_NOISE_SD = 0.05
+_TIGHT_MASK_SHARE = 0.4
+_THICK_SLICE_SHARE = 0.12
+_SHARPENED_SHARE = 0.4
+
+
+def rescanned(brain: LabelledBrain, generator: np.random.Generator) -> torch.Tensor:
+    """The brain's image with another contrast, sharpness, bias, noise and mask."""
+    inside = brain.image > 0
+    if generator.random() < _TIGHT_MASK_SHARE:
+        inside &= smooth((brain.labels > 0).float(), [1.5] * 3) > generator.uniform(0.1, 0.45)
+    image = _resharpened(_with_other_contrast(brain, generator), generator)
+    log_bias = (2 * random_field(image, 24, generator) - 1) * generator.uniform(0, _MOST_LOG_BIAS)
+    noise = image.new_tensor(generator.standard_normal(image.shape, dtype=np.float32))
+    image = image * log_bias.exp() + noise * _MOST_NOISE_SD * generator.random() ** 2
+    return normalised(image.clamp(min=1e-3) * inside)
+
+
+def _with_other_contrast(brain: LabelledBrain, generator: np.random.Generator) -> torch.Tensor:
+    """Moves fluid and grey matter to new levels, along straight lines."""
+    fluid, grey, white = (brain.level(name) for name in ("lateral ventricle", "cortex", "white"))
+    new_fluid, new_grey = generator.uniform(*_FLUID_LEVELS), generator.uniform(*_GREY_LEVELS)
+    below_grey = new_fluid + (brain.image - fluid) * (new_grey - new_fluid) / (grey - fluid)
+    above_grey = new_grey + (brain.image - grey) * (1 - new_grey) / (white - grey)
+    image = torch.where(brain.image < grey, below_grey, above_grey)
+    deep_grey = smooth(brain.where("deep grey matter").float(), [0.6] * 3)
+    return image + deep_grey * generator.uniform(-_DEEP_GREY_CHANGE, _DEEP_GREY_CHANGE)
+
+
+def _resharpened(image: torch.Tensor, generator: np.random.Generator) -> torch.Tensor:
+    chance = generator.random()
+    if chance < _THICK_SLICE_SHARE:
+        return smooth(image, generator.permutation([generator.uniform(0.4, 0.9), 0, 0]))
+    if chance < _THICK_SLICE_SHARE + _SHARPENED_SHARE:  # most scans are finer than the training heads
+        return image + generator.uniform(0, 1) * (image - smooth(image, [0.6] * 3))
+    return image

@@ -1,0 +1,94 @@
+"""`alzray train-regions`: the Ray Train job that makes the shipped weights, and scores them on heads kept out."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch.nn import functional as F
+
+from alzray.basics.files import write_json
+from alzray.engine.work import Engine
+from alzray.inputs.cache import Cache
+from alzray.inputs.kinds.mri import brain_of
+from alzray.models.networks.net import Batch
+from alzray.models.networks.settings import TrainingSettings
+from alzray.mri.regions.atlas import region_names
+from alzray.mri.regions.network import RegionsNetwork
+from alzray.mri.regions.segment import label_regions
+from alzray.mri.resample import no_finer_than, resample
+from alzray.mri.scan import dice
+from alzray.segmenter.hemispheres import NO_SIDE, Hemispheres, LabelledHead
+from alzray.segmenter.training import OUTPUT_FILES, Head, Segmenter, fit, labelled_heads
+from alzray.store.outputs import Outputs
+from alzray.store.place import Place
+from alzray.study.spec import Resources
+
+_KEPT_OUT_EVERY = 16  # a table may be sorted by age, so they are not taken from its end
+_SPACING_MM = 2.0
+_SIDE_LOSS_WEIGHT = 0.5
+
+
+def train_regions(cohorts: Sequence[Path], out: Place, epochs: int, workers: int) -> dict[str, Any]:
+    """Each of `cohorts` is a table with the columns t1 and labels (MUSE numbering)."""
+    weights = out / "weights.safetensors"
+    settings = TrainingSettings(
+        epochs=epochs, batch_size=workers, optimizer="adamw", learning_rate=2e-3, weight_decay=0.03, schedule="cosine"
+    )
+    with Outputs(out, "train-regions", [Place.of(cohort) for cohort in cohorts]) as outputs:
+        outputs.claim(OUTPUT_FILES)
+        with Engine(out, Cache.default().place) as engine:
+            heads = [_on_one_grid(head) for cohort in cohorts for head in labelled_heads(cohort, engine)]
+            training = Hemispheres([head for place, head in enumerate(heads) if place % _KEPT_OUT_EVERY])
+            work = partial(fit, RegionsSegmenter, training, losses, settings, weights)
+            engine.train(work, Resources(workers=workers, cpus_per_worker=1))
+        scores = _score(heads[::_KEPT_OUT_EVERY], weights.fetch())
+        write_json(outputs.path("scores.json"), scores)
+    return scores
+
+
+class RegionsSegmenter(Segmenter):
+    network: RegionsNetwork
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.network = RegionsNetwork()
+
+    def forward(self, batch: Batch) -> torch.Tensor:
+        logits = []
+        for view, voxels, intensities in zip(*batch.arrays, strict=True):
+            logits.append(self.network.read(self.network.maps(view), voxels, intensities))
+        return torch.stack(logits)
+
+
+def losses(logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+    """For each hemisphere: cross-entropy, one minus the structures' mean Dice overlap, and the loss of the side."""
+    structures, sides = targets.unbind(dim=-1)
+    log_found = logits[..., :-1].float().log_softmax(dim=-1)
+    log_right = log_found.gather(-1, structures[..., None])[..., 0]
+    found = log_found.exp().sum(dim=1)
+    shared = torch.zeros_like(found).scatter_add(1, structures, log_right.exp())
+    labelled = torch.zeros_like(found).scatter_add(1, structures, torch.ones_like(log_right))
+    overlap = ((2 * shared + 1) / (found + labelled + 1))[:, 1:].mean(dim=1)
+    wrong_side = F.binary_cross_entropy_with_logits(logits[..., -1].float(), (sides == 1).float(), reduction="none")
+    side_loss = (wrong_side * (sides != NO_SIDE)).mean(dim=1)
+    return -log_right.mean(dim=1) + 1 - overlap + _SIDE_LOSS_WEIGHT * side_loss
+
+
+def _on_one_grid(head: Head) -> LabelledHead:
+    scan, labels = head
+    brain, to_scan = brain_of(scan)
+    brain = no_finer_than(brain, _SPACING_MM)
+    return LabelledHead(brain, resample(labels, brain.grid, nearest=True).astype(np.uint8), to_scan)
+
+
+def _score(heads: list[LabelledHead], weights: Path) -> dict[str, float]:
+    overlaps = []
+    for head in heads:
+        ours = label_regions(head.brain, head.to_scan, weights).data
+        overlaps.append(np.mean([dice(ours == number, head.labels == number) for number in region_names()]))
+    return {"cases": len(heads), "dice": float(np.mean(overlaps)), "worst_dice": float(np.min(overlaps))}

@@ -1,0 +1,77 @@
+"""What the two training jobs share: their labelled heads, and a fit that survives a restart."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import torch
+from safetensors.torch import save_file
+from torch import nn
+
+from alzray.basics.device import default_device
+from alzray.basics.errors import InputError, Problems
+from alzray.engine.work import Engine
+from alzray.inputs.cache import Cache
+from alzray.inputs.contract import Output
+from alzray.inputs.kinds.mri import MriInput
+from alzray.inputs.prepare import prepare
+from alzray.models.contract import Watch
+from alzray.models.networks.loop import Loop
+from alzray.models.networks.net import Criterion, Net
+from alzray.models.networks.network import channels_last
+from alzray.models.networks.samples import Dataset
+from alzray.models.networks.settings import TrainingSettings
+from alzray.mri.read import read_scan
+from alzray.mri.scan import Scan
+from alzray.store.place import Place
+from alzray.tables.reading import read_table
+
+OUTPUT_FILES = ("weights.safetensors", "curve.json", "scores.json")
+_SEED = 0
+_FEWEST_HEADS = 3
+
+Head = tuple[Output, Scan]  # preprocessed scan and its labels
+
+
+class Segmenter(Net):
+    """Only the weights of `network` are shipped."""
+
+    network: nn.Module
+
+
+def labelled_heads(cohort: Path, engine: Engine) -> list[Head]:
+    """`cohort` is a table with the columns t1 and labels (MUSE numbering)."""
+    table = read_table(cohort, ["t1", "labels"])
+    inputs = {"t1": MriInput(kind="mri", column="t1", spacing_mm=4)}
+    items = prepare(inputs, table, Cache.default(), engine.run_jobs).items["t1"]
+    Problems(item.problem for item in items if item.problem).raise_any()
+    pairs = zip(items, table.files("labels"), strict=True)
+    heads = [(item.entry.read(), read_scan(labels.fetch())) for item, labels in pairs if item.entry and labels]
+    if len(heads) < _FEWEST_HEADS:
+        raise InputError(f"{cohort} has {len(heads)} rows with a t1 and labels. Give at least {_FEWEST_HEADS}.")
+    return heads
+
+
+def fit(
+    kind: type[Segmenter],
+    data: Dataset,
+    criterion: Criterion,
+    settings: TrainingSettings,
+    weights: Place,
+    rank: int,
+    workers: int,
+) -> None:
+    """One worker's part of the training. The first worker writes `weights`, and the learning curve beside it."""
+
+    def on_epoch(curve: list[dict[str, float]]) -> None:
+        if rank == 0:
+            (weights.parent / "curve.json").write_json(curve)
+
+    torch.manual_seed(_SEED)
+    net = kind()
+    checkpoint = weights.parent / f"checkpoint-{settings.epochs}"
+    watch = Watch(on_epoch, checkpoint.fetch(), checkpoint.send, rank=rank, workers=workers)
+    Loop(channels_last(net.to(default_device())), data, None, criterion, _SEED, watch).run(settings)
+    if rank == 0:
+        with weights.writing() as draft:
+            save_file({name: value.half().contiguous() for name, value in net.network.state_dict().items()}, draft)

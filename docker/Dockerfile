@@ -16,7 +16,8 @@ COPY platform /opt/alzray/platform
 
 # The usual torch wheel carries CUDA's libraries, and the host supplies the driver.
 FROM base AS cuda
-RUN pip install --no-cache-dir -c /opt/alzray/constraints.txt "/opt/alzray[s3,postgres]"
+RUN pip install --no-cache-dir --upgrade pip \
+    && pip install --no-cache-dir -c /opt/alzray/constraints.txt "/opt/alzray[s3,postgres]"
 ENV NVIDIA_VISIBLE_DEVICES=all NVIDIA_DRIVER_CAPABILITIES=compute,utility
 ENV HOME=/home/alzray
 USER 1000

@@ -86,14 +86,15 @@ def train_regions(
     heads: Annotated[list[Path], typer.Argument(help="Tables with the columns t1 and labels.")],
     out: Out,
     epochs: Annotated[int, typer.Option(min=1)] = 45,
-    workers: Annotated[int, typer.Option(min=1, help="Each takes one hemisphere in a step.")] = 1,
+    batch_size: Annotated[int, typer.Option(min=1, help="Hemispheres in a step, over all workers.")] = 3,
+    workers: Annotated[int, typer.Option(min=1)] = 1,
     verbose: Verbose = False,
 ) -> None:
     """Train the regions network anew. The package already has weights."""
     from alzray.segmenter.regions import train_regions
     from alzray.store.outputs import lasting_folder
 
-    print(json.dumps(train_regions(heads, lasting_folder(out), epochs, workers), indent=1))
+    print(json.dumps(train_regions(heads, lasting_folder(out), epochs, batch_size, workers), indent=1))
 
 
 def _run(

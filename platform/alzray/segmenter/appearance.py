@@ -26,7 +26,8 @@ def rescanned(brain: LabelledBrain, generator: np.random.Generator) -> torch.Ten
         inside &= smooth((brain.labels > 0).float(), [1.5] * 3) > generator.uniform(0.1, 0.45)
     image = _resharpened(_with_other_contrast(brain, generator), generator)
     log_bias = (2 * random_field(image, 24, generator) - 1) * generator.uniform(0, _MOST_LOG_BIAS)
-    noise = image.new_tensor(generator.standard_normal(image.shape, dtype=np.float32))
+    on_device = torch.Generator(image.device).manual_seed(int(generator.integers(2**31)))
+    noise = torch.randn(image.shape, generator=on_device, device=image.device)
     image = image * log_bias.exp() + noise * _MOST_NOISE_SD * generator.random() ** 2
     return normalised(image.clamp(min=1e-3) * inside)
 

@@ -121,8 +121,8 @@ def _points_on_scan_voxels(
     """
     last_x = int((_POINTS_PAST_MIDLINE_MM - VIEW.affine[0, 3]) / VIEW.spacing_mm[0])
     candidates = torch.nonzero(view[: last_x + 1] > 0)
-    order = np.resize(generator.permutation(len(candidates)), _POINTS)
-    chosen = candidates[np.sort(order)]
+    one_in_each_stretch = (np.arange(_POINTS) + generator.random(_POINTS)) * len(candidates) / _POINTS
+    chosen = candidates[one_in_each_stretch.astype(int)]
     x, y, z = chosen.T
     size = as_tensor(np.array(grid.shape))
     exact = (places[:, x, y, z].T.flip(-1) + 1) * size / 2 - 0.5

@@ -33,11 +33,16 @@ _SPACING_MM = 2.0
 _SIDE_LOSS_WEIGHT = 0.5
 
 
-def train_regions(cohorts: Sequence[Path], out: Place, epochs: int, workers: int) -> dict[str, Any]:
+def train_regions(cohorts: Sequence[Path], out: Place, epochs: int, batch_size: int, workers: int) -> dict[str, Any]:
     """Each of `cohorts` is a table with the columns t1 and labels (MUSE numbering)."""
     weights = out / "weights.safetensors"
     settings = TrainingSettings(
-        epochs=epochs, batch_size=workers, optimizer="adamw", learning_rate=2e-3, weight_decay=0.03, schedule="cosine"
+        epochs=epochs,
+        batch_size=batch_size,
+        optimizer="adamw",
+        learning_rate=2e-3,
+        weight_decay=0.03,
+        schedule="cosine",
     )
     with Outputs(out, "train-regions", [Place.of(cohort) for cohort in cohorts]) as outputs:
         outputs.claim(OUTPUT_FILES)
@@ -59,10 +64,8 @@ class RegionsSegmenter(Segmenter):
         self.network = RegionsNetwork()
 
     def forward(self, batch: Batch) -> torch.Tensor:
-        logits = []
-        for view, voxels, intensities in zip(*batch.arrays, strict=True):
-            logits.append(self.network.read(self.network.maps(view), voxels, intensities))
-        return torch.stack(logits)
+        views, voxels, intensities = batch.arrays
+        return self.network.read(self.network.maps(views), voxels, intensities)
 
 
 def losses(logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:

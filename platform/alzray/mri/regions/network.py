@@ -32,7 +32,8 @@ _BRIGHTEST = 1.4
 
 def normalised(brain: torch.Tensor) -> torch.Tensor:
     """Scales a stripped brain so that white matter is about 1."""
-    values = brain[brain > 0]
+    every_other = brain[::2, ::2, ::2]
+    values = every_other[every_other > 0]
     white_matter = values.kthvalue(max(1, len(values) * _WHITE_MATTER_PERCENTILE // 100)).values
     return (brain / white_matter).clamp(0, _BRIGHTEST)
 
@@ -69,31 +70,31 @@ class RegionsNetwork(nn.Module):
             nn.Linear(_HEAD_WIDTH, 1 + len(STRUCTURES) + 1),
         )
 
-    def maps(self, view: torch.Tensor) -> list[torch.Tensor]:
-        """The features of one view (X, Y, Z), at 2 mm and at 4 mm, each as (X, Y, Z, channels)."""
-        fine = self.enter(_centred(view)[None, None].contiguous(memory_format=torch.channels_last_3d))
+    def maps(self, views: torch.Tensor) -> list[torch.Tensor]:
+        """The features of `views` (views, X, Y, Z), at 2 mm and at 4 mm, each as (views, X, Y, Z, channels)."""
+        fine = self.enter(_centred(views)[:, None].contiguous(memory_format=torch.channels_last_3d))
         levels = []
         maps = fine
         for halve, down in zip(self.halve, self.down, strict=True):
             maps = halve(maps)
-            if maps.shape == self.position.shape:
+            if maps.shape[1:] == self.position.shape[1:]:
                 maps = maps + self._places().to(maps.dtype)
             maps = maps + down(maps)
             levels.append(maps)
         for level in reversed(range(len(self.up))):
             maps = levels[level] + F.interpolate(self.narrow[level](maps), scale_factor=2.0)
             maps = maps + self.up[level](maps)
-        return [features.movedim(1, -1).squeeze(0).float().contiguous() for features in (fine, maps)]
+        return [features.movedim(1, -1).float().contiguous() for features in (fine, maps)]
 
     def read(self, maps: list[torch.Tensor], voxels: torch.Tensor, intensities: torch.Tensor) -> torch.Tensor:
-        """The logits at `voxels` (points, 3) of `VIEW`, where the scan has `intensities`.
+        """The logits at `voxels` (views, points, 3) of `VIEW`, where the scan has `intensities`.
 
         They are of the background, of each structure, and last of belonging to the other hemisphere.
         """
         fine, coarse = maps
         coarse_voxels = (voxels - 0.5) / 2
-        features = [_interpolated(fine, voxels), _interpolated(coarse, coarse_voxels), _centred(intensities)[:, None]]
-        return self.head(torch.cat(features, dim=1).unsqueeze(0)).squeeze(0)
+        features = [_interpolated(fine, voxels), _interpolated(coarse, coarse_voxels), _centred(intensities)[..., None]]
+        return self.head(torch.cat(features, dim=-1))
 
     def _places(self) -> torch.Tensor:
         axes = [torch.linspace(-2, 2, side, device=self.position.device) for side in self.position.shape[2:]]
@@ -106,16 +107,18 @@ def _centred(intensities: torch.Tensor) -> torch.Tensor:
 
 
 def _interpolated(features: torch.Tensor, voxels: torch.Tensor) -> torch.Tensor:
-    """Reads (X, Y, Z, channels) linearly at `voxels`. With many channels, this is far quicker than `grid_sample`."""
-    size_x, size_y, size_z, channels = features.shape
+    """Reads each view's features linearly at its `voxels`. With many channels, this is quicker than `grid_sample`."""
+    views, size_x, size_y, size_z, channels = features.shape
     last = voxels.new_tensor([size_x - 1, size_y - 1, size_z - 1])
-    inside = torch.minimum(voxels.clamp(min=0), last - 1e-3).T.contiguous()
+    inside = torch.minimum(voxels.flatten(0, 1).clamp(min=0), last - 1e-3).T.contiguous()
     below = inside.floor()
     x, y, z = below.int()
-    first_corner = (x * size_y + y) * size_z + z
+    view = torch.arange(views, dtype=x.dtype, device=x.device).repeat_interleave(voxels.shape[1])
+    first_corner = ((view * size_x + x) * size_y + y) * size_z + z
     steps = first_corner.new_tensor([(dx * size_y + dy) * size_z + dz for dx, dy, dz in np.ndindex(2, 2, 2)])
     shares = inside - below
     along_x, along_y, along_z = (torch.stack([1 - share, share]) for share in shares)
     weights = (along_x[:, None, None] * along_y[:, None] * along_z).reshape(8, -1).T.contiguous()
     corners = first_corner[:, None] + steps
-    return F.embedding_bag(corners, features.reshape(-1, channels), per_sample_weights=weights, mode="sum")
+    values = F.embedding_bag(corners, features.reshape(-1, channels), per_sample_weights=weights, mode="sum")
+    return values.unflatten(0, voxels.shape[:2])

@@ -48,12 +48,13 @@ def label_regions(brain: Scan, to_scan: np.ndarray, weights: Path = WEIGHTS) -> 
     labels = torch.zeros(image.numel(), dtype=torch.uint8, device=image.device)
     for is_right in (False, True):
         view_to_scan = (to_scan @ MIRROR if is_right else to_scan) @ VIEW.affine
-        maps = network.maps(sample(for_view, grid_points(VIEW.shape, to_unit_cube(brain.grid) @ view_to_scan)))
+        view = sample(for_view, grid_points(VIEW.shape, to_unit_cube(brain.grid) @ view_to_scan))
+        maps = network.maps(view[None])
         to_view = as_tensor(np.linalg.inv(view_to_scan) @ brain.affine)
         own = torch.nonzero(is_on_the_right == is_right)[:, 0]
         for chunk in own.split(_POINTS_AT_ONCE):
             in_view = voxels[chunk] @ to_view[:3, :3].T + to_view[:3, 3]
-            logits = network.read(maps, in_view, for_points[positions[chunk]])
+            logits = network.read(maps, in_view[None], for_points[positions[chunk]][None])[0]
             is_across = logits[:, -1] > 0
             labels[positions[chunk]] = numbers[logits[:, :-1].argmax(dim=1), (is_across != is_right).long()]
     return Scan(labels.reshape(image.shape).cpu().numpy(), brain.affine)

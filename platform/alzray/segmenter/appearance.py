@@ -10,7 +10,7 @@ from alzray.mri.resample import smooth
 from alzray.segmenter.ageing import LabelledBrain, random_field
 
 _FLUID_LEVELS = (0.05, 0.35)  # white matter is 1
-_GREY_LEVELS = (0.5, 0.82)
+_GREY_LEVELS = (0.5, 0.86)
 _DEEP_GREY_CHANGE = 0.08
 _MOST_LOG_BIAS = 0.25
 _MOST_NOISE_SD = 0.05

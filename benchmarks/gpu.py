@@ -33,13 +33,15 @@ def paths(scan: Path, speech_model: Path | None) -> Iterator[tuple[str, Callable
     outputs = {}
 
     def computed(name: str, given: dict[str, str]) -> np.ndarray:
-        sources = [Source(outputs[given["source"]])] if "source" in given else []
-        outputs[name] = parse_input(given, name).compute(Raw([scan], sources))
+        spec = parse_input(given, name)
+        outputs[name] = spec.compute(Raw([scan], [Source(outputs[source]) for source in spec.sources]))
         return outputs[name].arrays[MAIN]
 
     yield "mri", lambda: computed("mri", {"kind": "mri", "column": "t1"})
     yield "mri with a warp", lambda: computed("warped", {"kind": "mri", "column": "t1", "registration": "warp"})
     yield "hippocampus", lambda: computed("hippocampus", {"kind": "hippocampus", "source": "mri"})
+    yield "regions", lambda: computed("regions", {"kind": "regions", "source": "mri"})
+    yield "grey matter", lambda: computed("grey", {"kind": "grey_matter", "source": "mri", "regions": "regions"})
 
     generator = np.random.default_rng(0)
     pictures = generator.random((48, 176, 176), dtype=np.float32)

@@ -10,19 +10,21 @@ inputs:
   t1: {kind: mri, column: t1, spacing_mm: 6}
   as_it_is: {kind: volume, column: t1, spacing_mm: 12, scaling: zscore}
   hippocampus: {kind: hippocampus, source: t1}
+  anatomy: {kind: regions, source: t1}
+  grey: {kind: grey_matter, source: t1, spacing_mm: 6}
   frames: {kind: slices, source: t1, select: pixel_count, count: 8}
   picture: {kind: image, column: picture}
   sound: {kind: sonified, source: picture, embedding: bands}
   voice: {kind: speech, column: recording}
 models:
   auto: {family: auto, inputs: [clinical], trials: 16}
-  logistic: {family: logistic, inputs: [t1]}
+  logistic: {family: logistic, inputs: [grey]}
   svm: {family: svm, inputs: [voice.frames], params: {kernel: linear}}
   decision_tree: {family: decision_tree, inputs: [clinical]}
   random_forest: {family: random_forest, inputs: [sound]}
   extra_trees: {family: extra_trees, inputs: [voice]}
   gradient_boosting: {family: gradient_boosting, inputs: [clinical, hippocampus]}
-  adaboost: {family: adaboost, inputs: [clinical]}
+  adaboost: {family: adaboost, inputs: [clinical, anatomy]}
   xgboost: {family: xgboost, inputs: [voice]}
   lightgbm: {family: lightgbm, inputs: [picture], params: {min_child_samples: 3}}
   knn: {family: knn, inputs: [frames]}

@@ -27,7 +27,10 @@ INPUTS = {
     "mri-warped": {"kind": "mri", "column": "a", "preset": "shallow_cnn", "spacing_mm": 4},
     "mri-version-1": {"kind": "mri", "column": "a", "spacing_mm": 4, "strip_version": 1},  # as commit 3f8dc7b gave it
     "hippocampus": {"kind": "hippocampus", "source": "mri"},
+    "regions": {"kind": "regions", "source": "mri"},
+    "grey_matter": {"kind": "grey_matter", "source": "mri", "regions": "regions", "spacing_mm": 6},
     "volume": {"kind": "volume", "column": "a", "spacing_mm": 5, "scaling": "zscore"},
+    "grey-of-volume": {"kind": "grey_matter", "source": "volume"},
     "slices": {"kind": "slices", "source": "volume", "planes": "coronal"},
     "slices-by-size": {"kind": "slices", "source": "volume", "planes": "axial", "select": "pixel_count", "count": 5},
     "image": {"kind": "image", "column": "a", "side": 64},
@@ -81,9 +84,9 @@ CASES = {
 
 def has_changed(case, recorded, today):
     name = case.partition(" ")[2]
-    iterates = name.startswith(("mri", "hippocampus", "mlp")) or name in NETWORKS
+    iterates = name.startswith(("mri", "hippocampus", "grey", "mlp")) or name in NETWORKS
     difference = largest_difference(recorded["values"], today["values"])
-    if name == "mri-warped":
+    if name in ("mri-warped", "regions", "grey_matter"):  # one voxel with another label also counts
         return difference > TOLERANCE_OF_WARPS
     return difference > (TOLERANCE_OF_ITERATIONS if iterates else TOLERANCE)
 

@@ -13,6 +13,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "run": "commands.run",
     "check": "commands.check",
+    "features": "commands.features",
     "demo": "commands.demo",
     "load_model": "commands.predict",
     "predict": "commands.predict",

@@ -18,6 +18,7 @@ SMALL = {
     "models.fused": None,
     "models.brain.params.epochs": 2,
     "models.brain.params.precision": "float32",
+    "controls.baselines": False,
     "evaluation": {"test": {"fraction": 0.3}, "inner_folds": 2},
 }
 # Skipping the trial of the GPUs leaves Ray to place every worker on one. The workers then compute on their CPUs.

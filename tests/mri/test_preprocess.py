@@ -119,8 +119,7 @@ def test_hippocampi_are_found_on_the_right_sides(head, result):
         assert dice(ours == value, head[1].data == muse) > 0.8
         assert measured[f"{side}_ml"] == pytest.approx((ours == value).sum() * head[0].grid.voxel_ml, rel=0.05)
     assert 1100 < measured["icv_ml"] < 1900
-    with pytest.raises(BadFile, match="no right hippocampus"):
-        volumes(found * np.array([1, 0])[:, None, None, None], result.to_scan, 1500)
+    assert volumes(found * np.array([1, 0])[:, None, None, None], result.to_scan, 1500)["right_ml"] == 0  # a finding
 
 
 def test_slice_selection():

@@ -42,10 +42,10 @@ def segment(
     assignments: Assignments = None,
     verbose: Verbose = False,
 ) -> None:
-    """Segment both hippocampi in raw T1 scans."""
+    """Measure the regions and the grey matter of raw T1 scans."""
     from alzray.commands.scans import segment_scans
 
-    _run(segment_scans, scans, out, assignments, "volumes.csv")
+    _run(segment_scans, scans, out, assignments, "regions.csv")
 
 
 @commands.command()

@@ -1,7 +1,8 @@
-"""Commands on studies: import, run, check, demo and compare."""
+"""Commands on studies: import, run, check, features, demo and compare."""
 
 from __future__ import annotations
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -69,6 +70,25 @@ def check(
 
     for plan in check(study, parse_assignments(assignments or [])):
         print(outlook(plan))
+
+
+@commands.command()
+def features(
+    study: StudyFile,
+    out: Annotated[Path, typer.Option(help="The CSV file to write.")],
+    assignments: Assignments = None,
+    verbose: Verbose = False,
+) -> None:
+    """Write one table of every input that gives named numbers, with a row per visit."""
+    from alzray.commands.features import features_to_file
+    from alzray.store.place import Place
+    from alzray.study.overrides import parse_assignments
+
+    table = features_to_file(study, out, parse_assignments(assignments or []))
+    print(f"Wrote {len(table)} visits and {len(table.columns)} columns into {Place.of(out)}")
+    with_problem = (table["problem"] != "").sum()
+    if with_problem:
+        print(f"{with_problem} have a problem; see the column 'problem'.", file=sys.stderr)
 
 
 @commands.command()

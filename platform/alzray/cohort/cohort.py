@@ -83,8 +83,7 @@ def codes_outside_inputs(cohort: Cohort, spec: CohortSpec, checked: Sequence[str
     """A range such as `{min: 0.5}` would take 999 for a severe rating. The `checked` columns are passed over."""
     columns = [column for column, condition in spec.filter.items() if condition.is_range]
     columns += spec.label.measured_columns()
-    if spec.covariates.age:
-        columns.append(spec.covariates.age)
+    columns += spec.covariates.amounts().values()
     passed_over = set(map(normal_name, checked))
     return undeclared_codes(cohort.table, [name for name in columns if normal_name(name) not in passed_over], spec.real)
 

@@ -18,9 +18,15 @@ class Covariates(Settings):
     age: str | None = None
     sex: str | None = None
     site: str | None = None
+    head_size: str | None = None  # only for models that take deviations
 
     def columns(self) -> dict[str, str]:
-        return self.model_dump(exclude_none=True)
+        """The demographics, by their roles."""
+        return self.model_dump(exclude={"head_size"}, exclude_none=True)
+
+    def amounts(self) -> dict[str, str]:
+        """The columns that hold numbers, by their roles."""
+        return self.model_dump(include={"age", "head_size"}, exclude_none=True)
 
 
 class Matching(Settings):
@@ -99,4 +105,5 @@ class CohortSpec(Settings):
 
     def cohort_columns(self) -> list[str]:
         named = [self.subject, *self.label.cohort_columns(), self.baseline_by, self.leave_out_column]
+        named.append(self.covariates.head_size)
         return [*filter(None, named), *self.covariates.columns().values(), *self.filter]

@@ -58,7 +58,8 @@ def demo(out: str | Path = "alzray-demo") -> Result:
     """
     folder = lasting_folder(out)
     say(f"Generating {SUBJECTS} synthetic subjects in {folder / 'synthetic'}")
-    return run(write_cohort(folder / "synthetic"), str(folder))
+    # Morphometry of heads that are all made from the template would double the time, and show nothing.
+    return run(write_cohort(folder / "synthetic"), str(folder), {"controls.baselines": False})
 
 
 def write_cohort(folder: Path | Place, subjects: int = SUBJECTS) -> str:

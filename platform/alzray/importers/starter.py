@@ -23,6 +23,10 @@ _FILE_INPUTS: dict[str, dict[str, Any]] = {
     "image": {"kind": "image", "side": 64},
     "recording": {"kind": "speech"},
 }
+_MORPHOMETRY: dict[str, dict[str, Any]] = {
+    "anatomy": {"kind": "regions", "source": "t1"},
+    "grey": {"kind": "grey_matter", "source": "t1", "spacing_mm": 4},
+}
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,8 @@ def starter_study(imported: Imported, table: Table, cohort: Path) -> tuple[dict[
     study["covariates"] = _covariates(table, well_filled)
     study["inputs"] = _inputs(given, rows, well_filled)
     study["models"] = _models(list(study["inputs"]), well_filled, notes)
+    if "t1" in study["inputs"]:
+        study["inputs"] |= _MORPHOMETRY
     study["evaluation"] = _evaluation(selection.fewest_subjects)
     return study, notes
 
@@ -110,18 +116,20 @@ def _inputs(given: dict[str, Any], rows: list[dict[str, Any]], well_filled: set[
 
 
 def _models(inputs: list[str], well_filled: set[str], notes: list[str]) -> dict[str, Any]:
-    """One model for each input, and a stack of them if most visits have every input."""
+    """One model for each input, or two for scans, and a stack of them if most visits have every input."""
     models: dict[str, Any] = {}
     for name in inputs:
-        family = "auto" if name in ("clinical", "recording") else "logistic"
-        models[name] = {"family": family, "inputs": [name]}
-    if "t1" in inputs and "t1" not in well_filled and len(inputs) > 1:
-        del models["t1"]
-        notes.append(
-            "The starter study has no model of the scans, since many visits lack one; add it when they are all there"
-        )
+        if name != "t1":
+            models[name] = {"family": "logistic" if name == "image" else "auto", "inputs": [name]}
+        elif name in well_filled or len(inputs) == 1:
+            models |= {measure: {"family": "logistic", "inputs": [measure]} for measure in _MORPHOMETRY}
+        else:
+            notes.append(
+                "The starter study has no model of the scans, since many visits lack one; "
+                "add it when they are all there"
+            )
     has_all_files = all(name in well_filled for name in inputs if name in _FILE_INPUTS)
-    if len(models) > 1 and has_all_files:
+    if len(models) > 1 and (has_all_files or len(inputs) == 1):
         models["fused"] = {"family": "stack", "members": list(models)}
     return models
 

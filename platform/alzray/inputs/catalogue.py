@@ -10,9 +10,11 @@ from alzray.basics.errors import InputError, did_you_mean
 from alzray.basics.installed import load_plugin, plugins, require_no_plugin
 from alzray.cohort.visits import Form
 from alzray.inputs.contract import PLUGIN_GROUP, ComputedInput, Input, reference, split_reference
+from alzray.inputs.kinds.grey_matter import GreyMatterInput
 from alzray.inputs.kinds.hippocampus import HippocampusInput
 from alzray.inputs.kinds.image import ImageInput
 from alzray.inputs.kinds.mri import MriInput
+from alzray.inputs.kinds.regions import RegionsInput
 from alzray.inputs.kinds.slices import SlicesInput
 from alzray.inputs.kinds.sonified import SonifiedInput
 from alzray.inputs.kinds.speech import SpeechInput
@@ -27,6 +29,8 @@ KINDS: dict[str, type[Input]] = {
     "slices": SlicesInput,
     "sonified": SonifiedInput,
     "hippocampus": HippocampusInput,
+    "regions": RegionsInput,
+    "grey_matter": GreyMatterInput,
     "speech": SpeechInput,
 }
 
@@ -85,6 +89,15 @@ def with_sources(inputs: Mapping[str, Input], references: Iterable[str]) -> dict
         needed |= with_sources(inputs, inputs[name].sources)
         needed[name] = inputs[name]
     return needed
+
+
+def with_helpers(inputs: Mapping[str, Input]) -> dict[str, Input]:
+    """`inputs` and those that they need besides, each after its sources."""
+    completed = dict(inputs)
+    for name, given in inputs.items():
+        completed[name], helpers = given.with_helpers(completed)
+        completed |= helpers
+    return with_sources(completed, completed)
 
 
 def _problems_of_sources(name: str, spec: ComputedInput, inputs: Mapping[str, Input]) -> list[str]:

@@ -7,7 +7,7 @@ A `ComputedInput` makes arrays from files, from other inputs or from both, and i
 from __future__ import annotations
 
 import abc
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -21,6 +21,7 @@ from alzray.basics.versions import Provenance, version_of
 from alzray.cohort.visits import Columns, Form
 from alzray.display.blocks import Block
 from alzray.display.words import settings_in_words
+from alzray.mri.scan import Grid, Scan
 from alzray.store.place import Place
 from alzray.tables.table import Table
 
@@ -28,10 +29,11 @@ if TYPE_CHECKING:
     from alzray.cohort.cohort import Cohort
     from alzray.cohort.spec import CohortSpec
     from alzray.inputs.items import Item, Prepared
-    from alzray.mri.scan import Grid
     from alzray.store.outputs import Outputs
 
 MAIN = "main"
+HEAD_SIZE = "head_size"  # a part of this name holds the intracranial volume, for models that take deviations
+OVERLAY = "overlay"  # an array of this name is a picture for the page on which the source is reviewed
 PLUGIN_GROUP = "alzray.inputs"
 
 
@@ -41,11 +43,18 @@ class Output:
 
     Attributes:
         arrays: By part. A part that models take is (samples, ...): a scan is one sample, and so is each slice.
-        facts: JSON-like values. Under `names`, they can name the entries of a vector.
+        facts: JSON-like values. Under `names`, they can name the entries of the main vector, and under
+            `names.<part>` those of another.
     """
 
     arrays: Mapping[str, np.ndarray]
     facts: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of_named(cls, parts: Mapping[str, Mapping[str, float]]) -> Output:
+        """Each part is one vector, given by the names of its entries."""
+        arrays = {part: np.array([list(named.values())]) for part, named in parts.items()}
+        return cls(arrays, {reference("names", part): list(named) for part, named in parts.items()})
 
 
 @dataclass(frozen=True)
@@ -91,6 +100,21 @@ class Control:
     meaning: str
 
 
+@dataclass(frozen=True)
+class Baseline:
+    """The usual way to predict from an input without a network. A study fits a simple model to it.
+
+    Attributes:
+        name: As in the results.
+        meaning: What it sees, in words.
+        input: The input that it takes.
+    """
+
+    name: str
+    meaning: str
+    input: Input
+
+
 class Review(abc.ABC):
     """Files in which users check the results of one kind of input, and overrule its judgement."""
 
@@ -124,6 +148,10 @@ class Input(Settings):
         """The other inputs that it is made from, each as `<name>` or `<name>.<part>`."""
         return ()
 
+    def with_helpers(self, inputs: Mapping[str, Input]) -> tuple[Self, dict[str, Input]]:
+        """This input among the study's `inputs`, and by name any others that it needs and the study need not list."""
+        return self, {}
+
     def libraries(self) -> tuple[str, ...]:
         """The distributions whose release can change its results. Registered models pin them."""
         return ()
@@ -153,8 +181,16 @@ class Input(Settings):
     def controls(self) -> list[Control]:
         return []
 
+    def baselines(self, name: str) -> list[Baseline]:
+        """What a study is compared with if a network learns from this input, or from one that is made from it."""
+        return []
+
     def circular_columns(self) -> dict[str, list[str]]:
         """The `diagnostic_scores` and the `near_copies_of_label` among its columns, which the verdict names."""
+        return {}
+
+    def given_verdicts(self) -> dict[str, bool]:
+        """The user's word on files, by the fingerprints of their contents, if its settings name any."""
         return {}
 
     @classmethod
@@ -177,9 +213,17 @@ class Input(Settings):
         """Where the voxels of `MAIN` lie, if that is the same in every visit. Maps are then written on it."""
         return None
 
-    def template(self) -> np.ndarray | None:
-        """A picture of the anatomy on the field of view of `output_grid`, to draw maps over."""
-        return None
+    @property
+    def is_in_mni_space(self) -> bool:
+        """Whether its maps can be drawn on the template, and their places named."""
+        return False
+
+    def as_map(self, part: str, values: np.ndarray) -> Scan | None:
+        """`values`, one for each number in a sample of `part`, at their places. None if those have no fixed place."""
+        grid = self.output_grid()
+        if part != MAIN or grid is None:
+            return None
+        return Scan(values.reshape(grid.shape).astype(np.float32), grid.affine)
 
 
 class RowInput(Input):
@@ -282,6 +326,29 @@ class DerivedInput(ComputedInput):
     @property
     def sources(self) -> tuple[str, ...]:
         return tuple(listed(self.source))
+
+
+def name_among(inputs: Mapping[str, Input], wanted: Input) -> str:
+    """The name of the input that has the kind and the source of `wanted`, or else a name that no user can give."""
+    for name, spec in inputs.items():
+        if spec.kind == wanted.kind and spec.sources[:1] == wanted.sources[:1]:
+            return name
+    return f"{wanted.sources[0]}:{wanted.kind}"
+
+
+def names_in(facts: Mapping[str, Any], part: str) -> list[str]:
+    """The names of the entries of `part`, if they have any."""
+    return list(facts.get(reference("names", part), []))
+
+
+def named_numbers(output: Output, parts: Iterable[str]) -> dict[str, float]:
+    """The entries of those `parts` that have names. Of several samples, such as windows, they are the means."""
+    numbers: dict[str, float] = {}
+    for part in parts:
+        names = names_in(output.facts, part)
+        if names and part in output.arrays:
+            numbers |= zip(names, output.arrays[part].mean(axis=0).tolist(), strict=True)
+    return numbers
 
 
 def reference(name: str, part: str) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 
 from alzray.basics.errors import BadFile, InputError
 from alzray.cohort.visits import Form
-from alzray.inputs.contract import MAIN, ComputedInput, Output
+from alzray.inputs.contract import MAIN, ComputedInput, Output, names_in
 
 _AXES = {
     Form.VECTOR: ("samples", "values"),
@@ -41,10 +41,9 @@ def _mistake(spec: ComputedInput, output: Any) -> str:
             return f"must give the part '{part}' as a NumPy array of numbers"
         if array.ndim != len(_AXES[form]):
             return f"gave the part '{part}' the shape {array.shape}, but {form} has ({', '.join(_AXES[form])})"
-    names = output.facts.get("names")
-    values = output.arrays[MAIN].shape[-1]
-    if names and len(names) != values:
-        return f"gave {len(names)} names for {values} values"
+        names = names_in(output.facts, part)
+        if names and len(names) != array.shape[-1]:
+            return f"gave {len(names)} names for {array.shape[-1]} values"
     try:
         json.dumps(output.facts)
     except TypeError as error:

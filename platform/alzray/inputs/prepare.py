@@ -9,7 +9,7 @@ from dataclasses import replace
 from alzray.basics.digests import digest
 from alzray.cohort.visits import Arrays
 from alzray.inputs.cache import Cache, Entry, entry_in
-from alzray.inputs.contract import ComputedInput, Input, RowInput, reference, split_reference
+from alzray.inputs.contract import ComputedInput, Input, RowInput, names_in, reference, split_reference
 from alzray.inputs.files import READER_THREADS, Located, locate
 from alzray.inputs.items import Item, Prepared
 from alzray.inputs.jobs import Compute, Runner, SharedWeights, run_here
@@ -107,8 +107,9 @@ def _judged(spec: ComputedInput, item: Item, verdicts: Mapping[str, bool]) -> It
 def _as_arrays(name: str, spec: ComputedInput, items: list[Item]) -> dict[str, Arrays]:
     entries = [item.usable_entry for item in items]
     first = next(filter(None, entries), None)
-    names = first.facts().get("names", []) if first else []
+    facts = first.facts() if first else {}
     arrays = {}
     for part in spec.parts():
-        arrays[reference(name, part)] = Arrays([entry.array(part) if entry else None for entry in entries], names)
+        files = [entry.array(part) if entry else None for entry in entries]
+        arrays[reference(name, part)] = Arrays(files, names_in(facts, part))
     return arrays

@@ -119,3 +119,7 @@ def _require_same_predictions(recipe: Recipe, then: Provenance) -> None:
     oldest = Provenance("+".join(oldest_version_of(family(part)) for part in parts), libraries={})
     if oldest.is_newer_than(then):
         raise InputError(f"{trained}, and the installed one predicts otherwise. {then.remedy()}")
+
+
+def is_network(name: str) -> bool:
+    return name != AUTO and family(name).is_network

@@ -23,8 +23,10 @@ from alzray.cohort.visits import Arrays, Visits
 from alzray.models.augmented import AugmentedFrames
 from alzray.models.contract import Model, Recipe, Training, Watch
 from alzray.models.encoder import Encoder
-from alzray.models.narrowing import Narrowing, fit_narrowing, narrowed
+from alzray.models.narrowing import Narrowing, fit_narrowing, narrowed, widened
+from alzray.models.norms import Norms
 from alzray.targets.classes.head import softmax
+from alzray.targets.contract import sum_by_visit
 
 ESTIMATOR_FILE = "estimator.skops"
 _NARROWING_FILE = "narrowing.safetensors"
@@ -39,6 +41,7 @@ class _Encoded:
     encoder: Encoder
     matrix: np.ndarray
     visit_of_row: np.ndarray
+    norms: Norms | None = None
 
     @property
     def nbytes(self) -> int:
@@ -69,6 +72,7 @@ class Classic(Model):
     def __init__(self, recipe: Recipe) -> None:
         super().__init__(recipe)
         self.encoder = Encoder(recipe.inputs, recipe.site_input)
+        self.norms = Norms(recipe.norm_inputs) if recipe.norm_inputs else None
         self.narrower: dict[str, np.ndarray] = {}
         self.estimator: Any = None
 
@@ -108,6 +112,7 @@ class Classic(Model):
         labels = training.labels[encoded.visit_of_row]
         narrow = self._narrowed_training(training.visits, encoded, labels)
         self.encoder = encoded.encoder
+        self.norms = encoded.norms
         self.narrower = narrow.narrower
         # A visit counts the same however many slices or windows it has.
         by_visit = self.recipe.target.training_weights(training.labels, training.subjects)
@@ -140,7 +145,7 @@ class Classic(Model):
     def predict(self, visits: Visits) -> np.ndarray:
         key = id(self.encoder)  # the memo keeps the encoder alive, so its id cannot pass to another
         if key not in visits.memo:
-            visits.memo[key] = _Encoded(self.encoder, *self.encoder.transform(visits))
+            visits.memo[key] = self._as_features(visits, *self.encoder.transform(visits))
         encoded = visits.memo[key]
         values = self.predict_matrix(narrowed(encoded.matrix, self.narrower))
         return self.recipe.target.pooled(values, encoded.visit_of_row)
@@ -150,16 +155,43 @@ class Classic(Model):
         return np.asarray(self.estimator.predict_proba(matrix.astype(np.float64)))
 
     def filled(self, visits: Visits) -> dict[str, np.ndarray]:
-        return self.encoder.filled(visits)
+        filled = self.encoder.filled(visits)
+        if self.norms:
+            for column, gaps in self.norms.covariates.filled(visits).items():
+                filled[column] = filled.get(column, False) | gaps
+        return filled
+
+    def deviations(self, visits: Visits) -> dict[str, np.ndarray]:
+        if self.norms is None:
+            return {}
+        matrix, visit_of_row = self.encoder.transform(visits)
+        found = self.norms.deviations(matrix, visits.take(visit_of_row, self.recipe.norm_inputs))
+        found[~(self.encoder.measured(visits) & self.norms.state["has_norm"])] = np.nan
+        names = np.array(self.encoder.names(visits))
+        by_visit = sum_by_visit(found[:, names != ""], visit_of_row) / np.bincount(visit_of_row)[:, None]
+        return dict(zip(names[names != ""].tolist(), by_visit.T, strict=True))
+
+    def linear_weights(self, visits: Visits) -> dict[str, np.ndarray]:
+        weights = getattr(self.estimator, "coef_", None)
+        is_one_against_one = hasattr(self.estimator, "decision_function_shape") and self.recipe.target.outputs > 2
+        if weights is None or is_one_against_one:
+            return {}
+        towards_last = weights[-1] - weights[0] if len(weights) > 1 else weights[0]
+        columns = len(self.encoder.state["kept"])
+        return self.encoder.by_array_input(widened(towards_last, self.narrower, columns), visits)
 
     def save(self, folder: Path) -> None:
         self.encoder.save(folder)
+        if self.norms:
+            self.norms.save(folder)
         arrays = {key: np.ascontiguousarray(value) for key, value in self.narrower.items()}
         save_file(arrays, folder / _NARROWING_FILE)
         self.save_estimator(folder)
 
     def load(self, folder: Path) -> None:
         self.encoder.load(folder)
+        if self.norms:
+            self.norms.load(folder)
         self.narrower = load_file(folder / _NARROWING_FILE)
         self.load_estimator(folder)
 
@@ -178,12 +210,22 @@ class Classic(Model):
 
     def _encoded_training(self, training: Training) -> _Encoded:
         memo = training.visits.memo
-        key = (self.recipe.reads, repr(self.recipe.augment))
+        key = (self.recipe.reads, self.recipe.norm_inputs, repr(self.recipe.augment))
         if key not in memo:
-            matrix, visit_of_row = self.encoder.fit_transform(self._augmented(training.visits), training.subjects)
-            memo[key] = _Encoded(self.encoder, matrix, visit_of_row)
+            visits = self._augmented(training.visits)
+            matrix, visit_of_row = self.encoder.fit_transform(visits, training.subjects)
+            if self.norms:
+                rows = training.take(visit_of_row, self.recipe.norm_inputs)
+                is_control = self.recipe.target.are_controls(rows.labels)
+                self.norms.fit(matrix, self.encoder.measured(visits), rows.visits, rows.subjects, is_control)
+            memo[key] = self._as_features(visits, matrix, visit_of_row)
         encoded: _Encoded = memo[key]
         return encoded
+
+    def _as_features(self, visits: Visits, matrix: np.ndarray, visit_of_row: np.ndarray) -> _Encoded:
+        if self.norms:
+            matrix = self.norms.features(matrix, visits.take(visit_of_row, self.recipe.norm_inputs))
+        return _Encoded(self.encoder, matrix, visit_of_row, self.norms)
 
     def _narrowed_training(self, visits: Visits, encoded: _Encoded, labels: np.ndarray) -> _Narrowed:
         keep = self.recipe.params.get(_KEEP)

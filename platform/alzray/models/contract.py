@@ -38,14 +38,19 @@ class Recipe:
     seed: int = 0
     site_input: str | None = None  # the input that names each visit's site, for harmonisation
     augment: dict[str, float] | None = None  # a classifier's copies of its training frames
+    norm_inputs: tuple[str, ...] = ()  # those with age, sex and head size, if its features are deviations
 
     @property
     def reads(self) -> tuple[str, ...]:
-        return (*self.inputs, self.site_input) if self.site_input else self.inputs
+        site = [self.site_input] if self.site_input else []
+        return tuple(dict.fromkeys([*self.inputs, *site, *self.norm_inputs]))
 
     def as_stored(self) -> dict[str, Any]:
         """Without the place of the user's code, which may move."""
-        return vars(self) | {"family": without_folder(self.family), "target": self.target.summary()}
+        stored = vars(self) | {"family": without_folder(self.family), "target": self.target.summary()}
+        if not self.norm_inputs:  # so that the fits in an earlier study folder keep their keys
+            del stored["norm_inputs"]
+        return stored
 
     @classmethod
     def from_stored(cls, stored: Mapping[str, Any], code: Path | None) -> Recipe:
@@ -60,6 +65,7 @@ class Recipe:
             seed=stored["seed"],
             site_input=stored["site_input"],
             augment=stored["augment"],
+            norm_inputs=tuple(stored.get("norm_inputs", ())),
         )
 
 
@@ -150,6 +156,14 @@ class Model(abc.ABC):
 
     def filled(self, visits: Visits) -> dict[str, np.ndarray]:
         """For each table column, the visits for which `predict` puts a stand-in in place of its cell."""
+        return {}
+
+    def deviations(self, visits: Visits) -> dict[str, np.ndarray]:
+        """For each named feature, each visit's distance from the norm in standard deviations, if it takes those."""
+        return {}
+
+    def linear_weights(self, visits: Visits) -> dict[str, np.ndarray]:
+        """If it is linear: for each array input, the weight of one standard deviation of each of its numbers."""
         return {}
 
     def facts(self) -> dict[str, Any]:

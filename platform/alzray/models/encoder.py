@@ -15,7 +15,7 @@ from alzray.basics.files import read_json, write_json
 from alzray.cohort.anonymity import is_shared, medians, shared_levels
 from alzray.cohort.visits import Arrays, Columns, Visits
 
-_CLIP_SD = 6.0  # a nearly constant feature would otherwise let one new value swamp the rest
+CLIP_SD = 6.0  # a nearly constant feature would otherwise let one new value swamp the rest
 _SITE_PRIOR_SAMPLES = 5
 _FORMAT = 2
 
@@ -86,6 +86,28 @@ class Encoder:
                     found[name][position] = np.isnan(values[position]).any()
         return found
 
+    def measured(self, visits: Visits) -> np.ndarray:
+        """Marks the cells of `transform`'s matrix that are amounts, and neither categories nor filled gaps."""
+        is_amount = np.concatenate([np.arange(width) < amounts for _, amounts, width in self._layout(visits)])
+        return (~np.isnan(self._raw(visits)[0]) & is_amount)[:, self.state["kept"]]
+
+    def names(self, visits: Visits) -> list[str]:
+        """Of the columns of `transform`'s matrix. A category, or an entry of an array without names, has ""."""
+        names: list[str] = []
+        for name, _, width in self._layout(visits):
+            own = visits.inputs[name].names
+            names += [*own, *[""] * (width - len(own))]
+        return [names[position] for position in self.state["kept"]]
+
+    def by_array_input(self, values: np.ndarray, visits: Visits) -> dict[str, np.ndarray]:
+        """Hands a value for each column of the matrix back to the array inputs. A dropped column gets 0."""
+        layout = self._layout(visits)
+        ends = np.cumsum([width for _, _, width in layout])
+        raw = np.zeros(ends[-1])
+        raw[self.state["kept"]] = values
+        blocks = zip(self.inputs, np.split(raw, ends[:-1]), strict=True)
+        return {name: block for name, block in blocks if name in self.shapes}
+
     def save(self, folder: Path) -> None:
         described = {"format": _FORMAT, "categories": self.categories, "shapes": self.shapes, "sites": self.sites}
         write_json(folder / "encoder.json", described)
@@ -132,19 +154,26 @@ class Encoder:
         """The positions in the raw matrix of the tables' numeric columns."""
         positions: list[int] = []
         start = 0
-        first_visit = visits.take(np.zeros(1, dtype=int), self.inputs)
-        for name, values in first_visit.inputs.items():
-            if isinstance(values, Columns):
-                positions += range(start, start + len(values.names))
-                start += self._table_block(name, values).shape[1]
-            else:
-                start += math.prod(self.shapes[name])
+        for name, amounts, width in self._layout(visits):
+            if name not in self.shapes:
+                positions += range(start, start + amounts)
+            start += width
         return np.array(positions, dtype=int)
+
+    def _layout(self, visits: Visits) -> list[tuple[str, int, int]]:
+        """For each input, how many columns of the raw matrix are amounts, and how many it has in all."""
+        layout = []
+        for name, values in visits.take(np.zeros(1, dtype=int), self.inputs).inputs.items():
+            if isinstance(values, Columns):
+                layout.append((name, len(values.names), self._table_block(name, values).shape[1]))
+            else:
+                layout.append((name, math.prod(self.shapes[name]), math.prod(self.shapes[name])))
+        return layout
 
     def _standardised(self, matrix: np.ndarray) -> np.ndarray:
         matrix -= self.state["mean"]
         matrix /= self.state["scale"]
-        return np.ascontiguousarray(np.clip(matrix, -_CLIP_SD, _CLIP_SD, out=matrix))
+        return np.ascontiguousarray(np.clip(matrix, -CLIP_SD, CLIP_SD, out=matrix))
 
     def _raw(self, visits: Visits) -> tuple[np.ndarray, np.ndarray]:
         """The inputs side by side, with NaN for gaps, and the position of each sample's visit."""

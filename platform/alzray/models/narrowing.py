@@ -58,3 +58,14 @@ def narrowed(matrix: np.ndarray, state: dict[str, np.ndarray]) -> np.ndarray:
     if "columns" in state:
         return matrix[:, state["columns"]]
     return matrix
+
+
+def widened(weights: np.ndarray, state: dict[str, np.ndarray], columns: int) -> np.ndarray:
+    """The weights on all `columns` that give the same sums as `weights` on the narrowed ones."""
+    if "basis" in state:
+        return state["basis"] @ weights
+    if "columns" in state:
+        wide = np.zeros(columns)
+        wide[state["columns"]] = weights
+        return wide
+    return weights

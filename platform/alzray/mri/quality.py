@@ -61,10 +61,14 @@ def _reference() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 def preview(brain: Scan, to_scan: np.ndarray) -> np.ndarray:
     """Draws three planes of the brain side by side, with the template's outline, as (height, width, 3) bytes."""
     planes = [resample(brain, plane, to_scan, antialias=False).squeeze() for plane in _preview_planes()]
-    picture = _side_by_side(planes)
-    white = max(float(np.percentile(picture, _WHITE_PERCENTILE)), 1e-12)
-    grey = np.clip(picture / white, 0, 1) * 255
+    grey = in_grey(side_by_side(planes))
     return np.where(_outline()[..., None], _OUTLINE_RGB, grey[..., None]).astype(np.uint8)
+
+
+def in_grey(picture: np.ndarray) -> np.ndarray:
+    """Scales a picture from 0 to 255."""
+    white = max(float(np.percentile(picture, _WHITE_PERCENTILE)), 1e-12)
+    return np.clip(picture / white, 0, 1) * 255
 
 
 @functools.cache
@@ -77,7 +81,7 @@ def _preview_planes() -> list[Grid]:
     return planes
 
 
-def _side_by_side(planes: list[np.ndarray]) -> np.ndarray:
+def side_by_side(planes: list[np.ndarray]) -> np.ndarray:
     pictures = [np.rot90(plane) for plane in planes]
     height = max(len(picture) for picture in pictures)
     padded = [np.pad(picture, ((height - len(picture), 0), (0, 0))) for picture in pictures]
@@ -87,5 +91,5 @@ def _side_by_side(planes: list[np.ndarray]) -> np.ndarray:
 @functools.cache
 def _outline() -> np.ndarray:
     planes = [resample(template_mask(), plane, nearest=True).squeeze() for plane in _preview_planes()]
-    inside = _side_by_side(planes) > 0
+    inside = side_by_side(planes) > 0
     return (inside != np.roll(inside, 1, axis=0)) | (inside != np.roll(inside, 1, axis=1))

@@ -15,7 +15,7 @@ from alzray.mri.scan import Grid, Scan, axis_aligned
 _SLAB_VOXELS = 1_000_000  # coordinates take three times a volume's memory, so they are made a slab at a time
 _MIN_SIGMA_VOXELS = 0.2  # a narrower Gaussian changes next to nothing
 _KERNEL_RADIUS_SIGMAS = 4
-_SIGMA_PER_FWHM = 0.425
+SIGMA_PER_FWHM = 0.425
 _ANTIALIAS_ABOVE_RATIO = 1.25  # of the target's spacing to the scan's
 
 
@@ -109,7 +109,7 @@ def _antialias_sigmas(source: Grid, target: Grid) -> np.ndarray:
     """For each axis, the Gaussian that widens a source voxel to the width of a target voxel."""
     ratio = target.spacing_mm.min() / source.spacing_mm
     fwhm_voxels = np.sqrt(np.abs(ratio**2 - 1))
-    return np.where(ratio > _ANTIALIAS_ABOVE_RATIO, _SIGMA_PER_FWHM * fwhm_voxels, 0)
+    return np.where(ratio > _ANTIALIAS_ABOVE_RATIO, SIGMA_PER_FWHM * fwhm_voxels, 0)
 
 
 def _slab_boxes(shape: tuple[int, ...]) -> Iterator[tuple[slice, ...]]:

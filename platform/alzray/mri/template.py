@@ -21,11 +21,16 @@ _BRAIN_THRESHOLD = 0.2  # nilearn's own, for its brain mask
 @functools.cache
 def template() -> Scan:
     """The 1 mm template, scaled to a maximum of 1."""
+    return template_map("t1")
+
+
+def template_map(name: str) -> Scan:
+    """The template's "t1", or its probabilities of grey matter, "gm", or of white matter, "wm"."""
     # Importing nilearn costs every worker a second or two, and only its file is needed.
     spec = importlib.util.find_spec("nilearn")
     if spec is None or spec.origin is None:
         raise ModuleNotFoundError("nilearn")
-    scan = read_scan(Path(spec.origin).parent / "datasets/data/mni_icbm152_t1_tal_nlin_sym_09a_converted.nii.gz")
+    scan = read_scan(Path(spec.origin).parent / f"datasets/data/mni_icbm152_{name}_tal_nlin_sym_09a_converted.nii.gz")
     return Scan(np.ascontiguousarray(scan.data / scan.data.max()), scan.affine)
 
 

@@ -22,6 +22,7 @@ from alzray.inputs.prepare import prepare
 from alzray.inputs.probes import as_the_model_knew_them
 from alzray.models.catalogue import load_model, made_by, provenance
 from alzray.models.contract import Model
+from alzray.predictor.abnormal import ABNORMAL, most_abnormal
 from alzray.predictor.bundle import CODE_IN_MODEL, Bundle, beside_bundle, pinned_libraries
 from alzray.predictor.subjects import trained_on
 from alzray.store.place import Place
@@ -71,6 +72,10 @@ class Predictor:
         computed = [spec for spec in self.inputs.values() if isinstance(spec, ComputedInput)]
         return list(dict.fromkeys(column for spec in computed for column in spec.cohort_columns()))
 
+    @property
+    def takes_deviations(self) -> bool:
+        return any(model.recipe.norm_inputs for model in self._fitted())
+
     def files_named(self, table: Table) -> list[Place]:
         columns = filter(table.has, self.file_columns)
         return [file for column in columns for file in table.files(column) if file]
@@ -92,6 +97,8 @@ class Predictor:
         with self._cache_or_scratch(cache) as in_use:
             prepared = prepare(self.inputs, table, in_use, runner)
             values = self._values(prepared.visits, problems)
+            abnormal = most_abnormal(self._fitted(), prepared.visits, is_predicted(values) & ~has_unreadable_cell)
+            filled = self._filled(prepared.visits)
             far = unusual(prepared.visits, self.bundle.training["inputs"])
         values[has_unreadable_cell] = np.nan
         for items in prepared.items.values():
@@ -106,8 +113,9 @@ class Predictor:
                 "row": np.arange(len(table)),
                 "subject": subjects,
                 **self.result_columns(values),
+                **({ABNORMAL: abnormal} if self.takes_deviations else {}),
                 "problem": ["; ".join(own) for own in problems],
-                "filled": np.where(is_predicted(values), self._filled(prepared.visits), ""),
+                "filled": np.where(is_predicted(values), filled, ""),
                 "far_from_training": far,
                 "trained_on": self.trained_on(subjects),
             }
@@ -121,6 +129,9 @@ class Predictor:
 
     def trained_on(self, subjects: list[str]) -> list[str]:
         return trained_on(subjects, self.bundle.training)
+
+    def _fitted(self) -> list[Model]:
+        return [model for models in self.models.values() for model in models]
 
     def _values(self, visits: Visits, problems: RowProblems) -> np.ndarray:
         """NaN where a visit lacks what the model needs, or fails. A failure is added to `problems`."""
@@ -140,12 +151,11 @@ class Predictor:
     def _filled(self, visits: Visits) -> list[str]:
         """For each visit, the columns in which a model put a typical value in place of the cell."""
         is_filled: dict[str, np.ndarray] = {}
-        for models in self.models.values():
-            for model in models:
-                is_usable = model.usable(visits, model.recipe.inputs)
-                for column, gaps in model.filled(visits).items():
-                    if gaps.any():
-                        is_filled[column] = is_filled.get(column, False) | (gaps & is_usable)
+        for model in self._fitted():
+            is_usable = model.usable(visits, model.recipe.inputs)
+            for column, gaps in model.filled(visits).items():
+                if gaps.any():
+                    is_filled[column] = is_filled.get(column, False) | (gaps & is_usable)
         return [", ".join(column for column, gaps in is_filled.items() if gaps[row]) for row in range(len(visits))]
 
     def _without_unreadable_cells(self, table: Table, problems: RowProblems) -> Table:

@@ -10,13 +10,12 @@ from alzray.basics.errors import AlzrayError
 from alzray.evaluation.familiarity import describe_training
 from alzray.inputs.cache import Cache
 from alzray.inputs.catalogue import with_sources
-from alzray.inputs.kinds.table import TableInput
 from alzray.inputs.probes import as_trained_today
 from alzray.models.fits import Fit
 from alzray.predictor.bundle import Bundle, Part
 from alzray.predictor.predictor import Predictor
 from alzray.predictor.subjects import describe_subjects
-from alzray.stages.controls import SITE_INPUT
+from alzray.stages.adjustments import SITE_INPUT, covariate_inputs
 from alzray.stages.plan import Plan
 from alzray.stages.results import Findings
 from alzray.stages.stacking import Outcome
@@ -45,11 +44,8 @@ def fits_behind(findings: Findings, name: str, split: str) -> list[Fit]:
 def bundle_for(findings: Findings, name: str, registered: str) -> Bundle:
     plan = findings.plan
     fits = fits_behind(findings, name, plan.registered_split)
-    references = list(dict.fromkeys(reference for fit in fits for reference in fit.recipe.inputs))
-    inputs = with_sources(plan.inputs, references)
-    if any(fit.recipe.site_input for fit in fits):
-        site = str(plan.study.covariates.site)
-        inputs[SITE_INPUT] = TableInput(kind="table", columns=(site,), categorical=(site,))
+    references = list(dict.fromkeys(reference for fit in fits for reference in fit.recipe.reads))
+    inputs = with_sources(plan.inputs | covariate_inputs(plan.study), references)
     columns = {normal_name(column) for spec in inputs.values() for column in spec.cohort_columns()}
     parts = {
         part: Part(outcome.head, tuple(fit.model_folder for fit in outcome.refits), outcome.members)
@@ -62,7 +58,7 @@ def bundle_for(findings: Findings, name: str, registered: str) -> Bundle:
         inputs=inputs,
         trained=as_trained_today(inputs, Cache.default()),
         parts=parts,
-        training=_training(findings, references),
+        training=_training(findings, [used for used in references if used != SITE_INPUT]),
         missing={
             column: list(codes) for column, codes in plan.cohort.missing.items() if normal_name(column) in columns
         },
@@ -110,5 +106,5 @@ def _training(findings: Findings, references: list[str]) -> dict[str, Any]:
     cohort = plan.cohort
     visits = thinned(plan.splits[-1].train, cohort.subjects, cohort.strata)
     subjects = cohort.subjects[visits]
-    inputs = describe_training(findings.inputs.prepared.visits.take(visits, references), subjects)
+    inputs = describe_training(findings.fitting.data.visits.take(visits, references), subjects)
     return {"inputs": inputs} | describe_subjects(subjects if plan.study.subject else [])

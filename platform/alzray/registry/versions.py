@@ -23,6 +23,7 @@ from alzray.basics.errors import InputError
 from alzray.basics.files import atomic
 from alzray.basics.home import private_home
 from alzray.basics.installed import PACKAGE, library_version
+from alzray.predictor.abnormal import ABNORMAL
 from alzray.predictor.bundle import BUNDLE_IN_MODEL, CODE_IN_MODEL, REQUIREMENTS_IN_MODEL
 from alzray.predictor.predictor import Predictor
 from alzray.registry.store import explained, open_client, shown_uri
@@ -142,5 +143,7 @@ def _signature(predictor: Predictor) -> ModelSignature:
     outputs = [ColSpec("long", "row"), ColSpec("string", "subject")]
     for name, cells in predictor.result_columns(np.full((1, predictor.target.outputs), np.nan)).items():
         outputs.append(ColSpec("double" if cells.dtype.kind == "f" else "string", name))
+    if predictor.takes_deviations:
+        outputs.append(ColSpec("string", ABNORMAL))
     outputs += [ColSpec("string", name) for name in ("problem", "filled", "far_from_training", "trained_on")]
     return ModelSignature(Schema(inputs), Schema(outputs))

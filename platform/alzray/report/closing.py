@@ -60,4 +60,6 @@ def _leaderboard(result: Result) -> pd.DataFrame:
         rows.append(row)
     for name, estimates in result.metrics["controls"].items():
         rows.append({"Model": f"control: {name}", score_column: interval(estimates[target.score.key])})
+    for name, estimates in result.metrics["baselines"].items():
+        rows.append({"Model": f"baseline: {name}", score_column: interval(estimates[target.score.key])})
     return pd.DataFrame(rows).fillna("")

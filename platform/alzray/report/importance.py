@@ -9,7 +9,6 @@ import numpy as np
 from alzray.cohort.visits import Arrays, Columns, Visits
 from alzray.display.blocks import Block
 from alzray.display.drawing import bar_figure
-from alzray.inputs.contract import MAIN, split_reference
 from alzray.models.contract import Model
 from alzray.models.fits import Fit
 from alzray.stages.results import Findings
@@ -37,10 +36,9 @@ def importance_blocks(findings: Findings) -> Iterator[Block]:
 
 
 def _has_named_columns(fit: Fit, visits: Visits) -> bool:
-    """An input's names are those of its main part."""
     for used in fit.recipe.inputs:
         values = visits.inputs[used]
-        if isinstance(values, Arrays) and not (values.names and split_reference(used)[1] == MAIN):
+        if isinstance(values, Arrays) and not values.names:
             return False
     return True
 

@@ -7,20 +7,19 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 from alzray.cohort.cohort import Cohort
 from alzray.cohort.visits import Form
 from alzray.display.blocks import Block
-from alzray.display.drawing import panels
 from alzray.inputs.catalogue import forms
-from alzray.inputs.contract import Input
+from alzray.inputs.contract import MAIN, Input
 from alzray.mri.scan import Scan
+from alzray.report.brain_pictures import heat_figure, with_template
 from alzray.stages.results import Findings
+from alzray.tables.writing import write_csv
 
 _MOST_VISITS = 12
-# Each is an axis and how far along it: through the left hippocampus, and through the ventricles.
-_CUTS = ((0, 0.36), (1, 0.5), (2, 0.32), (2, 0.5))
+_SHOWN_REGIONS = 12
 
 
 def map_blocks(findings: Findings) -> Iterator[Block]:
@@ -40,29 +39,44 @@ def map_blocks(findings: Findings) -> Iterator[Block]:
         spec = plan.inputs.get(shown[0])  # None for a part, such as crops, whose voxels have no fixed place
         for kind in ("saliency", "attention"):
             if kind in explained:
-                yield _map(name, kind, explained, len(rows), spec)
+                yield from _map(name, kind, explained, len(rows), spec)
         if len(explained.get("prototype_distance", [])) == len(rows):
             yield _prototypes(name, explained["prototype_distance"], plan.cohort, rows)
 
 
-def _map(model: str, kind: str, explained: dict[str, np.ndarray], visits: int, spec: Input | None) -> Block:
+def _map(model: str, kind: str, explained: dict[str, np.ndarray], visits: int, spec: Input | None) -> Iterator[Block]:
+    title = f"{kind.capitalize()} of {model}"
     heat = explained[kind].mean(axis=0)
-    template = spec.template() if spec else None
-    grid = spec.output_grid() if spec else None
-    if template is None:
-        background, note = (
-            explained["input"].mean(axis=0),
-            f"The mean over {visits} held-out visits, on their mean input.",
-        )
-    else:
-        background, note = template, f"The mean over {visits} held-out visits, on the template."
-    attachments = {}
-    if grid:
-        from alzray.mri.read import write_scan
+    placed = spec.as_map(MAIN, heat) if spec else None
+    note = f"The mean over {visits} held-out visits"
+    if not (placed and spec):
+        yield Block(title, heat_figure(explained["input"].mean(axis=0), heat), f"{note}, on their mean input.")
+        return
+    from alzray.mri.read import write_scan
 
-        attachments[f"maps/{model}-{kind}.nii.gz"] = partial(write_scan, Scan(heat.astype(np.float32), grid.affine))
-        note += " maps/ has it as NIfTI."
-    return Block(f"{kind.capitalize()} of {model}", _overlay(background, heat), note, attachments)
+    attachments = {f"maps/{model}-{kind}.nii.gz": partial(write_scan, placed)}
+    if not spec.is_in_mni_space:
+        figure = heat_figure(explained["input"].mean(axis=0), heat)
+        yield Block(title, figure, f"{note}, on their mean input. maps/ has it as NIfTI.", attachments)
+        return
+    figure = heat_figure(*with_template(placed))
+    yield Block(title, figure, f"{note}, on the template. maps/ has it as NIfTI.", attachments)
+    if kind == "saliency" and heat.any():
+        yield _by_region(model, placed)
+
+
+def _by_region(model: str, heat: Scan) -> Block:
+    from alzray.mri.regions.summary import sums_by_region
+
+    sums = sums_by_region(heat)
+    rows = [[own.name, round(100 * own.share, 2), round(own.density, 2)] for own in sums]
+    note = (
+        "Summed over the template's regions, so places are as exact as the registration. "
+        "A density of 2 is twice the brain's mean per mL. maps/ has every region."
+    )
+    table = pd.DataFrame(rows, columns=["Region", "Share (%)", "Density"])
+    attachments = {f"maps/{model}-saliency.csv": partial(write_csv, table)}
+    return Block(f"Saliency of {model} by region", table.head(_SHOWN_REGIONS), note, attachments)
 
 
 def _prototypes(model: str, distances: np.ndarray, cohort: Cohort, rows: np.ndarray) -> Block:
@@ -76,26 +90,3 @@ def _prototypes(model: str, distances: np.ndarray, cohort: Cohort, rows: np.ndar
     for name, own in zip(names, distances.T, strict=True):
         columns[f"Distance to {name}"] = own.astype(float).round(3)
     return Block(f"Nearest prototypes of {model}", pd.DataFrame(columns))
-
-
-def _overlay(background: np.ndarray, heat: np.ndarray) -> Figure:
-    if heat.ndim == 2:
-        views = [(background, heat)]
-    else:
-        views = [(_cut(background, axis, share), _cut(heat, axis, share)) for axis, share in _CUTS]
-    figure, axes = panels(len(views))
-    low, high = np.percentile(heat, [50, 99.5])
-    for plot, (under, over) in zip(axes, views, strict=True):
-        extent = (0, under.shape[1], 0, under.shape[0])
-        strength = np.clip((over - low) / max(high - low, 1e-20), 0, 1)
-        plot.imshow(under, cmap="gray", extent=extent)
-        plot.imshow(
-            strength, cmap="autumn", alpha=0.75 * strength, extent=extent, interpolation="bilinear", vmin=0, vmax=1
-        )
-        plot.axis("off")
-    return figure
-
-
-def _cut(volume: np.ndarray, axis: int, share: float) -> np.ndarray:
-    position = round(share * (volume.shape[axis] - 1))
-    return np.rot90(volume.take(position, axis))

@@ -105,6 +105,11 @@ def _model(findings: Findings, name: str) -> str:
     described = f"{without_folder(spec.family)} on {joined(spec.inputs)}"
     if spec.harmonise:
         described += ", with site effects removed"
+    if spec.deviations:
+        covariates = ["age", "sex"] if plan.study.covariates.sex else ["age"]
+        if plan.study.covariates.head_size or len(works[0].recipe.norm_inputs) > 1:
+            covariates.append("head size")
+        described += f", as deviations from a linear regression on {joined(covariates)} in the training controls"
     trials = [len(work.sweep.finished) for work in works if work.sweep]
     params = {
         key: value for key, value in works[0].recipe.params.items() if key != "weights" and value not in (None, {})

@@ -26,6 +26,7 @@ def result_blocks(findings: Findings) -> Iterator[Block]:
     yield _leaderboard(findings)
     yield _controls(findings)
     yield _against_controls(findings)
+    yield from _against_baselines(findings)
     yield from _stacks(findings)
     yield from _grids(findings)
     yield from _subgroups(findings)
@@ -70,6 +71,24 @@ def _against_controls(findings: Findings) -> Block:
         rows.append(row)
     note = f"Paired differences in {findings.plan.target.score.title}, on the visits that both predicted."
     return Block("Against the controls", pd.DataFrame(rows), note)
+
+
+def _against_baselines(findings: Findings) -> Iterator[Block]:
+    target = findings.plan.target
+    rows = []
+    for baseline, own in findings.metrics["baselines"].items():
+        meaning = findings.plan.baselines[baseline].meaning
+        row = {"Baseline": baseline, "Sees": meaning, target.score.title: interval(own[target.score.key])}
+        for name in findings.headline_models:
+            difference = findings.metrics["comparisons"][name]["baselines"][baseline]
+            row[f"{name} over it"] = interval(difference, signed=True)
+        rows.append(row)
+    if rows:
+        note = (
+            f"Each baseline is the family {target.control_family} at its defaults, in the same folds. The differences "
+            "are paired, on the visits that both predicted."
+        )
+        yield Block("Against morphometry", pd.DataFrame(rows), note)
 
 
 def _stacks(findings: Findings) -> Iterator[Block]:

@@ -24,6 +24,7 @@ from alzray.report.performance import result_blocks
 from alzray.report.search import search_blocks
 from alzray.report.training import network_blocks, stack_blocks
 from alzray.report.verdict import is_good, verdict_of
+from alzray.report.weights import weight_blocks
 from alzray.stages.results import Findings, Result
 from alzray.store.outputs import Outputs
 from alzray.tables.writing import write_csv
@@ -70,7 +71,12 @@ def _sections(
         "Cohort": [*cohort_blocks(findings)],
         "Results": [*result_blocks(findings)],
         "Search and training": [*search_blocks(findings), *network_blocks(findings), *stack_blocks(findings)],
-        "What the models use": [*importance_blocks(findings), *map_blocks(findings), *_input_blocks(findings)],
+        "What the models use": [
+            *importance_blocks(findings),
+            *weight_blocks(findings),
+            *map_blocks(findings),
+            *_input_blocks(findings),
+        ],
         "This run": [
             Block("Registered models", pd.DataFrame(registered.items(), columns=["Model", "URI"])),
             Block("Time per stage", times, "Work that was found in the cache or the study folder takes none."),

@@ -54,6 +54,7 @@ def _how_good(findings: Findings, model: str) -> str:
         f"It {against_controls(comparison)}.",
         *(requirement.caution for requirement in target.requirements(estimates) if not requirement.is_met),
         _over_demographics(comparison, target.score.title),
+        *_over_baselines(findings, comparison),
     ]
     return " ".join(sentences)
 
@@ -64,6 +65,16 @@ def _over_demographics(comparison: Mapping[str, Any], score: str) -> str:
     added = comparison["adds_to_demographics"]
     doubt = "" if is_above(added, 0) else ", which may be no gain"
     return f"Added to demographics, it changes the {score} by {interval(added, signed=True)}{doubt}."
+
+
+def _over_baselines(findings: Findings, comparison: Mapping[str, Any]) -> list[str]:
+    score = findings.plan.target.score
+    sentences = []
+    for name, difference in comparison["baselines"].items():
+        reached = interval(findings.metrics["baselines"][name][score.key])
+        standing = "which it beats" if is_above(difference, 0) else "which it is not shown to beat"
+        sentences.append(f"A simple model of {findings.plan.baselines[name].meaning} has {reached}, {standing}.")
+    return sentences
 
 
 def _circularity(comparison: Mapping[str, Any]) -> list[str]:

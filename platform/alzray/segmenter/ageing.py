@@ -13,6 +13,7 @@ from torch.nn import functional as F
 
 from alzray.mri.regions.atlas import BY_NAME, among
 from alzray.mri.resample import smooth
+from alzray.mri.tissue import touching
 
 _MOST_LESION_DARKENING = 1.3  # 1 makes white matter as dark as grey
 # How each kind of fluid swells: its structures, the reach of its push in voxels, and its longest push in mm.
@@ -52,7 +53,7 @@ def atrophied(brain: LabelledBrain, severity: float, generator: np.random.Genera
     is_lost |= _hippocampal_edge(brain) & (random_field(image, 5, generator) < 1.3 * severity)
 
     is_horn = brain.where("temporal horn")
-    joins_horn = is_lost & brain.where("hippocampus", "amygdala") & ~_touching(labels == 0)
+    joins_horn = is_lost & brain.where("hippocampus", "amygdala") & ~touching(labels == 0)
     horn, hippocampus, amygdala = (BY_NAME[name] for name in ("temporal horn", "hippocampus", "amygdala"))
     is_left = (labels == hippocampus.left) | (labels == amygdala.left)
     labels = torch.where(is_lost, 0, labels)
@@ -96,13 +97,5 @@ def _hippocampal_edge(brain: LabelledBrain) -> torch.Tensor:
     """The top of each hippocampus and its side by the horn. A shrinking one stays on the white matter below it."""
     hippocampus = brain.where("hippocampus")
     top = hippocampus & ~hippocampus.roll(-1, dims=2)
-    beside_horn = _touching(brain.where("temporal horn")) & brain.where("hippocampus", "amygdala")
+    beside_horn = touching(brain.where("temporal horn")) & brain.where("hippocampus", "amygdala")
     return top | beside_horn
-
-
-def _touching(mask: torch.Tensor) -> torch.Tensor:
-    """The voxels that are in `mask` or share a face with it."""
-    near = mask.clone()
-    for axis in range(3):
-        near |= mask.roll(1, dims=axis) | mask.roll(-1, dims=axis)
-    return near

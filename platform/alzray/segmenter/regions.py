@@ -92,6 +92,6 @@ def _on_one_grid(head: Head) -> LabelledHead:
 def _score(heads: list[LabelledHead], weights: Path) -> dict[str, float]:
     overlaps = []
     for head in heads:
-        ours = label_regions(head.brain, head.to_scan, weights).data
+        ours = label_regions(head.brain, head.to_scan, weights).labels.data
         overlaps.append(np.mean([dice(ours == number, head.labels == number) for number in region_names()]))
     return {"cases": len(heads), "dice": float(np.mean(overlaps)), "worst_dice": float(np.min(overlaps))}

@@ -50,7 +50,8 @@ def identity_of(plan: Plan) -> dict[str, str]:
         space = plan.spaces[name].described() if name in plan.spaces else "None"
         kept = {key: value for key, value in spec.items() if key not in _EFFORT}
         study["models"][name] = kept | {"family": without_folder(spec["family"]), "space": space}
-    study["inputs"] = {name: spec.identity() for name, spec in plan.inputs.items()}
+    study["inputs"] = {name: spec.identity() for name, spec in plan.inputs.items() if name in plan.study.inputs}
+    del study["controls"]["baselines"]  # they change no model
     for key in _NOT_IN_STUDY_FINGERPRINT:
         del study[key]
     return {

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 
 from alzray.cohort.visits import Columns, Visits
 from alzray.inputs.contract import reference
+from alzray.stages.adjustments import NORMS_INPUT, SITE_INPUT, norms_table
 from alzray.stages.plan import Plan
 from alzray.study.spec import ModelSpec
 
 # A colon cannot be in a user's name for an input or a model, so these never collide.
 PREFIX = "control:"
-SITE_INPUT = ":site"
+BASELINE = "baseline:"  # after `PREFIX`, since a baseline is fitted as a control is
 DEMOGRAPHICS, SHUFFLED, MISSINGNESS = "demographics", "shuffled", "missingness"
 GATING = (DEMOGRAPHICS, SHUFFLED, MISSINGNESS)
 _MEANINGS = {
@@ -31,7 +32,9 @@ class _FittedControl:
 
 def control_models(plan: Plan) -> dict[str, ModelSpec]:
     family = plan.target.control_family
-    return {PREFIX + control.name: ModelSpec(family=family, inputs=(control.input,)) for control in _controls(plan)}
+    inputs = {control.name: control.input for control in _controls(plan)}
+    inputs |= {BASELINE + name: baseline.input for name, baseline in plan.baselines.items()}
+    return {PREFIX + name: ModelSpec(family=family, inputs=(used,)) for name, used in inputs.items()}
 
 
 def control_meanings(plan: Plan) -> dict[str, str]:
@@ -40,7 +43,7 @@ def control_meanings(plan: Plan) -> dict[str, str]:
 
 
 def with_control_inputs(plan: Plan, visits: Visits) -> Visits:
-    """`visits` with what the controls and harmonisation read besides the study's own inputs."""
+    """`visits` with what the controls and the models' adjustments read besides the study's own inputs."""
     table = plan.cohort.table
     inputs = visits.inputs | {f":{MISSINGNESS}": _missingness(plan, visits)}
     covariates = {}
@@ -50,6 +53,8 @@ def with_control_inputs(plan: Plan, visits: Visits) -> Visits:
         inputs[f":{DEMOGRAPHICS}"] = Columns.of(covariates)
     if "site" in covariates:
         inputs[SITE_INPUT] = Columns.of({"site": covariates["site"]})
+    if any(spec.deviations for spec in plan.study.models.values()):
+        inputs[NORMS_INPUT] = norms_table(plan.study).values(table)
     return Visits(inputs)
 
 

@@ -16,7 +16,7 @@ from alzray.models.catalogue import BEST, STACK
 from alzray.stages.attrition import Losses
 from alzray.stages.cautions import circular_columns, shifts_between_cohorts
 from alzray.stages.chance import chance_by_model
-from alzray.stages.controls import DEMOGRAPHICS, GATING, PREFIX, SHUFFLED
+from alzray.stages.controls import BASELINE, DEMOGRAPHICS, GATING, PREFIX, SHUFFLED
 from alzray.stages.fitting import Fitting
 from alzray.stages.stacking import Combiner, Outcomes, held_out
 from alzray.study.spec import ModelSpec
@@ -31,6 +31,7 @@ _SIGNIFICANCE = 0.05
 class Scores:
     models: dict[str, Predictions]
     controls: dict[str, Predictions]
+    baselines: dict[str, Predictions]
     metrics: dict[str, Any]  # as in metrics.json
 
 
@@ -38,6 +39,7 @@ def evaluate(fitting: Fitting, outcomes: Outcomes, losses: dict[str, Losses], en
     plan = fitting.plan
     target = plan.target
     models, controls, skipped = _tested(fitting, outcomes)
+    baselines = {name: controls.pop(BASELINE + name) for name in plan.baselines if BASELINE + name in controls}
     chance = chance_by_model(fitting, engine)
     control_metrics = {name: estimates(predictions) for name, predictions in controls.items()}
     control_metrics[SHUFFLED] = {target.score.key: chance_range(chance[BEST])}
@@ -46,11 +48,12 @@ def evaluate(fitting: Fitting, outcomes: Outcomes, losses: dict[str, Losses], en
         **target.summary(),
         "models": {name: estimates(predictions) for name, predictions in models.items()},
         "controls": control_metrics,
+        "baselines": {name: estimates(predictions) for name, predictions in baselines.items()},
         "comparisons": {},
         "skipped_controls": skipped,
         "shifted_columns": shifts_between_cohorts(plan),
     }
-    scores = Scores(models, controls, metrics)
+    scores = Scores(models, controls, baselines, metrics)
     for name, spec in plan.study.all_models.items():
         metrics["comparisons"][name] = _comparison(fitting, outcomes, scores, name, spec, chance[name])
         stages = target.stages(models[name])
@@ -102,6 +105,7 @@ def _comparison(
 
     comparison: dict[str, Any] = {"controls": against, "beats_controls": beats_gates and not has_unrun_gate}
     comparison |= {requirement.key: requirement.is_met for requirement in target.requirements(own_metrics)}
+    comparison["baselines"] = {baseline: score_difference(own, other) for baseline, other in scores.baselines.items()}
     comparison |= circular_columns(fitting.plan, spec)
     if DEMOGRAPHICS in scores.controls:
         together = _with_demographics(fitting, outcomes, name).among(own.visits)

@@ -12,7 +12,7 @@ from alzray.basics.errors import InputError, Problems
 from alzray.cohort.splits import FINAL, Split
 from alzray.cohort.visits import Visits
 from alzray.engine.work import Engine
-from alzray.models.catalogue import AUTO, family
+from alzray.models.catalogue import AUTO, family, is_network
 from alzray.models.contract import Model, Recipe, Training
 from alzray.models.fits import Fit
 from alzray.search.choice import choose
@@ -20,7 +20,8 @@ from alzray.search.queue import Budget, TrialQueue
 from alzray.search.records import Records
 from alzray.search.sweep import Sweep
 from alzray.search.trials import Trial
-from alzray.stages.controls import PREFIX, SITE_INPUT, control_models, with_control_inputs
+from alzray.stages.adjustments import SITE_INPUT, norm_inputs
+from alzray.stages.controls import PREFIX, control_models, with_control_inputs
 from alzray.stages.plan import Plan
 from alzray.store.place import Place
 from alzray.study.spec import ModelSpec, Resources
@@ -137,6 +138,7 @@ class Fitting:
             seed=self.plan.study.evaluation.seed,
             site_input=SITE_INPUT if spec.harmonise else None,
             augment=spec.augment.model_dump() if spec.augment else None,
+            norm_inputs=norm_inputs(self.plan, spec),
         )
         work = Work(name, split, recipe)
         if spec.searches:
@@ -173,10 +175,6 @@ class Fitting:
     def _budget(self, model: str, seconds: float) -> Budget:
         key = digest([work.sweep.key for work in self.work_of(model) if work.sweep])
         return Budget(seconds, self.records.work / f"budgets/{key}.json")
-
-
-def is_network(family_name: str) -> bool:
-    return family_name != AUTO and family(family_name).is_network
 
 
 def require_resources(plan: Plan, engine: Engine) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from alzray.basics.errors import Problems
@@ -12,7 +13,7 @@ from alzray.engine.work import Engine
 from alzray.inputs.cache import Cache
 from alzray.inputs.contract import Input, Review
 from alzray.inputs.duplicates import computed_contents
-from alzray.inputs.items import Prepared
+from alzray.inputs.items import Item, Prepared
 from alzray.inputs.prepare import prepare
 from alzray.stages.attrition import Losses, in_words, losses_by_stratum
 from alzray.stages.data_checks import require_few_exclusions
@@ -32,14 +33,16 @@ def prepare_inputs(plan: Plan, outputs: Outputs, engine: Engine) -> StudyInputs:
     reviews = _reviews(plan, outputs)
     verdicts = {content: passed for review in reviews for content, passed in review.verdicts.items()}
     prepared = prepare(plan.inputs, plan.cohort.table, Cache.default(), engine.run_jobs, plan.located, verdicts)
-    inputs = StudyInputs(prepared, _exclusions(plan.cohort, prepared), losses_by_stratum(plan.cohort, prepared.items))
+    # A scan that fails only for a baseline stays in the study.
+    items = {name: prepared.items[name] for name in plan.model_inputs if name in prepared.items}
+    inputs = StudyInputs(prepared, _exclusions(plan.cohort, items), losses_by_stratum(plan.cohort, items))
     write_exclusions(inputs.excluded, outputs)
     for review in reviews:
         review.write(prepared.items)
     outputs.send()  # users read these while the models are fitted
     for name, losses in inputs.losses.items():
         say(f"{name}: excluded {in_words(losses)}; see {outputs.folder / 'excluded.csv'}")
-    _check_computed_files(plan, prepared)
+    _check_computed_files(plan, items)
     return inputs
 
 
@@ -56,19 +59,19 @@ def _reviews(plan: Plan, outputs: Outputs) -> list[Review]:
     return reviews
 
 
-def _exclusions(cohort: Cohort, prepared: Prepared) -> list[Exclusion]:
+def _exclusions(cohort: Cohort, by_input: Mapping[str, list[Item]]) -> list[Exclusion]:
     excluded = list(cohort.excluded)
-    for name, items in prepared.items.items():
+    for name, items in by_input.items():
         for row, subject, item in zip(cohort.rows, cohort.subjects, items, strict=True):
             if item.problem:
                 excluded.append(Exclusion(int(row), subject, name, item.problem))
     return sorted(excluded, key=lambda exclusion: exclusion.row)
 
 
-def _check_computed_files(plan: Plan, prepared: Prepared) -> None:
+def _check_computed_files(plan: Plan, by_input: Mapping[str, list[Item]]) -> None:
     """The plan checked the files' bytes. Only now do we know which fail, and which hold the same thing."""
     problems = Problems()
-    for name, items in prepared.items.items():
+    for name, items in by_input.items():
         reasons = [item.problem for item in items if item.problem]
         attempted = sum(1 for item in items if item.files)
         with problems.collecting(f"inputs.{name}: "):

@@ -22,12 +22,16 @@ def checked_space(name: str, spec: ModelSpec, study: Study) -> Space | None:
     given = {used: available[used] for used in spec.inputs}
     if spec.family != AUTO:
         _check_family(spec, given, where)
-    if spec.augment:
-        is_classifier = spec.family == AUTO or is_classic(spec.family)
-        if not is_classifier or set(given.values()) - {Form.TABLE} != {Form.SERIES}:
-            raise InputError(
-                f"{where}.augment: this is for a classifier on speech frames. Networks have it under `params`."
-            )
+    is_classifier = spec.family == AUTO or is_classic(spec.family)
+    if spec.deviations and not is_classifier:
+        raise InputError(
+            f"{where}.deviations: this applies to classifiers, such as logistic, and not to {spec.family}."
+        )
+    takes_frames = set(given.values()) - {Form.TABLE} == {Form.SERIES}
+    if spec.augment and not (is_classifier and takes_frames):
+        raise InputError(
+            f"{where}.augment: this is for a classifier on speech frames. Networks have it under `params`."
+        )
     if not spec.searches:
         _check_use(spec.family, spec.params, study.label, where)
         return None

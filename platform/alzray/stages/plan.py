@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import pandas as pd
@@ -11,10 +11,11 @@ from alzray.basics.digests import content_digest, digest
 from alzray.basics.errors import InputError, Problems
 from alzray.cohort.cohort import Cohort, codes_outside_inputs, load_cohort
 from alzray.cohort.splits import Split, make_fold_table, splits_of
-from alzray.inputs.catalogue import with_sources
+from alzray.inputs.catalogue import with_helpers, with_sources
 from alzray.inputs.contract import ComputedInput, Input, RowInput
 from alzray.inputs.files import Located
 from alzray.search.spaces import Space
+from alzray.stages.baselines import PlannedBaseline, baselines_of
 from alzray.stages.data_checks import checked_files, repeated_people
 from alzray.stages.model_checks import checked_space
 from alzray.store.place import Place
@@ -28,11 +29,17 @@ class Plan:
     task: str | None  # its name among the tasks of a grid, if there are any
     study: Study
     cohort: Cohort
-    inputs: dict[str, Input]  # those that models use, sources first, with types and weights settled
+    inputs: dict[str, Input]  # those that models and baselines use, sources first, with types and weights settled
     located: dict[str, list[Located]]
     spaces: dict[str, Space]
     fold_table: pd.DataFrame
     splits: list[Split]
+    baselines: dict[str, PlannedBaseline]
+
+    @property
+    def model_inputs(self) -> dict[str, Input]:
+        """Without those that only a baseline needs."""
+        return with_sources(self.inputs, (used for spec in self.study.models.values() for used in spec.inputs))
 
     @property
     def target(self) -> Target:
@@ -63,7 +70,8 @@ class Plan:
 
     def data_fingerprint(self) -> str:
         cohort = self.cohort
-        covariates = [cohort.table.categories(column).tolist() for column in self.study.covariates.columns().values()]
+        covariate_columns = self.study.covariates.model_dump(exclude_none=True).values()
+        covariates = [cohort.table.categories(column).tolist() for column in covariate_columns]
         computed = [spec for spec in self.inputs.values() if isinstance(spec, ComputedInput)]
         return digest(
             [cohort.subjects.tolist(), cohort.labels.tolist(), self.target.stratum_names, covariates],
@@ -78,18 +86,27 @@ def make_plan(task: Task) -> Plan:
     study = task.study
     problems = Problems()
     spaces = _search_spaces(study, problems)
-    inputs = _inputs_in_use(study, problems)
-    try:
-        cohort = load_cohort(study, [column for spec in inputs.values() for column in spec.cohort_columns()])
-    except InputError as error:
-        raise InputError(*problems, *error.problems) from None
-    inputs, located = _checked_inputs(inputs, cohort, study, problems)
+    in_use = [used for spec in study.models.values() for used in spec.inputs]
+    cohort, inputs, located = cohort_with_inputs(study, in_use, problems)
     _check_cohort(cohort, study, inputs, problems)
     with problems.collecting():
         fold_table = make_fold_table(cohort, study)
         splits = splits_of(fold_table, cohort.subjects)
     problems.raise_any()
-    return Plan(task.name, study, cohort, inputs, located, spaces, fold_table, splits)
+    baselines, added = baselines_of(study, inputs)
+    return Plan(task.name, study, cohort, with_helpers(inputs | added), located, spaces, fold_table, splits, baselines)
+
+
+def cohort_with_inputs(
+    study: Study, wanted: Iterable[str], problems: Problems
+) -> tuple[Cohort, dict[str, Input], dict[str, list[Located]]]:
+    """The cohort, the `wanted` inputs and their sources as it settles them, and their files. Adds to `problems`."""
+    inputs = _with_weights(with_sources(study.inputs, wanted), problems)
+    try:
+        cohort = load_cohort(study, [column for spec in inputs.values() for column in spec.cohort_columns()])
+    except InputError as error:
+        raise InputError(*problems, *error.problems) from None
+    return cohort, *_checked_inputs(inputs, cohort, study, problems)
 
 
 def _search_spaces(study: Study, problems: Problems) -> dict[str, Space]:
@@ -104,8 +121,7 @@ def _search_spaces(study: Study, problems: Problems) -> dict[str, Space]:
     return spaces
 
 
-def _inputs_in_use(study: Study, problems: Problems) -> dict[str, Input]:
-    inputs = with_sources(study.inputs, (used for spec in study.models.values() for used in spec.inputs))
+def _with_weights(inputs: dict[str, Input], problems: Problems) -> dict[str, Input]:
     for name, spec in inputs.items():
         if isinstance(spec, ComputedInput):
             with problems.collecting(f"inputs.{name}: "):
@@ -131,9 +147,9 @@ def _checked_inputs(
 
 
 def _check_cohort(cohort: Cohort, study: Study, inputs: Mapping[str, Input], problems: Problems) -> None:
-    if study.covariates.age:
-        with problems.collecting("covariates.age: "):
-            cohort.table.numbers(study.covariates.age)
+    for role, column in study.covariates.amounts().items():
+        with problems.collecting(f"covariates.{role}: "):
+            cohort.table.numbers(column)
     checked_by_inputs = []
     for spec in inputs.values():
         if isinstance(spec, RowInput):

@@ -38,6 +38,8 @@ def write_results(findings: Findings, outputs: Outputs) -> None:
     cohort = findings.plan.cohort
     write_csv(_predictions_table(cohort, findings.scores.models), outputs.path("predictions.csv"))
     write_csv(_predictions_table(cohort, findings.scores.controls), outputs.path("controls.csv"))
+    if findings.scores.baselines:
+        write_csv(_predictions_table(cohort, findings.scores.baselines), outputs.path("baselines.csv"))
     write_csv(_out_of_fold_table(findings), outputs.path("oof.csv"))
     write_json(outputs.path("metrics.json"), findings.metrics)
     write_json(outputs.path("choices.json"), _choices(findings))

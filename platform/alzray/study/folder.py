@@ -24,6 +24,7 @@ _RESULTS = (
     FOLD_TABLE,
     "excluded.csv",
     "controls.csv",
+    "baselines.csv",
     "choices.json",
 )
 _RESULT_FOLDERS = ("figures", "tables", "maps", "tensorboard", "work")

@@ -98,6 +98,8 @@ def _model_problems(study: Study) -> list[str]:
             problems.append(f"models.{name}.method: there is no method '{spec.method}'. {hint}")
         if spec.harmonise and not study.covariates.site:
             problems.append(f"models.{name}.harmonise: this needs `covariates: {{site: ...}}`.")
+        if spec.deviations and not study.covariates.age:
+            problems.append(f"models.{name}.deviations: this needs `covariates: {{age: ..., sex: ...}}`.")
     return problems
 
 

@@ -52,6 +52,7 @@ class ModelSpec(Settings):
     time_budget_s: float | None = Field(None, gt=0)
     space: Place | None = None
     harmonise: bool = False
+    deviations: bool = False
     augment: Augmentation | None = None
     resources: Resources | None = None
     members: Names = ()
@@ -94,6 +95,7 @@ class ModelSpec(Settings):
 class Controls(Settings):
     permutations: int = Field(200, ge=20, le=10_000)
     full_permutations: int = Field(0, ge=0, le=1000)  # refits of the whole study, networks too, on shuffled labels
+    baselines: bool = True  # whether a study with a network on scans is also compared with morphometry
 
 
 class Study(CohortSpec):

@@ -139,6 +139,10 @@ class Target(Settings, abc.ABC):
     def strata(self, labels: np.ndarray) -> np.ndarray:
         """Each visit's position in `stratum_names`. A subject counts in the highest of their visits'."""
 
+    def are_controls(self, labels: np.ndarray) -> np.ndarray:
+        """The visits from which norms are learnt."""
+        return self.strata(labels) == 0
+
     # Fitting
 
     @property

@@ -9,7 +9,7 @@ import numpy as np
 
 from alzray.cohort.visits import Form
 from alzray.inputs.contract import MAIN, DerivedInput, Input, Output, Raw
-from alzray.inputs.kinds.mri import MriInput
+from alzray.inputs.kinds.mri import size_problem
 
 
 class HippocampusInput(DerivedInput):
@@ -29,9 +29,7 @@ class HippocampusInput(DerivedInput):
         return ("mri",)
 
     def source_problem(self, sources: Sequence[Input]) -> str:
-        if isinstance(sources[0], MriInput) and sources[0].registration == "none":
-            return "volumes cannot be measured on scans that are already in MNI space. Use the raw scans."
-        return ""
+        return size_problem(sources[0])
 
     def as_of(self, version: str) -> Self | None:
         if version == "1":  # its shares were of the scaled template, which is about 4% smaller

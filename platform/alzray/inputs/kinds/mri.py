@@ -11,7 +11,7 @@ import numpy as np
 from alzray.basics.errors import naming
 from alzray.cohort.visits import Form
 from alzray.display.words import joined
-from alzray.inputs.contract import MAIN, Control, FileInput, Output, Raw, Review
+from alzray.inputs.contract import MAIN, Baseline, Control, FileInput, Input, Output, Raw, Review
 from alzray.mri.scan import Grid, Scan
 from alzray.mri.steps import Steps
 from alzray.mri.verdict import judge
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from alzray.store.outputs import Outputs
 
 _OUTLINE_SPACING_MM = 6.0
-_TEMPLATE_SPACING_MM = 2
+_BASELINE_SPACING_MM = 4.0
 _FINEST_BRAIN_MM = 0.9  # finer voxels would cost segmentation time and memory, and add little
 
 
@@ -107,17 +107,32 @@ class MriInput(FileInput, Steps):
     def controls(self) -> list[Control]:
         return [Control("mask", "the brain's outline alone")]
 
+    def baselines(self, name: str) -> list[Baseline]:
+        from alzray.inputs.kinds.grey_matter import GreyMatterInput
+        from alzray.inputs.kinds.regions import RegionsInput
+
+        if size_problem(self):
+            return []
+        grey_matter = GreyMatterInput(kind="grey_matter", source=name, spacing_mm=_BASELINE_SPACING_MM)
+        return [
+            Baseline("regions", "the volumes of the brain's regions", RegionsInput(kind="regions", source=name)),
+            Baseline("grey_matter", "the map of grey matter", grey_matter),
+        ]
+
+    def given_verdicts(self) -> dict[str, bool]:
+        from alzray.inputs.kinds.mri_review import read_verdicts
+
+        return read_verdicts(self.verdicts) if self.verdicts else {}
+
     @classmethod
     def review(cls, inputs: Mapping[str, Self], outputs: Outputs) -> Review:
         from alzray.inputs.kinds.mri_review import ScanReview
 
         return ScanReview(inputs, outputs)
 
-    def template(self) -> np.ndarray:
-        from alzray.mri.resample import resample
-        from alzray.mri.template import template
-
-        return resample(template(), self.output_grid().with_spacing(_TEMPLATE_SPACING_MM))
+    @property
+    def is_in_mni_space(self) -> bool:
+        return True
 
     def described(self) -> str:
         size = " x ".join(map(str, self.shape)) if self.shape else f"{self.spacing_mm:g} mm"
@@ -131,6 +146,13 @@ class MriInput(FileInput, Steps):
             f"{self.scaling} scaling": self.scaling != "none",
         }
         return f"a T1 scan after {joined([step for step, done in was_done.items() if done])}"
+
+
+def size_problem(source: Input) -> str:
+    """Why volumes cannot be measured in the scans of `source`, if there is a reason."""
+    if isinstance(source, MriInput) and source.registration == "none":
+        return "volumes cannot be measured on scans that are already in MNI space. Use the raw scans."
+    return ""
 
 
 def brain_of(scan: Output) -> tuple[Scan, np.ndarray]:

@@ -11,9 +11,10 @@ import numpy as np
 from alzray.basics.errors import InputError, some
 from alzray.basics.progress import say
 from alzray.display.pages import picture_uri, write_page
-from alzray.inputs.contract import Review
+from alzray.inputs.contract import OVERLAY, Review
 from alzray.inputs.items import Item
 from alzray.store.outputs import Outputs
+from alzray.store.place import Place
 from alzray.tables.reading import read_table
 from alzray.tables.table import Table
 from alzray.tables.writing import write_rows
@@ -23,12 +24,13 @@ if TYPE_CHECKING:
 
 _TABLE, _PAGE = "qc.csv", "qc.html"
 _KEPT_VERDICTS = ".verdicts.json"  # a verdict outlives its row in qc.csv, should that scan be left out of a later run
-_PREVIEWS = ".previews.json"
 _CONTENT_PREFIX = "scan-"  # with a word in front, no spreadsheet takes a fingerprint for a number
+_PICTURES = {"preview": ".previews.json", OVERLAY: ".overlays.json"}  # these remember where each scan's lie
 _OWN_COLUMNS = {
-    *("scan", "score", "used", "verdict", "reason", "orientation", "content", "preview"),
+    *("scan", "score", "used", "verdict", "reason", "orientation", "content", "segmentation", *_PICTURES),
     *("overlap", "correlation", "coverage", "distortion", "icv_ml", "brain_ml"),
 }
+_SOUND = "passed"
 _MOST_PICTURES = 500
 
 Row = dict[str, Any]
@@ -46,19 +48,21 @@ class ScanReview(Review):
 
     def write(self, items: Mapping[str, list[Item]]) -> None:
         earlier = self._earlier_rows()
+        segmentations = _segmentations(items)
         rows = []
         for name, spec in self._inputs.items():
-            rows += [self._row(spec, item) for item in items[name] if item.files]
+            rows += [self._row(spec, item) | segmentations.get(item.files[0], {}) for item in items[name] if item.files]
             _say_which_headers_were_kept(spec, items[name])
         by_scan = dict(earlier) if self._keeps_other_scans else {}
         for row in sorted(rows, key=lambda row: -row["score"]):  # if two inputs share a scan, the worse row stands
             by_scan[row["scan"]] = row | _users_own_cells(earlier.get(row["scan"], {}))
-        worst_first = sorted(by_scan.values(), key=lambda row: row["score"])
+        worst_first = sorted(by_scan.values(), key=lambda row: (not _has_failed(row), row["score"]))
 
         (self._outputs.folder / _KEPT_VERDICTS).write_json(self.verdicts)
-        (self._outputs.folder / _PREVIEWS).write_json({row["scan"]: row["preview"] for row in worst_first})
+        for picture, file in _PICTURES.items():
+            (self._outputs.folder / file).write_json({row["scan"]: row.get(picture) for row in worst_first})
         write_rows([_as_in_table(row) for row in worst_first], self._outputs.path(_TABLE))
-        shown = [row | {"picture": _picture(row["preview"])} for row in worst_first[:_MOST_PICTURES]]
+        shown = [_as_on_page(row) for row in worst_first[:_MOST_PICTURES]]
         failed = sum(not row["used"] for row in worst_first)
         write_page(_PAGE, self._outputs.path(_PAGE), scans=shown, total=len(worst_first), failed=failed)
 
@@ -72,9 +76,7 @@ class ScanReview(Review):
                 else:
                     verdicts[content] = verdict
         for spec in self._inputs.values():
-            if spec.verdicts:
-                given = _verdicts_in(read_table(spec.verdicts, ["content", "verdict"]))
-                verdicts |= {content: verdict for content, verdict in given if verdict is not None}
+            verdicts |= spec.given_verdicts()
         return verdicts
 
     def _own_table(self) -> Table | None:
@@ -86,14 +88,15 @@ class ScanReview(Review):
         table = self._own_table()
         if table is None or table.lacking(["scan", "score", "used"]):  # the user may have cut it down to the verdicts
             return {}
-        previews = (self._outputs.folder / _PREVIEWS).read_json(default={})
+        pictures = {picture: (self._outputs.folder / file).read_json(default={}) for picture, file in _PICTURES.items()}
         columns = {name: table.portable_text(name) for name in table.header if name}
         scores = table.numbers("score").tolist()
         is_used = (table.categories("used") == "true").tolist()
         rows = {}
         for at, scan in enumerate(table.text("scan")):
             rows[scan] = {name: cells[at] for name, cells in columns.items()}
-            rows[scan] |= {"score": scores[at], "used": is_used[at], "preview": previews.get(scan)}
+            rows[scan] |= {"score": scores[at], "used": is_used[at]}
+            rows[scan] |= {picture: by_scan.get(scan) for picture, by_scan in pictures.items()}
         return rows
 
     def _row(self, spec: MriInput, item: Item) -> Row:
@@ -117,6 +120,30 @@ class ScanReview(Review):
         }
 
 
+def read_verdicts(file: Place) -> dict[str, bool]:
+    given = _verdicts_in(read_table(file, ["content", "verdict"]))
+    return {content: verdict for content, verdict in given if verdict is not None}
+
+
+def _segmentations(items: Mapping[str, list[Item]]) -> dict[Place, Row]:
+    """For each scan that was segmented, its picture and our word on it."""
+    found = {}
+    for own in items.values():
+        for item in own:
+            if item.entry and item.entry.array(OVERLAY):
+                reason = item.problem.removeprefix(f"{item.files[0]}: ")
+                found[item.files[0]] = {"segmentation": reason or _SOUND, OVERLAY: str(item.entry.file(OVERLAY))}
+    return found
+
+
+def _has_failed(row: Row) -> bool:
+    return not row["used"] or row.get("segmentation", "") not in ("", _SOUND)
+
+
+def _as_on_page(row: Row) -> Row:
+    return row | {picture: _picture(row.get(picture)) for picture in _PICTURES} | {"has_failed": _has_failed(row)}
+
+
 def _verdicts_in(table: Table) -> list[tuple[str, bool | None]]:
     """Each scan's fingerprint, with whether the user passed it, or None."""
     meanings = {"pass": True, "fail": False, "": None}
@@ -137,7 +164,7 @@ def _users_own_cells(row: Row) -> Row:
 
 def _as_in_table(row: Row) -> Row:
     return {
-        name: round(cell, 4) if isinstance(cell, float) else cell for name, cell in row.items() if name != "preview"
+        name: round(cell, 4) if isinstance(cell, float) else cell for name, cell in row.items() if name not in _PICTURES
     }
 
 

@@ -36,7 +36,7 @@ class SlicesInput(DerivedInput):
         return dict.fromkeys((MAIN, *self.planes), Form.PICTURE)
 
     def source_kinds(self) -> tuple[str, ...]:
-        return ("mri", "volume")
+        return ("mri", "volume", "grey_matter")
 
     def compute(self, raw: Raw) -> Output:
         volume = np.asarray(raw.sources[0].array[0])

@@ -11,14 +11,12 @@ from safetensors.torch import load_file
 from scipy import ndimage
 
 from alzray.basics.device import default_device
-from alzray.basics.errors import BadFile
 from alzray.mri.hippocampus.network import HippocampusUnet
 from alzray.mri.resample import as_tensor, resample
 from alzray.mri.scan import Grid, Scan
 from alzray.mri.temporal import CROP_GRIDS
 
 WEIGHTS = Path(__file__).with_name("weights.safetensors")
-_MIN_VOLUME_ML = 0.5  # far below the most atrophied hippocampus
 
 
 @functools.lru_cache(maxsize=1)
@@ -51,9 +49,6 @@ def volumes(found: np.ndarray, to_scan: np.ndarray, intracranial: float) -> dict
     """Measures the volumes in the scan's own space, from the left and right crops' `probabilities`."""
     voxel_mm3 = abs(float(np.linalg.det(to_scan[:3, :3])))  # a crop's voxel is 1 mm a side in MNI space
     left, right = (np.count_nonzero(crop > 0.5) * voxel_mm3 / 1000 for crop in found)
-    if min(left, right) < _MIN_VOLUME_ML:
-        missing = "left" if left < right else "right"
-        raise BadFile(f"no {missing} hippocampus was found")
     total = left + right
     return {
         "left_ml": float(left),

@@ -57,6 +57,13 @@ def among(*wanted: str) -> np.ndarray:
     return is_wanted
 
 
+def is_on(side: str) -> np.ndarray:
+    """For each MUSE number, whether it lies on the "left" or the "right" `side`."""
+    is_there = np.zeros(NUMBERS, dtype=bool)
+    is_there[[getattr(structure, side) for structure in STRUCTURES if structure.is_paired]] = True
+    return is_there
+
+
 def numbers_by_output() -> np.ndarray:
     """The MUSE number of each of the network's outputs, as (outputs, 2): on the left, and on the right."""
     return np.array([(0, 0), *((structure.left, structure.right) for structure in STRUCTURES)], dtype=np.uint8)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from dataclasses import dataclass
 from pathlib import Path
 
 import fill_voids
@@ -13,14 +14,22 @@ from safetensors.torch import load_file
 from alzray.basics.device import default_device
 from alzray.mri.regions.atlas import numbers_by_output
 from alzray.mri.regions.network import MIRROR, VIEW, RegionsNetwork, normalised
-from alzray.mri.resample import as_tensor, grid_points, sample, smooth, to_unit_cube
+from alzray.mri.resample import as_tensor, grid_points, sample, shrink, smooth, to_unit_cube
 from alzray.mri.scan import Scan
+from alzray.mri.template import template
 
 WEIGHTS = Path(__file__).with_name("weights.safetensors")
 _POINTS_AT_ONCE = 8192  # their features then stay in the processor's cache
+_CERTAINTY_EVERY = 16  # points
 _TRAINING_SPACING_MM = 2.0
 _VIEW_BLUR_PER_VOXEL = 0.5  # the sigma of a voxel's own width and of reading between voxels
 _POINT_BLUR_PER_VOXEL = 0.29  # the sigma of a voxel's own width
+
+
+@dataclass(frozen=True)
+class Segmentation:
+    labels: Scan  # each voxel's MUSE number, or 0
+    certainty: float  # the mean probability that the network gave to its labels
 
 
 @functools.lru_cache(maxsize=1)
@@ -31,8 +40,8 @@ def load_network(weights: Path = WEIGHTS) -> RegionsNetwork:
 
 
 @torch.no_grad()
-def label_regions(brain: Scan, to_scan: np.ndarray, weights: Path = WEIGHTS) -> Scan:
-    """Gives each voxel of `brain` its MUSE number, or 0. `to_scan` goes from MNI millimetres to the brain's."""
+def label_regions(brain: Scan, to_scan: np.ndarray, weights: Path = WEIGHTS) -> Segmentation:
+    """`to_scan` goes from MNI millimetres to the brain's."""
     network = load_network(weights)
     image = normalised(as_tensor(brain.data))
     for_view = _as_blurred_as_in_training(image, brain, _VIEW_BLUR_PER_VOXEL)
@@ -46,6 +55,7 @@ def label_regions(brain: Scan, to_scan: np.ndarray, weights: Path = WEIGHTS) -> 
     numbers = torch.as_tensor(numbers_by_output(), device=image.device)
 
     labels = torch.zeros(image.numel(), dtype=torch.uint8, device=image.device)
+    certainties = []
     for is_right in (False, True):
         view_to_scan = (to_scan @ MIRROR if is_right else to_scan) @ VIEW.affine
         view = sample(for_view, grid_points(VIEW.shape, to_unit_cube(brain.grid) @ view_to_scan))
@@ -57,7 +67,15 @@ def label_regions(brain: Scan, to_scan: np.ndarray, weights: Path = WEIGHTS) -> 
             logits = network.read(maps, in_view[None], for_points[positions[chunk]][None])[0]
             is_across = logits[:, -1] > 0
             labels[positions[chunk]] = numbers[logits[:, :-1].argmax(dim=1), (is_across != is_right).long()]
-    return Scan(labels.reshape(image.shape).cpu().numpy(), brain.affine)
+            certainties.append(logits[::_CERTAINTY_EVERY, :-1].softmax(dim=1).amax(dim=1))
+    found = Scan(labels.reshape(image.shape).cpu().numpy(), brain.affine)
+    return Segmentation(found, float(torch.cat(certainties).mean()))
+
+
+@functools.cache
+def template_regions() -> Scan:
+    """The template's own labels, by which places in MNI space are named."""
+    return label_regions(shrink(template(), _TRAINING_SPACING_MM), np.eye(4)).labels
 
 
 def _as_blurred_as_in_training(image: torch.Tensor, brain: Scan, blur_per_voxel: float) -> torch.Tensor:

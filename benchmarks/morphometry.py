@@ -1,0 +1,100 @@
+"""A raw head to its regions and its grey-matter map, on one core, beside ANTsPy (pip install antspyx).
+
+The peer is deepbet, then ANTsPy's N4, `SyN` and `Atropos`, and the modulation, at their defaults. It labels no regions.
+The arguments are raw T1 scans; by default, the first scans of OASIS-1's two oldest heads.
+"""
+
+from __future__ import annotations
+
+import resource
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from common import timed
+from real_data import data
+
+# isort: split
+import numpy as np
+
+from alzray.engine.memory import keep_freed_memory
+from alzray.inputs.catalogue import parse_input, with_helpers
+from alzray.inputs.contract import MAIN, Output, Raw, Source
+from alzray.inputs.kinds.mri import write_example_head
+from alzray.mri.morphometry import smoothed
+from alzray.mri.read import read_scan, write_scan
+from alzray.mri.resample import resample
+from alzray.mri.scan import Scan
+from alzray.mri.template import mni_grid, template, template_map
+
+SPACING_MM, FWHM_MM = 1.5, 8
+GRID = mni_grid(SPACING_MM)
+INPUTS = {
+    "t1": {"kind": "mri", "column": "t1", "spacing_mm": 4},
+    "grey": {"kind": "grey_matter", "source": "t1", "spacing_mm": SPACING_MM, "fwhm_mm": FWHM_MM},
+}
+
+
+def ours(scan: Path) -> tuple[np.ndarray, dict[str, float]]:
+    outputs: dict[str, Output] = {}
+    seconds = {}
+    for name, spec in with_helpers({name: parse_input(given, name) for name, given in INPUTS.items()}).items():
+        raw = Raw([scan], [Source(outputs[source]) for source in spec.sources])
+        outputs[name], seconds[spec.kind] = timed(partial(spec.compute, raw))
+    return outputs["grey"].arrays[MAIN][0], seconds
+
+
+def peer(scan: Path, folder: Path) -> tuple[np.ndarray, dict[str, float]]:
+    import ants
+    from deepbet import BrainExtraction
+
+    seconds = {}
+    files = [str(folder / f"{name}.nii") for name in ("brain", "mask", "template")]
+    _, seconds["deepbet"] = timed(lambda: BrainExtraction(no_gpu=True).run(str(scan), *files[:2]))
+    brain, mask, fixed = map(ants.image_read, files)
+    brain, seconds["N4"] = timed(lambda: ants.n4_bias_field_correction(brain, mask=mask))
+    fitted, seconds["SyN"] = timed(lambda: ants.registration(fixed, brain, "SyN", outprefix=f"{folder}/"))
+    tissues, seconds["Atropos"] = timed(lambda: ants.atropos(brain, mask))
+
+    def modulated() -> np.ndarray:
+        warp, affine = fitted["fwdtransforms"]
+        grey = ants.apply_transforms(fixed, tissues["probabilityimages"][1], [warp, affine])
+        scale = np.linalg.det(ants.read_transform(affine).parameters[:9].reshape(3, 3))
+        ants.image_write(grey * ants.create_jacobian_determinant_image(fixed, warp) * scale, str(folder / "grey.nii"))
+        return smoothed(Scan(resample(read_scan(folder / "grey.nii"), GRID), GRID.affine), FWHM_MM).data
+
+    grey, seconds["modulation"] = timed(modulated)
+    return grey, seconds
+
+
+def in_words(seconds: dict[str, float]) -> str:
+    return f"{sum(seconds.values()):.1f} s ({', '.join(f'{step} {taken:.1f}' for step, taken in seconds.items())})"
+
+
+def main() -> None:
+    scans = [*map(Path, sys.argv[1:])] or sorted(data().glob("oasis1-heads/scans/*mpr-1*"))[:2]
+    usual = smoothed(Scan(resample(template_map("gm"), GRID), GRID.affine), FWHM_MM).data
+    inside = resample(template(), GRID) > 0.2
+    keep_freed_memory()  # as a worker does
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        ours(write_example_head(folder))  # a worker imports and loads once, for all its scans
+        results = [ours(scan) for scan in scans]
+        print(f"alzray's peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9:.2f} GB")
+        write_scan(template(), folder / "template.nii")
+        for scan, (our_map, our_seconds) in zip(scans, results, strict=True):
+            print(f"{scan.name}\n  alzray {in_words(our_seconds)}", flush=True)
+            peer_map, peer_seconds = peer(scan, folder)
+            ratio = sum(peer_seconds.values()) / sum(our_seconds.values())
+            core_ratio = (peer_seconds["SyN"] + peer_seconds["Atropos"]) / sum(our_seconds.values())
+            alike = np.corrcoef([usual[inside], our_map[inside], peer_map[inside]])
+            print(
+                f"  peer {in_words(peer_seconds)}: {ratio:.1f} times ours, and SyN and Atropos alone {core_ratio:.1f}"
+            )
+            print(f"  correlation with the template's map: ours {alike[0, 1]:.2f}, the peer's {alike[0, 2]:.2f}")
+            print(f"  correlation of the two maps: {alike[1, 2]:.2f}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

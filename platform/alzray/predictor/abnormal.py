@@ -1,0 +1,32 @@
+"""The features in which a person lies furthest from the training controls."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from alzray.cohort.visits import Visits
+from alzray.models.contract import Model
+
+ABNORMAL = "most_abnormal"
+_MOST_NAMED = 5
+_LEAST_SD = 2.0
+
+
+def most_abnormal(models: Sequence[Model], visits: Visits, is_wanted: np.ndarray) -> list[str]:
+    """For each visit, such as "left_hippocampus_per_icv -3.1 SD; ...". It is "" if nothing lies far from the norm."""
+    by_visit: list[dict[str, float]] = [{} for _ in range(len(visits))]
+    for model in models:
+        rows = np.flatnonzero(is_wanted & model.usable(visits, model.recipe.inputs))
+        if not (model.recipe.norm_inputs and len(rows)):
+            continue
+        for name, deviations in model.deviations(visits.take(rows, model.recipe.reads)).items():
+            for position in np.flatnonzero(np.abs(deviations) >= _LEAST_SD):
+                by_visit[rows[position]].setdefault(name, float(deviations[position]))
+    return [_in_words(own) for own in by_visit]
+
+
+def _in_words(deviations: dict[str, float]) -> str:
+    furthest_first = sorted(deviations, key=lambda name: -abs(deviations[name]))
+    return "; ".join(f"{name} {deviations[name]:+.1f} SD" for name in furthest_first[:_MOST_NAMED])

@@ -1,0 +1,95 @@
+"""Deviations from the training controls, and the weights of linear models."""
+
+import numpy as np
+import pytest
+
+from alzray.basics.errors import InputError
+from alzray.cohort.visits import Columns, Visits
+from alzray.models.catalogue import family, load_model, new_model, save_model
+from alzray.models.contract import Recipe
+from helpers import classes, stored, training_of
+
+COUNT = 600
+
+
+def model_of(name, inputs, class_count=2, norm_inputs=(), **params):
+    return new_model(Recipe(name, family(name).resolve(params), inputs, classes(class_count), norm_inputs=norm_inputs))
+
+
+def aging_cohort(count=COUNT):
+    """A volume falls with age, rises with head size, is larger in men, and is 3 SD smaller in patients."""
+    rng = np.random.default_rng(0)
+    labels = np.arange(count) % 2
+    age, head, sex = (
+        rng.uniform(55, 95, count),
+        rng.normal(1500, 150, count),
+        rng.choice(["F", "M"], count).astype(object),
+    )
+    true_deviation = rng.normal(size=count) - 3 * labels
+    volume = 9 - 0.08 * age + 0.004 * head + 0.5 * (sex == "M") + 0.2 * true_deviation
+    gappy = np.where(rng.random(count) < 0.4, np.nan, volume)
+    table = Columns.of({"volume": volume, "gappy": gappy, "age": age, "sex": sex})
+    return training_of(labels, table=table, norms=Columns.of({"age": age, "head": head, "sex": sex})), true_deviation
+
+
+def test_deviations_are_those_from_the_controls_of_that_age_sex_and_head_size(tmp_path):
+    training, true_deviation = aging_cohort()
+    model = model_of("logistic", ("table",), norm_inputs=("norms",))
+    model.fit(training.take(np.arange(400)))
+    new = training.visits.take(np.arange(400, COUNT))
+    found = model.deviations(new)
+    assert np.abs(found["volume"] - true_deviation[400:]).mean() < 0.2
+    has_value = np.isfinite(new.inputs["table"]["gappy"])
+    assert np.abs(found["gappy"] - true_deviation[400:])[has_value].mean() < 0.25
+    assert np.isnan(found["gappy"][~has_value]).all() and np.isnan(found["age"]).all() and "sex" not in found
+
+    save_model(model, tmp_path)
+    alone = [load_model(tmp_path).predict(new.take(np.array([row])))[0] for row in range(3)]
+    np.testing.assert_allclose(alone, model.predict(new)[:3], atol=1e-5)
+
+
+def test_models_with_and_without_deviations_share_a_fold_and_not_their_features():
+    training, _ = aging_cohort()
+    errors = []
+    for norm_inputs in ((), ("norms",), ()):
+        model = model_of("naive_bayes", ("table",), norm_inputs=norm_inputs)
+        model.fit(training)
+        errors.append(np.mean(model.predict(training.visits).argmax(axis=1) != training.labels))
+    assert errors[0] == errors[2] > 0.25 and errors[1] < 0.12
+
+
+def test_a_missing_age_is_named_and_too_few_controls_are_refused():
+    training, _ = aging_cohort(40)
+    model = model_of("logistic", ("table",), norm_inputs=("norms",))
+    with pytest.raises(InputError, match=r"needs 10 controls .* one has 9"):
+        model.fit(training.take(np.arange(18)))
+    model.fit(training)
+    new = training.visits.take(np.arange(2))
+    new.inputs["norms"]["age"][0] = np.nan
+    assert model.filled(new)["age"].tolist() == [True, False] and np.isfinite(model.predict(new)).all()
+
+
+@pytest.mark.parametrize("class_count", [2, 3])
+@pytest.mark.parametrize("params", [{}, {"keep_features": 50}])
+def test_linear_weights_lie_on_the_voxels_that_differ(tmp_path, class_count, params):
+    rng = np.random.default_rng(0)
+    labels = np.arange(90) % class_count
+    volumes = rng.normal(size=(90, 1, 12, 12, 12))
+    volumes[:, 0, 2:4, 5:7, 8:10] -= 2 * labels[:, None, None, None]
+    volumes[..., 0] = 0
+    table = Columns.of(
+        {"noise": rng.normal(size=90), "site": np.array([*"ABC"] * 30, dtype=object)[rng.permutation(90)]}
+    )
+    training = training_of(labels, table=table, scan=stored(volumes, tmp_path))
+    model = model_of("logistic", ("table", "scan"), class_count, **params)
+    model.fit(training)
+    weights = model.linear_weights(training.visits)["scan"].reshape(12, 12, 12)
+    assert weights[2:4, 5:7, 8:10].max() == np.sort(weights.ravel())[7] < 0 and not weights[..., 0].any()
+
+
+def test_a_model_that_is_not_linear_has_no_weights(tmp_path):
+    training = training_of(np.arange(20) % 2, scan=stored(np.random.default_rng(0).random((20, 1, 3, 3, 3)), tmp_path))
+    for name in ("svm", "random_forest"):
+        model = model_of(name, ("scan",))
+        model.fit(training)
+        assert model.linear_weights(Visits(training.visits.inputs)) == {}

@@ -1,0 +1,129 @@
+"""The regions network and the grey-matter map, on real heads of old people."""
+
+import nibabel as nib
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from scipy import ndimage
+
+import alzray
+from alzray.inputs.catalogue import parse_input
+from alzray.inputs.contract import Output, Raw, Source, named_numbers
+from alzray.inputs.kinds.mri import brain_of
+from alzray.mri.regions.atlas import STRUCTURES, among, region_names
+from alzray.mri.regions.segment import WEIGHTS, load_network
+from alzray.mri.regions.summary import sums_by_region
+from alzray.mri.regions.volumes import alzheimer_regions, lobes, regions
+from alzray.mri.scan import Scan, dice
+from alzray.mri.template import mni_grid
+from alzray.segmenter.hemispheres import Hemispheres, LabelledHead
+from alzray.segmenter.regions import RegionsSegmenter, losses
+from helpers import command
+
+MRI = parse_input({"kind": "mri", "column": "t1", "spacing_mm": 4}, "t1")
+REGIONS = parse_input({"kind": "regions", "source": "t1"}, "anatomy")
+
+
+def with_brain(scan, voxels):
+    return REGIONS.compute(Raw(sources=[Source(Output({"brain": voxels}, scan.facts))]))
+
+
+@pytest.fixture(scope="module")
+def segmented(data, tmp_path_factory):
+    """Two scans of a patient of 87, whose hippocampi FreeSurfer gives 4.6 mL, and a labelled brain of 90."""
+    out = tmp_path_factory.mktemp("segmented")
+    oldest = pd.read_csv(data / "oasis1-labelled/scans.csv").query("Age == 90").iloc[0]
+    scans = [*sorted(data.glob("oasis1-heads/scans/OAS1_0179*")), data / "oasis1-labelled" / oldest["t1"]]
+    assert "3 of 3 done" in command("segment", *scans, "--out", out)
+    return out, pd.read_csv(out / "regions.csv", dtype={"name": str}), data / "oasis1-labelled" / oldest["labels"]
+
+
+@pytest.fixture(scope="module")
+def head(data):
+    scan = MRI.compute(Raw([sorted(data.glob("ixi-2mm-older/t1/*"))[0]]))
+    return scan, with_brain(scan, scan.arrays["brain"])
+
+
+def test_every_region_has_one_number_and_one_name_and_the_weights_are_small():
+    assert len(regions()) == len(region_names()) == sum(1 + structure.is_paired for structure in STRUCTURES)
+    assert regions()["left_hippocampus"] == [48] and alzheimer_regions()["right_temporal_horn"] == [49]
+    assert sorted(lobes()["temporal_lobe"]) == sorted(lobes()["left_temporal_lobe"] + lobes()["right_temporal_lobe"])
+    assert not set(lobes()) & set(regions()) and WEIGHTS.stat().st_size < 10e6
+
+
+def test_the_oldest_brain_has_the_regions_that_were_drawn(segmented):
+    out, table, drawn = segmented
+    ours, manual = nib.load(out / f"{table['name'][2]}_regions.nii.gz"), nib.load(drawn)
+    assert np.allclose(ours.affine, manual.affine, atol=1e-3)
+    ours, manual = np.asarray(ours.dataobj), np.asarray(manual.dataobj)
+    shared = [number for number in region_names() if (manual == number).any()]
+    assert len(shared) > 125 and np.mean([dice(ours == number, manual == number) for number in shared]) > 0.7
+    assert table["left_hippocampus_ml"][2] == pytest.approx((ours == 48).sum() / 1000, rel=0.01)
+
+
+def test_a_patients_two_scans_agree_with_each_other_and_with_freesurfer(segmented):
+    _, table, _ = segmented
+    first, second = (table.loc[row, [f"{name}_ml" for name in regions()]].astype(float) for row in (0, 1))
+    assert np.median(np.abs(first / second - 1)) < 0.03
+    assert first["left_hippocampus_ml"] + first["right_hippocampus_ml"] == pytest.approx(4.6, rel=0.15)
+    assert table["left_amygdala_per_icv"][0] == pytest.approx(first["left_amygdala_ml"] / table["icv_ml"][0], rel=1e-3)
+
+
+def test_the_maps_hold_the_grey_matter_that_the_table_gives(segmented):
+    out, table, _ = segmented
+    maps = [alzray.read_scan(out / f"{name}_gm.nii.gz") for name in table["name"]]
+    for row, modulated in zip(table.itertuples(), maps, strict=True):
+        assert modulated.grid.is_same(mni_grid(1.5)) and modulated.data.min() == 0
+        assert modulated.data.sum() * modulated.grid.voxel_ml == pytest.approx(row.grey_matter_ml, rel=0.02)
+        percent = alzray.read_scan(out / f"{row.name}_grey_percent.nii.gz")
+        assert percent.data.sum() / 100 * percent.grid.voxel_ml == pytest.approx(row.grey_matter_ml, rel=0.01)
+        assert 0.15 < row.fluid_per_icv < 0.4
+    alike = np.corrcoef([modulated.data[maps[0].data > 0.1] for modulated in maps])
+    assert alike[0, 1] > 0.97 > alike[0, 2] > 0.5
+    assert (out / "qc.html").read_text().count("its regions in colour") == 3
+
+
+def test_a_shrunken_hippocampus_is_a_finding(head):
+    scan, found = head
+    brain, labels = np.array(scan.arrays["brain"]), found.arrays["labels"]
+    hippocampus = labels == 48
+    brain[hippocampus] = np.median(brain[among("lateral ventricle")[labels]])
+    shrunken = with_brain(scan, brain)
+    before, after = (named_numbers(own, ["ml"]) for own in (found, shrunken))
+    assert REGIONS.rejection(shrunken.facts) == REGIONS.rejection(found.facts) == ""
+    assert after["left_hippocampus_ml"] < 0.3 * before["left_hippocampus_ml"]
+    assert after["right_hippocampus_ml"] == pytest.approx(before["right_hippocampus_ml"], rel=0.03)
+
+
+@pytest.mark.parametrize("fault", ["inverted", "noise", "half missing", "flat"])
+def test_a_failed_segmentation_gives_its_reason(head, fault):
+    scan, _ = head
+    brain = np.array(scan.arrays["brain"], dtype=np.float32)
+    inside = brain > 0
+    spoilt = {
+        "inverted": 1.01 - brain,
+        "noise": np.random.default_rng(0).uniform(0.1, 1, brain.shape),
+        "half missing": brain * (np.arange(len(brain)) > 0.4 * len(brain))[:, None, None],
+        "flat": ndimage.gaussian_filter(brain, 6),
+    }[fault]
+    assert "its segmentation failed" in REGIONS.rejection(with_brain(scan, spoilt * inside).facts)
+
+
+def test_heat_is_summed_where_it_lies():
+    grid = mni_grid(2)
+    places = np.moveaxis(np.indices(grid.shape), 0, -1) * 2 + grid.affine[:3, 3]
+    heat = np.exp(-np.square(places - [-28, -22, -15]).sum(axis=-1) / 30)
+    sums = sums_by_region(Scan(heat, grid.affine))
+    assert sums[0].name == "left hippocampus" and sum(own.share for own in sums) == pytest.approx(1)
+
+
+def test_training_draws_what_the_shipped_network_has_learnt(head):
+    scan, found = head
+    brain, to_scan = brain_of(scan)
+    hemispheres = Hemispheres([LabelledHead(brain, found.arrays["labels"], to_scan)])
+    batch, targets = hemispheres.augmented(*hemispheres.read(np.arange(2)), seeds=[1, 2])
+    untrained, shipped = RegionsSegmenter().to(targets.device), RegionsSegmenter()
+    shipped.network = load_network()
+    with torch.no_grad():
+        assert losses(shipped(batch), targets).max() < 1 and losses(untrained(batch), targets).min() > 4

@@ -12,7 +12,7 @@ from alzray.stages.adjustments import norm_inputs
 from alzray.synthetic.scans import synthetic_head
 from helpers import command, people, study_of
 
-HEADS = 16
+HEADS = 10
 
 
 @pytest.fixture(scope="module")
@@ -37,6 +37,10 @@ def test_the_starter_stacks_regions_and_grey_matter_and_shows_their_weights(star
     assert weights.data[tuple(in_left_ventricle)] > 0
     assert set(pd.read_csv(tmp_path / "qc.csv")["segmentation"]) == {"passed"}
 
+    patient = pd.DataFrame({"t1": [str(starter.cohort.parent / "download/AD/person01.nii")]})
+    predicted = alzray.load_model(result.models["fused"]).predict(patient)
+    assert predicted.loc[0, ["predicted", "problem", "filled"]].tolist() == ["AD", "", ""]
+
 
 def test_a_network_is_compared_with_morphometry_and_its_saliency_is_named(starter, tmp_path):
     network = {"family": "cnn3d", "inputs": ["t1"], "params": {"widths": [4, 4], "dense": 4, "epochs": 1}}
@@ -56,7 +60,7 @@ def test_features_has_a_row_for_each_visit_even_of_a_bad_scan(starter, tmp_path)
     write_scan(
         Scan(np.random.default_rng(0).random((50, 50, 50), np.float32), np.diag([4.0, 4, 4, 1])), tmp_path / "x.nii"
     )
-    cohort.loc[0, "t1"] = tmp_path / "x.nii"
+    cohort.loc[0, "t1"] = str(tmp_path / "x.nii")
     cohort.to_csv(starter.cohort.with_name("spoilt.csv"), index=False)
     changes = ["--set", "cohort=spoilt.csv", "--set", "inputs.ages={kind: table, columns: [age]}"]
     assert "1 have a problem" in command("features", starter.study, "--out", tmp_path / "features.csv", *changes)

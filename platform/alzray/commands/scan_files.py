@@ -93,7 +93,10 @@ class Segmented(Export):
         from alzray.mri.tissue import tissue_of_labelled
 
         def as_bytes_on_own_grid(image: Scan) -> Scan:
-            return Scan(resample(image, native, nearest=True).round().astype(np.uint8), native.affine)
+            voxels = np.zeros(native.shape, dtype=np.uint8)
+            box = native.box_around(image.grid)
+            voxels[box] = resample(image, native.cropped(box), nearest=True).round()
+            return Scan(voxels, native.affine)
 
         brain, to_scan = brain_of(scan)
         labels = labels_of(scan, self.entries["regions"].read())

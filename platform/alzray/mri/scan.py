@@ -40,6 +40,13 @@ class Grid:
         gap_mm = np.linalg.norm(self.corners() @ (self.affine - other.affine).T, axis=1).max()
         return self.shape == other.shape and bool(gap_mm <= 0.1 * self.spacing_mm.min())
 
+    def box_around(self, other: Grid) -> tuple[slice, ...]:
+        """The part of this grid that holds `other`, with a voxel to spare on each side."""
+        corners = (np.linalg.inv(self.affine) @ other.affine @ other.corners().T)[:3]
+        starts = np.clip(corners.min(axis=1) - 1, 0, self.shape).astype(int)
+        stops = np.clip(corners.max(axis=1) + 2, 0, self.shape).astype(int)
+        return tuple(slice(start, stop) for start, stop in zip(starts, stops, strict=True))
+
     def cropped(self, box: tuple[slice, ...]) -> Grid:
         shape = tuple(side.stop - side.start for side in box)
         first_voxel = np.array([side.start for side in box])

@@ -66,15 +66,7 @@ def label_map(found: np.ndarray, to_scan: np.ndarray, grid: Grid) -> Scan:
     labels = np.zeros(grid.shape, dtype=np.uint8)
     for label, (crop, crop_grid) in enumerate(zip(found, CROP_GRIDS, strict=True), start=1):
         placed = Scan(crop, to_scan @ crop_grid.affine)
-        box = _box_around(placed.grid, grid)
+        box = grid.box_around(placed.grid)
         inside = resample(placed, grid.cropped(box), antialias=False) > 0.5
         labels[box][inside] = label
     return Scan(labels, grid.affine)
-
-
-def _box_around(crop: Grid, grid: Grid) -> tuple[slice, ...]:
-    """The part of `grid` that holds `crop`, with a voxel to spare on each side."""
-    corners = (np.linalg.inv(grid.affine) @ crop.affine @ crop.corners().T)[:3]
-    starts = np.clip(corners.min(axis=1) - 1, 0, grid.shape).astype(int)
-    stops = np.clip(corners.max(axis=1) + 2, 0, grid.shape).astype(int)
-    return tuple(slice(start, stop) for start, stop in zip(starts, stops, strict=True))

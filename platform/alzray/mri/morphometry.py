@@ -1,7 +1,7 @@
 """Grey matter in MNI space, as voxel-based morphometry has it: warped, modulated and smoothed.
 
 The warp lays a brain's grey and white matter on the template's. It is built from many small, smooth steps, each put
-after the last (Vercauteren et al., 2009), so it can shrink a huge ventricle without folding.
+after the last, as in diffeomorphic demons, so it can shrink a huge ventricle without folding.
 """
 
 from __future__ import annotations

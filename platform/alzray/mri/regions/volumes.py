@@ -9,8 +9,8 @@ import numpy as np
 from alzray.mri.regions.atlas import NUMBERS, STRUCTURES, Structure
 from alzray.mri.scan import Scan
 
-# The medial temporal lobe, where atrophy starts (Braak and Braak, 1991); the temporal signature of Jack et al. (2017);
-# the parietal regions of Dickerson et al. (2009); and the ventricles, which widen as these shrink.
+# The medial temporal lobe, where atrophy starts; the temporal and parietal cortex that thins next (Dickerson et al.,
+# 2009); and the ventricles, which widen as these shrink.
 ALZHEIMER_STRUCTURES = (
     "hippocampus",
     "amygdala",

@@ -141,7 +141,8 @@ def _has_failed(row: Row) -> bool:
 
 
 def _as_on_page(row: Row) -> Row:
-    return row | {picture: _picture(row.get(picture)) for picture in _PICTURES} | {"has_failed": _has_failed(row)}
+    pictures = {picture: _picture(row.get(picture)) for picture in _PICTURES}
+    return {"segmentation": ""} | row | pictures | {"has_failed": _has_failed(row)}
 
 
 def _verdicts_in(table: Table) -> list[tuple[str, bool | None]]:

@@ -65,7 +65,7 @@ def measure(on_gpu: bool, scan: Path, speech_model: Path | None) -> Measured:
     keep_freed_memory()  # as a worker does
     measured = {}
     for name, work in paths(scan, speech_model):
-        for _ in range(3 if on_gpu else 2):  # TorchScript compiles its kernels in the second call on a GPU
+        for _ in range(2):  # the first call loads the weights
             started = time.perf_counter()
             result = work()
             measured[name] = time.perf_counter() - started, np.asarray(result, dtype=np.float64)

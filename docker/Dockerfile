@@ -1,5 +1,5 @@
 # From the checkout: docker build -f docker/Dockerfile --target cuda -t alzray:cuda .   (or --target cpu)
-FROM python:3.11-slim-bookworm AS base
+FROM python:3.14-slim-bookworm AS base
 # libgomp1 is LightGBM's. `ray up` and KubeRay's health checks use the rest.
 RUN apt-get update \
     && apt-get install -y --no-install-recommends libgomp1 openssh-client procps rsync wget \
@@ -16,8 +16,7 @@ COPY platform /opt/alzray/platform
 
 # The usual torch wheel carries CUDA's libraries, and the host supplies the driver.
 FROM base AS cuda
-RUN pip install --no-cache-dir --upgrade pip \
-    && pip install --no-cache-dir -c /opt/alzray/constraints.txt "/opt/alzray[s3,postgres]"
+RUN pip install --no-cache-dir -c /opt/alzray/constraints.txt "/opt/alzray[s3,postgres]"
 ENV NVIDIA_VISIBLE_DEVICES=all NVIDIA_DRIVER_CAPABILITIES=compute,utility
 ENV HOME=/home/alzray
 USER 1000
@@ -26,7 +25,7 @@ CMD ["alzray", "--help"]
 FROM base AS cpu
 COPY --from=mambaorg/micromamba:2 /bin/micromamba /usr/local/bin/
 ENV PATH=/opt/env/bin:$PATH
-RUN micromamba create -y -p /opt/env -c conda-forge python=3.11 pip pytorch-cpu "torchvision=*=cpu*" \
+RUN micromamba create -y -p /opt/env -c conda-forge python=3.14 pip pytorch-cpu "torchvision=*=cpu*" \
     && micromamba clean -y --all \
     && pip install --no-cache-dir "/opt/alzray[s3,postgres]" \
     && echo "PATH=$PATH" > /etc/profile.d/alzray.sh

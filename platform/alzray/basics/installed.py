@@ -6,13 +6,10 @@ import functools
 import importlib.metadata
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TypeVar
 
 from alzray.basics.errors import InputError
 
 PACKAGE = Path(__file__).resolve().parents[1]
-
-T = TypeVar("T")
 
 
 @functools.cache
@@ -49,7 +46,7 @@ def require_no_plugin(group: str, name: str) -> None:
         raise InputError(f"the package {libraries[0]} adds '{name}', which is one of alzray's own names. Uninstall it.")
 
 
-def load_plugin(group: str, name: str, base: type[T]) -> type[T]:
+def load_plugin[T](group: str, name: str, base: type[T]) -> type[T]:
     """The subclass of `base` that an installed package offers as `name`."""
     libraries = plugin_libraries(group, name)
     if len(libraries) > 1:

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from alzray.basics.errors import InputError, did_you_mean
-
-S = TypeVar("S", bound="Settings")
 
 
 def listed(given: Any) -> Any:
@@ -34,7 +32,7 @@ class Settings(BaseModel):
         return given | hints
 
     @classmethod
-    def parse(cls: type[S], given: Any, where: str = "") -> S:
+    def parse(cls, given: Any, where: str = "") -> Self:
         """Validates `given`; every problem is reported under its dotted key, which starts with `where`."""
         try:
             return cls.model_validate(given)

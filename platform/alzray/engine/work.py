@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from alzray.basics.errors import InputError
 from alzray.basics.files import blaming_a_full_disk
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from alzray.search.queue import TrialQueue
     from alzray.study.spec import Resources
 
-T = TypeVar("T")
 # Work that takes less than this in the driver is done before Ray's workers would be ready.
 _WORTH_STARTING_RAY_DATA_S = 25
 _WORTH_RUNNING_RAY_DATA_S = 2
@@ -139,7 +138,7 @@ class Engine(ExitStack):
         return team
 
 
-def _done_here(works: Sequence[Callable[[], T]], worth_ray_s: float) -> list[T]:
+def _done_here[T](works: Sequence[Callable[[], T]], worth_ray_s: float) -> list[T]:
     """Works through the list in this process, for as long as the rest would be done before Ray's workers were up."""
     results = [work() for work in works[:1]]  # the first also pays for imports, so it is no guide
     started = time.perf_counter()

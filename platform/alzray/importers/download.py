@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import Field
 
@@ -17,7 +17,6 @@ from alzray.basics.settings import Settings
 from alzray.tables.reading import read_table
 from alzray.tables.table import Table
 
-T = TypeVar("T")
 YEAR_DAYS = 365.25
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 _LARGEST_TABLE_BYTES = 100_000_000  # far above any table that an importer knows
@@ -125,7 +124,7 @@ def cells(table: Table, numeric: Mapping[str, str], worded: Mapping[str, str]) -
     return [{name: values[row] for name, values in columns.items()} for row in range(len(table))]
 
 
-def nearest(dated: Iterable[tuple[int, T]], day: int, window_days: int) -> tuple[int, T] | None:
+def nearest[T](dated: Iterable[tuple[int, T]], day: int, window_days: int) -> tuple[int, T] | None:
     """The record nearest to `day`, within the window. A tie goes to the earlier one."""
     close = [record for record in dated if abs(record[0] - day) <= window_days]
     return min(close, key=lambda record: (abs(record[0] - day), record[0]), default=None)

@@ -83,7 +83,7 @@ def _select_classes(given: dict[str, Any], table: Table, notes: list[str]) -> _S
         subject_classes = strata(table.text("subject")[is_used], in_class.argmax(axis=0)[is_used])
         counts = np.bincount(subject_classes, minlength=len(classes))
         if counts.min() >= _LEAST_SUBJECTS:
-            return _Selection(classes, np.flatnonzero(is_used), counts.min())
+            return _Selection(classes, np.flatnonzero(is_used), int(counts.min()))
         smallest = list(classes)[counts.argmin()]
         del classes[smallest]
         notes.append(f"Left out of the starter study: class {smallest}, with {counts.min()} subjects")

@@ -7,7 +7,7 @@ brain. So they are shown only a box around the skull.
 from __future__ import annotations
 
 import functools
-import warnings
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ import torch
 
 from alzray.basics.device import default_device
 from alzray.basics.errors import BadFile
+from alzray.mri.linknet import load_linknet
 from alzray.mri.resample import resample
 from alzray.mri.scan import Grid, Scan, axis_aligned
 
@@ -29,10 +30,14 @@ _MAX_STRIPPED_SHARE = 0.7  # of the field of view
 @functools.cache
 def _extractor(device: torch.device) -> Any:
     from deepbet import BrainExtraction
+    from deepbet.utils import DATA_PATH
 
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", FutureWarning)  # deepbet's weights are TorchScript
-        return BrainExtraction(no_gpu=device.type == "cpu")
+    class Extraction(BrainExtraction):
+        def __init__(self) -> None:  # deepbet's own calls torch.jit.load
+            self.bbox_model = load_linknet(Path(DATA_PATH, "models/bbox_model.pt")).to(device)
+            self.model = load_linknet(Path(DATA_PATH, "models/model.pt")).to(device)
+
+    return Extraction()
 
 
 def extract_brain(head: Scan, skull: tuple[slice, ...]) -> np.ndarray:

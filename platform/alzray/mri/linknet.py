@@ -1,0 +1,96 @@
+"""deepbet's two networks as plain modules, since torch no longer loads the TorchScript files that they come in.
+
+Both are LinkNets in 3D (Chaurasia and Culurciello 2017; Fisch et al. 2024), and differ only in their weights.
+"""
+
+from __future__ import annotations
+
+import itertools
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import nn
+
+_WIDTHS = (16, 16, 32, 64, 128)  # of the stem, then of each stage
+_EXIT_WIDTH = 8
+
+
+def load_linknet(archive: Path) -> LinkNet:
+    """The archive numbers its tensors in the order of `LinkNet.parameters`, and holds each as bare numbers."""
+    network = LinkNet().requires_grad_(False).eval()
+    with zipfile.ZipFile(archive) as opened:
+        (folder,) = zipfile.Path(opened).iterdir()
+        for number, parameter in enumerate(network.parameters()):
+            values = np.frombuffer((folder / "data" / str(number)).read_bytes(), dtype="<f4")
+            parameter.copy_(torch.tensor(values).reshape(parameter.shape))
+    return network
+
+
+class LinkNet(nn.Module):
+    """From (scans, 1, X, Y, Z) to the probabilities of background and of brain, as (scans, 2, X, Y, Z)."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        stem = _WIDTHS[0]
+        stages = list(itertools.pairwise(_WIDTHS))
+        self.stem = nn.Sequential(*_rectified(_convolution(1, stem, 7, stride=2)), nn.MaxPool3d(3, 2, padding=1))
+        self.encoders = nn.ModuleList(
+            nn.Sequential(_Residual(narrow, wide), _Residual(wide, wide)) for narrow, wide in stages
+        )
+        self.decoders = nn.ModuleList(_decoder(wide, narrow) for narrow, wide in reversed(stages))
+        self.exit = nn.Sequential(
+            *_rectified(nn.ConvTranspose3d(stem, _EXIT_WIDTH, 3, stride=2, padding=1, output_padding=1)),
+            *_rectified(nn.Conv3d(_EXIT_WIDTH, _EXIT_WIDTH, 3, padding=1)),
+            nn.ConvTranspose3d(_EXIT_WIDTH, 2, 2, stride=2),
+        )
+
+    def forward(self, scans: torch.Tensor) -> torch.Tensor:
+        maps = self.stem(scans)
+        links = []
+        for encoder in self.encoders:
+            links.append(maps)
+            maps = encoder(maps)
+        for decoder in self.decoders:
+            maps = decoder(maps) + links.pop()
+        return self.exit(maps).softmax(dim=1)
+
+
+class _Residual(nn.Module):
+    """Halves the sides where it widens."""
+
+    def __init__(self, width_in: int, width_out: int) -> None:
+        super().__init__()
+        stride = width_out // width_in
+        self.path = nn.Sequential(
+            *_rectified(_convolution(width_in, width_out, 3, stride)),
+            _convolution(width_out, width_out, 3),
+            nn.InstanceNorm3d(width_out),
+        )
+        self.shortcut: nn.Module = nn.Identity()
+        if stride > 1:
+            self.shortcut = nn.Sequential(_convolution(width_in, width_out, 1, stride), nn.InstanceNorm3d(width_out))
+
+    def forward(self, maps: torch.Tensor) -> torch.Tensor:
+        return (self.path(maps) + self.shortcut(maps)).relu_()
+
+
+def _decoder(width_in: int, width_out: int) -> nn.Sequential:
+    """Doubles the sides where it narrows."""
+    stride = width_in // width_out
+    middle = width_in // 4
+    enlarge = nn.ConvTranspose3d(middle, middle, 3, stride, padding=1, output_padding=stride - 1, bias=False)
+    return nn.Sequential(
+        *_rectified(_convolution(width_in, middle, 1)),
+        *_rectified(enlarge),
+        *_rectified(_convolution(middle, width_out, 1)),
+    )
+
+
+def _convolution(width_in: int, width_out: int, kernel: int, stride: int = 1) -> nn.Conv3d:
+    return nn.Conv3d(width_in, width_out, kernel, stride, padding=kernel // 2, bias=False)
+
+
+def _rectified(layer: nn.Conv3d | nn.ConvTranspose3d) -> list[nn.Module]:
+    return [layer, nn.InstanceNorm3d(layer.out_channels), nn.ReLU(inplace=True)]

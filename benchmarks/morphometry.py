@@ -1,7 +1,8 @@
-"""A raw head to its regions and its grey-matter map, on one core, beside ANTsPy (pip install antspyx).
+"""A raw head to its regions and its grey-matter map, on one core, beside ANTsPy.
 
 The peer is deepbet, then ANTsPy's N4, `SyN` and `Atropos`, and the modulation, at their defaults. It labels no regions.
-The arguments are raw T1 scans; by default, the first scans of OASIS-1's two oldest heads.
+The arguments are a Python that has antspyx, and raw T1 scans: by default,
+the first scans of OASIS-1's two oldest heads.
 """
 
 from __future__ import annotations
@@ -13,6 +14,7 @@ from functools import partial
 from pathlib import Path
 
 from common import timed
+from peer_scans import deepbet_then_ants
 from real_data import data
 
 # isort: split
@@ -45,27 +47,9 @@ def ours(scan: Path) -> tuple[np.ndarray, dict[str, float]]:
     return outputs["grey"].arrays[MAIN][0], seconds
 
 
-def peer(scan: Path, folder: Path) -> tuple[np.ndarray, dict[str, float]]:
-    import ants
-    from deepbet import BrainExtraction
-
-    seconds = {}
-    files = [str(folder / f"{name}.nii") for name in ("brain", "mask", "template")]
-    _, seconds["deepbet"] = timed(lambda: BrainExtraction(no_gpu=True).run(str(scan), *files[:2]))
-    brain, mask, fixed = map(ants.image_read, files)
-    brain, seconds["N4"] = timed(lambda: ants.n4_bias_field_correction(brain, mask=mask))
-    fitted, seconds["SyN"] = timed(lambda: ants.registration(fixed, brain, "SyN", outprefix=f"{folder}/"))
-    tissues, seconds["Atropos"] = timed(lambda: ants.atropos(brain, mask))
-
-    def modulated() -> np.ndarray:
-        warp, affine = fitted["fwdtransforms"]
-        grey = ants.apply_transforms(fixed, tissues["probabilityimages"][1], [warp, affine])
-        scale = np.linalg.det(ants.read_transform(affine).parameters[:9].reshape(3, 3))
-        ants.image_write(grey * ants.create_jacobian_determinant_image(fixed, warp) * scale, str(folder / "grey.nii"))
-        return smoothed(Scan(resample(read_scan(folder / "grey.nii"), GRID), GRID.affine), FWHM_MM).data
-
-    grey, seconds["modulation"] = timed(modulated)
-    return grey, seconds
+def peer(python: str, scan: Path, folder: Path) -> tuple[np.ndarray, dict[str, float]]:
+    seconds = deepbet_then_ants(python, "SyN", scan, folder)
+    return smoothed(Scan(resample(read_scan(folder / "grey.nii"), GRID), GRID.affine), FWHM_MM).data, seconds
 
 
 def in_words(seconds: dict[str, float]) -> str:
@@ -73,7 +57,7 @@ def in_words(seconds: dict[str, float]) -> str:
 
 
 def main() -> None:
-    scans = [*map(Path, sys.argv[1:])] or sorted(data().glob("oasis1-heads/scans/*mpr-1*"))[:2]
+    scans = [*map(Path, sys.argv[2:])] or sorted(data().glob("oasis1-heads/scans/*mpr-1*"))[:2]
     usual = smoothed(Scan(resample(template_map("gm"), GRID), GRID.affine), FWHM_MM).data
     inside = resample(template(), GRID) > 0.2
     keep_freed_memory()  # as a worker does
@@ -85,7 +69,7 @@ def main() -> None:
         write_scan(template(), folder / "template.nii")
         for scan, (our_map, our_seconds) in zip(scans, results, strict=True):
             print(f"{scan.name}\n  alzray {in_words(our_seconds)}", flush=True)
-            peer_map, peer_seconds = peer(scan, folder)
+            peer_map, peer_seconds = peer(sys.argv[1], scan, folder)
             ratio = sum(peer_seconds.values()) / sum(our_seconds.values())
             core_ratio = (peer_seconds["SyN"] + peer_seconds["Atropos"]) / sum(our_seconds.values())
             alike = np.corrcoef([usual[inside], our_map[inside], peer_map[inside]])

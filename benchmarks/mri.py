@@ -1,15 +1,18 @@
-"""Raw T1 to a 1 mm volume in MNI space, on one core, beside deepbet and ANTsPy at their defaults (pip install
-antspyx).
+"""Raw T1 to a 1 mm volume in MNI space, on one core, beside deepbet and ANTsPy at their defaults.
+
+The argument is a Python that has antspyx.
 """
 
 from __future__ import annotations
 
 import resource
+import sys
 import tempfile
 from functools import partial
 from pathlib import Path
 
 from common import timed
+from peer_scans import deepbet_then_ants
 from real_data import data
 
 # isort: split
@@ -29,16 +32,10 @@ def ours(scan: Path) -> tuple[np.ndarray, np.ndarray]:
     return result.volume.data, result.mask.data
 
 
-def peer(scan: Path, folder: Path) -> tuple[np.ndarray, np.ndarray]:
-    import ants
-    from deepbet import BrainExtraction
-
-    BrainExtraction(no_gpu=True).run(str(scan), str(folder / "brain.nii"), str(folder / "mask.nii"))
-    fixed, brain, mask = (ants.image_read(str(folder / f"{name}.nii")) for name in ("template", "brain", "mask"))
-    corrected = ants.n4_bias_field_correction(brain, mask=mask)
-    fitted = ants.registration(fixed, corrected, "Affine", outprefix=f"{folder}/")
-    moved_mask = ants.apply_transforms(fixed, mask, fitted["fwdtransforms"])
-    return fitted["warpedmovout"].numpy(), moved_mask.numpy() > 0.5
+def peer(python: str, scan: Path, folder: Path) -> tuple[tuple[np.ndarray, np.ndarray], float]:
+    seconds = deepbet_then_ants(python, "Affine", scan, folder)
+    volume, mask = (read_scan(folder / f"{name}.nii").data for name in ("moved", "moved_mask"))
+    return (volume, mask > 0.5), sum(seconds.values())
 
 
 def main() -> None:
@@ -54,19 +51,18 @@ def main() -> None:
         both = mask & inside  # where either is empty, the result would depend on how the background is scaled
         return dice(mask, inside), np.corrcoef(volume[both], target[both])[0, 1]
 
-    def measured(work: partial) -> list[float]:
-        result, seconds = timed(work)
+    def measured(result: tuple[np.ndarray, np.ndarray], seconds: float) -> list[float]:
         return [seconds, *quality(*result)]
 
     ours(scans[-1])  # loads the networks and the template, as a worker does once
-    own = [measured(partial(ours, scan)) for scan in scans]
+    own = [measured(*timed(partial(ours, scan))) for scan in scans]
     print(f"alzray's peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB")
     print("scan, then seconds, Dice and correlation for alzray and for the peer")
     rows = []
     with tempfile.TemporaryDirectory() as folder:
         write_scan(Scan(target, GRID.affine), Path(folder) / "template.nii")
         for scan, found in zip(scans, own, strict=True):
-            rows.append([*found, *measured(partial(peer, scan, Path(folder)))])
+            rows.append([*found, *measured(*peer(sys.argv[1], scan, Path(folder)))])
             print(f"{scan.name:32}", np.round(rows[-1], 3), f"{rows[-1][3] / rows[-1][0]:.1f}x", flush=True)
     mean = np.mean(rows, axis=0)
     print(f"{'mean':32}", mean.round(3), f"{mean[3] / mean[0]:.1f}x")

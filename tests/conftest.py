@@ -16,13 +16,13 @@ TESTS = Path(__file__).parent
 
 @pytest.fixture(scope="session", autouse=True)
 def installed_plugins(tmp_path_factory):
-    """The example plugin, and the families of the trial target, for this process and all that it starts."""
+    """The example plugin, and a network family, for this process and all that it starts."""
     from alzray.basics.installed import plugins
 
     site, example = tmp_path_factory.mktemp("site"), TESTS / "example_plugin"
     as_if_installed(tomllib.loads((example / "pyproject.toml").read_text())["project"], site)
-    families = {"ridge": "number_target:RidgeFamily", "dense": "number_network:Dense"}
-    as_if_installed({"name": "numbers-on-trial", "version": "1", "entry-points": {"alzray.families": families}}, site)
+    families = {"dense": "dense_network:Dense"}
+    as_if_installed({"name": "dense-network", "version": "1", "entry-points": {"alzray.families": families}}, site)
     with pytest.MonkeyPatch.context() as patch:
         for folder in (site, example):
             patch.syspath_prepend(folder)

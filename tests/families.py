@@ -1,11 +1,13 @@
 """A small synthetic cohort and quick settings for each family."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from alzray.cohort.visits import Columns
-from alzray.models.catalogue import family, new_model
+from alzray.models.catalogue import built_in_families, family, new_model, takes_target
 from alzray.models.contract import Recipe
-from helpers import classes, stored, table_of, training_of
+from helpers import EVENTS, NUMBER, classes, stored, table_of, training_of
 
 QUICK = {"epochs": 8, "batch_size": 8, "learning_rate": 3e-3}
 FRAMES = QUICK | {"side": 12, "widths": [4, 8], "dense": 16, "resizer_width": 2, "patience": 0}
@@ -20,6 +22,10 @@ NETWORKS = {  # the shape of each array input's samples, and small settings
     "speech_cnn": ([(2, 8, 24)], QUICK | {"widths": [8]}),
     "own_network:Small": ([(1, 8, 8)], QUICK | {"options": {"width": 16}}),
 }
+OTHER_TARGETS = [
+    (name, target) for target in (NUMBER, EVENTS) for name in built_in_families() if takes_target(name, target)
+]
+CLASSIFIERS = [name for name in built_in_families() if takes_target(name, classes())]
 TRAIN, TEST = np.arange(60), np.arange(60, 90)
 
 
@@ -42,8 +48,18 @@ def cohort(name, n_classes, folder):
     return training_of(labels, **inputs, **({"table": table} if name == "dsc_cnn" else {}))
 
 
-def fitted(name, data, params=None):
-    params = family(name).resolve(params or NETWORKS.get(name, ([], {}))[1])
-    model = new_model(Recipe(name, params, tuple(data.visits.inputs), classes(data.labels.max() + 1), seed=3))
+def relabelled(data, target):
+    """Classes as another kind of target: a higher class has a higher number, or an earlier event."""
+    rng = np.random.default_rng(1)
+    if target is NUMBER:
+        return replace(data, labels=700 + 100 * data.labels + rng.normal(0, 10, len(data.labels)))
+    times = np.exp(2 - data.labels + rng.normal(0, 0.2, len(data.labels)))
+    return replace(data, labels=np.c_[times, rng.choice(3, len(times), p=[0.15, 0.75, 0.1])])
+
+
+def fitted(name, data, params=None, target=None):
+    target = target or classes(data.labels.max() + 1)
+    params = family(name, target).resolve(params or NETWORKS.get(name, ([], {}))[1])
+    model = new_model(Recipe(name, params, tuple(data.visits.inputs), target, seed=3))
     model.fit(data.take(TRAIN))
     return model

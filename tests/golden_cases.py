@@ -14,9 +14,9 @@ import numpy as np
 
 from alzray.inputs.catalogue import parse_input, with_sources
 from alzray.inputs.probes import Examples, largest_difference
-from alzray.models.catalogue import built_in_families, family, provenance
+from alzray.models.catalogue import provenance
 from alzray.tables.table import Table
-from families import NETWORKS, TEST, cohort, fitted
+from families import CLASSIFIERS, NETWORKS, OTHER_TARGETS, TEST, cohort, fitted, relabelled
 from helpers import require_hub_model
 
 RECORDED = Path(__file__).parent / "golden" / "results.json"
@@ -37,7 +37,7 @@ INPUTS = {
     "sonified": {"kind": "sonified", "source": "image", "embedding": "bands"},
     "speech": {"kind": "speech", "column": "a"},
 }
-FAMILIES = [*built_in_families(), "own_network:Small", "sklearn.discriminant_analysis:LinearDiscriminantAnalysis"]
+FAMILIES = [*CLASSIFIERS, "own_network:Small", "sklearn.discriminant_analysis:LinearDiscriminantAnalysis"]
 SPECS = {name: parse_input(given, name) for name, given in INPUTS.items()}
 EXAMPLES = Examples(SPECS)
 
@@ -62,7 +62,7 @@ def of_table():
     return vars(spec.provenance()) | {"values": {"number": np.nan_to_num(values["number"]).tolist(), "word": letters}}
 
 
-def of_family(name):
+def of_family(name, target=None):
     params = {}
     if name in NETWORKS:
         params = NETWORKS[name][1] | {"epochs": 1, "batch_size": 20, "precision": "float32"}
@@ -70,20 +70,26 @@ def of_family(name):
         require_hub_model("timm/mobilenetv2_100.ra_in1k")
     with tempfile.TemporaryDirectory() as folder:
         data = cohort(name, 3, Path(folder))
-        probabilities = fitted(name, data, params).predict(data.visits.take(TEST[:10]))
-    made_by = provenance(name, family(name).resolve(params))
-    return vars(made_by) | {"values": {"probabilities": probabilities.ravel().round(7).tolist()}}
+        model = fitted(name, relabelled(data, target) if target else data, params, target)
+        values = model.predict(data.visits.take(TEST[:10]))
+    title = "values" if target else "probabilities"
+    return vars(provenance(model.recipe)) | {"values": {title: values.ravel().round(7).tolist()}}
 
 
 CASES = {
     "input table": of_table,
     **{f"input {name}": partial(of_computed_input, name) for name in INPUTS},
     **{f"family {name}": partial(of_family, name) for name in FAMILIES},
+    **{
+        f"family {name} {target.kind}": partial(of_family, name, target)
+        for name, target in OTHER_TARGETS
+        if name == "cnn3d" or name not in NETWORKS  # networks differ only in the loss, which they share
+    },
 }
 
 
 def has_changed(case, recorded, today):
-    name = case.partition(" ")[2]
+    name = case.split()[1]
     iterates = name.startswith(("mri", "hippocampus", "grey", "mlp")) or name in NETWORKS
     difference = largest_difference(recorded["values"], today["values"])
     if name in ("mri-warped", "regions", "grey_matter"):  # one voxel with another label also counts

@@ -13,7 +13,20 @@ from PIL import Image
 
 from alzray.cohort.visits import ArrayFile, Arrays, Columns, Visits
 from alzray.models.contract import Training
+from alzray.targets.catalogue import parse_target
 from alzray.targets.classes.target import Classes
+
+NUMBER = parse_target({"kind": "number", "column": "score"})
+EVENT_LABEL = {
+    "kind": "time_to_event",
+    "time": "years",
+    "column": "status",
+    "event": [1],
+    "censored": [0],
+    "competing": [2],
+    "horizons": [2, 4],
+}
+EVENTS = parse_target(EVENT_LABEL)
 
 
 def people(subjects=60, visits=2, effect=1.5, seed=0, classes=("CN", "AD")):
@@ -30,6 +43,27 @@ def people(subjects=60, visits=2, effect=1.5, seed=0, classes=("CN", "AD")):
             "marker": (effect * label + rng.normal(size=subjects)[person] + rng.normal(0, 0.3, len(person))).round(4),
             "noise": rng.normal(size=len(person)).round(4),
         }
+    )
+
+
+def followed(subjects=300, seed=0):
+    """Yearly visits until dementia, death or the end of follow-up. Hazards are constant, so `true_risk` is exact."""
+    rng = np.random.default_rng(seed)
+    marker, frailty, noise = rng.normal(size=(3, subjects)).round(4)
+    dementia, death = 0.08 * np.exp(marker), 0.06 * np.exp(frailty)
+    ends = np.c_[rng.uniform(0.5, 9, subjects), rng.exponential(1 / dementia), rng.exponential(1 / death)]
+    person = np.repeat(np.arange(subjects), np.ceil(ends.min(axis=1)).astype(int))
+    frame = pd.DataFrame({"id": [f"set{seed}-{number:04d}x" for number in person]})
+    year = frame.groupby("id").cumcount()
+    return frame.assign(
+        age=rng.normal(72, 6, subjects).round(1)[person] + year,
+        sex=rng.choice(["F", "M"], subjects)[person],
+        marker=marker[person],
+        frailty=frailty[person],
+        noise=noise[person],
+        years=ends.min(axis=1)[person] - year,
+        status=ends.argmin(axis=1)[person],
+        true_risk=(dementia / (dementia + death) * -np.expm1(-4 * (dementia + death)))[person],
     )
 
 

@@ -17,6 +17,8 @@ _HOMES = {
     "demo": "commands.demo",
     "load_model": "commands.predict",
     "predict": "commands.predict",
+    "evaluate": "commands.evaluate",
+    "export": "commands.export",
     "promote": "commands.promote",
     "rollback": "commands.promote",
     "compare": "commands.compare",

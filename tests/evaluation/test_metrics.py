@@ -1,13 +1,20 @@
+import re
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import norm
 from sklearn import metrics
+from statsmodels.genmod.families import Binomial
+from statsmodels.genmod.generalized_linear_model import GLM
 
+from alzray.basics.installed import PACKAGE
 from alzray.evaluation.intervals import estimates, score_difference
 from alzray.evaluation.shuffled import shuffled_labels
 from alzray.targets.classes.head import softmax
+from alzray.targets.decision_curve import Outcomes, net_benefit
 from alzray.targets.predictions import Predictions
 from helpers import classes
 
@@ -50,6 +57,64 @@ def test_metrics_equal_scikit_learns(n_classes, seed):
     assert {name: found[name]["value"] for name in expected} == pytest.approx(expected)
     assert all(0 <= found[name]["low"] <= found[name]["value"] <= found[name]["high"] <= 1 for name in expected)
     assert found["confusion_matrix"]["value"] == matrix.tolist()
+
+
+@pytest.mark.parametrize("slope", [0.5, 1, 2])
+def test_the_metrics_of_probabilities_equal_scikit_learns_and_statsmodels(slope):
+    rng = np.random.default_rng(0)
+    scores = rng.normal(0, 1.5, 2000)
+    labels = (rng.random(2000) < binary(slope * scores - 0.5)[:, 1]).astype(int)
+    found = estimates(predictions(labels, binary(scores)))
+    false_alarms, sensitivities, _ = metrics.roc_curve(labels, scores, drop_intermediate=False)
+    line = GLM(labels, np.c_[np.ones(2000), scores], Binomial()).fit()
+    expected = {
+        "brier": metrics.brier_score_loss(labels, binary(scores)[:, 1]),
+        "sensitivity_at_90": sensitivities[false_alarms <= 0.1].max(),
+        "calibration_slope": line.params[1],
+        "calibration_intercept": GLM(labels, np.ones(2000), Binomial(), offset=scores).fit().params[0],
+    }
+    assert {name: found[name]["value"] for name in expected} == pytest.approx(expected)
+    ends = [found["calibration_slope"][end] for end in ("low", "high")]
+    assert ends == pytest.approx(line.conf_int()[1], rel=0.03) and ends[0] < slope < ends[1]
+
+
+def test_classes_that_separate_have_no_calibration_slope():
+    labels = np.tile([0, 1], 10)
+    assert estimates(predictions(labels, binary(labels - 0.5)))["calibration_slope"]["value"] is None
+
+
+def test_each_class_has_its_own_metrics():
+    labels = np.arange(60) % 3
+    probabilities = softmax(np.random.default_rng(0).normal(size=(60, 3)) + np.eye(3)[labels])
+    found = classes(3).details(predictions(labels, probabilities))["per_class"]
+    recalls = metrics.recall_score(labels, probabilities.argmax(axis=1), average=None)
+    assert [own["sensitivity"]["value"] for own in found.values()] == pytest.approx(recalls)
+    assert found["2"]["auc"]["value"] == pytest.approx(metrics.roc_auc_score(labels == 2, probabilities[:, 2]))
+
+
+def test_net_benefit_weighs_false_alarms_by_the_odds_of_the_threshold():
+    outcomes = Outcomes(np.array([0.9, 0.5, 0.3, 0.1]), np.array([True, False, True, False]), np.full(4, 0.25))
+    assert net_benefit(outcomes, np.array([0.2, 0.4, 0.8])) == pytest.approx([(2 - 1 / 4) / 4, (1 - 2 / 3) / 4, 1 / 4])
+
+
+def test_repeating_the_same_folds_does_not_pass_for_new_subjects():
+    labels, folds = np.tile([0, 1], 50), np.arange(100) // 20
+    once = predictions(labels, binary(labels + np.random.default_rng(0).normal(size=100)), folds=folds)
+    repeated = replace(once.where(np.tile(np.arange(100), 10)), folds=np.arange(1000) // 20)
+    first, second = (estimates(own) for own in (once, repeated))
+    widths = [own["auc"]["high"] - own["auc"]["low"] for own in (first, second)]
+    assert widths[1] / widths[0] == pytest.approx(np.sqrt((1 / 50 + 1 / 4) / (1 / 5 + 1 / 4)), rel=0.05)
+    assert first["confusion_matrix"]["value"] == second["confusion_matrix"]["value"]
+
+
+def test_only_the_targets_name_their_metrics():
+    naming = {
+        file.relative_to(PACKAGE).parts[0]
+        for file in PACKAGE.rglob("*.py")
+        for line in file.read_text().splitlines()
+        if re.search(r"(?i)\bauc\b|_auc\b|balanced_accuracy|c_index|\brmse\b", line) and ">>>" not in line
+    }
+    assert naming == {"targets"}
 
 
 def test_folds_are_averaged_and_not_pooled():

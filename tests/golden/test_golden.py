@@ -6,8 +6,9 @@ import pytest
 
 from alzray.inputs.catalogue import KINDS
 from alzray.inputs.probes import probes_agree
-from alzray.models.catalogue import built_in_families, family
+from alzray.models.catalogue import family
 from alzray.models.families.logistic import Logistic
+from families import CLASSIFIERS, NETWORKS, OTHER_TARGETS
 from golden_cases import CASES, RECORDED, SPECS, has_changed
 
 RESULTS = json.loads(RECORDED.read_text())
@@ -16,7 +17,8 @@ HOW = "run python tests/golden_cases.py"
 
 def test_every_kind_and_family_has_a_version_of_its_own_and_a_case():
     makers = {f"input {name}": kind for name, kind in KINDS.items()}
-    makers |= {f"family {name}": family(name) for name in built_in_families()}
+    makers |= {f"family {name}": family(name) for name in CLASSIFIERS}
+    makers |= {f"family {name} {own.kind}": family(name, own) for name, own in OTHER_TARGETS if name not in NETWORKS}
     assert [case for case, maker in makers.items() if "version" not in vars(maker) or case not in RESULTS] == []
 
 

@@ -1,5 +1,6 @@
 """The layouts are generated: the real downloads are gated."""
 
+import json
 import shutil
 
 import nibabel as nib
@@ -106,6 +107,15 @@ def test_adni(adni):
     assert rows.loc[["I101", "I102", "I103"], "elecsys_abeta42"].tolist() == [1700, 1700, ""]
     assert rows.loc["I102", "elecsys_ptau"] == 8 and rows.loc["I103", "alzbio3_abeta"] == 150
     assert "mmse" not in frame
+    onsets = rows.loc[["I101", "I102", "I3", "I103", "I105", "I111"], ["years_to_dementia", "dementia_status"]]
+    assert onsets.values.tolist() == [
+        [0.014, "censored"],
+        [2.045, "dementia"],
+        [0, "dementia"],  # the scan is 17 days before the diagnosis that it is matched to
+        [0, "dementia"],
+        [3.124, "censored"],
+        [0.961, "dementia"],
+    ]
 
 
 def test_adni_tables_alone_take_a_ptid_from_any_visit_and_list_a_person_without_one(adni):
@@ -139,6 +149,25 @@ def test_real_oasis_tables_as_workbooks(data, tmp_path, name, subjects):
     assert frame.filter(like="education").columns.tolist() == ["education" if years else "education_level"]
 
 
+def offered_labels(study):
+    return [
+        json.loads(line.removeprefix("# label: "))
+        for line in study.read_text().splitlines()
+        if line.startswith("# label")
+    ]
+
+
+def test_oasis2_gives_the_time_to_dementia_and_its_offered_labels_are_sound(data, tmp_path):
+    put(tmp_path / "download/t.csv", (data / "oasis-tables/oasis_longitudinal.csv").read_text())
+    result = alzray.import_cohort("oasis", tmp_path / "download", tmp_path / "cohort.csv")
+    first = pd.read_csv(result.cohort).query("day == 0").set_index("subject")
+    converts = (first["dementia_status"] == "dementia") & (first["years_to_dementia"] > 0)
+    assert (converts == (first["group"] == "Converted")).all() and converts.sum() == 14
+    assert first.loc["OAS2_0018", "years_to_dementia"] == round(1933 / 365.25, 3)
+    time, mmse = (alzray.check(result.study, {"label": label})[0] for label in offered_labels(result.study))
+    assert len(time.fold_table) == 86 and len(mmse.cohort) == 371
+
+
 def test_oasis1_scans_get_their_true_orientation(data, tmp_path):
     root = tmp_path / "download"
     put(root / "t.csv", (data / "oasis-tables/oasis_cross-sectional.csv").read_text())
@@ -163,6 +192,8 @@ def test_oasis3_matches_scans_to_ratings_by_day(tmp_path):
         [757, 0.5, 72.1],
         [2000, "", ""],
     ]
+    assert frame.query("subject == 'OAS30001'")["years_to_dementia"].tolist() == [-0.101, -3.504]
+    assert set(frame.query("cdr == 0")["dementia_status"]) == {"censored"}
 
 
 def chat(group, marks="\x151000_6000\x15"):

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,15 +11,15 @@ from alzray.basics.errors import InputError
 from alzray.cohort.visits import Columns, Visits
 from alzray.models.catalogue import CLASSIC_FAMILIES, built_in_families, family, load_model, new_model, save_model
 from alzray.models.contract import Recipe
-from families import TEST, TRAIN, cohort, fitted
-from helpers import auc, classes, require_hub_model, stored, table_of, training_of
+from families import CLASSIFIERS, NETWORKS, OTHER_TARGETS, TEST, TRAIN, cohort, fitted, relabelled
+from helpers import EVENTS, NUMBER, auc, classes, require_hub_model, stored, table_of, training_of
 
 LDA = "sklearn.discriminant_analysis:LinearDiscriminantAnalysis"
 FROM_OUTSIDE = ["own_network:Small", LDA, "sklearn.linear_model:RidgeClassifier", "shrunk_lda"]
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
-@pytest.mark.parametrize("name", [*built_in_families(), *FROM_OUTSIDE])
+@pytest.mark.parametrize("name", [*CLASSIFIERS, *FROM_OUTSIDE])
 def test_the_contract(name, n_classes, tmp_path):
     if name == "transfer":
         require_hub_model("timm/mobilenetv2_100.ra_in1k")
@@ -34,6 +35,56 @@ def test_the_contract(name, n_classes, tmp_path):
     np.testing.assert_allclose(load_model(tmp_path / "model").predict(data.visits.take(TEST)), predicted, atol=1e-6)
     if n_classes == 2:
         np.testing.assert_allclose(fitted(name, data).predict(data.visits.take(TEST)), predicted, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "target"),
+    [
+        *OTHER_TARGETS,
+        ("own_network:Small", NUMBER),
+        ("own_network:Small", EVENTS),
+        ("sklearn.linear_model:BayesianRidge", NUMBER),
+    ],
+    ids=lambda given: getattr(given, "kind", given),
+)
+def test_the_contract_for_other_targets(name, target, tmp_path):
+    if name == "transfer":
+        require_hub_model("timm/mobilenetv2_100.ra_in1k")
+    data = relabelled(cohort(name, 3, tmp_path), target)
+    model = fitted(name, data, target=target)
+    predicted = model.predict(data.visits.take(TEST))
+    assert predicted.shape == (30, target.outputs)
+    if target is EVENTS:
+        assert (np.diff(predicted, prepend=0, append=1) >= 0).all()
+        assert target.score_of(data.labels[TEST], predicted, data.subjects[TEST]) > 0.7
+    else:
+        assert np.corrcoef(data.labels[TEST], predicted[:, 0])[0, 1] > 0.6 and abs(predicted.mean() - 800) < 50
+    np.testing.assert_allclose(model.predict(data.visits.take(TEST[-1:])), predicted[-1:], rtol=1e-4)
+    save_model(model, tmp_path / "model")
+    assert {file.suffix for file in (tmp_path / "model").rglob("*.*")} <= {".json", ".safetensors", ".skops", ".txt"}
+    np.testing.assert_allclose(load_model(tmp_path / "model").predict(data.visits.take(TEST)), predicted, rtol=1e-6)
+    if name not in NETWORKS:
+        np.testing.assert_allclose(fitted(name, data, target=target).predict(data.visits.take(TEST)), predicted)
+
+
+@pytest.mark.parametrize("name", [name for name, target in OTHER_TARGETS if target is NUMBER and name not in NETWORKS])
+def test_the_unit_of_a_number_does_not_matter(name, tmp_path):
+    data = relabelled(cohort(name, 3, tmp_path), NUMBER)
+    in_other_unit = replace(data, labels=data.labels / 1024)
+    first, second = (fitted(name, own, target=NUMBER).predict(data.visits.take(TEST)) for own in (data, in_other_unit))
+    np.testing.assert_allclose(first, 1024 * second)
+
+
+@pytest.mark.parametrize(
+    ("name", "target"), [("ridge", NUMBER), ("lightgbm", NUMBER), ("cox", EVENTS), ("xgboost", EVENTS)]
+)
+def test_wide_inputs_for_other_targets(name, target, tmp_path):
+    labels = np.arange(90) % 3
+    voxels = np.random.default_rng(0).normal(size=(90, 1, 40, 40))
+    voxels[:, :, :5] += labels[:, None, None, None]
+    data = relabelled(training_of(labels, voxels=stored(voxels, tmp_path)), target)
+    predicted = fitted(name, data, target=target).predict(data.visits.take(TEST))
+    assert target.score_of(data.labels[TEST], predicted, data.subjects[TEST]) > 0.65
 
 
 @pytest.mark.parametrize("name", [*CLASSIC_FAMILIES, "hlm1", "hlm2", "dsc_cnn", LDA])

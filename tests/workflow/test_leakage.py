@@ -8,7 +8,7 @@ import pytest
 
 import alzray
 from alzray.basics.digests import content_digest
-from helpers import people, study_of, with_pictures
+from helpers import EVENT_LABEL, people, study_of, with_pictures
 
 MODELS = {
     "table": {"family": "auto", "inputs": ["clinical"], "trials": 6, "harmonise": True},
@@ -28,19 +28,40 @@ INPUTS = {
 }
 
 
-@pytest.fixture(scope="module")
-def runs(engine, tmp_path_factory):
+LABELS = {
+    "classes": {"column": "dx", "classes": ["CN", "AD"]},
+    "number": {"kind": "number", "column": "years", "gap": True},
+    "time_to_event": EVENT_LABEL,
+}
+
+
+@pytest.fixture(scope="module", params=list(LABELS))
+def runs(request, engine, tmp_path_factory):
     """The study, and the same study after half of fold 0's test subjects had their labels and data changed."""
     folder = tmp_path_factory.mktemp("leakage")
     frame = with_pictures(people(48), folder)
     frame.loc[::5, "noise"] = np.nan
-    settings = {"name": "leakage", "inputs": INPUTS, "models": MODELS, "covariates": {"site": "site"}}
-    settings["evaluation"] = {"test": {"folds": 2}, "inner_folds": 2}
+    frame["years"] = np.exp(1.3 - frame["marker"] / 3 + np.random.default_rng(0).normal(0, 0.6, len(frame)))
+    frame["status"] = np.repeat(np.resize([0, 2, 1, 1, 1], 48), 2)
+    models = dict(MODELS)
+    if request.param != "classes":
+        del models["cascade"], models["network"]
+        models["fused"] = {"family": "stack", "members": ["table", "pixels"]}
+        models["pixels"] = {
+            "family": "extra_trees",
+            "inputs": ["picture"],
+            "params": {"keep_features": 30, "min_samples_leaf": 3},
+        }
+    settings = {"name": "leakage", "label": LABELS[request.param], "inputs": INPUTS, "models": models}
+    settings |= {"covariates": {"site": "site"}, "evaluation": {"test": {"folds": 2}, "inner_folds": 2}}
     before = alzray.run(study_of(frame, folder, **settings), folder / "before").folder
+
     changed = pd.read_csv(before / "folds.csv").query("fold == 0")["subject"].iloc[::2]
     rows = frame["id"].isin(changed)
     other = with_pictures(frame, folder / "other", seed=5)
     frame.loc[rows, "dx"] = frame.loc[rows, "dx"].map({"CN": "AD", "AD": "CN"})
+    frame.loc[rows, "years"] = 1 / frame.loc[rows, "years"] + 1
+    frame.loc[rows, "status"] = frame.loc[rows, "status"].map({0: 2, 1: 1, 2: 0})
     frame.loc[rows, ["marker", "noise", "sex", "site"]] = [40.0, -8.5, "unseen", "south"]
     frame.loc[rows, "picture"] = "other/" + other.loc[rows, "picture"]
     study = study_of(frame, folder, **settings)
@@ -50,12 +71,13 @@ def runs(engine, tmp_path_factory):
 
 def test_no_choice_or_stack_weight_changes(runs):
     before, after = (json.loads((folder / "choices.json").read_text()) for folder in runs[:2])
-    assert set(before) == {*MODELS, "best"}
+    assert set(before) | {"cascade", "network"} == {*MODELS, "best"}
     for model in before:
         assert before[model]["0"] == after[model]["0"]
         assert before[model]["1"] != after[model]["1"]  # there they are training subjects, so the comparison can fail
 
 
+@pytest.mark.parametrize("runs", ["classes"], indirect=True)
 def test_no_network_weight_changes(runs):
     before, after = ({content_digest(file) for file in folder.rglob("weights.safetensors")} for folder in runs[:2])
     assert len(before) == len(after) == 3 and len(before & after) == 1

@@ -1,4 +1,4 @@
-"""Commands on registered models: predict, promote, rollback and ui."""
+"""Commands on registered models: predict, evaluate, export, promote, rollback and ui."""
 
 from __future__ import annotations
 
@@ -15,12 +15,13 @@ if TYPE_CHECKING:
     import pandas as pd
 
 commands = typer.Typer()
+ModelUri = Annotated[str, typer.Argument(help="models:/NAME/VERSION, models:/NAME@champion, or an exported folder.")]
 Name = Annotated[str, typer.Argument(help="The registered model, usually the study's name.")]
 
 
 @commands.command()
 def predict(
-    model_uri: Annotated[str, typer.Argument(help="models:/NAME/VERSION or models:/NAME@champion.")],
+    model_uri: ModelUri,
     cohort: Annotated[Path, typer.Argument(help="A table with the model's columns; no label is needed.")],
     out: Annotated[Path, typer.Option(help="The CSV file to write.")],
     maps: Annotated[
@@ -59,6 +60,38 @@ def _print_marks(predicted: pd.DataFrame) -> None:
     known = (predicted["trained_on"] == "yes").sum()
     if known:
         print(f"{known} are of subjects that the model trained on, and are no test of it.", file=sys.stderr)
+
+
+@commands.command()
+def evaluate(
+    model_uri: ModelUri,
+    cohort: Annotated[Path, typer.Argument(help="Labelled visits that the model did not train on.")],
+    out: Annotated[Path, typer.Option(help="The folder for the metrics, the predictions and the report.")],
+    verbose: Verbose = False,
+) -> None:
+    """Score a model as it is on an outside cohort."""
+    from alzray.commands.evaluate import evaluate
+
+    found = evaluate(model_uri, cohort, out)
+    print("\n".join(found.verdict))
+    print(f"\nReport: {found.place / 'report.html'}")
+
+
+@commands.command()
+def export(
+    model_uri: Annotated[str, typer.Argument(help="models:/NAME/VERSION or models:/NAME@champion.")],
+    out: Annotated[Path, typer.Option(help="A new or empty folder.")],
+    with_training_rows: Annotated[
+        bool, typer.Option("--with-training-rows", help="Also if the model holds participants' rows.")
+    ] = False,
+    verbose: Verbose = False,
+) -> None:
+    """Write a model as a folder that a colleague's predict and evaluate take."""
+    from alzray.commands.export import export
+
+    folder = export(model_uri, out, with_training_rows)
+    print(f"Wrote {folder}; model-card.md in it describes the model.")
+    print(f"Use it with: alzray predict {folder.name} COHORT --out predicted.csv")
 
 
 @commands.command()

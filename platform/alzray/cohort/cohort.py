@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -38,6 +38,7 @@ class Cohort:
     external: np.ndarray  # true for visits of a separate test cohort
     excluded: list[Exclusion] = field(default_factory=list)
     missing: dict[str, tuple[str, ...]] = field(default_factory=dict)  # the codes that were emptied, by column
+    notes: list[str] = field(default_factory=list)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -52,11 +53,14 @@ class Cohort:
         return {name: strata == position for position, name in enumerate(self.target.stratum_names)}
 
 
-def load_cohort(spec: CohortSpec, input_columns: Sequence[str] = ()) -> Cohort:
+def load_cohort(
+    spec: CohortSpec, input_columns: Sequence[str], with_history: Callable[[Table, np.ndarray], Table]
+) -> Cohort:
+    """`with_history` gets all rows and their subjects before any is left out, since any can be an earlier visit."""
     columns = [*spec.cohort_columns(), *input_columns]
     rows = read_rows(spec, columns)
     missing = missing_codes(rows.table, spec.missing, spec.real, [name for name in columns if name != spec.subject])
-    table = without_codes(rows.table, missing)
+    table = with_history(without_codes(rows.table, missing), rows.subjects)
     labels, unlabelled = spec.label.read(table)
     reasons = _reasons_to_leave_out(spec, table, rows, labels, unlabelled)
     is_kept = reasons == ""
@@ -76,6 +80,7 @@ def load_cohort(spec: CohortSpec, input_columns: Sequence[str] = ()) -> Cohort:
         external=rows.external[is_kept],
         excluded=excluded,
         missing=missing,
+        notes=rows.notes,
     )
 
 
@@ -84,6 +89,7 @@ def codes_outside_inputs(cohort: Cohort, spec: CohortSpec, checked: Sequence[str
     columns = [column for column, condition in spec.filter.items() if condition.is_range]
     columns += spec.label.measured_columns()
     columns += spec.covariates.amounts().values()
+    columns += [column for column in (spec.covariates.others or {}).values() if cohort.table.is_numeric(column)]
     passed_over = set(map(normal_name, checked))
     return undeclared_codes(cohort.table, [name for name in columns if normal_name(name) not in passed_over], spec.real)
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from alzray.basics.errors import Problems
+from alzray.cohort.lookup import with_joined
 from alzray.cohort.spec import CohortSpec
 from alzray.store.place import Place
 from alzray.tables.codes import require_known_columns
@@ -24,6 +25,7 @@ class Rows:
     numbers: np.ndarray  # from 0, and from 0 again in a separate test cohort
     subjects: np.ndarray
     external: np.ndarray
+    notes: list[str]
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,11 @@ class _File:
 def read_rows(spec: CohortSpec, columns: list[str]) -> Rows:
     columns = list({normal_name(column): column for column in columns}.values())
     files = _files(spec)
-    tables = [_read(file, columns) for file in files]
+    tables = [_read(file, [*columns, *spec.key_columns]) for file in files]
+    notes = []
+    for name, join in (spec.join or {}).items():
+        tables, note = with_joined(tables, name, join, columns)
+        notes.append(note)
     Problems(problem for table in tables for problem in table.lacking(columns)).raise_any()
     header = [column for table in tables for column in table.header]
     require_known_columns(spec.missing, "missing", header)
@@ -48,7 +54,7 @@ def read_rows(spec: CohortSpec, columns: list[str]) -> Rows:
         subjects += [f"{file.prefix}/{id_}" if file.prefix and id_ else id_ for id_ in ids]
     external = np.repeat([file.is_external for file in files], [len(table) for table in tables])
     numbers = np.concatenate([np.arange((~external).sum()), np.arange(external.sum())])
-    return Rows(_joined(tables, columns), numbers, np.array(subjects, dtype=object), external)
+    return Rows(_joined(tables, columns), numbers, np.array(subjects, dtype=object), external, notes)
 
 
 def _files(spec: CohortSpec) -> list[_File]:

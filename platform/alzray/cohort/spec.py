@@ -6,27 +6,23 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
 
-from alzray.basics.settings import Settings
+from alzray.basics.settings import Names, Settings
+from alzray.cohort.covariates import Covariates
 from alzray.store.place import Place
 from alzray.tables.codes import Codes
 from alzray.tables.conditions import Condition
+from alzray.tables.table import normal_name
 from alzray.targets.catalogue import parse_target
 from alzray.targets.contract import Target
 
 
-class Covariates(Settings):
-    age: str | None = None
-    sex: str | None = None
-    site: str | None = None
-    head_size: str | None = None  # only for models that take deviations
+class Join(Settings):
+    table: Place
+    by: dict[str, str] | Names = Field(min_length=1)  # the key's columns; or the cohort's, each with the table's
 
-    def columns(self) -> dict[str, str]:
-        """The demographics, by their roles."""
-        return self.model_dump(exclude={"head_size"}, exclude_none=True)
-
-    def amounts(self) -> dict[str, str]:
-        """The columns that hold numbers, by their roles."""
-        return self.model_dump(include={"age", "head_size"}, exclude_none=True)
+    @property
+    def keys(self) -> dict[str, str]:
+        return self.by if isinstance(self.by, dict) else {column: column for column in self.by}
 
 
 class Matching(Settings):
@@ -55,15 +51,23 @@ class TestScheme(Settings):
 
 class Evaluation(Settings):
     test: TestScheme = TestScheme(fraction=0.2)
+    repeats: int = Field(1, ge=1, le=20)  # of the outer folds, each with the subjects dealt anew
     inner_folds: int = Field(5, ge=2, le=50)
     seed: int = Field(0, ge=0, lt=2**31)
     test_seed: int = Field(0, ge=0, lt=2**31)  # apart from `seed`, so that a locked test set stays locked
     fold_table: Place | None = None
     prevalence: float = Field(0.1, gt=0, lt=1)
 
+    @model_validator(mode="after")
+    def _repeats_only_folds(self) -> Evaluation:
+        if self.repeats > 1 and not self.test.folds:
+            raise ValueError("`repeats` needs `test: {folds: ...}`.")
+        return self
+
 
 class CohortSpec(Settings):
     cohort: Place | dict[str, Place]
+    join: dict[str, Join] | None = None
     subject: str | None = None
     each_row_is_a_person: bool = False
     label: Annotated[SerializeAsAny[Target], BeforeValidator(parse_target)]
@@ -85,7 +89,22 @@ class CohortSpec(Settings):
             )
         if self.match and not (self.covariates.age and self.covariates.sex):
             raise ValueError("match: matching needs `covariates: {age: ..., sex: ...}`.")
+        if self.match and len(self.label.stratum_names) == 1:
+            raise ValueError(f"match: a label of kind {self.label.kind} has no groups to match.")
         return self
+
+    def is_outcome(self, column: str | None) -> bool:
+        return normal_name(column) in map(normal_name, self.label.outcome_columns())
+
+    @property
+    def demographic_roles(self) -> list[str]:
+        """Those that a control may predict from. Age is none if it is what is predicted."""
+        return [role for role, column in self.covariates.columns().items() if not self.is_outcome(column)]
+
+    @property
+    def key_columns(self) -> list[str]:
+        """By which the cohort's rows find theirs in joined tables."""
+        return [column for join in (self.join or {}).values() for column in join.keys]
 
     @property
     def leave_out_column(self) -> str | None:
@@ -101,9 +120,9 @@ class CohortSpec(Settings):
 
     def cohort_files(self) -> list[Place]:
         files = list(self.cohort.values()) if isinstance(self.cohort, dict) else [self.cohort]
+        files += [join.table for join in (self.join or {}).values()]
         return files + [file for file in (self.evaluation.test.cohort, self.evaluation.fold_table) if file]
 
     def cohort_columns(self) -> list[str]:
         named = [self.subject, *self.label.cohort_columns(), self.baseline_by, self.leave_out_column]
-        named.append(self.covariates.head_size)
-        return [*filter(None, named), *self.covariates.columns().values(), *self.filter]
+        return [*filter(None, named), *self.covariates.all_columns().values(), *self.filter]

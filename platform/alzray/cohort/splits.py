@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +15,7 @@ from alzray.store.place import Place
 from alzray.tables.reading import read_table
 from alzray.tables.table import Table
 from alzray.tables.writing import unescaped
-from alzray.targets.contract import Target
+from alzray.targets.contract import Target, label_keys
 
 FINAL = "final"  # the split that trains on everybody, for the registered model
 NONE = -1
@@ -42,28 +41,36 @@ class Split:
 
 
 def make_fold_table(cohort: Cohort, spec: CohortSpec) -> pd.DataFrame:
-    """Per subject: `fold`, in which they are tested, and `inner_<split>`. -1 stands for none."""
+    """Per subject: `fold`, in which they are tested, and `inner_<split>`. -1 stands for none.
+
+    A second repeat adds `fold_2`, whose folds are numbered on from the first's, and so on.
+    """
     evaluation = spec.evaluation
     subject_strata = strata(cohort.subjects, cohort.strata)
+    groups = strata(cohort.subjects, cohort.target.dealing_groups(cohort.labels))
     if evaluation.fold_table:
-        return _given_fold_table(evaluation.fold_table, cohort, spec, subject_strata)
-    table = pd.DataFrame({"fold": _outer_folds(cohort, spec, subject_strata)})
-    for name in _split_names(table["fold"], evaluation.test):
-        training = subject_strata if name == FINAL else subject_strata[table["fold"] != int(name)]
-        _require_enough(training, cohort.target, evaluation.inner_folds, "inner folds", f" outside test fold {name}")
-        inner = deal(training, evaluation.inner_folds, (evaluation.seed, name))
-        table[f"inner_{name}"] = inner.reindex(table.index, fill_value=NONE)
-    return table
+        return _given_fold_table(evaluation.fold_table, cohort, spec, groups)
+    if evaluation.test.folds:
+        _require_enough(subject_strata, cohort.target, evaluation.test.folds, "test folds")
+    outer = _outer_folds(cohort, spec, groups)
+    inner_folds = {}
+    for name in _split_names(outer, evaluation.test):
+        is_trained_on = ~_is_tested(outer, name)
+        where = f" outside test fold {name}"
+        _require_enough(subject_strata[is_trained_on], cohort.target, evaluation.inner_folds, "inner folds", where)
+        inner = deal(groups[is_trained_on], evaluation.inner_folds, (evaluation.seed, name))
+        inner_folds[f"inner_{name}"] = inner.reindex(outer.index, fill_value=NONE)
+    return outer.join(pd.DataFrame(inner_folds))
 
 
 def splits_of(fold_table: pd.DataFrame, subjects: np.ndarray) -> list[Split]:
     """The outer folds. The last one's training part makes the registered model."""
     by_visit = fold_table.loc[subjects]
     splits = []
-    for column in fold_table.columns.drop("fold"):
+    for column in fold_table.filter(regex="^inner_"):
         name = column.removeprefix("inner_")
         inner = by_visit[column].to_numpy()
-        tested = np.zeros(len(subjects), dtype=bool) if name == FINAL else by_visit["fold"].to_numpy() == int(name)
+        tested = _is_tested(by_visit.filter(regex="^fold"), name)
         trained_on = inner != NONE
         if (tested == trained_on).any():
             raise InputError(f"evaluation.fold_table: in fold {name}, each subject must be tested or trained on.")
@@ -71,21 +78,41 @@ def splits_of(fold_table: pd.DataFrame, subjects: np.ndarray) -> list[Split]:
     return splits
 
 
-def _split_names(outer: Iterable[int], scheme: TestScheme) -> list[str]:
-    names = [str(fold) for fold in sorted(set(outer) - {NONE})]
+def _is_tested(outer: pd.DataFrame, split: str) -> np.ndarray:
+    if split == FINAL:
+        return np.zeros(len(outer), dtype=bool)
+    return (outer.to_numpy() == int(split)).any(axis=1)
+
+
+def _outer_columns(repeats: int) -> list[str]:
+    return ["fold", *(f"fold_{repeat}" for repeat in range(2, repeats + 1))]
+
+
+def _split_names(outer: pd.DataFrame, scheme: TestScheme) -> list[str]:
+    names = [str(fold) for fold in np.unique(outer) if fold != NONE]
     if not scheme.is_locked:
         names.append(FINAL)
     return names
 
 
-def _outer_folds(cohort: Cohort, spec: CohortSpec, subject_strata: pd.Series) -> pd.Series:
+def _outer_folds(cohort: Cohort, spec: CohortSpec, groups: pd.Series) -> pd.DataFrame:
+    evaluation = spec.evaluation
+    folds = evaluation.test.folds
+    if not folds:
+        return pd.DataFrame({"fold": _fixed_folds(cohort, spec, groups)})
+    by_repeat = {}
+    for repeat, column in enumerate(_outer_columns(evaluation.repeats)):
+        seed = (evaluation.seed, column) if repeat else evaluation.seed
+        by_repeat[column] = repeat * folds + deal(groups, folds, seed)
+    return pd.DataFrame(by_repeat)
+
+
+def _fixed_folds(cohort: Cohort, spec: CohortSpec, groups: pd.Series) -> pd.Series:
+    """Those that `seed` does not change."""
     scheme = spec.evaluation.test
-    subjects = subject_strata.index
-    if scheme.folds:
-        _require_enough(subject_strata, cohort.target, scheme.folds, "test folds")
-        return deal(subject_strata, scheme.folds, spec.evaluation.seed)
+    subjects = groups.index
     if scheme.fraction:
-        return set_aside(subject_strata, scheme.fraction, spec.evaluation.test_seed).map({True: 0, False: NONE})
+        return set_aside(groups, scheme.fraction, spec.evaluation.test_seed).map({True: 0, False: NONE})
     if scheme.cohort:
         return pd.Series(np.where(subjects.isin(cohort.subjects[cohort.external]), 0, NONE), index=subjects)
     assert spec.leave_out_column
@@ -104,38 +131,39 @@ def _groups_to_leave_out(cohort: Cohort, column: str) -> pd.Series:
         raise InputError(f"{where} changes within subjects {moved}. Give each subject one value.")
     if groups.nunique() < 2:
         raise InputError(f"{where} has one value, so nothing would be left to train on.")
-    if pd.Series(cohort.labels).groupby(groups.to_numpy()).nunique().max() < 2:
+    if pd.Series(label_keys(cohort.labels)).groupby(groups.to_numpy()).nunique().max() < 2:
         raise InputError(f"{where} has one {cohort.target.stratum_word} under each value, so no fold could be scored.")
     return groups.groupby(level=0).first()
 
 
 def _require_enough(subject_strata: pd.Series, target: Target, folds: int, what: str, where: str = "") -> None:
     counts = np.bincount(subject_strata, minlength=len(target.stratum_names))
+    remedy = f", or merge or drop the {target.stratum_word}" if target.is_diagnosis else ""
     problems = Problems()
     for name, count in zip(target.stratum_names, counts.tolist(), strict=True):
         if count < folds:
             problems.append(
                 f"{target.stratum_word} '{name}' has {counted(count, 'subject')}{where}, too few for {folds} {what}. "
-                f"Use fewer folds, or merge or drop the {target.stratum_word}."
+                f"Use fewer folds{remedy}."
             )
     problems.raise_any()
 
 
-def _given_fold_table(file: Place, cohort: Cohort, spec: CohortSpec, subject_strata: pd.Series) -> pd.DataFrame:
+def _given_fold_table(file: Place, cohort: Cohort, spec: CohortSpec, groups: pd.Series) -> pd.DataFrame:
     scheme = spec.evaluation.test
-    stored = _read_fold_table(file, subject_strata.index, scheme)
+    stored = _read_fold_table(file, groups.index, scheme, spec.evaluation.repeats)
     if scheme.folds:
         is_same_scheme = stored["fold"].nunique() == scheme.folds
     elif scheme.fraction:
         is_same_scheme = True
     else:  # the data decides these folds
-        is_same_scheme = (stored["fold"] == _outer_folds(cohort, spec, subject_strata)).all()
+        is_same_scheme = (stored["fold"] == _fixed_folds(cohort, spec, groups)).all()
     if not is_same_scheme:
         raise InputError(f"{file} {_OTHER_SCHEME}")
     return stored
 
 
-def _read_fold_table(path: Place, subjects: pd.Index, scheme: TestScheme) -> pd.DataFrame:
+def _read_fold_table(path: Place, subjects: pd.Index, scheme: TestScheme, repeats: int) -> pd.DataFrame:
     stored = read_table(path, ["subject", "fold"])
     ids = pd.Index(unescaped(stored.text("subject")), dtype=object, name="subject")
     if ids.has_duplicates:
@@ -143,8 +171,11 @@ def _read_fold_table(path: Place, subjects: pd.Index, scheme: TestScheme) -> pd.
     absent = subjects.difference(ids)
     if len(absent):
         raise InputError(f"{path} has no fold for {some(absent)}. Use the folds.csv of a study on these subjects.")
-    names = _split_names(_whole_numbers(stored, "fold"), scheme)
-    columns = ["fold", *(f"inner_{name}" for name in names)]
+    outer = _outer_columns(repeats)
+    if stored.lacking(outer):
+        raise InputError(f"{path} has fewer repeats than `evaluation.repeats`.")
+    names = _split_names(pd.DataFrame({column: _whole_numbers(stored, column) for column in outer}), scheme)
+    columns = [*outer, *(f"inner_{name}" for name in names)]
     if stored.lacking(columns) or (scheme.is_locked and len(names) != 1):
         raise InputError(f"{path} {_OTHER_SCHEME}")
     table = pd.DataFrame({column: _whole_numbers(stored, column) for column in columns})

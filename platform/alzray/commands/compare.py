@@ -61,7 +61,9 @@ def compare(folders: Sequence[str | Path]) -> pd.DataFrame:
                 difference = "reference"
             else:
                 difference = interval(score_difference(own, reference), signed=True)
-            rows.append([str(place), name, len(own), interval(estimates(own)[target.score.key]), difference])
+            rows.append(
+                [str(place), name, len(set(own.visits)), interval(estimates(own)[target.score.key]), difference]
+            )
     return pd.DataFrame(rows, columns=["Study", "Model", "Visits", target.score.title, "Difference"])
 
 
@@ -72,7 +74,7 @@ def _common_target(places: list[Place]) -> Target:
     first, *others = (summarised_target((place / "metrics.json").read_json()) for place in places)
     if any(other.summary() != first.summary() for other in others):
         raise InputError(
-            f"these studies have different {first.strata_word}, so their {first.score.title}s cannot be compared."
+            f"these studies have different {first.labels_word}, so their {first.score.title}s cannot be compared."
         )
     return first
 

@@ -106,7 +106,8 @@ def _visits(plan: _Measuring) -> pd.DataFrame:
     cohort, covariates = plan.cohort, plan.task.study.covariates
     columns: dict[str, Any] = {"task": plan.task.name} if plan.task.name else {}
     columns |= {"row": cohort.rows, "subject": cohort.subjects, **cohort.target.label_columns(cohort.labels)}
-    columns |= {role: cohort.table.text(column) for role, column in covariates.columns().items()}
+    for role, column in covariates.columns().items():
+        columns[f"covariate.{role}" if role in columns else role] = cohort.table.text(column)
     columns |= {role: cohort.table.numbers(column) for role, column in covariates.amounts().items()}
     return pd.DataFrame(columns)
 

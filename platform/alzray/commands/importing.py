@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +16,7 @@ from alzray.importers.adni import import_adni
 from alzray.importers.download import Imported, ImportOptions, list_files
 from alzray.importers.general import import_bids, import_folders
 from alzray.importers.oasis import import_oasis
-from alzray.importers.starter import starter_study
+from alzray.importers.starter import other_labels, starter_study
 from alzray.importers.talkbank import import_adress, import_pitt
 from alzray.store.outputs import Outputs, lasting_folder, starts_with
 from alzray.store.place import Place
@@ -134,9 +135,15 @@ def _write_starter(imported: Imported, cohort: Path, study: Path) -> list[str]:
     starter, lines = starter_study(imported, table, cohort)
     if starter is None:
         return lines
-    write_text(study, format_yaml(starter))
+    others = other_labels(imported)
+    offers = [f"# label: {json.dumps(label)}\n" for label in others]
+    if offers:
+        offers.insert(0, "# Other labels of this cohort. With one, ridge or cox takes the place of logistic.\n")
+    write_text(study, "".join([format_yaml(starter), *offers]))
     classes = ", ".join(starter["label"]["classes"])
     lines.append(f"Wrote {study}, with the classes in the order {classes}; the mildest must be first")
+    if others:
+        lines.append(f"It also offers as a label: {', '.join(label.get('time', label['column']) for label in others)}")
     lines.append(f"Next: alzray check {study}")
     return lines
 

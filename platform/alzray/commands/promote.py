@@ -119,5 +119,5 @@ def _why_incomparable(candidate: ModelVersion, champion: ModelVersion) -> str:
     if EVIDENCE not in champion.tags:
         return "was not registered by alzray"
     if target_summary(champion) != target_summary(candidate):
-        return f"has other {summarised_target(target_summary(candidate)).strata_word}"
+        return f"has other {summarised_target(target_summary(candidate)).labels_word}"
     return ""

@@ -29,14 +29,14 @@ def mean_score(predictions: Predictions) -> float:
 
 
 def score_difference(first: Predictions, second: Predictions) -> Estimate:
-    """`first`'s score minus `second`'s, paired, on the visits that both predicted."""
+    """`first`'s score minus `second`'s, paired, on the visits that both predicted. They have the same folds."""
     target = first.target
     first, second = first.among(second.visits), second.among(first.visits)
     if not len(first):
         return undefined()
     by_fold = []
     for fold, weights in resampled(first):
-        other_values = second.among(fold.visits).values
+        other_values = second.values[second.folds == fold.folds[0]]
         by_fold.append(
             target.scores(fold.labels, fold.values, weights) - target.scores(fold.labels, other_values, weights)
         )

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from alzray.targets.contract import label_keys
 from alzray.targets.predictions import Predictions
 
 
@@ -15,8 +16,10 @@ def share_rows(first: Predictions, second: Predictions) -> bool:
     first_shared = first.where(np.isin(first.subjects, second.subjects))
     second_shared = second.where(np.isin(second.subjects, first.subjects))
     fewer, more = sorted([first_shared, second_shared], key=len)
-    labels = pd.Series(more.labels, index=more.visits).reindex(fewer.visits)
-    return bool((labels.to_numpy() == fewer.labels).all())
+    label_of = dict(zip(more.visits, label_keys(more.labels), strict=True))
+    return all(
+        label_of.get(visit) == label for visit, label in zip(fewer.visits, label_keys(fewer.labels), strict=True)
+    )
 
 
 def by_subject(predictions: Predictions) -> Predictions:
@@ -24,8 +27,8 @@ def by_subject(predictions: Predictions) -> Predictions:
 
     A subject's visits with one label are interchangeable in every metric, so this pairs two studies in any row order.
     """
-    keys = pd.DataFrame({"subject": predictions.subjects, "label": predictions.labels})
-    keys["place"] = keys.groupby(["subject", "label"]).cumcount()
+    keys = pd.DataFrame({"subject": predictions.subjects, "label": label_keys(predictions.labels)})
+    keys["place"] = keys.groupby(["subject", "label", predictions.folds]).cumcount()
     visits = pd.util.hash_pandas_object(keys, index=False).to_numpy()
     return replace(predictions, visits=visits).where(np.lexsort((visits, predictions.folds)))
 
@@ -37,9 +40,12 @@ def have_same_folds(first: Predictions, second: Predictions) -> bool:
 
 def labels_agree(first: Predictions, second: Predictions) -> bool:
     """Whether, for each subject in both, the one's labelled visits could be among the other's."""
-    first_counts = pd.crosstab(first.subjects, first.labels)
-    second_counts = pd.crosstab(second.subjects, second.labels)
-    in_both = first_counts.index.intersection(second_counts.index)
-    surplus = first_counts.sub(second_counts, fill_value=0).loc[in_both]
-    each_has_more = (surplus > 0).any(axis=1) & (surplus < 0).any(axis=1)
+    first_counts, second_counts = map(_label_counts, (first, second))
+    surplus = first_counts.sub(second_counts, fill_value=0)
+    each_has_more = (surplus > 0).groupby("subject").any() & (surplus < 0).groupby("subject").any()
     return not each_has_more.any()
+
+
+def _label_counts(predictions: Predictions) -> pd.Series:
+    columns = {"subject": predictions.subjects, "label": label_keys(predictions.labels), "visit": predictions.visits}
+    return pd.DataFrame(columns).drop_duplicates().groupby(["subject", "label"]).size()

@@ -13,7 +13,6 @@ from alzray.models.contract import Training
 from alzray.models.encoder import Encoder
 from alzray.targets.contract import Target
 from alzray.targets.resampling import Estimate, mean_of_defined, undefined
-from alzray.targets.weights import visit_weights
 
 
 def shuffled_labels(labels: np.ndarray, subjects: np.ndarray, folds: np.ndarray, draws: int, seed: int) -> np.ndarray:
@@ -49,8 +48,8 @@ def chance_scores(
     for split in splits:
         if not len(split.test):
             continue
-        values = _ridge_values(coarse, split, data.subjects, target.as_numbers(labels[:, split.train]))
-        weights = visit_weights(data.subjects[split.test])[None]
+        values = _ridge_values(target, coarse, split, data.subjects, labels)
+        weights = target.weights(data.subjects[split.test])[None]
         tested = labels[:, split.test]
         by_fold.append([target.scores(tested[draw], values[:, draw], weights)[0] for draw in range(len(labels))])
     return mean_of_defined(by_fold)
@@ -74,14 +73,17 @@ def over_chance(observed: Estimate, scores: np.ndarray) -> Estimate:
     return {end: value - chance for end, value in observed.items()} | {"p_value": float(p_value)}
 
 
-def _ridge_values(visits: Visits, split: Split, subjects: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """(test visits, draws, outputs) from (draws, training visits, outputs). One solve serves all draws."""
+def _ridge_values(target: Target, visits: Visits, split: Split, subjects: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """(test visits, draws, outputs) from (draws, visits) labels. One solve serves all draws."""
+    wanted = target.as_numbers(labels[:, split.train])
     encoder = Encoder(list(visits.inputs))
     training = encoder.fit_transform(visits.take(split.train), subjects[split.train])[0].astype(float)
     test = encoder.transform(visits.take(split.test))[0]
-    weights = visit_weights(subjects[split.train])
-    training -= weights @ training / weights.sum()
+    weights = target.weights(subjects[split.train])
+    centre = weights @ training / weights.sum()
+    training -= centre
     columns = training.shape[1]
     weighted = training.T * weights
     solver = np.linalg.solve(weighted @ training + columns * np.eye(columns), weighted)
-    return np.stack([test @ (solver @ wanted[..., output].T) for output in range(wanted.shape[2])], axis=2)
+    by_output = [(test - centre) @ (solver @ wanted[..., output].T) for output in range(wanted.shape[2])]
+    return np.stack(by_output, axis=2) + np.average(wanted, axis=1, weights=weights)

@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 import numpy as np
-import pandas as pd
 
-from alzray.basics.errors import InputError, Problems, some
-from alzray.cohort.cohort import Cohort, codes_outside_inputs, load_cohort
-from alzray.cohort.spec import CohortSpec
+from alzray.basics.errors import InputError
+from alzray.cohort.cohort import Cohort
 from alzray.display.words import interval
 from alzray.engine.work import Engine
 from alzray.evaluation.intervals import estimates, is_above
 from alzray.gate.checks import LEAST_SHARE, Assessment, Check, check_over_champion, check_requirements
 from alzray.inputs.cache import Cache
+from alzray.predictor.outside import WHY_UNKNOWN, Answers, outside_cohort, require_unseen
 from alzray.predictor.predictor import Predictor
 from alzray.registry.promotion import count_use, name_of_test_set
 from alzray.registry.versions import MlflowClient, ModelVersion, downloaded
 from alzray.store.place import Place
-from alzray.targets.predictions import Predictions, is_predicted
+from alzray.targets.predictions import Predictions
 
 
 def on_new_cohort(
@@ -25,21 +24,20 @@ def on_new_cohort(
 ) -> Assessment:
     versions = [candidate, champion] if champion else [candidate]
     predictors = [Predictor(downloaded(client, version)) for version in versions]
-    cohort = _cohort_for(predictors, file)
+    cohort = outside_cohort(predictors, file)
     where = f"the cohort {file.name}"
     found = Assessment()
     if cohort.excluded:
         found.cautions.append(
-            f"{len(cohort.excluded)} rows of {where} have no {cohort.target.stratum_word}, "
-            "or are outside the study's filter."
+            f"{len(cohort.excluded)} rows of {where} have no label, or are outside the study's filter."
         )
     for version, predictor in zip(versions, predictors, strict=True):
-        _require_unseen(predictor, version, cohort, file)
+        _require_known_to_be_unseen(predictor, version, cohort, file)
     answers = []
-    for version, predicted in zip(versions, _predicted(predictors, cohort), strict=True):
-        answers.append(_as_predictions(predicted, cohort))
+    for version, own in zip(versions, _answers(predictors, cohort), strict=True):
+        answers.append(own.predictions)
         found.checks.append(_answers_enough(answers[-1], version, cohort, where))
-        found.cautions += _far_from_training(predicted, version, where)
+        found.cautions += _far_from_training(own, version, where)
     if not all(map(len, answers)):
         return found
     uses = count_use(client, candidate.name, name_of_test_set(cohort.subjects))
@@ -49,43 +47,22 @@ def on_new_cohort(
     return found
 
 
-def _cohort_for(predictors: list[Predictor], file: Place) -> Cohort:
-    """The rows of `file` that the candidate's own study would have taken."""
-    bundle = predictors[0].bundle
-    given = {"cohort": file, "subject": bundle.subject, "each_row_is_a_person": not bundle.subject}
-    spec = CohortSpec.parse(given | bundle.selection)
-    cohort = load_cohort(spec, [column for predictor in predictors for column in predictor.columns])
-    Problems(codes_outside_inputs(cohort, spec)).raise_any()
-    return cohort
-
-
-def _require_unseen(predictor: Predictor, version: ModelVersion, cohort: Cohort, file: Place) -> None:
-    marks = np.array(predictor.trained_on(list(cohort.subjects)))
-    if (marks == "yes").any():
-        seen = some(np.unique(cohort.subjects[marks == "yes"]))
-        raise InputError(f"{file}: version {version.version} trained on {seen}. Remove them.")
-    if (marks == "unknown").any():
+def _require_known_to_be_unseen(predictor: Predictor, version: ModelVersion, cohort: Cohort, file: Place) -> None:
+    unknown = require_unseen(predictor, cohort, file, f"version {version.version}")
+    if unknown:
         raise InputError(
             f"it cannot be told whether version {version.version} trained on the subjects of {file}, such as "
-            f"{cohort.subjects[marks == 'unknown'][0]}. That needs ids that are not a training id with a suffix, "
-            "and the subject.key from the ALZRAY_HOME in which the version was trained. "
-            "OASIS's releases share people under different ids, so one cannot test a model of another."
+            f"{unknown[0]}. {WHY_UNKNOWN}"
         )
 
 
-def _predicted(predictors: list[Predictor], cohort: Cohort) -> list[pd.DataFrame]:
+def _answers(predictors: list[Predictor], cohort: Cohort) -> list[Answers]:
     cache = Cache.default()
     with Engine(cache.place) as engine:
-        return [predictor.predict_table(cohort.table, cache, engine.run_jobs_if_long) for predictor in predictors]
-
-
-def _as_predictions(predicted: pd.DataFrame, cohort: Cohort) -> Predictions:
-    """Of the visits that were answered, as one fold."""
-    values, decisions = cohort.target.read_results(predicted)
-    visits = np.arange(len(cohort))
-    one_fold = np.zeros(len(cohort), dtype=int)
-    everything = Predictions(cohort.target, visits, cohort.subjects, one_fold, cohort.labels, values, decisions)
-    return everything.where(is_predicted(values))
+        return [
+            Answers.of(own, cohort, own.predict_table(cohort.table, cache, engine.run_jobs_if_long))
+            for own in predictors
+        ]
 
 
 def _answers_enough(answered: Predictions, version: ModelVersion, cohort: Cohort, where: str) -> Check:
@@ -101,12 +78,11 @@ def _answers_enough(answered: Predictions, version: ModelVersion, cohort: Cohort
     return Check(len(answered) / len(cohort) >= LEAST_SHARE, finding)
 
 
-def _far_from_training(predicted: pd.DataFrame, version: ModelVersion, where: str) -> list[str]:
-    marks = [mark for mark in predicted["far_from_training"] if mark]
-    if not marks:
+def _far_from_training(answers: Answers, version: ModelVersion, where: str) -> list[str]:
+    count, columns = answers.far_from_training()
+    if not count:
         return []
-    columns = some(dict.fromkeys(column for mark in marks for column in mark.split(", ")))
-    return [f"{len(marks)} visits of {where} are far from version {version.version}'s training data: {columns}."]
+    return [f"{count} visits of {where} are far from version {version.version}'s training data: {columns}."]
 
 
 def _against_chance(predictions: Predictions, where: str) -> list[Check]:

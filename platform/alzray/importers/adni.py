@@ -6,9 +6,11 @@ import datetime
 from pathlib import Path
 from typing import Any
 
+from alzray.importers import onset
 from alzray.importers.adni_scans import AdniScan, one_scan_per_visit
 from alzray.importers.adni_tables import AdniTables, read_adni_tables
-from alzray.importers.download import YEAR_DAYS, Imported, ImportOptions, nearest
+from alzray.importers.download import MMSE_LABEL, Imported, ImportOptions, nearest
+from alzray.tables.dates import YEAR_DAYS
 
 _WINDOW_DAYS = 90
 _NOT_DEMENTED = ("CN", "MCI")
@@ -41,6 +43,7 @@ def import_adni(files: list[Path], root: Path, options: ImportOptions) -> Import
     imported.study = {
         "label": {"column": label, "classes": classes},
         "columns": ["age", "sex", "education", "apoe4"],
+        "other_labels": [onset.LABEL, MMSE_LABEL],
     }
     return imported
 
@@ -68,6 +71,7 @@ def _row(
     history = tables.diagnoses[rid]
     diagnosed = nearest(history, day, window)
     diagnosis = diagnosed[1] if diagnosed else ""
+    findings = [(when, state not in _NOT_DEMENTED) for when, state in history]
     row = {
         "subject": subject,
         "date": datetime.date.fromordinal(day).isoformat(),
@@ -75,6 +79,7 @@ def _row(
         "diagnosis": diagnosis,
         "stage": group if diagnosis == "MCI" and group in ("EMCI", "LMCI") else diagnosis,
         "progression": _progression(history, day, horizon, window) if diagnosis == "MCI" else "",
+        **onset.time_to_dementia(findings, day, has_dementia_now=diagnosis not in ("", *_NOT_DEMENTED)),
         "enrolment_group": group,
         **{column: person.get(column) for column in ("age", "sex", "education", "apoe4")},
     }

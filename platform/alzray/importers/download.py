@@ -17,7 +17,8 @@ from alzray.basics.settings import Settings
 from alzray.tables.reading import read_table
 from alzray.tables.table import Table
 
-YEAR_DAYS = 365.25
+MMSE_LABEL = {"kind": "number", "column": "mmse", "min": 0, "max": 30}
+
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 _LARGEST_TABLE_BYTES = 100_000_000  # far above any table that an importer knows
 

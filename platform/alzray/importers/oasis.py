@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from alzray.basics.errors import InputError
-from alzray.importers.download import YEAR_DAYS, Imported, ImportOptions, cells, find_tables, is_filled, nearest, sex
+from alzray.importers import onset
+from alzray.importers.download import MMSE_LABEL, Imported, ImportOptions, cells, find_tables, is_filled, nearest, sex
+from alzray.tables.dates import YEAR_DAYS
 from alzray.tables.table import Table
 
 _KINDS = {
@@ -63,6 +65,7 @@ def import_oasis(files: list[Path], root: Path, options: ImportOptions) -> Impor
     imported.study = {
         "label": {"column": "cdr", "classes": {"CN": [0], "impaired": {"min": 0.5}}},
         "columns": ["age", "sex", "education", "education_level", "ses", "etiv", "nwbv"],
+        "other_labels": [onset.LABEL, MMSE_LABEL],
     }
     if release == "OASIS-1":
         # Its Analyze headers state the wrong orientation. And no patient is under 60, so youth would give the
@@ -93,7 +96,8 @@ def _oasis1_or_2_rows(tables: list[Table], scans: dict[str, Path], imported: Imp
         # OASIS-2 has years of education, and OASIS-1 a level from 1 to 5 under the same name.
         education = "education" if is_oasis2 else "education_level"
         session_column = "MRI ID" if is_oasis2 else "ID"
-        for row in cells(table, _NUMBERS | {education: "Educ"}, {"session": session_column, "sex": "M/F"}):
+        numeric = _NUMBERS | {education: "Educ", "day": "MR Delay"}
+        for row in cells(table, numeric, {"session": session_column, "sex": "M/F", "group": "Group"}):
             session = row["session"].upper()
             match = re.fullmatch(r"(?P<subject>OAS\d_\d+)_MR(?P<visit>\d+)", session)
             if not match:
@@ -109,7 +113,30 @@ def _oasis1_or_2_rows(tables: list[Table], scans: dict[str, Path], imported: Imp
                 }
     for session in sorted(scans.keys() - rows.keys()):
         imported.leave_out("scan with no row in the table", session)
+    visits_by_subject = defaultdict(list)
+    for row in rows.values():
+        if is_filled(row.get("day")):
+            visits_by_subject[row["subject"]].append(row)
+    for visits in visits_by_subject.values():
+        history = _oasis2_history(sorted(visits, key=lambda visit: visit["day"]))
+        for row in visits:
+            row |= {"years": round(row["day"] / YEAR_DAYS, 3), **onset.time_to_dementia(history, row["day"])}
     return list(rows.values())
+
+
+def _oasis2_history(visits: list[dict[str, Any]]) -> list[tuple[int, bool]]:
+    """A CDR above 0 counts as dementia, unless the study's own verdict on the person, their Group, is against it."""
+    history = []
+    for position, visit in enumerate(visits):
+        group = visit.get("group", "").lower()
+        if group == "nondemented" or (group == "converted" and position == 0):
+            has_dementia = False
+        elif group == "demented" or (group == "converted" and position == len(visits) - 1):
+            has_dementia = True
+        else:
+            has_dementia = visit["cdr"] > 0
+        history.append((visit["day"], has_dementia))
+    return history
 
 
 def _oasis3_rows(
@@ -129,7 +156,9 @@ def _oasis3_rows(
         else:
             imported.leave_out(f"no CDR within {window} days (the row stays, unlabelled)", f"{subject} day {day}")
         row |= people.get(subject, {})
-        row |= {"day": day, "t1": scan}
+        history = [(when, rating["cdr"] > 0) for when, rating in ratings.get(subject, [])]
+        row |= onset.time_to_dementia(history, day, has_dementia_now=row.get("cdr", 0) > 0)
+        row |= {"day": day, "years": round(day / YEAR_DAYS, 3), "t1": scan}
         rows.append(row)
     return rows
 

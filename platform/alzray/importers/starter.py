@@ -68,6 +68,12 @@ def starter_study(imported: Imported, table: Table, cohort: Path) -> tuple[dict[
     return study, notes
 
 
+def other_labels(imported: Imported) -> list[dict[str, Any]]:
+    """Those that this data set offers, and whose column this download fills."""
+    offered = imported.study.get("other_labels", [])
+    return [label for label in offered if any(is_filled(row.get(label["column"])) for row in imported.rows)]
+
+
 def _select_classes(given: dict[str, Any], table: Table, notes: list[str]) -> _Selection | None:
     """Drops the classes with too few subjects. Returns None if fewer than two remain."""
     passes_filter = np.ones(len(table), dtype=bool)

@@ -10,7 +10,7 @@ from alzray.audio import RECORDING_SUFFIXES
 from alzray.audio.turns import MAX_TRANSCRIPT_BYTES
 from alzray.basics.errors import InputError
 from alzray.basics.text import read_text
-from alzray.importers.download import Imported, ImportOptions, cells, sex
+from alzray.importers.download import MMSE_LABEL, Imported, ImportOptions, cells, sex
 from alzray.tables.reading import read_table
 
 _PARTICIPANT = re.compile(r"^@ID:\s*([^|]*\|[^|]*\|PAR\|.*)$", re.MULTILINE)
@@ -35,7 +35,7 @@ def import_pitt(files: list[Path], root: Path, options: ImportOptions) -> Import
             imported.rows.append({"subject": person, "visit": int(visit), **details, "recording": recordings[stem]})
     imported.note_matches(["group", "age", "mmse", "transcript"])
     classes = {"Control": ["Control"], "AD": ["ProbableAD", "PossibleAD"]}
-    imported.study = {"label": {"column": "group", "classes": classes}}
+    imported.study = {"label": {"column": "group", "classes": classes}, "other_labels": [MMSE_LABEL]}
     return imported
 
 
@@ -91,6 +91,7 @@ def import_adress(files: list[Path], root: Path, options: ImportOptions) -> Impo
     else:
         column, classes = "progression", ["no_decline", "decline"]
     imported.study = {"label": {"column": column, "classes": {name: [name] for name in classes}}}
+    imported.study["other_labels"] = [MMSE_LABEL]
     return imported
 
 

@@ -68,6 +68,10 @@ def forms(inputs: Mapping[str, Input]) -> dict[str, Form]:
     return {reference(name, part): form for name, spec in inputs.items() for part, form in spec.parts().items()}
 
 
+def cohort_columns(inputs: Mapping[str, Input]) -> list[str]:
+    return list(dict.fromkeys(column for spec in inputs.values() for column in spec.cohort_columns()))
+
+
 def source_problems(inputs: Mapping[str, Input]) -> list[str]:
     problems = []
     for name, spec in inputs.items():

@@ -1,6 +1,7 @@
 """The contract of an input kind.
 
-An input sees one visit, and never a label or another person. A `RowInput` reads its values from the cohort's cells.
+An input sees one visit, and never a label or another person. A `RowInput` reads its values from the cohort's cells,
+and may look back at that person's earlier rows.
 A `ComputedInput` makes arrays from files, from other inputs or from both, and its results are cached.
 """
 
@@ -228,7 +229,25 @@ class Input(Settings):
 
 class RowInput(Input):
     @abc.abstractmethod
-    def values(self, table: Table) -> Columns: ...
+    def values(self, table: Table) -> Columns:
+        """`table` has been through `with_history`."""
+
+    @property
+    def has_patterns(self) -> bool:
+        """Whether it must see the cohort's header before it can name its columns."""
+        return False
+
+    def with_header(self, columns: Sequence[str]) -> Self:
+        """This input with its patterns written out. `columns` are those that an input may have."""
+        return self
+
+    def history_columns(self, table: Table) -> list[str]:
+        """The columns that it also reads in a person's earlier visits."""
+        return []
+
+    def history(self, table: Table, subjects: np.ndarray) -> dict[str, np.ndarray]:
+        """New columns of numbers, from each row and that person's earlier ones."""
+        return {}
 
     @property
     def category_columns(self) -> tuple[str, ...]:
@@ -326,6 +345,15 @@ class DerivedInput(ComputedInput):
     @property
     def sources(self) -> tuple[str, ...]:
         return tuple(listed(self.source))
+
+
+def with_history(inputs: Iterable[Input], table: Table, subjects: np.ndarray, cleaned: Table | None = None) -> Table:
+    """`table` with those columns of the inputs' histories that it lacks. They are read from `cleaned`, if given."""
+    added: dict[str, np.ndarray] = {}
+    for spec in inputs:
+        if isinstance(spec, RowInput):
+            added |= spec.history(cleaned or table, subjects)
+    return table.with_numbers({column: values for column, values in added.items() if not table.has(column)})
 
 
 def name_among(inputs: Mapping[str, Input], wanted: Input) -> str:

@@ -5,9 +5,7 @@ from __future__ import annotations
 import functools
 import importlib
 import pkgutil
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from alzray.basics.errors import InputError, did_you_mean
 from alzray.basics.files import read_json, write_json
@@ -16,6 +14,7 @@ from alzray.basics.versions import Provenance, oldest_version_of, version_of
 from alzray.models import families
 from alzray.models.contract import Model, Recipe
 from alzray.models.own_code import is_import_path, without_folder
+from alzray.targets.contract import Target
 
 PLUGIN_GROUP = "alzray.families"
 AUTO, STACK, BEST = "auto", "stack", "best"  # a study may name these too, but they are made of other families
@@ -35,6 +34,7 @@ CLASSIC_FAMILIES = (
     "adaboost",
     "voting",
 )
+AUTO_FAMILIES = ("ridge", "cox", *CLASSIC_FAMILIES)  # it tries those that take the target
 _RECIPE = "recipe.json"
 
 
@@ -43,15 +43,22 @@ def built_in_families() -> tuple[str, ...]:
     return tuple(sorted(module.name for module in pkgutil.iter_modules(families.__path__)))
 
 
-def family(name: str) -> type[Model]:
-    """A built-in family, one that an installed package adds, or an estimator or torch module by its import path."""
+def family(name: str, target: Target | None = None) -> type[Model]:
+    """A built-in family, one that an installed package adds, or an estimator or torch module by its import path.
+
+    A built-in one may have `VARIANTS` for other kinds of target, with estimators and defaults of their own.
+    """
     if is_import_path(name):
         from alzray.models.imported import imported_family
 
         return imported_family(name)
     if name in built_in_families():
         require_no_plugin(PLUGIN_GROUP, name)
-        built_in: type[Model] = importlib.import_module(f"{families.__name__}.{name}").FAMILY
+        module = importlib.import_module(f"{families.__name__}.{name}")
+        built_in: type[Model] = module.FAMILY
+        for variant in getattr(module, "VARIANTS", ()):
+            if target and target.kind in variant.targets:
+                built_in = variant
         return built_in
     if name not in plugins(PLUGIN_GROUP):
         known = [*built_in_families(), *plugins(PLUGIN_GROUP), AUTO, STACK]
@@ -62,6 +69,10 @@ def family(name: str) -> type[Model]:
     return plugin
 
 
+def takes_target(name: str, target: Target) -> bool:
+    return target.kind in family(name, target).targets
+
+
 def is_classic(name: str) -> bool:
     """Whether `name` is a family around one scikit-learn style estimator."""
     from alzray.models.classic import Classic
@@ -70,22 +81,28 @@ def is_classic(name: str) -> bool:
     return is_known and issubclass(family(name), Classic)
 
 
-def provenance(name: str, params: Mapping[str, Any]) -> Provenance:
+def provenance(recipe: Recipe) -> Provenance:
     """The version of a family and the releases of its libraries."""
     versions, libraries = [], []
-    for part in (name, *family(name).inner_families(params)):
-        versions.append(version_of(family(part)))
-        libraries += [*plugin_libraries(PLUGIN_GROUP, part), *family(part).libraries_for(params)]
+    for name, maker in _makers(recipe):
+        versions.append(version_of(maker))
+        libraries += [*plugin_libraries(PLUGIN_GROUP, name), *maker.libraries_for(recipe.params)]
     return Provenance.of("+".join(versions), libraries)
 
 
+def _makers(recipe: Recipe) -> list[tuple[str, type[Model]]]:
+    """The recipe's family, and then those that it is built from."""
+    names = [recipe.family, *family(recipe.family).inner_families(recipe.params)]
+    return [(name, family(name, recipe.target)) for name in names]
+
+
 def new_model(recipe: Recipe) -> Model:
-    return family(recipe.family)(recipe)
+    return family(recipe.family, recipe.target)(recipe)
 
 
 def save_model(model: Model, folder: Path) -> None:
     recipe = model.recipe
-    write_json(folder / _RECIPE, recipe.as_stored() | {"made_by": vars(provenance(recipe.family, recipe.params))})
+    write_json(folder / _RECIPE, recipe.as_stored() | {"made_by": vars(provenance(recipe))})
     model.save(folder)
 
 
@@ -113,10 +130,9 @@ def load_model(folder: Path, code: Path | None = None) -> Model:
 
 def _require_same_predictions(recipe: Recipe, then: Provenance) -> None:
     trained = f"this model was trained with version {then.version} of the family {without_folder(recipe.family)}"
-    if then.is_newer_than(provenance(recipe.family, recipe.params)):
+    if then.is_newer_than(provenance(recipe)):
         raise InputError(f"{trained}, which is newer than the installed one. Upgrade the package that has it.")
-    parts = [recipe.family, *family(recipe.family).inner_families(recipe.params)]
-    oldest = Provenance("+".join(oldest_version_of(family(part)) for part in parts), libraries={})
+    oldest = Provenance("+".join(oldest_version_of(maker) for _, maker in _makers(recipe)), libraries={})
     if oldest.is_newer_than(then):
         raise InputError(f"{trained}, and the installed one predicts otherwise. {then.remedy()}")
 

@@ -154,6 +154,10 @@ class Classic(Model):
         # In single precision, confident predictions would round to 1 and tie.
         return np.asarray(self.estimator.predict_proba(matrix.astype(np.float64)))
 
+    def predict_numbers(self, matrix: np.ndarray) -> np.ndarray:
+        """What the estimator gives if it is a regressor."""
+        return np.asarray(self.estimator.predict(matrix.astype(np.float64)))
+
     def filled(self, visits: Visits) -> dict[str, np.ndarray]:
         filled = self.encoder.filled(visits)
         if self.norms:
@@ -172,13 +176,26 @@ class Classic(Model):
         return dict(zip(names[names != ""].tolist(), by_visit.T, strict=True))
 
     def linear_weights(self, visits: Visits) -> dict[str, np.ndarray]:
-        weights = getattr(self.estimator, "coef_", None)
-        is_one_against_one = hasattr(self.estimator, "decision_function_shape") and self.recipe.target.outputs > 2
-        if weights is None or is_one_against_one:
+        weights = self._weights_by_feature()
+        return {} if weights is None else self.encoder.by_array_input(weights, visits)
+
+    def coefficients(self, visits: Visits) -> dict[str, float]:
+        weights = self._weights_by_feature()
+        if weights is None:
             return {}
-        towards_last = weights[-1] - weights[0] if len(weights) > 1 else weights[0]
-        columns = len(self.encoder.state["kept"])
-        return self.encoder.by_array_input(widened(towards_last, self.narrower, columns), visits)
+        return dict(zip(self.encoder.names(visits, with_levels=True), weights.tolist(), strict=True))
+
+    def estimator_weights(self) -> np.ndarray | None:
+        """If it is linear, the weights that lead towards the last of its outputs."""
+        is_one_against_one = hasattr(self.estimator, "decision_function_shape") and self.recipe.target.outputs > 2
+        if getattr(self.estimator, "coef_", None) is None or is_one_against_one:
+            return None
+        weights = np.atleast_2d(self.estimator.coef_)
+        return weights[-1] - weights[0] if len(weights) > 1 else weights[0]
+
+    def _weights_by_feature(self) -> np.ndarray | None:
+        weights = self.estimator_weights()
+        return None if weights is None else widened(weights, self.narrower, len(self.encoder.state["kept"]))
 
     def save(self, folder: Path) -> None:
         self.encoder.save(folder)
@@ -231,7 +248,7 @@ class Classic(Model):
         keep = self.recipe.params.get(_KEEP)
         key = (id(encoded), self.narrowing, keep)
         if key not in visits.memo:
-            narrower = fit_narrowing(self.narrowing, encoded.matrix, self.recipe.target.strata(labels), keep)
+            narrower = fit_narrowing(self.narrowing, encoded.matrix, self.recipe.target.contrasts(labels), keep)
             visits.memo[key] = _Narrowed(narrower, narrowed(encoded.matrix, narrower))
         narrow: _Narrowed = visits.memo[key]
         return narrow

@@ -1,7 +1,7 @@
 """The contract that every family keeps. tests/models/test_conformance.py holds each of them to it.
 
-1. `fit` learns from the `Training` that it is given and from nothing else, and the seed fixes the result. Each
-   subject counts once, however many visits they have.
+1. `fit` learns from the `Training` that it is given and from nothing else, and the seed fixes the result. The
+   visits count as the target weighs them.
 2. `predict` returns the target's (visits, outputs) values. A visit's result does not depend on the visits beside it.
    An empty cell or an unseen category counts as a typical value, and `filled` names it.
 3. `load` after `save` predicts the same, and runs no code from the folder.
@@ -164,6 +164,10 @@ class Model(abc.ABC):
 
     def linear_weights(self, visits: Visits) -> dict[str, np.ndarray]:
         """If it is linear: for each array input, the weight of one standard deviation of each of its numbers."""
+        return {}
+
+    def coefficients(self, visits: Visits) -> dict[str, float]:
+        """If it is linear: the weight of one standard deviation of each named feature."""
         return {}
 
     def facts(self) -> dict[str, Any]:

@@ -91,12 +91,18 @@ class Encoder:
         is_amount = np.concatenate([np.arange(width) < amounts for _, amounts, width in self._layout(visits)])
         return (~np.isnan(self._raw(visits)[0]) & is_amount)[:, self.state["kept"]]
 
-    def names(self, visits: Visits) -> list[str]:
-        """Of the columns of `transform`'s matrix. A category, or an entry of an array without names, has ""."""
+    def names(self, visits: Visits, with_levels: bool = False) -> list[str]:
+        """Of the columns of `transform`'s matrix. An array without names has "", and by default so has a category."""
         names: list[str] = []
         for name, _, width in self._layout(visits):
-            own = visits.inputs[name].names
+            values = visits.inputs[name]
+            own = list(values.names)
+            if with_levels and isinstance(values, Columns):
+                for column in values.categories:
+                    levels = self.categories[f"{name}.{column}"]
+                    own += [f"{column}: {level}" for level in (levels[1:] if len(levels) == 2 else levels)]
             names += [*own, *[""] * (width - len(own))]
+        names = names or [""]  # the constant that stands in when every category was too rare
         return [names[position] for position in self.state["kept"]]
 
     def by_array_input(self, values: np.ndarray, visits: Visits) -> dict[str, np.ndarray]:

@@ -24,6 +24,7 @@ from sklearn.utils.validation import has_fit_parameter
 from alzray.basics.errors import InputError, some
 from alzray.models.classic import ESTIMATOR_FILE, Classic, estimator_params, margins_as_probabilities, skops_io
 from alzray.models.contract import Recipe
+from alzray.models.regressor import Regressor
 from alzray.targets.catalogue import summarised_target
 from alzray.targets.contract import Target
 
@@ -140,7 +141,7 @@ class Estimator(Classic):
         recipe = Recipe("", json.loads(params_json), inputs=(), target=target)
         labels = target.example_labels(2 * _TRIAL_ROWS)
         noise = np.random.default_rng(0).normal(size=(len(labels), _TRIAL_COLUMNS))
-        rows = (noise + target.strata(labels)[:, None] / 4).astype(np.float32)
+        rows = (noise + target.dealing_groups(labels)[:, None] / 4).astype(np.float32)
         small, large = cls(recipe), cls(recipe)
         try:
             small.fit_matrix(rows[:_TRIAL_ROWS], labels[:_TRIAL_ROWS], np.ones(_TRIAL_ROWS))
@@ -159,6 +160,10 @@ class Estimator(Classic):
             return _Rehearsal(str(small._refusal("it predicts otherwise once it is reloaded")), grows_with_rows=True)
         with cls.importable():
             return _Rehearsal(storage_problem="", grows_with_rows=_may_have_grown(small.estimator, large.estimator))
+
+
+class NumberEstimator(Regressor, Estimator):
+    """Like `Estimator`, around a regressor."""
 
 
 def _may_have_grown(small: Any, large: Any) -> bool:

@@ -18,6 +18,7 @@ from alzray.basics.files import read_json, write_json
 from alzray.cohort.visits import Columns, Visits
 from alzray.models.catalogue import family, load_model, new_model, save_model
 from alzray.models.contract import Curve, Model, Recipe, Training, Watch
+from alzray.models.importance import effects
 from alzray.models.own_code import folder_of, without_folder
 from alzray.store.place import Place
 from alzray.store.record import Record
@@ -42,6 +43,7 @@ class Fit:
     key: str  # it changes with all that decides the result
     work: Place  # the study's folder of records
     keep_model: bool = False
+    keep_effects: bool = False  # whether its facts say which columns it relies on
     is_monitored: bool = False  # whether the loss on `predict`, an inner fold, joins the curve
     cutoffs: dict[int, float] = field(default_factory=dict)  # by epoch, the monitored loss above which it stops
 
@@ -90,7 +92,7 @@ class Fit:
                     write_json(folder / _FACTS, {"curve": stopped.curve, "seconds": time.perf_counter() - started})
         else:
             if rank == 0:
-                self._store(model, values, seconds=time.perf_counter() - started)
+                self._store(model, values, data, seconds=time.perf_counter() - started)
         if watch and rank == 0:
             self._checkpoint.remove()
             self._live_curve.remove()
@@ -134,10 +136,12 @@ class Fit:
     def _checkpoint(self) -> Place:
         return self.work / f"live/{self.key}.checkpoint"
 
-    def _store(self, model: Model, values: np.ndarray, seconds: float) -> None:
+    def _store(self, model: Model, values: np.ndarray, data: Training, seconds: float) -> None:
         with self._record.writing() as folder:
             np.save(folder / _VALUES, values)
             facts = model.facts() | {"seconds": seconds}
+            if self.keep_effects:
+                facts["effects"] = effects(model, data.visits.take(self.train, self.recipe.reads))
             if self.keep_model:
                 save_model(model, folder / _MODEL)
                 facts["holds_training_rows"] = model.holds_training_rows

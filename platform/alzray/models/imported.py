@@ -48,6 +48,8 @@ def _family(path: str, changed_at: tuple[int, ...]) -> type[Model]:
     base: type[FromImportPath]
     if _is_torch_module(imported.found):
         from alzray.models.networks.custom import OwnNetwork as base
+    elif _is_regressor(imported.found):
+        from alzray.models.own_estimator import OwnRegressor as base
     elif _is_estimator(imported.found):
         from alzray.models.own_estimator import OwnEstimator as base
     else:
@@ -62,3 +64,9 @@ def _is_torch_module(found: Any) -> bool:
 
 def _is_estimator(found: Any) -> bool:
     return isinstance(found, type) and all(hasattr(found, method) for method in ("fit", "get_params", "set_params"))
+
+
+def _is_regressor(found: Any) -> bool:
+    from sklearn.base import RegressorMixin
+
+    return _is_estimator(found) and issubclass(found, RegressorMixin)

@@ -13,21 +13,21 @@ _LEAST_VARIANCE = 1e-12
 
 
 def fit_narrowing(
-    how: Narrowing, matrix: np.ndarray, labels: np.ndarray, keep: int | None = None
+    how: Narrowing, matrix: np.ndarray, contrasts: np.ndarray, keep: int | None = None
 ) -> dict[str, np.ndarray]:
     """Returns the state that `narrowed` needs. It is empty if the matrix stays as it is.
 
     `rotate` is for models that see only distances and inner products, and costs them nothing.
-    `select` keeps the columns with the highest F statistic, for models that try every column at each step.
+    `select` keeps the columns that follow the target's `contrasts` best, for models that try every column at each step.
     `keep` selects that many in any case, for when a few features hold the signal and the rest would drown it.
     """
     samples, columns = matrix.shape
     if keep and keep < columns:
-        return {"columns": _strongest(matrix, labels, keep)}
+        return {"columns": _strongest(matrix, contrasts, keep)}
     if how == "rotate" and columns > max(WIDE, 2 * samples):
         return {"basis": _basis_of_samples(matrix)}
     if how == "select" and columns > WIDE:
-        return {"columns": _strongest(matrix, labels, WIDE)}
+        return {"columns": _strongest(matrix, contrasts, WIDE)}
     return {}
 
 
@@ -40,14 +40,15 @@ def _basis_of_samples(matrix: np.ndarray) -> np.ndarray:
     return matrix.T @ weights.astype(np.float32)
 
 
-def _strongest(matrix: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
-    """The positions of the `count` columns with the highest F statistic, in their original order."""
-    centre = matrix.mean(axis=0)
-    between_classes = np.zeros(matrix.shape[1])
-    for label in np.unique(labels):
-        in_class = labels == label
-        between_classes += in_class.sum() * (matrix[in_class].mean(axis=0) - centre) ** 2
-    strength = between_classes / np.maximum(matrix.var(axis=0), _LEAST_VARIANCE)  # in the same order as F
+def total_variance(matrix: np.ndarray) -> float:
+    """The number of standardised features, which a rotation does not change."""
+    return max(float(matrix.var(axis=0).sum()), 1.0)
+
+
+def _strongest(matrix: np.ndarray, contrasts: np.ndarray, count: int) -> np.ndarray:
+    """The positions of the `count` columns that correlate most with `contrasts`, in their original order."""
+    products = (contrasts - contrasts.mean(axis=0)).astype(matrix.dtype).T @ matrix
+    strength = np.square(products).sum(axis=0) / np.maximum(matrix.var(axis=0), _LEAST_VARIANCE)
     strongest_first = np.argsort(-strength, kind="stable")
     return np.sort(strongest_first[:count])
 

@@ -1,4 +1,4 @@
-"""Any scikit-learn classifier as a family, by its import path."""
+"""Any scikit-learn classifier or regressor as a family, by its import path."""
 
 from __future__ import annotations
 
@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from typing import Any
 
-from sklearn.base import is_classifier
+from sklearn.base import is_classifier, is_regressor
 
 from alzray.basics.errors import InputError
-from alzray.models.estimator import Estimator
+from alzray.models.estimator import Estimator, NumberEstimator
 from alzray.models.imported import FromImportPath
 
 _INNER_ESTIMATORS = {"estimator", "estimators", "base_estimator"}
@@ -28,12 +28,16 @@ class OwnEstimator(FromImportPath, Estimator):
                 raise InputError(f"{where}.{key}: {name} needs this key.")
         estimator = cls.built_with(params, seed=0)
         try:
-            classifies = hasattr(estimator, "__sklearn_tags__") and is_classifier(estimator)
+            predicts = hasattr(estimator, "__sklearn_tags__") and cls.is_of_its_kind(estimator)
         except AttributeError:  # it asks an inner estimator, which is None by default
             raise cls._needs_code(where) from None
-        if not classifies:
-            raise InputError(f"{where}: {name} is not a scikit-learn classifier, so it cannot predict classes.")
+        if not predicts:
+            raise InputError(f"{where}: {name} is not a scikit-learn classifier or regressor.")
         return super().resolve(params, where)
+
+    @classmethod
+    def is_of_its_kind(cls, estimator: Any) -> bool:
+        return bool(is_classifier(estimator))
 
     @classmethod
     def new_estimator(cls, seed: int) -> Any:
@@ -65,3 +69,9 @@ class OwnEstimator(FromImportPath, Estimator):
             f"{where}: {cls.imported.found.__name__} is built from other estimators, which a study file cannot give. "
             "Build it in a class of your own, or in a plugin."
         )
+
+
+class OwnRegressor(OwnEstimator, NumberEstimator):
+    @classmethod
+    def is_of_its_kind(cls, estimator: Any) -> bool:
+        return bool(is_regressor(estimator))

@@ -9,7 +9,7 @@ from alzray.cohort.visits import Arrays, Columns, Form, Visits
 from alzray.display.blocks import Block
 from alzray.inputs.contract import MAIN, ComputedInput, Control, DerivedInput, FileInput, Output, Raw
 from alzray.models.contract import Model, Recipe, Training
-from alzray.models.estimator import Estimator
+from alzray.models.estimator import Estimator, NumberEstimator
 
 __all__ = [
     "MAIN",
@@ -25,6 +25,7 @@ __all__ = [
     "Form",
     "InputError",
     "Model",
+    "NumberEstimator",
     "Output",
     "Raw",
     "Recipe",

@@ -13,10 +13,11 @@ import pandas as pd
 from alzray.basics.errors import InputError, Problems
 from alzray.basics.progress import say
 from alzray.basics.versions import Provenance
-from alzray.cohort.visits import Visits
+from alzray.cohort.visits import Columns, Visits
 from alzray.evaluation.familiarity import likely_codes, unusual
 from alzray.inputs.cache import Cache
-from alzray.inputs.contract import ComputedInput, RowInput
+from alzray.inputs.catalogue import cohort_columns
+from alzray.inputs.contract import ComputedInput, RowInput, with_history
 from alzray.inputs.jobs import Runner, run_here
 from alzray.inputs.prepare import prepare
 from alzray.inputs.probes import as_the_model_knew_them
@@ -26,7 +27,7 @@ from alzray.predictor.abnormal import ABNORMAL, most_abnormal
 from alzray.predictor.bundle import CODE_IN_MODEL, Bundle, beside_bundle, pinned_libraries
 from alzray.predictor.subjects import trained_on
 from alzray.store.place import Place
-from alzray.tables.codes import without_codes
+from alzray.tables.codes import by_column, without_codes
 from alzray.tables.reading import read_table
 from alzray.tables.table import Table
 from alzray.targets.predictions import is_predicted
@@ -65,7 +66,7 @@ class Predictor:
     @property
     def columns(self) -> list[str]:
         """The cohort columns that it reads."""
-        return list(dict.fromkeys(column for spec in self.inputs.values() for column in spec.cohort_columns()))
+        return cohort_columns(self.inputs)
 
     @property
     def file_columns(self) -> list[str]:
@@ -92,7 +93,8 @@ class Predictor:
         if not len(table):
             raise InputError(f"{table.name} has no rows.")
         problems: RowProblems = [[] for _ in range(len(table))]
-        table = self._without_unreadable_cells(without_codes(table, self.bundle.missing), problems)
+        table = self._readable(table, problems)
+        table = with_history(self.inputs.values(), table, self._people(table))
         has_unreadable_cell = np.array([bool(own) for own in problems])
         with self._cache_or_scratch(cache) as in_use:
             prepared = prepare(self.inputs, table, in_use, runner)
@@ -112,7 +114,7 @@ class Predictor:
             {
                 "row": np.arange(len(table)),
                 "subject": subjects,
-                **self.result_columns(values),
+                **self.result_columns(values, table),
                 **({ABNORMAL: abnormal} if self.takes_deviations else {}),
                 "problem": ["; ".join(own) for own in problems],
                 "filled": np.where(is_predicted(values), filled, ""),
@@ -121,11 +123,36 @@ class Predictor:
             }
         )
 
-    def result_columns(self, values: np.ndarray) -> dict[str, np.ndarray]:
+    def with_history(self, table: Table) -> Table:
+        """Its cells stay as they are. Any of its rows can then be predicted without that person's earlier ones."""
+        readable = self._readable(table, [[] for _ in range(len(table))])
+        return with_history(self.inputs.values(), table, self._people(table), readable)
+
+    def table_inputs(self, table: Table) -> dict[str, Columns]:
+        """For a table that has been through `with_history`, the inputs that are read from its cells."""
+        readable = self._readable(table, [[] for _ in range(len(table))])
+        described = self.bundle.training["inputs"]
+        return {
+            name: spec.values(readable)
+            for name, spec in self.inputs.items()
+            if isinstance(spec, RowInput) and name in described
+        }
+
+    def result_columns(self, values: np.ndarray, table: Table) -> dict[str, np.ndarray]:
         """The columns that differ between kinds of target."""
         head = self.bundle.head
         constants = {name: np.full(len(values), value) for name, value in self.target.head_columns(head).items()}
-        return self.target.decision_columns(head.decide(values)) | self.target.value_columns(values) | constants
+        decisions = head.decide(values)
+        columns = self.target.decision_columns(decisions) | self.target.value_columns(values) | constants
+        return columns | self.target.gap_columns(self._labels_for_gaps(table), values, decisions)
+
+    def _labels_for_gaps(self, table: Table) -> np.ndarray:
+        """NaN where the table does not give one."""
+        column = self.target.gap_column
+        if column is None or not table.has(column):
+            return np.full(len(table), np.nan)
+        codes = by_column(self.bundle.selection.get("missing", {}), [column])
+        return without_codes(table, codes).numbers_where_possible(column)
 
     def trained_on(self, subjects: list[str]) -> list[str]:
         return trained_on(subjects, self.bundle.training)
@@ -148,6 +175,9 @@ class Predictor:
         column = self.bundle.subject
         return list(table.text(column)) if column and table.has(column) else [""] * len(table)
 
+    def _people(self, table: Table) -> np.ndarray:
+        return np.array(self._subjects(table), dtype=object)
+
     def _filled(self, visits: Visits) -> list[str]:
         """For each visit, the columns in which a model put a typical value in place of the cell."""
         is_filled: dict[str, np.ndarray] = {}
@@ -158,14 +188,19 @@ class Predictor:
                     is_filled[column] = is_filled.get(column, False) | (gaps & is_usable)
         return [", ".join(column for column, gaps in is_filled.items() if gaps[row]) for row in range(len(visits))]
 
-    def _without_unreadable_cells(self, table: Table, problems: RowProblems) -> Table:
+    def _readable(self, table: Table, problems: RowProblems) -> Table:
         """Empties each word, and each undeclared missing-value code, in a numeric column. Its row gets a problem."""
+        table = without_codes(table, self.bundle.missing)
+        nobody = np.full(len(table), "", dtype=object)
         for name, spec in self.inputs.items():
             if not (isinstance(spec, RowInput) and spec.numeric_columns):
                 continue
             words = {column: table.words(column) for column in spec.numeric_columns}
             table = _refusing(table, words, "column '{column}' should hold a number, but has '{cell}'", problems)
-            codes = likely_codes(spec.values(table), self.bundle.training["inputs"][name])
+            likely = likely_codes(
+                spec.values(with_history([spec], table, nobody)), self.bundle.training["inputs"][name]
+            )
+            codes = {column: likely[column] for column in spec.numeric_columns}
             reason = "column '{column}' has {cell}, which looks like a missing-value code; empty it"
             table = _refusing(table, codes, reason, problems)
         return table
@@ -183,7 +218,7 @@ class Predictor:
         for name, part in self.bundle.parts.items():
             for folder, model in zip(part.folders, self.models[name], strict=True):
                 then = made_by(folder) or Provenance("", pinned)
-                changes += then.library_changes(provenance(model.recipe.family, model.recipe.params))
+                changes += then.library_changes(provenance(model.recipe))
         if changes:
             say(
                 f"Caution: since this model was fitted, {', '.join(dict.fromkeys(changes))}. "

@@ -11,10 +11,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
+
 from alzray.basics.home import home, private_home
+from alzray.cohort.cohort import Cohort
 from alzray.cohort.people import oasis_releases, person_key, without_visit
 
 _KEY_FILE = "subject.key"
+_LEAST_DISTINCT_SHARE = 0.97
+_COINCIDENT_SHARE = 0.15  # with that share of distinct rows, about 6% of new ones equal an old one
 _OASIS_IDS = ("OAS1_{:04d}", "OAS2_{:04d}", "OAS3{:04d}")
 _OASIS_NUMBERS = range(1, 1500)
 
@@ -32,6 +37,32 @@ def describe_subjects(subjects: Iterable[str]) -> dict[str, Any]:
     key = _subject_key()
     assert key
     return {"subjects": sorted({_hash(id_, key) for id_ in ids}), "key_check": [_hash("", key)]}
+
+
+def describe_rows(cohort: Cohort, visits: np.ndarray, columns: Sequence[str]) -> dict[str, Any]:
+    """For a cohort without ids: keyed hashes of its training rows, unless different people often have equal ones."""
+    rows = _rows_as_text(cohort, columns)[visits]
+    if len(set(rows)) < _LEAST_DISTINCT_SHARE * len(rows):
+        return {}
+    _create_subject_key()
+    key = _subject_key()
+    assert key
+    return {"rows": sorted({_keyed(row, key) for row in rows})}
+
+
+def repeated_rows(cohort: Cohort, columns: Sequence[str], training: Mapping[str, Any]) -> np.ndarray:
+    """The visits that equal a training row, if they are too many for a coincidence."""
+    key = _subject_key()
+    if key is None or "rows" not in training:
+        return np.zeros(0, dtype=int)
+    known = set(training["rows"])
+    repeated = np.flatnonzero([_keyed(row, key) in known for row in _rows_as_text(cohort, columns)])
+    return repeated if len(repeated) > 2 + _COINCIDENT_SHARE * len(cohort) else repeated[:0]
+
+
+def _rows_as_text(cohort: Cohort, columns: Sequence[str]) -> np.ndarray:
+    cells = [cohort.table.categories(column) for column in [*cohort.target.cohort_columns(), *columns]]
+    return np.array(["\n".join(row) for row in zip(*cells, strict=True)], dtype=object)
 
 
 def trained_on(subjects: Sequence[str], training: Mapping[str, Any]) -> list[str]:
@@ -92,4 +123,8 @@ def _create_subject_key() -> None:
 
 
 def _hash(id_: str, key: bytes) -> str:
-    return hmac.new(key, person_key(id_).encode(), "sha256").hexdigest()[:20]
+    return _keyed(person_key(id_), key)
+
+
+def _keyed(text: str, key: bytes) -> str:
+    return hmac.new(key, text.encode(), "sha256").hexdigest()[:20]

@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 
 from alzray.basics.errors import AlzrayError
+from alzray.evaluation.characteristics import characteristics
 from alzray.evaluation.familiarity import describe_training
 from alzray.inputs.cache import Cache
-from alzray.inputs.catalogue import with_sources
+from alzray.inputs.catalogue import cohort_columns, with_sources
 from alzray.inputs.probes import as_trained_today
 from alzray.models.fits import Fit
 from alzray.predictor.bundle import Bundle, Part
 from alzray.predictor.predictor import Predictor
-from alzray.predictor.subjects import describe_subjects
+from alzray.predictor.subjects import describe_rows, describe_subjects
 from alzray.stages.adjustments import SITE_INPUT, covariate_inputs
 from alzray.stages.plan import Plan
 from alzray.stages.results import Findings
@@ -46,7 +47,7 @@ def bundle_for(findings: Findings, name: str, registered: str) -> Bundle:
     fits = fits_behind(findings, name, plan.registered_split)
     references = list(dict.fromkeys(reference for fit in fits for reference in fit.recipe.reads))
     inputs = with_sources(plan.inputs | covariate_inputs(plan.study), references)
-    columns = {normal_name(column) for spec in inputs.values() for column in spec.cohort_columns()}
+    columns = set(map(normal_name, cohort_columns(inputs)))
     parts = {
         part: Part(outcome.head, tuple(fit.model_folder for fit in outcome.refits), outcome.members)
         for part, outcome in outcomes_behind(findings, name, plan.registered_split).items()
@@ -58,7 +59,7 @@ def bundle_for(findings: Findings, name: str, registered: str) -> Bundle:
         inputs=inputs,
         trained=as_trained_today(inputs, Cache.default()),
         parts=parts,
-        training=_training(findings, [used for used in references if used != SITE_INPUT]),
+        training=_training(findings, name, [used for used in references if used != SITE_INPUT], cohort_columns(inputs)),
         missing={
             column: list(codes) for column, codes in plan.cohort.missing.items() if normal_name(column) in columns
         },
@@ -74,7 +75,8 @@ def check_reloaded(findings: Findings, name: str, predictor: Predictor) -> None:
         is_comparable &= np.array([not item.overruled for item in items])
     rows = np.flatnonzero(is_comparable)[:_CHECKED_VISITS]
     predicted = predictor.predict_table(plan.cohort.table.take(rows), Cache.default())
-    difference = np.abs(plan.target.read_results(predicted)[0] - test_values[rows])
+    scale = max(1.0, np.abs(test_values[rows]).max())  # a number may have any unit
+    difference = np.abs(plan.target.read_results(predicted)[0] - test_values[rows]) / scale
     if not (difference <= _TOLERANCE).all():
         raise AlzrayError(
             f"model {name} was not registered: reloaded, its predictions differ by {difference.max():.2g}."
@@ -100,11 +102,20 @@ def _selection(plan: Plan) -> dict[str, Any]:
     return selection
 
 
-def _training(findings: Findings, references: list[str]) -> dict[str, Any]:
-    """What a model knows of the visits that it learnt from."""
+def _training(findings: Findings, name: str, references: list[str], columns: list[str]) -> dict[str, Any]:
+    """What a model knows of the visits that it learnt from, and of how it did."""
     plan = findings.plan
     cohort = plan.cohort
-    visits = thinned(plan.splits[-1].train, cohort.subjects, cohort.strata)
+    train = plan.splits[-1].train
+    visits = thinned(train, cohort.subjects, cohort.strata)
     subjects = cohort.subjects[visits]
-    inputs = describe_training(findings.fitting.data.visits.take(visits, references), subjects)
-    return {"inputs": inputs} | describe_subjects(subjects if plan.study.subject else [])
+    covariates = {role: values[train] for role, values in plan.study.covariates.values(cohort.table).items()}
+    known = {
+        "inputs": describe_training(findings.fitting.data.visits.take(visits, references), subjects),
+        "covariates": plan.study.covariates.columns(),
+        "characteristics": characteristics(plan.target, cohort.labels[train], cohort.subjects[train], covariates),
+        "held_out": {key: findings.metrics["models"][name][key] for key in plan.target.metric_titles},
+    }
+    if plan.study.subject:
+        return known | describe_subjects(subjects)
+    return known | describe_subjects([]) | describe_rows(cohort, train, columns)

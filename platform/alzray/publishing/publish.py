@@ -71,7 +71,9 @@ def _finish_study_run(findings: Findings, folder: StudyFolder, tracker: Tracker)
         figures[f"control.{_plain(control)}.{score}"] = estimates[score]["value"]
     settings = {"tested": test_scheme(plan), "seed": plan.study.evaluation.seed, "visits": len(plan.cohort)}
     tags = {
-        plan.target.strata_word: ", ".join(plan.target.stratum_names),
+        plan.target.labels_word: ", ".join(plan.target.stratum_names)
+        if plan.target.is_diagnosis
+        else plan.target.column,
         "data_fingerprint": findings.data_fingerprint,
     }
     tracker.log(tracker.study_run, settings, figures, tags)
@@ -130,7 +132,7 @@ def _packed(findings: Findings, name: str, registered: str, scratch: Path) -> tu
     predictor = Predictor(scratch / BUNDLE_IN_MODEL)
     check_reloaded(findings, name, predictor)
 
-    makers = [provenance(fit.recipe.family, fit.recipe.params) for fit in fits]
+    makers = [provenance(fit.recipe) for fit in fits]
     makers += [trained.provenance for trained in bundle.trained.values()]
     libraries = [library for maker in makers for library in maker.libraries]
     holds_rows = any(_holds_rows(findings, fit) for fit in fits)

@@ -27,6 +27,7 @@ from alzray.predictor.abnormal import ABNORMAL
 from alzray.predictor.bundle import BUNDLE_IN_MODEL, CODE_IN_MODEL, REQUIREMENTS_IN_MODEL
 from alzray.predictor.predictor import Predictor
 from alzray.registry.store import explained, open_client, shown_uri
+from alzray.tables.table import Table
 
 CHALLENGER, CHAMPION = "challenger", "champion"
 FINGERPRINT = "alzray.fingerprint"
@@ -34,6 +35,7 @@ _CORE = (
     *("mlflow", "numpy", "pandas", "scipy", "scikit-learn", "skops", "safetensors", "pydantic", "ruamel.yaml"),
     *("beautifulsoup4", "platformdirs", "rich"),
 )
+_URI = re.compile(r"models:/(?P<name>[^/@]+)(?:/(?P<version>[^/]+)|(?P<alias>@[^/]+))")
 _NOT_FOUND = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")
 
 
@@ -110,14 +112,27 @@ def require_version(client: MlflowClient, name: str, version: str) -> ModelVersi
 
 def bundle_of(uri: str) -> Path:
     """The local folder of `models:/name/version`, `models:/name@alias`, or a saved MLflow model's folder."""
-    named = re.fullmatch(r"models:/(?P<name>[^/@]+)(?:/(?P<version>[^/]+)|(?P<alias>@[^/]+))", uri)
-    if not named:
+    if not _URI.fullmatch(uri):
         if (Path(uri) / "MLmodel").is_file():
             return Path(uri) / BUNDLE_IN_MODEL
         raise InputError(f"'{uri}' is neither models:/NAME/VERSION, nor models:/NAME@ALIAS, nor a model's folder.")
     with explained("Check MLFLOW_TRACKING_URI."):
         client = open_client()
-        return downloaded(client, require_version(client, named["name"], named["version"] or named["alias"]))
+        return downloaded(client, named_version(client, uri))
+
+
+def named_version(client: MlflowClient, uri: str) -> ModelVersion:
+    named = _URI.fullmatch(uri)
+    if not named:
+        raise InputError(f"'{uri}' is neither models:/NAME/VERSION nor models:/NAME@ALIAS.")
+    return require_version(client, named["name"], named["version"] or named["alias"])
+
+
+def download_whole(client: MlflowClient, version: ModelVersion, folder: Path) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        found = mlflow.artifacts.download_artifacts(version.source, dst_path=scratch, tracking_uri=client.tracking_uri)
+        # Loading a model from the store leaves compiled code there, which holds this machine's paths.
+        shutil.copytree(found, folder, ignore=shutil.ignore_patterns("__pycache__", "registered_model_meta"))
 
 
 def downloaded(client: MlflowClient, version: ModelVersion) -> Path:
@@ -135,13 +150,13 @@ def downloaded(client: MlflowClient, version: ModelVersion) -> Path:
 
 def _signature(predictor: Predictor) -> ModelSignature:
     columns = predictor.columns
-    if predictor.bundle.subject:
-        columns.append(predictor.bundle.subject)
+    columns += filter(None, [predictor.bundle.subject, predictor.target.gap_column])
     # Cells may be numbers, text or missing, and alzray reads them as it read the cohort. Any narrower type would
     # make MLflow refuse an integer column as soon as it has a gap.
     inputs = [ColSpec(AnyType(), name, required=False) for name in columns]
+    no_table = Table.of_columns("", [], [], [""], Path())
     outputs = [ColSpec("long", "row"), ColSpec("string", "subject")]
-    for name, cells in predictor.result_columns(np.full((1, predictor.target.outputs), np.nan)).items():
+    for name, cells in predictor.result_columns(np.full((1, predictor.target.outputs), np.nan), no_table).items():
         outputs.append(ColSpec("double" if cells.dtype.kind == "f" else "string", name))
     if predictor.takes_deviations:
         outputs.append(ColSpec("string", ABNORMAL))

@@ -51,9 +51,9 @@ def _leaderboard(result: Result) -> pd.DataFrame:
         estimates = result.metrics["models"][name]
         comparison = result.metrics["comparisons"][name]
         row = {"Model": name, score_column: interval(estimates[target.score.key])}
-        for key, title in target.closing_metrics.items():
+        for key in target.brief_metrics:
             value = estimates[key]["value"]
-            row[title] = "undefined" if value is None else f"{value:.3f}"
+            row[target.metric_titles[key]] = "undefined" if value is None else f"{value:.3f}"
         added = comparison.get("adds_to_demographics")
         row["Adds to demographics"] = interval(added, signed=True) if added else ""
         row["Controls"] = against_controls(comparison)

@@ -31,15 +31,18 @@ def _characteristics(findings: Findings) -> Block:
         "Subjects": [str(len(set(cohort.subjects[group]))) for group in groups],
         "Visits": [str(group.sum()) for group in groups],
     }
-    if covariates.age:
-        age = pd.Series(cohort.table.numbers(covariates.age))
-        rows["Age, mean (SD)"] = [f"{age[group].mean():.1f} ({age[group].std():.1f})" for group in groups]
-    for role, column in (("Sex", covariates.sex), ("Site", covariates.site)):
-        if column is None:
+    by_group = [cohort.target.characteristics(cohort.labels[group]) for group in groups]
+    rows |= {title: [own[title] for own in by_group] for title in by_group[0]}
+    for role, values in covariates.values(cohort.table).items():
+        title = role[0].upper() + role[1:]
+        if findings.plan.study.is_outcome(covariates.columns()[role]):
             continue
-        cells = cohort.table.categories(column)
-        for level, _ in Counter(cells).most_common(_MOST_LEVELS):
-            rows[f"{role} {level or 'missing'}"] = [_count_and_share(cells[group] == level) for group in groups]
+        if values.dtype != object:
+            amounts = pd.Series(values)
+            rows[f"{title}, mean (SD)"] = [f"{amounts[own].mean():.3g} ({amounts[own].std():.2g})" for own in groups]
+            continue
+        for level, _ in Counter(values).most_common(_MOST_LEVELS):
+            rows[f"{title} {level or 'missing'}"] = [_count_and_share(values[group] == level) for group in groups]
     for name in findings.plan.inputs:
         has_input = findings.inputs.prepared.visits.has(name)
         is_grid_cell = "@" in name
@@ -47,7 +50,8 @@ def _characteristics(findings: Findings) -> Block:
             rows[f"Visits with {name}"] = [str(has_input[group].sum()) for group in groups]
     target = cohort.target
     table = pd.DataFrame([[title, *cells] for title, cells in rows.items()], columns=["", *target.stratum_names])
-    return Block("Cohort", table, f"A subject whose {target.stratum_word} changes counts in each.")
+    note = f"A subject whose {target.stratum_word} changes counts in each." if len(groups) > 1 else ""
+    return Block("Cohort", table, " ".join([note, *(f"{line}." for line in cohort.notes)]).strip())
 
 
 def _count_and_share(is_counted: np.ndarray) -> str:

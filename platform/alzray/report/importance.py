@@ -1,70 +1,109 @@
-"""The report's account of which columns a model relies on."""
+"""The report's account of which columns a model relies on, and how steadily over the folds."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
+import pandas as pd
 
-from alzray.cohort.visits import Arrays, Columns, Visits
 from alzray.display.blocks import Block
-from alzray.display.drawing import bar_figure
-from alzray.models.contract import Model
-from alzray.models.fits import Fit
+from alzray.display.drawing import bars, panels
 from alzray.stages.results import Findings
+from alzray.tables.writing import write_csv
 
-_MOST_VALUES = 10_000_000  # over all the swapped copies of the rows
-_MOST_ROWS = 100
 _SHOWN = 15
+_CLEAR_DIRECTION = 0.3  # a weaker correlation is mixed, as when both extremes raise the prediction
 
 
 def importance_blocks(findings: Findings) -> Iterator[Block]:
-    visits = findings.fitting.data.visits
-    word = findings.plan.target.value_word
     for name in findings.fitted_models:
-        fits = findings.outcomes[name][findings.plan.registered_split].refits
-        if fits[0].is_network or not _has_named_columns(fits[0], visits):
+        facts = {split: [fit.facts() for fit in own.refits] for split, own in findings.outcomes[name].items()}
+        if "effects" not in facts[findings.plan.registered_split][0]:
             continue
-        rows = _sampled_rows(fits[0], visits)
-        tables = {used: _as_columns(visits.inputs[used].take(rows)) for used in fits[0].recipe.reads}
-        effects = _effects([fit.model() for fit in fits], tables)
-        note = (
-            f"How far the registered model's {word} moves when one column is swapped between visits. "
-            "It shows reliance, not cause."
-        )
-        yield Block(f"What {name} relies on", bar_figure(effects, f"Mean change in {word}, before calibration"), note)
+        yield _importances(findings, name, _by_fold(facts, "importance"), _by_fold(facts, "direction"))
+        coefficients = _by_fold(facts, "coefficient")
+        if findings.plan.registered_split in coefficients:
+            yield _coefficients(findings, name, coefficients)
 
 
-def _has_named_columns(fit: Fit, visits: Visits) -> bool:
-    for used in fit.recipe.inputs:
-        values = visits.inputs[used]
-        if isinstance(values, Arrays) and not values.names:
-            return False
-    return True
+def _by_fold(facts: dict[str, list[dict]], measure: str) -> pd.DataFrame:
+    """A row for each column, and a column for each fold. A search's averaged models count only if all have it."""
+    by_fold = {}
+    for split, refits in facts.items():
+        found = [own["effects"][measure] for own in refits]
+        if all(found):
+            by_fold[split] = pd.DataFrame(found).mean()
+    return pd.DataFrame(by_fold)
 
 
-def _sampled_rows(fit: Fit, visits: Visits) -> np.ndarray:
-    inputs = [visits.inputs[used] for used in fit.recipe.inputs]
-    width = sum(values.width if isinstance(values, Columns) else len(values.names) for values in inputs)
-    count = min(_MOST_ROWS, max(2, _MOST_VALUES // width**2))
-    return np.random.default_rng(0).permutation(fit.train)[:count]
+def _importances(findings: Findings, name: str, importance: pd.DataFrame, direction: pd.DataFrame) -> Block:
+    target = findings.plan.target
+    direction = direction.reindex(index=importance.index, columns=importance.columns)
+    table = _summary(importance, "importance", findings.plan.registered_split, signs=direction)
+    table.insert(2, "direction", [_in_words(own) for own in direction[findings.plan.registered_split]])
+    table = table.sort_values("importance", ascending=False, kind="stable")
+
+    shown = table.head(_SHOWN)
+    titles = [
+        f"{column:.45} ({way})" if way else column
+        for column, way in zip(shown["column"], shown["direction"], strict=True)
+    ]
+    figure, (plot,) = panels(1, width=7, height=0.7 + 0.25 * len(shown))
+    bars(
+        plot,
+        dict(zip(titles, shown["importance"], strict=True)),
+        f"Mean change in {target.value_word}, before calibration",
+    )
+    plot.hlines(range(len(shown)), shown["lowest"], shown["highest"], color="black", linewidth=1)
+    file = f"tables/{name}-importances.csv"
+    note = (
+        f"How far the registered model's {target.value_word} moves when one column is swapped between visits, with "
+        f"the range over the folds' models. A column is up if more of it speaks for {target.higher_means}. "
+        f"This shows reliance, not cause. {file} has every column."
+    )
+    return Block(f"What {name} relies on", figure, note, {file: partial(write_csv, table)})
 
 
-def _as_columns(values: Columns | Arrays) -> Columns:
-    if isinstance(values, Columns):
-        return values
-    return Columns(list(values.names), np.array([values[row][0] for row in range(len(values))], dtype=float))
+def _coefficients(findings: Findings, name: str, coefficients: pd.DataFrame) -> Block:
+    table = _summary(coefficients, "coefficient", findings.plan.registered_split, signs=coefficients)
+    table = table.sort_values("coefficient", key=np.abs, ascending=False, kind="stable")
+    shown = pd.DataFrame(
+        {
+            "Column": table["column"],
+            "Coefficient": [f"{own:+.3g}" for own in table["coefficient"]],
+            "Over the folds": [f"{own.lowest:+.3g} to {own.highest:+.3g}" for own in table.itertuples()],
+            "Folds with this sign": [f"{own.folds_with_this_sign:.0f} of {own.folds}" for own in table.itertuples()],
+        }
+    )
+    file = f"tables/{name}-coefficients.csv"
+    note = (
+        f"The registered model's, for one standard deviation more and before calibration. A positive one speaks for "
+        f"{findings.plan.target.higher_means}. The penalty shrinks them all, and related columns share one effect. "
+        f"{file} has every column."
+    )
+    return Block(f"Largest coefficients of {name}", shown.head(_SHOWN), note, {file: partial(write_csv, table)})
 
 
-def _effects(models: list[Model], tables: dict[str, Columns]) -> dict[str, float]:
-    """The rows are predicted as they are, and then once for each column, with that column moved down by a row."""
-    rows = len(next(iter(tables.values())))
-    columns = [(used, column) for used in models[0].recipe.inputs for column in tables[used].filled()]
-    repeated = np.tile(np.arange(rows), len(columns) + 1)
-    copies = {used: table.take(repeated) for used, table in tables.items()}
-    for copy, (used, column) in enumerate(columns, start=1):
-        copies[used][column][copy * rows : (copy + 1) * rows] = np.roll(tables[used][column], 1)
-    values = np.mean([model.predict(Visits(dict(copies))) for model in models], axis=0)
-    unchanged, *changed = values.reshape(len(columns) + 1, rows, -1)
-    changes = np.array([models[0].recipe.target.distances(unchanged, own).mean() for own in changed])
-    return {columns[position][1]: float(changes[position]) for position in np.argsort(-changes)[:_SHOWN]}
+def _summary(by_fold: pd.DataFrame, measure: str, registered: str, signs: pd.DataFrame) -> pd.DataFrame:
+    """The registered model's value, and those of the models that were tested."""
+    tested: Sequence[str] = [split for split in by_fold if split != registered] or [registered]
+    agrees = np.sign(signs[tested]).eq(np.sign(signs[registered]), axis=0).sum(axis=1)
+    columns = {
+        measure: by_fold[registered].fillna(0),
+        "lowest": by_fold[tested].fillna(0).min(axis=1),
+        "highest": by_fold[tested].fillna(0).max(axis=1),
+        "folds_with_this_sign": agrees.where(signs.notna().any(axis=1)),
+        "folds": len(tested),
+    }
+    return pd.DataFrame(columns).join(by_fold[tested].add_prefix("fold_")).rename_axis("column").reset_index()
+
+
+def _in_words(direction: float) -> str:
+    """A category, or a column that the model does not use, has none."""
+    if np.isnan(direction) or direction == 0:
+        return ""
+    if abs(direction) < _CLEAR_DIRECTION:
+        return "mixed"
+    return "up" if direction > 0 else "down"

@@ -31,7 +31,9 @@ def methods(findings: Findings) -> str:
         f"The seed was {study.evaluation.seed}, the data's fingerprint {findings.data_fingerprint[:16]}, and the "
         f"software alzray {__version__} with {joined(_versions(findings))}.",
     ]
-    unscored = sum(len(set(plan.cohort.strata[split.test])) == 1 for split in plan.splits)
+    unscored = sum(
+        not plan.target.can_score(plan.cohort.labels[split.test]) for split in plan.splits if split.name != FINAL
+    )
     if unscored:
         sentences.append(plan.target.unscored_folds(unscored))
     if any(spec.time_budget_s for spec in study.models.values()):
@@ -49,22 +51,25 @@ def test_scheme(plan: Plan) -> str:
         return f"on {tested} subjects locked away at the start"
     if scheme.leave_out:
         return f"by leaving out each of the {folds} values of {plan.study.leave_out_column} in turn"
-    return f"in {folds} outer folds, stratified by {plan.target.stratum_word}"
+    repeats = plan.study.evaluation.repeats
+    repeated = f", repeated {repeats} times" if repeats > 1 else ""
+    return f"in {scheme.folds} outer folds, stratified by {plan.target.column}{repeated}"
 
 
 def _cohort(findings: Findings) -> str:
     plan = findings.plan
     cohort = plan.cohort
-    counts = [f"{is_member.sum()} {name}" for name, is_member in cohort.by_stratum().items()]
     unusable = sum(1 for exclusion in findings.inputs.excluded if exclusion.input)
     return (
-        f"We analysed {len(cohort)} visits of {len(plan.fold_table)} subjects ({joined(counts)}), labelled by "
-        f"{plan.target.column}; {len(cohort.excluded)} other rows were left out, and {unusable} files were unusable."
+        f"We analysed {len(cohort)} visits of {len(plan.fold_table)} subjects; {len(cohort.excluded)} other rows were "
+        f"left out, and {unusable} files were unusable. {plan.target.described(cohort.labels)}"
     )
 
 
 def _intervals(plan: Plan) -> list[str]:
     weights = "Each subject had the same weight in training and in the metrics, shared among their visits"
+    if not plan.target.weighs_subjects:
+        weights = "Each visit predicted from its own date, and had the same weight in training and in the metrics"
     intervals = f"Their 95% intervals come from {DRAWS} resamples of subjects"
     if plan.study.evaluation.test.is_locked:
         return [f"{weights}.", f"{intervals}."]
@@ -120,7 +125,7 @@ def _model(findings: Findings, name: str) -> str:
     elif params:
         described += f" ({settings_in_words(params)})"
     recipes = [fit.recipe for work in works for fit in work.refits]
-    caveats = dict.fromkeys(family(recipe.family).caveat(recipe.params) for recipe in recipes)
+    caveats = dict.fromkeys(family(recipe.family, recipe.target).caveat(recipe.params) for recipe in recipes)
     return "; ".join([described, *filter(None, caveats)])
 
 
@@ -130,5 +135,5 @@ def _versions(findings: Findings) -> list[str]:
         libraries += spec.provenance().libraries
     for work in findings.fitting.work:
         for fit in work.refits:
-            libraries += provenance(fit.recipe.family, fit.recipe.params).libraries
+            libraries += provenance(fit.recipe).libraries
     return [f"{name} {importlib.metadata.version(name)}" for name in dict.fromkeys(libraries)]

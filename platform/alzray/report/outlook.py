@@ -40,4 +40,4 @@ def _cohort(cohort: Cohort) -> list[str]:
         lines.append(f"  {name}: {is_member.sum()} visits, {count} subjects")
     reasons = Counter(exclusion.reason for exclusion in cohort.excluded)
     lines += [f"{count} left out: {reason}" for reason, count in reasons.most_common(_MOST_REASONS)]
-    return lines + [f"{place} is taken for a note or a total" for place in cohort.table.footers]
+    return lines + cohort.notes + [f"{place} is taken for a note or a total" for place in cohort.table.footers]

@@ -10,26 +10,26 @@ import pandas as pd
 from alzray.cohort.splits import FINAL
 from alzray.display.blocks import Block
 from alzray.display.words import interval
-from alzray.evaluation.intervals import estimates, is_above
+from alzray.evaluation.intervals import is_above
 from alzray.models.catalogue import BEST
+from alzray.report.subgroups import subgroup_blocks
 from alzray.report.verdict import against_controls
 from alzray.stages.controls import SHUFFLED, control_meanings
 from alzray.stages.results import Findings
 from alzray.targets.contract import HeldOut
-from alzray.targets.predictions import Predictions
 from alzray.targets.resampling import undefined
-
-_LEAST_SUBJECTS_PER_STRATUM = 3
 
 
 def result_blocks(findings: Findings) -> Iterator[Block]:
     yield _leaderboard(findings)
     yield _controls(findings)
     yield _against_controls(findings)
+    yield from _against_reference(findings)
     yield from _against_baselines(findings)
     yield from _stacks(findings)
     yield from _grids(findings)
-    yield from _subgroups(findings)
+    plan = findings.plan
+    yield from subgroup_blocks(BEST, findings.scores.models[BEST], plan.study.covariates.values(plan.cohort.table))
     predictions = {name: findings.scores.models[name] for name in findings.headline_models}
     held_out = HeldOut(predictions, findings.metrics, findings.plan.study.evaluation.prevalence)
     yield from findings.plan.target.report_blocks(held_out)
@@ -40,7 +40,7 @@ def _leaderboard(findings: Findings) -> Block:
     rows = []
     for name in findings.headline_models:
         own = findings.metrics["models"][name]
-        rows.append({"Model": name} | {title: interval(own[key]) for key, title in target.metric_titles.items()})
+        rows.append({"Model": name} | {target.metric_titles[key]: interval(own[key]) for key in target.leading_metrics})
     chosen = [str(outcome.chose) for split, outcome in findings.outcomes[BEST].items() if split != FINAL]
     note = (
         f"With 95% intervals. best is the model with the highest inner {target.score.title} in each outer fold: "
@@ -71,6 +71,21 @@ def _against_controls(findings: Findings) -> Block:
         rows.append(row)
     note = f"Paired differences in {findings.plan.target.score.title}, on the visits that both predicted."
     return Block("Against the controls", pd.DataFrame(rows), note)
+
+
+def _against_reference(findings: Findings) -> Iterator[Block]:
+    reference = findings.plan.study.reference
+    rows = []
+    for name in findings.headline_models:
+        comparison = findings.metrics["comparisons"][name]
+        if "reference" in comparison:
+            rows.append([name, *(interval(comparison[key], signed=True) for key in ("reference", "adds_to_reference"))])
+    if rows:
+        note = (
+            f"Paired differences in {findings.plan.target.score.title}: of each model in place of {reference}, and of "
+            f"a stack of the two over {reference} alone."
+        )
+        yield Block(f"Against {reference}", pd.DataFrame(rows, columns=["Model", "In its place", "Added to it"]), note)
 
 
 def _against_baselines(findings: Findings) -> Iterator[Block]:
@@ -132,33 +147,3 @@ def _grid_table(findings: Findings, cells: tuple[str, ...]) -> pd.DataFrame:
     down = [axis for axis in axes if axis != across]
     pivoted = table.pivot_table(score.title, down, across, aggfunc="first", sort=False)
     return pivoted.add_prefix(f"{across}: ").reset_index()
-
-
-def _subgroups(findings: Findings) -> Iterator[Block]:
-    target = findings.plan.target
-    best = findings.scores.models[BEST]
-    rows = []
-    for title, is_member in _groups(findings, best).items():
-        part = best.where(is_member)
-        sizes = [len(set(part.subjects[part.strata == stratum])) for stratum in np.unique(best.strata)]
-        own = estimates(part) if min(sizes) >= _LEAST_SUBJECTS_PER_STRATUM else None
-        row = {"Group": title, "Subjects": len(set(part.subjects))}
-        for key in (target.score.key, *target.subgroup_metrics):
-            row[target.metric_titles[key]] = interval(own[key]) if own else "too few"
-        rows.append(row)
-    if rows:
-        yield Block("Subgroups of best", pd.DataFrame(rows))
-
-
-def _groups(findings: Findings, predictions: Predictions) -> dict[str, np.ndarray]:
-    table = findings.plan.cohort.table
-    groups: dict[str, np.ndarray] = {}
-    for role, column in findings.plan.study.covariates.columns().items():
-        if role == "age":
-            age = table.numbers(column)[predictions.visits]
-            median = np.nanmedian(age)
-            groups |= {f"age under {median:g}": age < median, f"age {median:g} and over": age >= median}
-        else:
-            cells = table.categories(column)[predictions.visits]
-            groups |= {f"{role} {level}": cells == level for level in sorted(set(cells) - {""})}
-    return groups

@@ -54,6 +54,7 @@ def _how_good(findings: Findings, model: str) -> str:
         f"It {against_controls(comparison)}.",
         *(requirement.caution for requirement in target.requirements(estimates) if not requirement.is_met),
         _over_demographics(comparison, target.score.title),
+        *_over_reference(comparison, target.score.title),
         *_over_baselines(findings, comparison),
     ]
     return " ".join(sentences)
@@ -65,6 +66,16 @@ def _over_demographics(comparison: Mapping[str, Any], score: str) -> str:
     added = comparison["adds_to_demographics"]
     doubt = "" if is_above(added, 0) else ", which may be no gain"
     return f"Added to demographics, it changes the {score} by {interval(added, signed=True)}{doubt}."
+
+
+def _over_reference(comparison: Mapping[str, Any], score: str) -> list[str]:
+    if "reference" not in comparison:
+        return []
+    added = comparison["adds_to_reference"]
+    doubt = "" if is_above(added, 0) else ", which may be no gain"
+    return [
+        f"Added to {comparison['reference']['name']}, it changes the {score} by {interval(added, signed=True)}{doubt}."
+    ]
 
 
 def _over_baselines(findings: Findings, comparison: Mapping[str, Any]) -> list[str]:

@@ -46,11 +46,10 @@ def _mean_of(values: Arrays) -> np.ndarray:
 def _block(findings: Findings, model: str, used: str, placed: Scan, figure: Figure) -> Block:
     from alzray.mri.read import write_scan
 
-    strata = findings.plan.target.stratum_names
     note = (
         f"The registered model's weight for one standard deviation more. Where it is blue, less speaks for "
-        f"{strata[-1]} against {strata[0]}; where it is red, more does. The brain's left is on the left. A weight can "
-        "also serve to cancel noise, so this is no map of the disease. maps/ has it as NIfTI."
+        f"{findings.plan.target.higher_means}; where it is red, more does. The brain's left is on the left. A weight "
+        "can also serve to cancel noise, so this is no map of the disease. maps/ has it as NIfTI."
     )
     attachments = {f"maps/{model}-{used}-weights.nii.gz": partial(write_scan, placed)}
     return Block(f"Weights of {model} on {used}", figure, note, attachments)

@@ -25,16 +25,26 @@ class Records:
     def __post_init__(self) -> None:
         self._subject_fingerprints = pd.util.hash_array(self.data.subjects)
 
-    def fit(self, title: str, recipe: Recipe, train: np.ndarray, predict: np.ndarray, keep_model: bool = False) -> Fit:
-        train = thinned(train, self.data.subjects, recipe.target.strata(self.data.labels))
+    def fit(
+        self,
+        title: str,
+        recipe: Recipe,
+        train: np.ndarray,
+        predict: np.ndarray,
+        keep_model: bool = False,
+        keep_effects: bool = False,
+    ) -> Fit:
+        if recipe.target.weighs_subjects:
+            train = thinned(train, self.data.subjects, recipe.target.strata(self.data.labels))
         key = digest(
             recipe.as_stored(),
             self._rows_fingerprint(recipe, train, predict),
-            vars(provenance(recipe.family, recipe.params)),
+            vars(provenance(recipe)),
             family(recipe.family).outside_fingerprint(recipe.params),
             keep_model,
+            keep_effects,
         )
-        return Fit(title, recipe, train, predict, key, self.work, keep_model)
+        return Fit(title, recipe, train, predict, key, self.work, keep_model, keep_effects)
 
     def _rows_fingerprint(self, recipe: Recipe, train: np.ndarray, predict: np.ndarray) -> str:
         rows = hashlib.sha256(str(len(train)).encode())

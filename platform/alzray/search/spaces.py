@@ -12,7 +12,7 @@ from alzray.basics.errors import InputError, Problems, did_you_mean
 from alzray.basics.installed import PACKAGE
 from alzray.basics.settings import Settings
 from alzray.basics.text import read_yaml
-from alzray.models.catalogue import AUTO, CLASSIC_FAMILIES, built_in_families, family, is_classic
+from alzray.models.catalogue import AUTO, AUTO_FAMILIES, built_in_families, family, is_classic, takes_target
 from alzray.models.own_code import located, without_folder
 from alzray.store.place import Place
 from alzray.targets.contract import Target
@@ -75,11 +75,11 @@ class Space:
         fixed = {without_folder(name): own for name, own in self.fixed.items()}
         return repr(Space(ranges, fixed))
 
-    def starting_points(self) -> list[dict[str, Any]]:
+    def starting_points(self, target: Target) -> list[dict[str, Any]]:
         """As Optuna's parameters: each family's defaults, then the first family's other choices, one at a time."""
         starts = []
         for name, ranges in self.ranges.items():
-            defaults = family(name).resolve(self.fixed[name])
+            defaults = family(name, target).resolve(self.fixed[name])
             nearest = {f"{name}.{key}": allowed.nearest(defaults.get(key)) for key, allowed in ranges.items()}
             starts.append({_FAMILY: name} | nearest)
         first_start = starts[0]
@@ -107,7 +107,7 @@ def load_space(family_name: str, params: Mapping[str, Any], file: Place | None, 
     ranges = {}
     for name, own in searched.items():
         with problems.collecting():
-            ranges[name] = _ranges(name, own, fixed.setdefault(name, {}), str(file or where), f"{where}.params")
+            ranges[name] = _ranges(name, own, fixed.setdefault(name, {}), str(file or where), f"{where}.params", target)
     problems.raise_any()
     return Space(ranges, fixed)
 
@@ -117,14 +117,14 @@ def _by_family(
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """What `auto` searches and what it holds fixed. A user's own estimator may lie beside the space's file."""
     if file is None:
-        given = dict.fromkeys(name for name in CLASSIC_FAMILIES if target.kind in family(name).targets)
+        given = dict.fromkeys(name for name in AUTO_FAMILIES if takes_target(name, target))
     if not isinstance(given, dict) or not given:
         raise InputError(f"{file or where}: a space for `auto` has families that take this target as its keys.")
     folder = file.path.parent if file else None
     for name in [*given, *params]:
         if name in given and isinstance(params.get(name, {}), dict) and is_classic(located(str(name), folder)):
             continue
-        known = [other for other in CLASSIC_FAMILIES if other in given] or CLASSIC_FAMILIES
+        known = [other for other in AUTO_FAMILIES if other in given] or AUTO_FAMILIES
         raise InputError(
             f"{where}: `auto` takes its space and params by family, and has no '{name}'. {did_you_mean(name, known)}"
         )
@@ -132,22 +132,25 @@ def _by_family(
     return searched, {located(name, folder): own for name, own in params.items()}
 
 
-def _ranges(name: str, searched: Any, fixed: dict[str, Any], source: str, where: str) -> dict[str, Range]:
-    family(name).resolve(fixed, where)
+def _ranges(
+    name: str, searched: Any, fixed: dict[str, Any], source: str, where: str, target: Target
+) -> dict[str, Range]:
+    family(name, target).resolve(fixed, where)
     if searched is None:
-        searched = _own_space(name, source)
+        searched = _own_space(name, source, target)
     if not isinstance(searched, Mapping):
         raise InputError(f"{source}: a space has parameters as its keys, such as `C: {{log: [0.01, 10]}}`.")
     ranges = {key: Range.parse(given, f"{source}: {key}") for key, given in searched.items() if key not in fixed}
     for key, allowed in ranges.items():
         for value in allowed.ends:
-            family(name).resolve(fixed | {key: value}, f"{source}: {without_folder(name)}")
+            family(name, target).resolve(fixed | {key: value}, f"{source}: {without_folder(name)}")
     return ranges
 
 
-def _own_space(name: str, source: str) -> Any:
+def _own_space(name: str, source: str, target: Target) -> Any:
     if name in built_in_families():
-        return read_yaml(PACKAGE / "search_spaces" / f"{name}.yaml")
+        for_this_target = PACKAGE / "search_spaces" / f"{name}.{target.kind}.yaml"
+        return read_yaml(for_this_target if for_this_target.is_file() else for_this_target.with_name(f"{name}.yaml"))
     if family(name).search_space is None:
         raise InputError(
             f"{source}: searching {without_folder(name)} needs a `space`: a YAML file with a range for each "

@@ -42,7 +42,7 @@ class Sweep:
         seed = int(digest(recipe.seed, split.name)[:7], 16)
         sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=2 * BATCH, multivariate=False)
         self._study = optuna.create_study(direction="maximize", sampler=sampler)
-        for start in space.starting_points():
+        for start in space.starting_points(recipe.target):
             self._study.enqueue_trial(start)
         self.advance()
 
@@ -88,7 +88,7 @@ class Sweep:
     def _ask(self) -> tuple[optuna.Trial, Trial]:
         asked = self._study.ask()
         name, params = self.space.suggest(asked)
-        recipe = replace(self._recipe, family=name, params=family(name).resolve(params))
+        recipe = replace(self._recipe, family=name, params=family(name, self._recipe.target).resolve(params))
         title = f"{self.model} fold {self.split.name} trial {asked.number}"
         folds = self.split.inner_folds()
         fits = [self._records.fit(f"{title} inner {at}", recipe, *fold) for at, fold in enumerate(folds)]

@@ -16,6 +16,8 @@ def circular_columns(plan: Plan, model: ModelSpec) -> dict[str, list[str]]:
     for name in _inputs_behind(plan, model):
         for kind, columns in plan.inputs[name].circular_columns().items():
             found[kind] += [column for column in columns if column not in found[kind]]
+    if not plan.target.is_diagnosis:
+        found["diagnostic_scores"] = []
     return found
 
 

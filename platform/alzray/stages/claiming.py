@@ -17,9 +17,11 @@ from alzray.study.folder import FOLD_TABLE, RESOLVED_STUDY, StudyFolder, locked
 
 # Changing these extends or redistributes a study. Changing anything else makes it another.
 _EFFORT = {"trials", "time_budget_s", "resources"}
-# These show in the fingerprints of the data and the folds, or decide only what is refused.
+# These show in the fingerprints of the data and the folds, or decide only what is refused or compared.
 _NOT_IN_STUDY_FINGERPRINT = (
     "cohort",
+    "join",
+    "reference",
     "evaluation",
     "resources",
     "max_excluded_share",
@@ -53,7 +55,7 @@ def identity_of(plan: Plan) -> dict[str, str]:
     study["inputs"] = {name: spec.identity() for name, spec in plan.inputs.items() if name in plan.study.inputs}
     del study["controls"]["baselines"]  # they change no model
     for key in _NOT_IN_STUDY_FINGERPRINT:
-        del study[key]
+        study.pop(key, None)
     return {
         "study": digest(study, plan.study.evaluation.seed),
         "data": plan.data_fingerprint(),

@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from alzray.cohort.visits import Columns, Visits
+from alzray.display.words import joined
 from alzray.inputs.contract import reference
 from alzray.stages.adjustments import NORMS_INPUT, SITE_INPUT, norms_table
 from alzray.stages.plan import Plan
@@ -17,7 +18,6 @@ BASELINE = "baseline:"  # after `PREFIX`, since a baseline is fitted as a contro
 DEMOGRAPHICS, SHUFFLED, MISSINGNESS = "demographics", "shuffled", "missingness"
 GATING = (DEMOGRAPHICS, SHUFFLED, MISSINGNESS)
 _MEANINGS = {
-    DEMOGRAPHICS: "age, sex and site alone",
     SHUFFLED: "labels swapped between subjects; the range holds 95% of the draws",
     MISSINGNESS: "which inputs a visit has",
 }
@@ -46,11 +46,9 @@ def with_control_inputs(plan: Plan, visits: Visits) -> Visits:
     """`visits` with what the controls and the models' adjustments read besides the study's own inputs."""
     table = plan.cohort.table
     inputs = visits.inputs | {f":{MISSINGNESS}": _missingness(plan, visits)}
-    covariates = {}
-    for role, column in plan.study.covariates.columns().items():
-        covariates[role] = table.numbers(column) if role == "age" else table.categories(column)
-    if covariates:
-        inputs[f":{DEMOGRAPHICS}"] = Columns.of(covariates)
+    covariates = plan.study.covariates.values(table)
+    if plan.study.demographic_roles:
+        inputs[f":{DEMOGRAPHICS}"] = Columns.of({role: covariates[role] for role in plan.study.demographic_roles})
     if "site" in covariates:
         inputs[SITE_INPUT] = Columns.of({"site": covariates["site"]})
     if any(spec.deviations for spec in plan.study.models.values()):
@@ -59,8 +57,12 @@ def with_control_inputs(plan: Plan, visits: Visits) -> Visits:
 
 
 def _controls(plan: Plan) -> list[_FittedControl]:
-    general = [DEMOGRAPHICS, MISSINGNESS] if plan.study.covariates.columns() else [MISSINGNESS]
-    controls = [_FittedControl(name, _MEANINGS[name], f":{name}") for name in general]
+    controls = []
+    if plan.study.demographic_roles:
+        controls.append(
+            _FittedControl(DEMOGRAPHICS, f"{joined(plan.study.demographic_roles)} alone", f":{DEMOGRAPHICS}")
+        )
+    controls.append(_FittedControl(MISSINGNESS, _MEANINGS[MISSINGNESS], f":{MISSINGNESS}"))
     brought = [(name, control) for name, spec in plan.inputs.items() for control in spec.controls()]
     uses = Counter([*GATING, *(control.part for _, control in brought)])
     for name, control in brought:

@@ -45,14 +45,16 @@ def checked_files(spec: ComputedInput, cohort: Cohort, study: Study) -> list[Loc
 def repeated_people(cohort: Cohort, spec: CohortSpec, inputs: Mapping[str, Input]) -> list[str]:
     if spec.distinct_people:
         return []
-    measured, ignored = [], spec.label.cohort_columns()
+    measured, ignored = [], spec.label.outcome_columns()
     for given in inputs.values():
         if isinstance(given, RowInput):
             measured += given.cohort_columns()
         else:
             ignored += given.cohort_columns()
     ignored += [column for column in (spec.subject, spec.covariates.site) if column]
-    likeness = Likeness(cohort.table, cohort.strata, measured, ignored, spec.covariates.sex)
+    likeness = Likeness(
+        cohort.table, cohort.target.dealing_groups(cohort.labels), measured, ignored, spec.covariates.sex
+    )
     problems = people_under_two_ids(cohort.subjects, likeness, spec.subject is not None, spec.has_joined_ids)
     if problems:
         return problems

@@ -56,11 +56,8 @@ def evaluate(fitting: Fitting, outcomes: Outcomes, losses: dict[str, Losses], en
     scores = Scores(models, controls, baselines, metrics)
     for name, spec in plan.study.all_models.items():
         metrics["comparisons"][name] = _comparison(fitting, outcomes, scores, name, spec, chance[name])
-        stages = target.stages(models[name])
-        if stages:
-            metrics.setdefault("stages", {})[name] = {
-                stage: estimates(own) for stage, own in stages.items() if len(own)
-            }
+        for key, details in target.details(models[name]).items():
+            metrics.setdefault(key, {})[name] = details
     metrics["exclusions"] = losses
     return scores
 
@@ -108,8 +105,13 @@ def _comparison(
     comparison["baselines"] = {baseline: score_difference(own, other) for baseline, other in scores.baselines.items()}
     comparison |= circular_columns(fitting.plan, spec)
     if DEMOGRAPHICS in scores.controls:
-        together = _with_demographics(fitting, outcomes, name).among(own.visits)
+        together = _stacked(fitting, outcomes, [name, PREFIX + DEMOGRAPHICS]).among(own.visits)
         comparison["adds_to_demographics"] = score_difference(together, scores.controls[DEMOGRAPHICS])
+    reference = fitting.plan.study.reference
+    if reference and reference != name:
+        together = _stacked(fitting, outcomes, [name, reference]).among(own.visits)
+        comparison["reference"] = {"name": reference, **score_difference(own, scores.models[reference])}
+        comparison["adds_to_reference"] = score_difference(together, scores.models[reference])
     if spec.family == STACK:
         leader = max(spec.members, key=lambda member: score_value(scores.metrics, member, target.score.key))
         comparison["best_member"] = {"name": leader, **score_difference(own, scores.models[leader])}
@@ -120,13 +122,12 @@ def _is_a_gain(difference: Estimate) -> bool:
     return is_above(difference, 0) and difference.get("p_value", 0) <= _SIGNIFICANCE
 
 
-def _with_demographics(fitting: Fitting, outcomes: Outcomes, name: str) -> Predictions:
-    """The predictions of a stack of one model and the demographics control."""
+def _stacked(fitting: Fitting, outcomes: Outcomes, names: list[str]) -> Predictions:
     plan = fitting.plan
     by_split = {}
     for split in plan.splits:
         if split.name != FINAL:
-            members = [outcomes[member][split.name] for member in (name, PREFIX + DEMOGRAPHICS)]
+            members = [outcomes[member][split.name] for member in names]
             combiner = Combiner(plan.target, fitting.data, split)
             by_split[split.name] = combiner.stacked(plan.study.default_stack_method, members)
     return held_out(by_split, plan.target, fitting.data)

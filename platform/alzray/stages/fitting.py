@@ -15,6 +15,7 @@ from alzray.engine.work import Engine
 from alzray.models.catalogue import AUTO, family, is_network
 from alzray.models.contract import Model, Recipe, Training
 from alzray.models.fits import Fit
+from alzray.models.importance import has_named_columns
 from alzray.search.choice import choose
 from alzray.search.queue import Budget, TrialQueue
 from alzray.search.records import Records
@@ -30,7 +31,7 @@ _CHECKED_VISITS_PER_INPUT = 8
 
 
 class _TooFewSubjects(InputError):
-    """An inner fold has nobody of one stratum with a model's inputs."""
+    """An inner fold has too few subjects with a model's inputs."""
 
     def __init__(self, model: str, reason: str) -> None:
         super().__init__(f"models.{model}: {reason}")
@@ -132,7 +133,7 @@ class Fitting:
         split = self._usable_part(name, spec, whole)
         recipe = Recipe(
             family=spec.family,
-            params={} if spec.searches else family(spec.family).resolve(spec.params),
+            params={} if spec.searches else family(spec.family, self.plan.target).resolve(spec.params),
             inputs=spec.inputs,
             target=self.plan.target,
             seed=self.plan.study.evaluation.seed,
@@ -162,15 +163,27 @@ class Fitting:
                         f"too few subjects of {target.stratum_word} '{title}' have {' and '.join(spec.inputs)}: "
                         f"none in inner fold {fold} of fold {split.name}. Use fewer folds, or see excluded.csv.",
                     )
+        for fold, (_, held) in enumerate(split.inner_folds()):
+            if not target.can_score(self.data.labels[held]):
+                raise _TooFewSubjects(
+                    name,
+                    f"the labels in inner fold {fold} of fold {split.name} are too few or too alike to give any "
+                    f"{target.score.title}. Use fewer folds.",
+                )
         if split.name == FINAL:  # nobody is tested, so a few visits serve to check the stored model against
             return replace(split, test=np.intersect1d(split.train, self._visits_to_check))
         return split
 
     def _refit(self, work: Work, recipe: Recipe) -> Fit:
         split = work.split
-        is_registered = split.name == self.plan.registered_split and not work.model.startswith(PREFIX)
+        is_control = work.model.startswith(PREFIX)
+        is_registered = split.name == self.plan.registered_split and not is_control
         keep_model = is_registered or is_network(recipe.family)  # the report shows what a held-out network looks at
-        return self.records.fit(f"{work.model} fold {split.name}", recipe, split.train, split.test, keep_model)
+        keep_effects = not (is_control or is_network(recipe.family)) and has_named_columns(
+            recipe.inputs, self.data.visits
+        )
+        title = f"{work.model} fold {split.name}"
+        return self.records.fit(title, recipe, split.train, split.test, keep_model, keep_effects)
 
     def _budget(self, model: str, seconds: float) -> Budget:
         key = digest([work.sweep.key for work in self.work_of(model) if work.sweep])

@@ -8,7 +8,7 @@ from typing import Any
 from alzray.basics.errors import InputError
 from alzray.cohort.visits import Form
 from alzray.inputs.catalogue import forms
-from alzray.models.catalogue import AUTO, family, is_classic
+from alzray.models.catalogue import AUTO, AUTO_FAMILIES, family, is_classic, takes_target
 from alzray.models.own_code import without_folder
 from alzray.search.spaces import Space, load_space
 from alzray.study.spec import ModelSpec, Study
@@ -22,6 +22,7 @@ def checked_space(name: str, spec: ModelSpec, study: Study) -> Space | None:
     given = {used: available[used] for used in spec.inputs}
     if spec.family != AUTO:
         _check_family(spec, given, where)
+        _check_target(spec.family, study.label, where)
     is_classifier = spec.family == AUTO or is_classic(spec.family)
     if spec.deviations and not is_classifier:
         raise InputError(
@@ -55,9 +56,17 @@ def _check_family(spec: ModelSpec, given: Mapping[str, Form], where: str) -> Non
 
 
 def _check_use(name: str, params: Mapping[str, Any], target: Target, where: str) -> None:
-    found = family(name)
-    if target.kind not in found.targets:
-        raise InputError(f"{where}.family: {without_folder(name)} cannot predict a label of kind {target.kind}.")
+    _check_target(name, target, where)
+    found = family(name, target)
     problem = found.storage_problem(found.resolve(params, f"{where}.params"), target)
     if problem:
         raise InputError(f"{where}.family: {problem}")
+
+
+def _check_target(name: str, target: Target, where: str) -> None:
+    if not takes_target(name, target):
+        others = ", ".join(other for other in AUTO_FAMILIES if takes_target(other, target))
+        raise InputError(
+            f"{where}.family: {without_folder(name)} cannot predict a label of kind {target.kind}. "
+            f"Use auto, a network, or one of {others}."
+        )

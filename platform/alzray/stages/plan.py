@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 
+import numpy as np
 import pandas as pd
 
 from alzray.basics.digests import content_digest, digest
 from alzray.basics.errors import InputError, Problems
 from alzray.cohort.cohort import Cohort, codes_outside_inputs, load_cohort
+from alzray.cohort.joining import JOINED_COLUMN, read_rows
 from alzray.cohort.splits import Split, make_fold_table, splits_of
-from alzray.inputs.catalogue import with_helpers, with_sources
-from alzray.inputs.contract import ComputedInput, Input, RowInput
+from alzray.inputs.catalogue import cohort_columns, with_helpers, with_sources
+from alzray.inputs.contract import ComputedInput, Input, RowInput, with_history
 from alzray.inputs.files import Located
 from alzray.search.spaces import Space
 from alzray.stages.baselines import PlannedBaseline, baselines_of
@@ -21,6 +24,8 @@ from alzray.stages.model_checks import checked_space
 from alzray.store.place import Place
 from alzray.study.load import Task
 from alzray.study.spec import Study
+from alzray.tables.codes import undeclared_codes
+from alzray.tables.table import Table, normal_name
 from alzray.targets.contract import Target
 
 
@@ -70,7 +75,7 @@ class Plan:
 
     def data_fingerprint(self) -> str:
         cohort = self.cohort
-        covariate_columns = self.study.covariates.model_dump(exclude_none=True).values()
+        covariate_columns = self.study.covariates.all_columns().values()
         covariates = [cohort.table.categories(column).tolist() for column in covariate_columns]
         computed = [spec for spec in self.inputs.values() if isinstance(spec, ComputedInput)]
         return digest(
@@ -103,10 +108,37 @@ def cohort_with_inputs(
     """The cohort, the `wanted` inputs and their sources as it settles them, and their files. Adds to `problems`."""
     inputs = _with_weights(with_sources(study.inputs, wanted), problems)
     try:
-        cohort = load_cohort(study, [column for spec in inputs.values() for column in spec.cohort_columns()])
+        inputs = _with_patterns_written_out(inputs, study)
+        cohort = load_cohort(study, cohort_columns(inputs), partial(_with_checked_history, inputs, study))
     except InputError as error:
         raise InputError(*problems, *error.problems) from None
     return cohort, *_checked_inputs(inputs, cohort, study, problems)
+
+
+def _with_patterns_written_out(inputs: dict[str, Input], study: Study) -> dict[str, Input]:
+    """A pattern never matches the label, the id or a key."""
+    waiting = {name: spec for name, spec in inputs.items() if isinstance(spec, RowInput) and spec.has_patterns}
+    if not waiting:
+        return inputs
+    passed_over = ["", study.subject or "", *study.label.outcome_columns(), *study.key_columns]
+    if isinstance(study.cohort, dict):
+        passed_over.append(JOINED_COLUMN)
+    header = read_rows(study, study.cohort_columns()).table.header
+    columns = [column for column in header if normal_name(column) not in map(normal_name, passed_over)]
+    problems = Problems()
+    written_out = dict(inputs)
+    for name, spec in waiting.items():
+        with problems.collecting(f"inputs.{name}."):
+            written_out[name] = spec.with_header(columns)
+    problems.raise_any()
+    return written_out
+
+
+def _with_checked_history(inputs: Mapping[str, Input], study: Study, table: Table, subjects: np.ndarray) -> Table:
+    """A code in a row that the study leaves out would still spoil the change at that person's later visits."""
+    columns = [name for spec in inputs.values() if isinstance(spec, RowInput) for name in spec.history_columns(table)]
+    Problems(undeclared_codes(table, columns, study.real)).raise_any()
+    return with_history(inputs.values(), table, subjects)
 
 
 def _search_spaces(study: Study, problems: Problems) -> dict[str, Space]:
@@ -150,6 +182,12 @@ def _check_cohort(cohort: Cohort, study: Study, inputs: Mapping[str, Input], pro
     for role, column in study.covariates.amounts().items():
         with problems.collecting(f"covariates.{role}: "):
             cohort.table.numbers(column)
+    for role, column in (study.covariates.others or {}).items():
+        if cohort.table.is_numeric(column):
+            with problems.collecting(f"covariates.{role}: "):
+                cohort.table.numbers(column)
+    is_internal = ~cohort.external
+    problems += study.label.training_problems(cohort.labels[is_internal], cohort.subjects[is_internal])
     checked_by_inputs = []
     for spec in inputs.values():
         if isinstance(spec, RowInput):

@@ -36,10 +36,10 @@ def write_fold_table(plan: Plan, file: Path) -> None:
 
 def write_results(findings: Findings, outputs: Outputs) -> None:
     cohort = findings.plan.cohort
-    write_csv(_predictions_table(cohort, findings.scores.models), outputs.path("predictions.csv"))
-    write_csv(_predictions_table(cohort, findings.scores.controls), outputs.path("controls.csv"))
+    write_csv(predictions_table(cohort, findings.scores.models), outputs.path("predictions.csv"))
+    write_csv(predictions_table(cohort, findings.scores.controls), outputs.path("controls.csv"))
     if findings.scores.baselines:
-        write_csv(_predictions_table(cohort, findings.scores.baselines), outputs.path("baselines.csv"))
+        write_csv(predictions_table(cohort, findings.scores.baselines), outputs.path("baselines.csv"))
     write_csv(_out_of_fold_table(findings), outputs.path("oof.csv"))
     write_json(outputs.path("metrics.json"), findings.metrics)
     write_json(outputs.path("choices.json"), _choices(findings))
@@ -66,11 +66,13 @@ def read_predictions(file: Path, target: Target) -> dict[str, Predictions]:
     return by_model
 
 
-def _predictions_table(cohort: Cohort, by_model: Mapping[str, Predictions]) -> pd.DataFrame:
+def predictions_table(cohort: Cohort, by_model: Mapping[str, Predictions]) -> pd.DataFrame:
     tables = []
     for name, predictions in by_model.items():
         columns = _columns(cohort, name, predictions.visits, predictions.folds, predictions.values)
-        tables.append(pd.DataFrame(columns | cohort.target.decision_columns(predictions.decisions)))
+        columns |= cohort.target.decision_columns(predictions.decisions)
+        columns |= cohort.target.gap_columns(predictions.labels, predictions.values, predictions.decisions)
+        tables.append(pd.DataFrame(columns))
     return pd.concat(tables)
 
 

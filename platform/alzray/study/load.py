@@ -25,6 +25,7 @@ StudySource = str | Path | Mapping[str, Any]
 
 _PATH_KEYS = re.compile(
     r"cohort(\..+)?"
+    r"|join\.[^.]+\.table"
     r"|evaluation\.(test\.cohort|fold_table)"
     r"|inputs\.[^.]+\.(weights|verdicts)"
     r"|models\.[^.]+\.(space|params\.weights)"
@@ -83,6 +84,10 @@ def _model_problems(study: Study) -> list[str]:
     problems = []
     if BEST in study.models:
         problems.append(f"models.{BEST}: this name is kept for the model chosen in each fold.")
+    if study.reference and study.reference not in study.models:
+        problems.append(
+            f"reference: there is no model '{study.reference}'. {did_you_mean(study.reference, study.models)}"
+        )
     inputs = forms(study.inputs)
     methods = study.label.stack_methods
     for name, spec in study.models.items():
@@ -100,6 +105,12 @@ def _model_problems(study: Study) -> list[str]:
             problems.append(f"models.{name}.harmonise: this needs `covariates: {{site: ...}}`.")
         if spec.deviations and not study.covariates.age:
             problems.append(f"models.{name}.deviations: this needs `covariates: {{age: ..., sex: ...}}`.")
+        elif spec.deviations and any(
+            map(study.is_outcome, [study.covariates.sex, *study.covariates.amounts().values()])
+        ):
+            problems.append(f"models.{name}.deviations: they are taken from the covariates, and one is the label here.")
+        if spec.harmonise and study.is_outcome(study.covariates.site):
+            problems.append(f"models.{name}.harmonise: this reads the visit's site, which is the label here.")
     return problems
 
 

@@ -102,6 +102,7 @@ class Study(CohortSpec):
     name: Annotated[str, _plain(".")]
     inputs: dict[Name, SerializeAsAny[Input]] = Field(min_length=1)
     models: dict[Name, ModelSpec] = Field(min_length=1)
+    reference: str | None = None  # the model that the others are compared with
     resources: Resources = Resources()
     controls: Controls = Controls()
     max_excluded_share: float = Field(0.2, ge=0, le=1)

@@ -8,6 +8,8 @@ import pandas as pd
 from alzray.basics.errors import InputError
 from alzray.tables.table import Table
 
+YEAR_DAYS = 365.25
+
 _YEAR_FIRST = ("%Y-%m-%d", "%Y%m%d")
 _NAMED_MONTH = ("%d-%b-%Y", "%d-%b-%y", "%d-%B-%Y", "%b-%d-%Y", "%B-%d-%Y")
 _MONTH_FIRST = ("%m-%d-%Y", "%m-%d-%y")
@@ -42,6 +44,13 @@ def read_dates(table: Table, column: str) -> np.ndarray:
             "Write the dates like 2019-04-23."
         )
     return month_first.to_numpy()
+
+
+def read_times(table: Table, column: str) -> np.ndarray:
+    """A column of numbers as it is, or one of dates in years. An empty cell becomes NaN."""
+    if table.is_numeric(column):
+        return table.numbers(column)
+    return (read_dates(table, column) - np.datetime64("2000-01-01")) / np.timedelta64(1, "D") / YEAR_DAYS
 
 
 def _normalised(cells: pd.Series) -> pd.Series:

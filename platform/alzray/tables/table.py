@@ -109,6 +109,18 @@ class Table:
         header, columns = [name for name, _ in kept], [cells for _, cells in kept]
         return replace(self, header=[*header, column], columns=[*columns, cleaned(text)], _numbers={})
 
+    def with_numbers(self, added: Mapping[str, np.ndarray]) -> Table:
+        """A copy with further columns. They are written without a decimal mark, so they suit a table with either."""
+        if not added:
+            return self
+        columns = [
+            cleaned(f"{number * 1e9:.0f}e-9" if math.isfinite(number) else "" for number in own)
+            for own in added.values()
+        ]
+        return replace(
+            self, header=[*self.header, *added], columns=[*self.columns, *columns], _numbers=dict(self._numbers)
+        )
+
     def has(self, column: str) -> bool:
         return normal_name(column) in self._positions
 

@@ -8,8 +8,10 @@ from typing import Any
 from alzray.basics.errors import InputError, did_you_mean
 from alzray.targets.classes.target import Classes
 from alzray.targets.contract import Target
+from alzray.targets.number.target import Number
+from alzray.targets.time_to_event.target import TimeToEvent
 
-KINDS: dict[str, type[Target]] = {"classes": Classes}
+KINDS: dict[str, type[Target]] = {"classes": Classes, "number": Number, "time_to_event": TimeToEvent}
 SUMMARY_KEYS = ("target", "classes")  # those that `Target.summary` may have
 
 

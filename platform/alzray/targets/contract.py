@@ -2,7 +2,7 @@
 
 Other code passes three things around without looking inside them:
 
-- labels, with one entry per visit;
+- labels, with one entry per visit, which may be a row of numbers;
 - values, which are (visits, outputs) numbers from a model, and NaN for a visit without any;
 - decisions, which are what a model's head makes of its values.
 """
@@ -91,11 +91,11 @@ class Target(Settings, abc.ABC):
     """A study's `label`."""
 
     score: ClassVar[Score]
-    metric_titles: ClassVar[dict[str, str]]  # every metric that is one number, the score first
-    closing_metrics: ClassVar[dict[str, str]] = {}  # those beside the score in the terminal, with short titles
-    subgroup_metrics: ClassVar[tuple[str, ...]] = ()  # those beside the score in the table of subgroups
     stack_methods: ClassVar[dict[str, str]]  # the default first, each with words to put before its members
     control_family: ClassVar[str]  # the simple family that the controls use
+    is_diagnosis: ClassVar[bool] = False  # if so, cognitive scores among the inputs are partly circular
+    weighs_subjects: ClassVar[bool] = True  # whether a subject's visits share one weight, or each has its own
+    labels_word: ClassVar[str] = "labels"
     stratum_word: ClassVar[str] = "group"
     strata_word: ClassVar[str] = "groups"
     value_word: ClassVar[str] = "prediction"
@@ -108,6 +108,10 @@ class Target(Settings, abc.ABC):
     def cohort_columns(self) -> list[str]:
         return [self.column]
 
+    def outcome_columns(self) -> list[str]:
+        """Those of `cohort_columns` that are not known at the visit, and so may be no input."""
+        return [self.column]
+
     def measured_columns(self) -> list[str]:
         """The columns that are read as amounts, in which a code such as 999 would pass for a value."""
         return self.cohort_columns()
@@ -118,6 +122,10 @@ class Target(Settings, abc.ABC):
 
     def cohort_problems(self, table: Table, is_kept: np.ndarray, is_external: np.ndarray) -> list[str]:
         """Why the kept rows cannot make a study. External rows are those of a separate test cohort."""
+        return []
+
+    def training_problems(self, labels: np.ndarray, subjects: np.ndarray) -> list[str]:
+        """Why nothing sound could be learnt from these visits, although a model could be tested on them."""
         return []
 
     @abc.abstractmethod
@@ -139,6 +147,10 @@ class Target(Settings, abc.ABC):
     def strata(self, labels: np.ndarray) -> np.ndarray:
         """Each visit's position in `stratum_names`. A subject counts in the highest of their visits'."""
 
+    def dealing_groups(self, labels: np.ndarray) -> np.ndarray:
+        """The groups that are spread evenly over the folds. They may be finer than the strata."""
+        return self.strata(labels)
+
     def are_controls(self, labels: np.ndarray) -> np.ndarray:
         """The visits from which norms are learnt."""
         return self.strata(labels) == 0
@@ -150,16 +162,32 @@ class Target(Settings, abc.ABC):
     def outputs(self) -> int:
         """How many values a model gives for a visit."""
 
+    def weights(self, subjects: np.ndarray) -> np.ndarray:
+        """How much each visit counts in heads and metrics."""
+        return visit_weights(subjects) if self.weighs_subjects else np.ones(len(subjects))
+
     def training_weights(self, labels: np.ndarray, subjects: np.ndarray) -> np.ndarray:
-        return visit_weights(subjects)
+        return self.weights(subjects)
 
     @abc.abstractmethod
-    def loss(self, outputs: torch.Tensor, labels: torch.Tensor, settings: Any) -> torch.Tensor:
+    def contrasts(self, labels: np.ndarray) -> np.ndarray:
+        """(visits, any). A feature is as strong as its squared correlations with these columns."""
+
+    @property
+    def network_outputs(self) -> int:
+        return self.outputs
+
+    def prior(self, labels: np.ndarray, weights: np.ndarray) -> list[Any]:
+        """JSON-like numbers from the training labels alone. A network's outputs are departures from them."""
+        return []
+
+    @abc.abstractmethod
+    def loss(self, outputs: torch.Tensor, labels: torch.Tensor, prior: torch.Tensor, settings: Any) -> torch.Tensor:
         """A network's loss for each sample. `settings` are its training settings."""
 
-    def values_of(self, outputs: torch.Tensor) -> torch.Tensor:
+    @abc.abstractmethod
+    def values_of(self, outputs: torch.Tensor, prior: torch.Tensor) -> torch.Tensor:
         """A network's raw outputs as values."""
-        return outputs
 
     def severity(self, outputs: torch.Tensor) -> torch.Tensor:
         """For each sample, the number that saliency explains."""
@@ -175,7 +203,7 @@ class Target(Settings, abc.ABC):
 
     @abc.abstractmethod
     def as_numbers(self, labels: np.ndarray) -> np.ndarray:
-        """(*labels.shape, outputs): what a linear regression is fitted to, so that its predictions can be scored."""
+        """For (draws, visits) labels, the (draws, visits, outputs) values that a linear regression is fitted to."""
 
     @abc.abstractmethod
     def fit_head(self, method: str, members: np.ndarray, labels: np.ndarray, subjects: np.ndarray) -> Head:
@@ -186,13 +214,31 @@ class Target(Settings, abc.ABC):
 
     # Scoring
 
+    @property
+    @abc.abstractmethod
+    def metric_titles(self) -> dict[str, str]:
+        """Every metric that is one number, the score first."""
+
+    @property
+    def leading_metrics(self) -> list[str]:
+        """Those in the leaderboard. The target's own part of the report shows the rest."""
+        return list(self.metric_titles)
+
+    @property
+    @abc.abstractmethod
+    def brief_metrics(self) -> list[str]:
+        """The one or two that stand beside the score in the terminal and for subgroups."""
+
     @abc.abstractmethod
     def scores(self, labels: np.ndarray, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The score under each row of the (draws, visits) `weights`, or NaN if these visits cannot show it."""
 
     def score_of(self, labels: np.ndarray, values: np.ndarray, subjects: np.ndarray) -> float:
-        """The score when each subject counts once."""
-        return float(self.scores(labels, values, visit_weights(subjects)[None])[0])
+        return float(self.scores(labels, values, self.weights(subjects)[None])[0])
+
+    def can_score(self, labels: np.ndarray) -> bool:
+        anything = np.zeros((len(labels), self.outputs))
+        return len(labels) > 0 and bool(np.isfinite(self.score_of(labels, anything, np.arange(len(labels)))))
 
     def subjects_behind_score(self, predictions: Predictions) -> int:
         return len(set(predictions.subjects))
@@ -204,8 +250,8 @@ class Target(Settings, abc.ABC):
     def requirements(self, estimates: Mapping[str, Estimate]) -> list[Requirement]:
         return []
 
-    def stages(self, predictions: Predictions) -> dict[str, Predictions]:
-        """Simpler questions inside this one, which get metrics of their own."""
+    def details(self, predictions: Predictions) -> dict[str, Any]:
+        """Further results for a study's own models. In metrics.json, each is under `<key>.<model>`."""
         return {}
 
     # Files
@@ -223,6 +269,15 @@ class Target(Settings, abc.ABC):
     @abc.abstractmethod
     def decision_columns(self, decisions: np.ndarray) -> dict[str, np.ndarray]: ...
 
+    @property
+    def gap_column(self) -> str | None:
+        """If there are `gap_columns`, the column in which a table to predict may give its labels."""
+        return None
+
+    def gap_columns(self, labels: np.ndarray, values: np.ndarray, decisions: np.ndarray) -> dict[str, np.ndarray]:
+        """Results that need the visit's own label, such as how much older a brain looks than it is."""
+        return {}
+
     def head_columns(self, head: Head) -> dict[str, float]:
         """Constants that `predict` adds to each row, so that its decisions can be followed."""
         return {}
@@ -237,6 +292,19 @@ class Target(Settings, abc.ABC):
 
     # Words
 
+    @abc.abstractmethod
+    def described(self, labels: np.ndarray) -> str:
+        """Sentences for the methods on what was predicted, in a cohort with these labels."""
+
+    @property
+    @abc.abstractmethod
+    def higher_means(self) -> str:
+        """What a rise in the last of its values speaks for."""
+
+    def characteristics(self, labels: np.ndarray) -> dict[str, str]:
+        """Rows for a table that describes these visits."""
+        return {}
+
     def rule_in_brief(self, head: Head) -> list[str]:
         """Sentences for the terminal on how a model comes to its decisions."""
         return []
@@ -250,8 +318,8 @@ class Target(Settings, abc.ABC):
         return []
 
     def unscored_folds(self, count: int) -> str:
-        """A sentence for the methods on the test folds that had a single stratum."""
-        return f"{count} test folds had one {self.stratum_word}."
+        """A sentence for the methods on the test folds that could not be scored."""
+        return f"In {count} test folds, the labels did not allow any {self.score.title}."
 
     def report_blocks(self, held_out: HeldOut) -> Iterator[Block]:
         """The tables and figures that only this kind of target has."""
@@ -262,3 +330,10 @@ def sum_by_visit(values: np.ndarray, visit_of_sample: np.ndarray) -> np.ndarray:
     totals = np.zeros((visit_of_sample.max() + 1, values.shape[1]))
     np.add.at(totals, visit_of_sample, values)
     return totals
+
+
+def label_keys(labels: np.ndarray) -> np.ndarray:
+    """One value for each visit, which is equal where the labels are."""
+    if labels.ndim == 1:
+        return labels
+    return np.array([str(row) for row in labels.tolist()], dtype=object)

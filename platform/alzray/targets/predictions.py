@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Predictions:
-    """Every array has one entry per visit."""
+    """Every array has one entry for each time that a visit was tested."""
 
     target: Target
     visits: np.ndarray  # positions in the cohort
@@ -30,6 +30,15 @@ class Predictions:
     @property
     def strata(self) -> np.ndarray:
         return self.target.strata(self.labels)
+
+    @property
+    def weights(self) -> np.ndarray:
+        return self.target.weights(self.subjects)
+
+    @property
+    def repeats(self) -> int:
+        """How often a visit is tested, which is more than once in repeated cross-validation."""
+        return int(np.unique(self.visits, return_counts=True)[1].max(initial=1))
 
     def where(self, keep: np.ndarray) -> Predictions:
         arrays = (self.visits, self.subjects, self.folds, self.labels, self.values, self.decisions)

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from alzray.targets.predictions import Predictions
-from alzray.targets.weights import visit_weights
 
 DRAWS = 1000
 _SEED = 0
@@ -26,7 +25,7 @@ def undefined() -> Estimate:
 def resampled(predictions: Predictions) -> Iterator[tuple[Predictions, np.ndarray]]:
     """Each fold with (1 + DRAWS, visits) weights.
 
-    In the first row each subject counts once. In the others, subjects are drawn again within their stratum.
+    The first row has the target's own weights. In the others, subjects are drawn again within their stratum.
     """
     generator = np.random.default_rng(_SEED)
     for fold in predictions.by_fold():
@@ -41,13 +40,27 @@ def resampled(predictions: Predictions) -> Iterator[tuple[Predictions, np.ndarra
                 # Drawing one fewer than there are keeps small strata from looking too certain (Rao and Wu, 1988).
                 times_drawn = generator.multinomial(size - 1, np.full(size, 1 / size), DRAWS)
                 weights[1:, members] = times_drawn * size / (size - 1)
-        yield fold, weights[:, subject_of] * visit_weights(subject_of)
+        yield fold, weights[:, subject_of] * fold.weights
 
 
 def widening(predictions: Predictions) -> float:
-    """The factor on a variance for K folds that share training subjects (Nadeau and Bengio, 2003)."""
+    """The factor on a variance for folds that share training subjects (Nadeau and Bengio, 2003).
+
+    It grows with the repeats, since those are resampled apart although they test the same people.
+    """
     folds = len(np.unique(predictions.folds))
-    return 1.0 if folds == 1 else 1 + folds / (folds - 1)
+    folds_per_repeat = folds / predictions.repeats
+    if folds_per_repeat < 2:
+        return float(folds)
+    return 1 + folds / (folds_per_repeat - 1)
+
+
+def mean_over_folds(
+    predictions: Predictions, measure: Callable[[Predictions, np.ndarray], dict[str, np.ndarray]]
+) -> dict[str, np.ndarray]:
+    """Each metric that `measure` gives of a fold under its weights: its value, and then its resampled values."""
+    by_fold = [measure(fold, weights) for fold, weights in resampled(predictions)]
+    return {name: mean_of_defined([metrics[name] for metrics in by_fold]) for name in by_fold[0]}
 
 
 def critical_value(subjects: int) -> float:
@@ -75,6 +88,20 @@ def share_interval(draws: np.ndarray, subjects: int, variance_factor: float) -> 
     low = (centre - half_width) / (1 + z**2 / size)
     high = (centre + half_width) / (1 + z**2 / size)
     return {"value": value, "low": float(np.clip(low, 0, value)), "high": float(np.clip(high, value, 1))}
+
+
+def normal_interval(
+    draws: np.ndarray,
+    subjects: int,
+    variance_factor: float,
+    back: Callable[[np.ndarray], np.ndarray] = np.asarray,
+) -> Estimate:
+    """For a metric on a scale where its draws are about normal. `back` leads from that scale to its own."""
+    if not np.isfinite(draws[0]):
+        return undefined()
+    margin = critical_value(subjects) * np.sqrt(variance_factor * draws[np.isfinite(draws)].var())
+    value, *ends = back(draws[0] + np.array([0, -margin, margin])).tolist()
+    return {"value": value, "low": min(ends), "high": max(ends)}
 
 
 def mean_of_defined(values: np.ndarray | Sequence[Any], axis: int = 0) -> np.ndarray:

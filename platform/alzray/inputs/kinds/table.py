@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, PrivateAttr, model_validator
+from pydantic import Field, PrivateAttr, StrictBool, model_validator
 
-from alzray.basics.errors import Problems, some
+from alzray.basics.errors import InputError, Problems, some
 from alzray.basics.settings import Names
 from alzray.cohort.anonymity import FEWEST_SUBJECTS, is_shared, medians, shared_levels
 from alzray.cohort.leakage import is_diagnostic_score
 from alzray.cohort.visits import Columns, Form
 from alzray.display.words import joined
 from alzray.inputs.contract import MAIN, RowInput
+from alzray.inputs.history import change_per_year
 from alzray.tables.codes import undeclared_codes
+from alzray.tables.dates import read_times
+from alzray.tables.patterns import is_pattern, matching
 from alzray.tables.table import Table, normal_name
 
 if TYPE_CHECKING:
@@ -30,8 +34,12 @@ _FEWEST_WORDS_OF_AN_ID = 20
 class TableInput(RowInput):
     version = 1
     NOT_IN_IDENTITY = {"intended"}
+    ADDED_LATER = {"exclude", "change", "years"}
 
     columns: Names = Field(min_length=1)
+    exclude: Names = ()  # from those that the patterns in `columns` match
+    change: StrictBool | Names = ()  # the columns whose change per year is added; true stands for every numeric one
+    years: str | None = None  # when each visit was, as a date or in years
     categorical: Names = ()
     numeric: Names = ()
     intended: Names = ()  # columns that all but give the label, and are meant to
@@ -39,14 +47,65 @@ class TableInput(RowInput):
 
     @model_validator(mode="after")
     def _names_known_columns(self) -> Self:
+        if bool(self.change) != bool(self.years):
+            raise ValueError(
+                "`change` and `years` go together. `years` names the column with each visit's date or age."
+            )
+        if self.has_patterns:
+            return self
         known = set(map(normal_name, self.columns))
-        for column in (*self.categorical, *self.numeric, *self.intended):
-            if normal_name(column) not in known:
-                raise ValueError(f"'{column}' is not among `columns`.")
+        for names in self._lists().values():
+            for column in names:
+                if normal_name(column) not in known:
+                    raise ValueError(f"'{column}' is not among `columns`.")
         return self
 
+    def _lists(self) -> dict[str, tuple[str, ...]]:
+        """The keys that name some of `columns`."""
+        lists = {"categorical": self.categorical, "numeric": self.numeric, "intended": self.intended}
+        return lists if isinstance(self.change, bool) else lists | {"change": self.change}
+
+    @property
+    def has_patterns(self) -> bool:
+        names = [*self.columns, *(name for own in self._lists().values() for name in own)]
+        return bool(self.exclude) or any(map(is_pattern, names))
+
+    def with_header(self, columns: Sequence[str]) -> Self:
+        chosen = []
+        for name in self.columns:  # a plain name stays, so that it gets the usual message if it is wrong
+            chosen += matching([name], columns, "columns") if is_pattern(name) else [name]
+        excluded = set(map(normal_name, matching(self.exclude, chosen, "exclude")))
+        kept = tuple({normal_name(name): name for name in chosen if normal_name(name) not in excluded}.values())
+        if not kept:
+            raise InputError("exclude: no column is left.")
+        lists = {key: tuple(matching(names, kept, key)) for key, names in self._lists().items()}
+        return self.model_copy(update={"columns": kept, "exclude": (), **lists})
+
     def cohort_columns(self) -> list[str]:
-        return list(self.columns)
+        return [*self.columns, self.years] if self.years else list(self.columns)
+
+    @property
+    def numeric_columns(self) -> list[str]:
+        return [column for column in self.columns if column not in self.categorical]
+
+    def history_columns(self, table: Table) -> list[str]:
+        if not isinstance(self.change, bool):
+            return list(self.change)
+        if not self.change:
+            return []
+        passed_over = set(map(normal_name, [self.years, *self.categorical]))
+        return [name for name in self.columns if normal_name(name) not in passed_over and table.is_numeric(name)]
+
+    def history(self, table: Table, subjects: np.ndarray) -> dict[str, np.ndarray]:
+        columns = self.history_columns(table)
+        if not (columns and self.years):
+            return {}
+        values = np.column_stack([table.numbers(column) for column in columns])
+        slopes = change_per_year(values, read_times(table, self.years), subjects)
+        return dict(zip(map(self._change_column, columns), slopes.T, strict=True))
+
+    def _change_column(self, column: str) -> str:
+        return f"change of {column} over {self.years}"
 
     def parts(self) -> dict[str, Form]:
         return {MAIN: Form.TABLE}
@@ -67,7 +126,15 @@ class TableInput(RowInput):
                 numeric.append(column)
             else:
                 categorical.append(column)
-        return self.model_copy(update={"numeric": tuple(numeric), "categorical": tuple(categorical)})
+        change = self.history_columns(table)
+        if self.change is True:  # a column that was measured only once has none
+            change = [name for name in change if self._has_change(table, name)]
+        types = {"numeric": tuple(numeric), "categorical": tuple(categorical)}
+        return self.model_copy(update=types | {"change": tuple(change), "years": self.years if change else None})
+
+    def _has_change(self, table: Table, column: str) -> bool:
+        added = self._change_column(column)
+        return table.has(added) and bool(np.isfinite(table.numbers(added)).any())
 
     def values(self, table: Table) -> Columns:
         """The columns of a `typed` input."""
@@ -77,10 +144,17 @@ class TableInput(RowInput):
             with problems.collecting():
                 columns[column] = table.categories(column) if column in self.categorical else table.numbers(column)
         problems.raise_any()
+        for column in self.history_columns(table):
+            columns[f"{column} per year"] = table.numbers(self._change_column(column))
         return Columns.of(columns)
 
     def checked(self, cohort: Cohort, study: CohortSpec) -> Self:
         spec = self.typed(cohort.table)
+        if self.change and not any(self._has_change(cohort.table, name) for name in spec.history_columns(cohort.table)):
+            raise InputError(
+                f"change: no visit of the study has an earlier one of the same subject, by {self.years}, with these "
+                "columns filled. That needs `subject`, and visits at least three months apart."
+            )
         values = spec.values(cohort.table)
         intended = set(map(normal_name, spec.intended))
         subject_of = pd.factorize(cohort.subjects)[0]  # numbers are quicker to group by than ids, once for each column
@@ -117,14 +191,20 @@ class TableInput(RowInput):
         return lines + _too_rare(values, cohort.subjects)
 
     def described(self) -> str:
-        if len(self.columns) > _MOST_NAMED_COLUMNS:
-            return f"{len(self.columns)} table columns"
-        return f"the columns {joined(self.columns)}"
+        if not isinstance(self.change, tuple) or not self.change:
+            return _in_words(self.columns)
+        return f"{_in_words(self.columns)}, with the slope per year of {_in_words(self.change)} up to each visit"
+
+
+def _in_words(columns: Sequence[str]) -> str:
+    if len(columns) > _MOST_NAMED_COLUMNS:
+        return f"{len(columns)} table columns"
+    return f"the columns {joined(columns)}"
 
 
 def _why_unfit(column: str, cells: np.ndarray, cohort: Cohort, study: CohortSpec) -> str:
     """`cells` are the column's filled ones."""
-    if normal_name(column) in map(normal_name, study.label.cohort_columns()):
+    if study.is_outcome(column):
         return "is the label. Remove it from the inputs."
     if normal_name(column) == normal_name(study.subject):
         return "is the subject's id. Remove it from the inputs."

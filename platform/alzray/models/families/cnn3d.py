@@ -51,7 +51,7 @@ class Cnn3d(Network):
     takes = Form.VOLUME
 
     def build(self, fresh: bool) -> Net:
-        return Cnn3dNet(self.shapes[0], self.recipe.target.outputs, self.settings)
+        return Cnn3dNet(self.shapes[0], self.outputs, self.settings)
 
 
 FAMILY = Cnn3d

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from alzray.models.classic import Classic
+from alzray.models.regressor import Regressor
 
 
 class DecisionTree(Classic):
@@ -20,4 +21,13 @@ class DecisionTree(Classic):
         return DecisionTreeClassifier(random_state=seed)
 
 
+class DecisionTreeForNumbers(Regressor, DecisionTree):
+    version = 1
+
+    @classmethod
+    def new_estimator(cls, seed: int) -> Any:
+        return DecisionTreeRegressor(random_state=seed)
+
+
 FAMILY = DecisionTree
+VARIANTS = [DecisionTreeForNumbers]

@@ -58,11 +58,12 @@ class BilinearAttention(nn.Module):
 
 
 class DscNet(Net):
-    def __init__(self, table_width: int, outputs: int, settings: DscSettings) -> None:
+    def __init__(self, table_width: int, outputs: int, has_prototypes: bool, settings: DscSettings) -> None:
         super().__init__()
         self.settings = settings
         self.imaging = ResNet3d(settings.widths, settings.blocks, settings.attention)
         self.has_clinical = settings.clinical and table_width > 0
+        self.has_prototypes = self.has_clinical and has_prototypes
         features = settings.widths[-1]
         if self.has_clinical:
             features += _CLINICAL
@@ -71,7 +72,8 @@ class DscNet(Net):
                 *(nn.Linear(64, 32), nn.BatchNorm1d(32), nn.ReLU(), nn.Dropout(0.3)),
                 *(nn.Linear(32, _CLINICAL), nn.ReLU()),
             )
-            self.prototypes = nn.Parameter(0.5 * torch.rand(outputs, _CLINICAL))
+            if has_prototypes:
+                self.prototypes = nn.Parameter(0.5 * torch.rand(outputs, _CLINICAL))
             self.fusion = BilinearAttention(settings.widths[-1], _CLINICAL) if settings.fusion == "bilinear" else None
         self.head = nn.Sequential(
             nn.Linear(features, 128),
@@ -100,7 +102,7 @@ class DscNet(Net):
             coarse = self.imaging.attention.received(self.imaging.early(volumes))
             enlarged = F.interpolate(coarse[:, None], volumes.shape[2:], mode="trilinear", align_corners=True)
             found["attention"] = enlarged[:, 0]
-        if self.has_clinical:
+        if self.has_prototypes:
             found["prototype_distance"] = self.prototype_distances(self.clinical(batch.table))
         return found
 
@@ -118,6 +120,8 @@ class DscNet(Net):
         joined = torch.cat([imaging, clinical], dim=1)
         if self.fusion:
             joined = joined * self.fusion(imaging, clinical)
+        if not self.has_prototypes:
+            return self.head(joined), None
         closeness = -self.prototype_distances(clinical)
         return self.head(joined) + closeness, closeness
 
@@ -134,7 +138,8 @@ class DscCnn(Network):
 
     def build(self, fresh: bool) -> Net:
         table_width = self.shapes[1][0] if self.encoder else 0
-        return DscNet(table_width, self.recipe.target.outputs, self.settings)
+        has_an_output_per_stratum = self.outputs == len(self.recipe.target.stratum_names) > 1
+        return DscNet(table_width, self.outputs, has_an_output_per_stratum, self.settings)
 
 
 FAMILY = DscCnn

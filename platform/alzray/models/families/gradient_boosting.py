@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from sklearn.ensemble import GradientBoostingClassifier
+from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor
 
 from alzray.models.classic import Classic
+from alzray.models.regressor import Regressor
 
 
 class GradientBoosting(Classic):
@@ -20,4 +21,13 @@ class GradientBoosting(Classic):
         return GradientBoostingClassifier(random_state=seed)
 
 
+class GradientBoostingForNumbers(Regressor, GradientBoosting):
+    version = 1
+
+    @classmethod
+    def new_estimator(cls, seed: int) -> Any:
+        return GradientBoostingRegressor(random_state=seed)
+
+
 FAMILY = GradientBoosting
+VARIANTS = [GradientBoostingForNumbers]

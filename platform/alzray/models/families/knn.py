@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 from alzray.models.classic import Classic
+from alzray.models.regressor import Regressor
 
 
 class Knn(Classic):
@@ -26,17 +27,40 @@ class Knn(Classic):
     def fit_matrix(self, matrix: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> None:
         super().fit_matrix(matrix, labels, weights)
         # scikit-learn's takes no weights. Its votes are kept with it, and so are stored with it.
-        self.estimator.votes_ = np.eye(labels.max() + 1)[labels] * weights[:, None]
+        self.estimator.votes_ = self.as_votes(labels) * weights[:, None]
+
+    def as_votes(self, labels: np.ndarray) -> np.ndarray:
+        return np.eye(labels.max() + 1)[labels]
 
     def predict_matrix(self, matrix: np.ndarray) -> np.ndarray:
         if not hasattr(self.estimator, "votes_"):  # format 1
             return super().predict_matrix(matrix)
+        totals = self.count_votes(matrix)
+        return totals / totals.sum(axis=1, keepdims=True)
+
+    def count_votes(self, matrix: np.ndarray) -> np.ndarray:
         distances, neighbours = self.estimator.kneighbors(matrix.astype(np.float64))
         nearness = np.ones_like(distances)
         if self.estimator.weights == "distance":
             nearness = 1 / np.maximum(distances, 1e-12)
-        totals = np.einsum("rn,rnc->rc", nearness, self.estimator.votes_[neighbours])
-        return np.asarray(totals / totals.sum(axis=1, keepdims=True))
+        return np.asarray(np.einsum("rn,rnc->rc", nearness, self.estimator.votes_[neighbours]))
+
+
+class KnnForNumbers(Regressor, Knn):
+    version = 1
+    defaults = Knn.defaults | {"n_neighbors": 11}
+
+    @classmethod
+    def new_estimator(cls, seed: int) -> Any:
+        return KNeighborsRegressor(algorithm="brute")
+
+    def as_votes(self, labels: np.ndarray) -> np.ndarray:
+        return np.c_[labels, np.ones(len(labels))]
+
+    def predict_numbers(self, matrix: np.ndarray) -> np.ndarray:
+        total, weight = self.count_votes(matrix).T
+        return np.asarray(total / weight)
 
 
 FAMILY = Knn
+VARIANTS = [KnnForNumbers]

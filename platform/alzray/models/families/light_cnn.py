@@ -56,7 +56,7 @@ class LightCnn(Network):
         return resized(sample, self.settings.side)
 
     def build(self, fresh: bool) -> Net:
-        return LightCnnNet(self.settings.side, self.recipe.target.outputs)
+        return LightCnnNet(self.settings.side, self.outputs)
 
 
 FAMILY = LightCnn

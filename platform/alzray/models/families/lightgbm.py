@@ -6,9 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from lightgbm import Booster, LGBMClassifier
+from lightgbm import Booster, LGBMClassifier, LGBMRegressor
 
 from alzray.models.classic import Classic
+from alzray.models.hazards import Hazards
+from alzray.models.regressor import Regressor
+
+_FIXED: dict[str, Any] = {"n_jobs": 1, "verbose": -1, "max_bin": 63, "deterministic": True, "force_col_wise": True}
 
 
 class Lightgbm(Classic):
@@ -27,16 +31,17 @@ class Lightgbm(Classic):
 
     @classmethod
     def new_estimator(cls, seed: int) -> Any:
-        return LGBMClassifier(
-            random_state=seed, n_jobs=1, verbose=-1, max_bin=63, deterministic=True, force_col_wise=True
-        )
+        return LGBMClassifier(random_state=seed, **_FIXED)
 
     def fit_matrix(self, matrix: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> None:
         super().fit_matrix(matrix, labels, weights)
         self.estimator = self.estimator.booster_
 
+    def predict_numbers(self, matrix: np.ndarray) -> np.ndarray:
+        return np.asarray(self.estimator.predict(matrix, num_threads=1))
+
     def predict_matrix(self, matrix: np.ndarray) -> np.ndarray:
-        predicted = np.asarray(self.estimator.predict(matrix, num_threads=1))
+        predicted = self.predict_numbers(matrix)
         return predicted if predicted.ndim == 2 else np.c_[1 - predicted, predicted]
 
     def save_estimator(self, folder: Path) -> None:
@@ -46,4 +51,23 @@ class Lightgbm(Classic):
         self.estimator = Booster(model_file=folder / "booster.txt")
 
 
+class LightgbmForNumbers(Regressor, Lightgbm):
+    version = 1
+    defaults = Lightgbm.defaults | {"n_estimators": 150}
+
+    @classmethod
+    def new_estimator(cls, seed: int) -> Any:
+        return LGBMRegressor(random_state=seed, **_FIXED)
+
+
+class LightgbmForEvents(Hazards, Lightgbm):
+    version = 1
+    defaults = Lightgbm.defaults | {"n_estimators": 150, "num_leaves": 4}
+
+    @classmethod
+    def new_estimator(cls, seed: int) -> Any:
+        return LGBMRegressor(objective="poisson", random_state=seed, **_FIXED)
+
+
 FAMILY = Lightgbm
+VARIANTS = [LightgbmForNumbers, LightgbmForEvents]

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from sklearn.neural_network import MLPClassifier
+from sklearn.neural_network import MLPClassifier, MLPRegressor
 
 from alzray.models.classic import Classic
+from alzray.models.regressor import Regressor
 
 
 class Mlp(Classic):
@@ -20,4 +21,14 @@ class Mlp(Classic):
         return MLPClassifier(random_state=seed)
 
 
+class MlpForNumbers(Regressor, Mlp):
+    version = 1
+    defaults = Mlp.defaults | {"alpha": 10.0}
+
+    @classmethod
+    def new_estimator(cls, seed: int) -> Any:
+        return MLPRegressor(random_state=seed)
+
+
 FAMILY = Mlp
+VARIANTS = [MlpForNumbers]

@@ -28,7 +28,7 @@ class PlainCnn(LightCnn):
     version = 1
 
     def build(self, fresh: bool) -> Net:
-        return PlainCnnNet(self.settings.side, self.recipe.target.outputs)
+        return PlainCnnNet(self.settings.side, self.outputs)
 
 
 FAMILY = PlainCnn

@@ -36,7 +36,7 @@ class Shallow2d(FrameNetwork):
     Settings = Shallow2dSettings
 
     def build(self, fresh: bool) -> Net:
-        return Shallow2dNet([shape[0] for shape in self.shapes], self.recipe.target.outputs, self.settings)
+        return Shallow2dNet([shape[0] for shape in self.shapes], self.outputs, self.settings)
 
 
 FAMILY = Shallow2d

@@ -42,7 +42,7 @@ class Shallow3d(FrameNetwork):
         frames = [shape[0] for shape in self.shapes]
         if len(set(frames)) > 1:
             raise InputError(f"shallow3d needs the same number of frames in every view, but has {frames}.")
-        return Shallow3dNet(len(frames), frames[0], self.recipe.target.outputs, self.settings)
+        return Shallow3dNet(len(frames), frames[0], self.outputs, self.settings)
 
 
 FAMILY = Shallow3d

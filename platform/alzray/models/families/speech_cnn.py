@@ -60,7 +60,7 @@ class SpeechCnn(Network):
     takes = Form.SERIES
 
     def build(self, fresh: bool) -> Net:
-        return SpeechCnnNet(self.shapes[0][1], self.recipe.target.outputs, self.settings)
+        return SpeechCnnNet(self.shapes[0][1], self.outputs, self.settings)
 
 
 FAMILY = SpeechCnn

@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from sklearn.svm import SVC
+from sklearn.svm import SVC, SVR
 
 from alzray.models.classic import Classic, margins_as_probabilities
+from alzray.models.regressor import Regressor
 
 
 class Svm(Classic):
@@ -26,4 +27,13 @@ class Svm(Classic):
         return margins_as_probabilities(self.estimator.decision_function(matrix))
 
 
+class SvmForNumbers(Regressor, Svm):
+    version = 1
+
+    @classmethod
+    def new_estimator(cls, seed: int) -> Any:
+        return SVR(max_iter=200_000)
+
+
 FAMILY = Svm
+VARIANTS = [SvmForNumbers]

@@ -92,7 +92,7 @@ class Transfer(Network):
         return resized(sample, self.settings.side)
 
     def build(self, fresh: bool) -> Net:
-        return TransferNet(self.settings, self.recipe.target.outputs, fresh)
+        return TransferNet(self.settings, self.outputs, fresh)
 
 
 FAMILY = Transfer

@@ -1,14 +1,15 @@
-"""A soft vote of logistic regression, extra trees and naive Bayes."""
+"""A soft vote of logistic regression, extra trees and naive Bayes; for a number, of ridge and extra trees."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from sklearn.ensemble import ExtraTreesClassifier, VotingClassifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor, VotingClassifier, VotingRegressor
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.naive_bayes import GaussianNB
 
 from alzray.models.classic import Classic
+from alzray.models.regressor import Regressor
 
 
 class Voting(Classic):
@@ -30,4 +31,16 @@ class Voting(Classic):
         return True  # through `**fit_params`, which a look at the signature misses
 
 
+class VotingForNumbers(Regressor, Voting):
+    version = 1
+    defaults = {"ridge__alpha": 30.0, "trees__min_samples_leaf": 3}
+
+    @classmethod
+    def new_estimator(cls, seed: int) -> Any:
+        return VotingRegressor(
+            [("ridge", Ridge()), ("trees", ExtraTreesRegressor(50, max_features=0.3, random_state=seed))]
+        )
+
+
 FAMILY = Voting
+VARIANTS = [VotingForNumbers]

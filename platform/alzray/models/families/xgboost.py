@@ -5,9 +5,11 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from xgboost import XGBClassifier
+from xgboost import XGBClassifier, XGBRegressor
 
 from alzray.models.classic import Classic
+from alzray.models.hazards import Hazards
+from alzray.models.regressor import Regressor
 
 
 class Xgboost(Classic):
@@ -35,4 +37,23 @@ class Xgboost(Classic):
         self.estimator.load_model(folder / "booster.json")
 
 
+class XgboostForNumbers(Regressor, Xgboost):
+    version = 1
+    defaults = Xgboost.defaults | {"n_estimators": 150, "max_depth": 3}
+
+    @classmethod
+    def new_estimator(cls, seed: int) -> Any:
+        return XGBRegressor(random_state=seed, n_jobs=1, max_bin=64)
+
+
+class XgboostForEvents(Hazards, Xgboost):
+    version = 1
+    defaults = Xgboost.defaults | {"n_estimators": 150, "max_depth": 2}
+
+    @classmethod
+    def new_estimator(cls, seed: int) -> Any:
+        return XGBRegressor(objective="count:poisson", random_state=seed, n_jobs=1, max_bin=64)
+
+
 FAMILY = Xgboost
+VARIANTS = [XgboostForNumbers, XgboostForEvents]

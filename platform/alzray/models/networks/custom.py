@@ -47,6 +47,5 @@ class OwnNetwork(FromImportPath, Network):
         return "" if len(forms) == 1 and forms[0] is not Form.TABLE else "one input that is not a table"
 
     def build(self, fresh: bool) -> Net:
-        outputs = self.recipe.target.outputs
-        module = self.imported.found(tuple(self.shapes[0]), outputs, **self.settings.options)
-        return _Wrapped(module, outputs)
+        module = self.imported.found(tuple(self.shapes[0]), self.outputs, **self.settings.options)
+        return _Wrapped(module, self.outputs)

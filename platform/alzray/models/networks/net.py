@@ -47,10 +47,11 @@ class Logits(nn.Linear):
 
     def __init__(self, features: int, outputs: int) -> None:
         super().__init__(features, 1 if outputs == 2 else outputs)
+        self.is_padded = outputs == 2
 
     def forward(self, input: torch.Tensor) -> torch.Tensor:
         logits = super().forward(input)
-        return F.pad(logits, (1, 0)) if self.out_features == 1 else logits
+        return F.pad(logits, (1, 0)) if self.is_padded else logits
 
 
 def conv_blocks(

@@ -26,13 +26,14 @@ from alzray.models.networks.parts import AsWholeBatch, Part
 from alzray.models.networks.precision import at_precision
 from alzray.models.networks.samples import Samples, in_batches, stream
 from alzray.models.networks.settings import TrainingSettings
-from alzray.targets.weights import visit_weights
+from alzray.targets.catalogue import KINDS
 
 
 class Network(Model):
     """A family needs only `version`, `takes` and `build`."""
 
     version = 1
+    targets: ClassVar[tuple[str, ...]] = tuple(KINDS)  # the target brings the loss
     is_network = True
     libraries: ClassVar[tuple[str, ...]] = ("torch",)
     Settings: ClassVar[type[TrainingSettings]] = TrainingSettings  # a subclass adds the family's own `params`
@@ -45,11 +46,13 @@ class Network(Model):
         self.settings: Any = self.Settings.parse(recipe.params)
         self.encoder: Encoder | None = None
         self.shapes: list[list[int]] = []  # of one sample of each array input, then of the table if there is one
+        self.outputs = recipe.target.network_outputs
+        self.prior = torch.zeros(0)
         self.curve: list[dict[str, float]] = []
 
     @abc.abstractmethod
     def build(self, fresh: bool) -> Net:
-        """The network for `self.shapes`. `fresh` is false when stored weights are about to be loaded into it."""
+        """The network from `self.shapes` to `self.outputs`. `fresh` is false if stored weights will be loaded."""
 
     def prepare(self, sample: torch.Tensor) -> torch.Tensor:
         """A fixed change to one (channels, ...) sample, such as resizing."""
@@ -76,6 +79,7 @@ class Network(Model):
             self.encoder.fit_transform(training.visits, training.subjects)
         samples = self._labelled_samples(training)
         self.shapes = _sample_shapes(samples)
+        self._set_prior(self.recipe.target.prior(training.labels, self.recipe.target.weights(training.subjects)))
         torch.manual_seed(self.recipe.seed)  # so that every worker starts from the same weights
         self._place(self.build(fresh=True))
         self.net.adapt(batch for batch, _ in stream(samples, self.batches(samples)))
@@ -99,7 +103,7 @@ class Network(Model):
             raise InputError(f"the network takes samples of size {self.shapes[0]}, but this is {shapes[0]}. Resize it.")
         values = []
         for batch, _ in stream(samples, self.batches(samples)):
-            values.append(target.values_of(self.net(batch).double()).cpu().numpy())
+            values.append(target.values_of(self.net(batch).double(), self.prior).cpu().numpy())
         return target.pooled(np.concatenate(values), samples.visit_of)
 
     def explain(self, visits: Visits) -> dict[str, np.ndarray]:
@@ -130,7 +134,7 @@ class Network(Model):
 
     def save(self, folder: Path) -> None:
         tables = self.encoder.inputs if self.encoder else []
-        write_json(folder / "network.json", {"shapes": self.shapes, "tables": tables})
+        write_json(folder / "network.json", {"shapes": self.shapes, "tables": tables, "prior": self.prior.tolist()})
         weights = {key: value.contiguous().clone() for key, value in self.net.state_dict().items()}
         save_file(weights, folder / "weights.safetensors")
         if self.encoder:
@@ -139,6 +143,7 @@ class Network(Model):
     def load(self, folder: Path) -> None:
         stored = read_json(folder / "network.json")
         self.shapes = stored["shapes"]
+        self._set_prior(stored.get("prior", []))  # formats 1 and 2 knew only classes, which have none
         if stored["tables"]:
             self.encoder = Encoder(stored["tables"])
             self.encoder.load(folder)
@@ -150,7 +155,7 @@ class Network(Model):
         return self.encoder.filled(visits) if self.encoder else {}
 
     def _labelled_samples(self, training: Training) -> Samples:
-        weights = visit_weights(training.subjects)
+        weights = self.recipe.target.weights(training.subjects)
         if self.settings.class_weights:
             weights = self.recipe.target.training_weights(training.labels, training.subjects)
         return self.samples(training.visits, training.labels, weights / weights.mean())
@@ -170,6 +175,9 @@ class Network(Model):
     def batches(self, samples: Samples) -> list[np.ndarray]:
         return in_batches(np.arange(len(samples)), pass_size(self.settings))
 
+    def _set_prior(self, prior: list[Any]) -> None:
+        self.prior = torch.tensor(prior, dtype=torch.float64, device=default_device())
+
     def _place(self, net: Net) -> None:
         self.net = channels_last(net.to(default_device()))
 
@@ -186,7 +194,7 @@ class Network(Model):
         return training.take(np.flatnonzero(~is_aside)), training.take(np.flatnonzero(is_aside))
 
     def _losses(self, outputs: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
-        return self.recipe.target.loss(outputs.float(), labels, self.settings)
+        return self.recipe.target.loss(outputs.float(), labels, self.prior, self.settings)
 
 
 def _sample_shapes(samples: Samples) -> list[list[int]]:

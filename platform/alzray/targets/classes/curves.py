@@ -12,8 +12,8 @@ from alzray.display.blocks import Block
 from alzray.display.drawing import panels
 from alzray.targets.classes.metrics import positive_classes
 from alzray.targets.contract import HeldOut
+from alzray.targets.decision_curve import Outcomes, decision_block
 from alzray.targets.predictions import Predictions
-from alzray.targets.weights import visit_weights
 
 _MOST_MODELS = 8
 _SUBJECTS_PER_POINT = 20
@@ -28,11 +28,21 @@ def curve_blocks(classes: Sequence[str], held_out: HeldOut) -> Iterator[Block]:
     note = "The curves pool the outer folds; the tables average over them."
     yield Block("ROC, precision-recall and calibration", figure, note)
 
+    yield _decision_curves(shown, classes[0])
+
     figure, axes = panels(len(shown), width=2.6, height=2.5)
     for name, plot in zip(shown, axes, strict=True):
         matrix = np.array(held_out.metrics["models"][name]["confusion_matrix"]["value"])
         _draw_matrix(plot, name, matrix, classes)
     yield Block("Confusion matrices", figure, "These count visits. The metrics weigh each subject once.")
+
+
+def _decision_curves(models: Mapping[str, Predictions], mildest: str) -> Block:
+    outcomes = {
+        name: Outcomes(1 - own.values[:, 0], own.labels > 0, own.weights / own.weights.sum())
+        for name, own in models.items()
+    }
+    return decision_block(outcomes, f"not being {mildest}")
 
 
 def _draw_curves(plots: Sequence[Axes], models: Mapping[str, Predictions], positive: int, title: str) -> None:
@@ -42,7 +52,7 @@ def _draw_curves(plots: Sequence[Axes], models: Mapping[str, Predictions], posit
         if is_case.all() or not is_case.any():
             continue
         scores = predictions.values[:, positive]
-        weights = visit_weights(predictions.subjects)
+        weights = predictions.weights
         false_alarms, sensitivities, _ = roc_curve(is_case, scores, sample_weight=weights)
         roc.plot(false_alarms, sensitivities, label=f" {name}")  # matplotlib hides a label that starts with _
         precisions, recalls, _ = precision_recall_curve(is_case, scores, sample_weight=weights, drop_intermediate=True)

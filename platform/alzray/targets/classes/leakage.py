@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from alzray.targets.classes.metrics import binary_auc, positive_classes
+from alzray.targets.classes.metrics import positive_classes
+from alzray.targets.ranking import binary_auc
 from alzray.targets.weights import visit_weights
 
 _CHANCE_OF_FALSE_ALARM = 1e-6

@@ -4,8 +4,20 @@ from __future__ import annotations
 
 import numpy as np
 
+from alzray.targets.classes.calibration import calibration_draws
 from alzray.targets.predictions import Predictions
-from alzray.targets.resampling import DRAWS, Estimate, mean_of_defined, ratio, resampled, share_interval, widening
+from alzray.targets.ranking import binary_auc, weights_by_score
+from alzray.targets.resampling import (
+    DRAWS,
+    Estimate,
+    mean_of_defined,
+    mean_over_folds,
+    normal_interval,
+    ratio,
+    resampled,
+    share_interval,
+    widening,
+)
 
 TITLES = {
     "auc": "AUC",
@@ -16,15 +28,26 @@ TITLES = {
     "precision": "Precision",
     "f1": "F1",
 }
+PROBABILITY_TITLES = {
+    "sensitivity_at_90": "Sensitivity at 90% specificity",
+    "brier": "Brier score",
+    "calibration_slope": "Calibration slope",
+    "calibration_intercept": "Calibration intercept",
+}
+_FIXED_SPECIFICITY = 0.9
 _LEAST_GAIN = 0.05  # in balanced accuracy, over chance
 
 
 def estimates(predictions: Predictions) -> dict[str, Estimate]:
-    """Each metric within each fold, and then averaged. The confusion matrix counts visits, and is summed."""
+    """Each metric within each fold, and then averaged. The confusion matrix counts visits, and is summed.
+
+    Calibration is fitted to all folds together, since a small fold's classes often separate.
+    """
     n_classes = predictions.values.shape[1]
     by_fold = []
     visit_counts = np.zeros((DRAWS + 1, n_classes, n_classes))
-    for fold, weights in resampled(predictions):
+    folds = list(resampled(predictions))
+    for fold, weights in folds:
         by_fold.append(measured(fold, weights))
         times_drawn = weights / weights[0]
         visit_counts += _confusion(fold, times_drawn)
@@ -34,13 +57,43 @@ def estimates(predictions: Predictions) -> dict[str, Estimate]:
     for name in by_fold[0]:
         draws = mean_of_defined([metrics[name] for metrics in by_fold])
         found[name] = share_interval(draws, subjects[name], variance_factor)
-    return found | {"confusion_matrix": _matrix_interval(visit_counts, variance_factor)}
+    by_class = [calibration_draws(folds, positive) for positive in positive_classes(n_classes)]
+    for name in by_class[0]:
+        draws = mean_of_defined([own[name] for own in by_class])
+        found[name] = normal_interval(draws, subjects["auc"], variance_factor)
+    return found | {"confusion_matrix": _matrix_interval(visit_counts / predictions.repeats, variance_factor)}
+
+
+def estimates_per_class(predictions: Predictions) -> list[dict[str, Estimate]]:
+    """For each class against the rest."""
+
+    def measure(fold: Predictions, weights: np.ndarray) -> dict[str, np.ndarray]:
+        aucs = [binary_auc(fold.labels == label, scores, weights) for label, scores in enumerate(fold.values.T)]
+        return {"auc": np.column_stack(aucs), **_rates_per_class(_confusion(fold, weights))}
+
+    draws = mean_over_folds(predictions, measure)
+    found = []
+    for label in range(predictions.values.shape[1]):
+        is_case = predictions.labels == label
+        cases, others = (len(set(predictions.subjects[side])) for side in (is_case, ~is_case))
+        sizes = dict.fromkeys(draws, max(cases, 1)) | {"specificity": max(others, 1)}
+        found.append(
+            {name: share_interval(draws[name][:, label], sizes[name], widening(predictions)) for name in draws}
+        )
+    return found
 
 
 def measured(predictions: Predictions, weights: np.ndarray) -> dict[str, np.ndarray]:
     """Each metric under each row of `weights`."""
-    auc = weighted_auc(predictions.labels, predictions.values, weights)
-    return {"auc": auc, **_rates(_confusion(predictions, weights))}
+    labels, values = predictions.labels, predictions.values
+    sides = [(labels == label, values[:, label]) for label in positive_classes(values.shape[1])]
+    squared_errors = np.mean([(probability - is_case) ** 2 for is_case, probability in sides], axis=0)
+    return {
+        "auc": weighted_auc(labels, values, weights),
+        **_rates(_confusion(predictions, weights)),
+        "sensitivity_at_90": mean_of_defined([_sensitivity_at_fixed_specificity(*side, weights) for side in sides]),
+        "brier": weights @ squared_errors / weights.sum(axis=1),
+    }
 
 
 def calls_beat_chance(balanced_accuracy: Estimate, n_classes: int) -> bool:
@@ -55,8 +108,9 @@ def subjects_behind(predictions: Predictions) -> dict[str, int]:
     """The most subjects that each metric can rest on."""
     subjects, labels = predictions.subjects, predictions.labels
     per_class = [len(set(subjects[labels == label])) for label in np.unique(labels)]
-    sizes = dict.fromkeys(TITLES, len(set(subjects)))
+    sizes = dict.fromkeys(TITLES | PROBABILITY_TITLES, len(set(subjects)))
     sizes["auc"] = min(sum(per_class), 3 * min(per_class))
+    sizes["sensitivity_at_90"] = min(per_class)
     if predictions.values.shape[1] == 2:
         called = len(set(subjects[predictions.decisions == 1]))
         sizes |= {"sensitivity": per_class[-1], "specificity": per_class[0], "precision": max(1, called)}
@@ -74,16 +128,12 @@ def weighted_auc(labels: np.ndarray, probabilities: np.ndarray, weights: np.ndar
     return mean_of_defined([binary_auc(labels == label, probabilities[:, label], weights) for label in positives])
 
 
-def binary_auc(is_case: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The chance that a case scores above another visit. A tie counts as half."""
-    order = np.argsort(scores, kind="stable")
-    tie_starts = np.flatnonzero(np.diff(scores[order], prepend=-np.inf))
-    is_case = is_case[order]
-    weights = weights[:, order]
-    cases = np.add.reduceat(weights * is_case, tie_starts, axis=1)
-    others = np.add.reduceat(weights * ~is_case, tie_starts, axis=1)
-    wins = (cases * (others.cumsum(axis=1) - others / 2)).sum(axis=1)
-    return ratio(wins, cases.sum(axis=1) * others.sum(axis=1))
+def _sensitivity_at_fixed_specificity(is_case: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The highest sensitivity of any threshold that is specific enough."""
+    cases, others = weights_by_score(is_case, scores, weights)
+    cleared_below = others.cumsum(axis=1) - others
+    is_specific = cleared_below >= (_FIXED_SPECIFICITY - 1e-9) * others.sum(axis=1, keepdims=True)
+    return ratio((cases * is_specific).sum(axis=1), cases.sum(axis=1) * others.any(axis=1))
 
 
 def _confusion(predictions: Predictions, weights: np.ndarray) -> np.ndarray:
@@ -93,23 +143,27 @@ def _confusion(predictions: Predictions, weights: np.ndarray) -> np.ndarray:
     return (weights @ np.eye(n_classes**2)[cell_of_visit]).reshape(-1, n_classes, n_classes)
 
 
-def _rates(matrix: np.ndarray) -> dict[str, np.ndarray]:
+def _rates_per_class(matrix: np.ndarray) -> dict[str, np.ndarray]:
     hits = np.einsum("dii->di", matrix)
     actual = matrix.sum(axis=2)
     called = matrix.sum(axis=1)
     total = actual.sum(axis=1, keepdims=True)
     has_both_sides = (actual > 0) & (actual < total)  # a fold of one class cannot show some rates
-    sensitivity = ratio(hits, actual)
-    per_class = {
+    return {
         "precision": np.where(has_both_sides, np.nan_to_num(ratio(hits, called)), np.nan),
-        "sensitivity": sensitivity,
+        "sensitivity": ratio(hits, actual),
         "specificity": ratio(total - actual - called + hits, total - actual),
         "f1": np.where(has_both_sides, ratio(2 * hits, actual + called), np.nan),
     }
+
+
+def _rates(matrix: np.ndarray) -> dict[str, np.ndarray]:
+    per_class = _rates_per_class(matrix)
+    has_both_sides = np.isfinite(per_class["f1"])
     positives = positive_classes(matrix.shape[1])
     return {
-        "accuracy": hits.sum(axis=1) / total[:, 0],
-        "balanced_accuracy": mean_of_defined(np.where(has_both_sides, sensitivity, np.nan), axis=1),
+        "accuracy": np.einsum("dii->d", matrix) / matrix.sum(axis=(1, 2)),
+        "balanced_accuracy": mean_of_defined(np.where(has_both_sides, per_class["sensitivity"], np.nan), axis=1),
         **{name: mean_of_defined(values[:, positives], axis=1) for name, values in per_class.items()},
     }
 

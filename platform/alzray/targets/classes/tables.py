@@ -8,7 +8,7 @@ import pandas as pd
 
 from alzray.display.blocks import Block
 from alzray.display.words import interval
-from alzray.targets.classes.metrics import TITLES
+from alzray.targets.classes.metrics import PROBABILITY_TITLES, TITLES
 from alzray.targets.contract import HeldOut
 from alzray.targets.resampling import Estimate, undefined
 
@@ -18,7 +18,31 @@ _STAGE_METRICS = ("auc", "accuracy", "sensitivity", "specificity")
 def table_blocks(classes: Sequence[str], held_out: HeldOut) -> Iterator[Block]:
     if "stages" in held_out.metrics:
         yield _by_stage(classes[0], held_out)
+    yield _per_class(held_out)
+    yield _probabilities(held_out)
     yield _predictive_values(classes[0], held_out)
+
+
+def _per_class(held_out: HeldOut) -> Block:
+    rows = []
+    for name in held_out.predictions:
+        for title, estimates in held_out.metrics["per_class"][name].items():
+            rows.append(
+                {"Model": name, "Class": title} | {TITLES[key]: interval(own) for key, own in estimates.items()}
+            )
+    return Block("By class", pd.DataFrame(rows), "Each class against the rest.")
+
+
+def _probabilities(held_out: HeldOut) -> Block:
+    rows = []
+    for name in held_out.predictions:
+        estimates = held_out.metrics["models"][name]
+        rows.append({"Model": name} | {title: interval(estimates[key]) for key, title in PROBABILITY_TITLES.items()})
+    note = (
+        "A lower Brier score is better. Sound probabilities have a slope of 1 and an intercept of 0. A slope under 1 "
+        "means that they are too extreme, and an intercept over 0 that they are too low."
+    )
+    return Block("Probabilities", pd.DataFrame(rows), note)
 
 
 def _by_stage(mildest: str, held_out: HeldOut) -> Block:

@@ -13,7 +13,7 @@ from pydantic import Field, field_validator
 from alzray.basics.errors import InputError, some
 from alzray.basics.settings import listed
 from alzray.display.blocks import Block
-from alzray.display.words import interval
+from alzray.display.words import interval, joined
 from alzray.tables.conditions import Condition, meets
 from alzray.tables.table import Table
 from alzray.tables.writing import unescaped
@@ -30,15 +30,14 @@ if TYPE_CHECKING:
 
 class Classes(Target):
     score = Score("auc", "AUC", chance=0.5, perfect=1.0)
-    metric_titles = metrics.TITLES
-    closing_metrics = {"balanced_accuracy": "Bal. acc."}
-    subgroup_metrics = ("sensitivity", "specificity")
     stack_methods = {
         "logistic": "a logistic regression on the out-of-fold log-odds of",
         "soft_vote": "the mean of the calibrated probabilities of",
         "hard_vote": "a majority vote of",
     }
     control_family = "logistic"
+    is_diagnosis = True
+    labels_word = "classes"
     stratum_word = "class"
     strata_word = "classes"
     value_word = "probability"
@@ -124,7 +123,12 @@ class Classes(Target):
     def training_weights(self, labels: np.ndarray, subjects: np.ndarray) -> np.ndarray:
         return balanced_weights(labels, subjects)
 
-    def loss(self, outputs: torch.Tensor, labels: torch.Tensor, settings: Any) -> torch.Tensor:
+    def contrasts(self, labels: np.ndarray) -> np.ndarray:
+        """These put features in the order of their F statistics."""
+        is_member = labels[:, None] == np.unique(labels)
+        return is_member / np.sqrt(is_member.sum(axis=0))
+
+    def loss(self, outputs: torch.Tensor, labels: torch.Tensor, prior: torch.Tensor, settings: Any) -> torch.Tensor:
         from torch.nn.functional import cross_entropy
 
         labels = labels.long()
@@ -135,7 +139,7 @@ class Classes(Target):
             losses = losses + settings.focal_weight * doubt**settings.focal_gamma * surprise
         return losses
 
-    def values_of(self, outputs: torch.Tensor) -> torch.Tensor:
+    def values_of(self, outputs: torch.Tensor, prior: torch.Tensor) -> torch.Tensor:
         return outputs.softmax(dim=1)
 
     def severity(self, outputs: torch.Tensor) -> torch.Tensor:
@@ -161,6 +165,18 @@ class Classes(Target):
 
     # Scoring
 
+    @property
+    def metric_titles(self) -> dict[str, str]:
+        return metrics.TITLES | metrics.PROBABILITY_TITLES
+
+    @property
+    def leading_metrics(self) -> list[str]:
+        return list(metrics.TITLES)
+
+    @property
+    def brief_metrics(self) -> list[str]:
+        return ["sensitivity", "specificity"]
+
     def scores(self, labels: np.ndarray, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return metrics.weighted_auc(labels, values, weights)
 
@@ -183,10 +199,15 @@ class Classes(Target):
         )
         return [calls]
 
+    def details(self, predictions: Predictions) -> dict[str, Any]:
+        found = {"per_class": dict(zip(self.names, metrics.estimates_per_class(predictions), strict=True))}
+        if len(self.classes) > 2:
+            stages = self.stages(predictions)
+            found["stages"] = {stage: metrics.estimates(own) for stage, own in stages.items() if len(own)}
+        return found
+
     def stages(self, predictions: Predictions) -> dict[str, Predictions]:
         """The first class against the rest. Then, among visits that truly belong to the rest, those classes."""
-        if len(self.classes) == 2:
-            return {}
         first_or_rest = np.c_[predictions.values[:, 0], predictions.values[:, 1:].sum(axis=1)]
         stage1 = replace(
             predictions,
@@ -237,6 +258,15 @@ class Classes(Target):
         return pd.Index(self.names).get_indexer(unescaped(cells))
 
     # Words
+
+    def described(self, labels: np.ndarray) -> str:
+        counts = np.bincount(labels, minlength=len(self.names))
+        visits = joined([f"{count} {name}" for count, name in zip(counts, self.names, strict=True)])
+        return f"By {self.column}, the visits were {visits}."
+
+    @property
+    def higher_means(self) -> str:
+        return f"{self.names[-1]} against {self.names[0]}"
 
     def rule_in_brief(self, head: Head) -> list[str]:
         if len(self.classes) == 2:

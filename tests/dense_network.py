@@ -1,4 +1,4 @@
-"""A network family from outside the package, for the target in number_target.py."""
+"""A network family from outside the package."""
 
 import math
 
@@ -19,8 +19,7 @@ class DenseNet(Net):
 
 class Dense(Network):
     version = 1
-    targets = ("number",)
     takes = Form.VECTOR
 
     def build(self, fresh):
-        return DenseNet(math.prod(self.shapes[0]), self.recipe.target.outputs)
+        return DenseNet(math.prod(self.shapes[0]), self.outputs)

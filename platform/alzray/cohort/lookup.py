@@ -1,0 +1,70 @@
+"""Further tables, such as FreeSurfer's, whose rows a cohort looks up by a key."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from alzray.basics.errors import InputError, Problems
+from alzray.cohort.spec import Join
+from alzray.tables.reading import read_table
+from alzray.tables.table import Table, normal_name
+
+_NO_ROW = -1
+
+
+def with_joined(tables: list[Table], name: str, join: Join, columns: Sequence[str]) -> tuple[list[Table], str]:
+    """The cohort's `tables` with the other columns of `join`, and a note on how many rows found theirs."""
+    where = f"join.{name}"
+    ours, theirs = list(join.keys), list(join.keys.values())
+    other = read_table(join.table, [*theirs, *columns])
+    lacking = [*other.lacking(theirs), *(problem for table in tables for problem in table.lacking(ours))]
+    Problems(f"{where}.by: {problem}" for problem in lacking).raise_any()
+
+    found = [_rows_for(_keys(table, ours), other, theirs, where) for table in tables]
+    matched = sum(int((rows != _NO_ROW).sum()) for rows in found)
+    if not matched:
+        raise InputError(
+            f"{where}: no row of {other.name} has a key that the cohort has. The cohort's look like "
+            f"'{tables[0].text(ours[0])[0]}', and that table's like '{other.text(theirs[0])[0]}'."
+        )
+    added = [column for column in other.header if column and normal_name(column) not in map(normal_name, theirs)]
+    joined = [_widened(table, name, other, added, rows) for table, rows in zip(tables, found, strict=True)]
+    return joined, f"{matched} of {sum(map(len, tables))} rows are in the joined table {name}"
+
+
+def _keys(table: Table, columns: Iterable[str]) -> list[tuple[str, ...]]:
+    return list(zip(*(table.categories(column) for column in columns), strict=True))
+
+
+def _rows_for(wanted: list[tuple[str, ...]], other: Table, columns: list[str], where: str) -> np.ndarray:
+    needed = {key for key in wanted if all(key)}
+    row_of: dict[tuple[str, ...], int] = {}
+    for row, key in enumerate(_keys(other, columns)):
+        if key in needed and row_of.setdefault(key, row) != row:
+            raise InputError(
+                f"{where}: {other.places[row_of[key]]} and {other.places[row]} have the same {' and '.join(columns)}. "
+                "Remove one, or add a column to `by` that tells them apart, such as the visit."
+            )
+    return np.array([row_of.get(key, _NO_ROW) for key in wanted])
+
+
+def _widened(table: Table, name: str, other: Table, added: list[str], rows: np.ndarray) -> Table:
+    """A column that the cohort has already is added as `<name>.<column>`."""
+    header = [f"{name}.{column}" if table.has(column) else column for column in added]
+    own = [
+        table.portable_text(column) if _is_single(table, column) else cells
+        for column, cells in zip(table.header, table.columns, strict=True)
+    ]
+    cells = []
+    for column in added:
+        text = other.portable_text(column) if _is_single(other, column) else np.full(len(other), "", dtype=object)
+        cells.append(np.where(rows == _NO_ROW, "", text[rows]))
+    return replace(table, header=[*table.header, *header], columns=[*own, *cells], _numbers={})
+
+
+def _is_single(table: Table, column: str) -> bool:
+    """A column that stands twice is refused only if the study uses it."""
+    return not table.lacking([column])

@@ -1,0 +1,75 @@
+"""A frozen model on a labelled cohort from elsewhere."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from alzray.basics.errors import InputError, Problems, some
+from alzray.cohort.cohort import Cohort, codes_outside_inputs, load_cohort
+from alzray.cohort.spec import CohortSpec
+from alzray.predictor.predictor import Predictor
+from alzray.predictor.subjects import repeated_rows
+from alzray.store.place import Place
+from alzray.tables.table import Table
+from alzray.targets.predictions import Predictions, is_predicted
+
+WHY_UNKNOWN = (
+    "That needs ids that are not a training id with a suffix, and the subject.key from the ALZRAY_HOME in which the "
+    "model was trained. OASIS's releases share people under different ids, so one cannot test a model of another."
+)
+
+
+@dataclass(frozen=True)
+class Answers:
+    """What one model made of a cohort."""
+
+    predicted: pd.DataFrame  # as from `predict`, with a row for each visit
+    predictions: Predictions  # of the visits that were answered, as one fold
+
+    @classmethod
+    def of(cls, predictor: Predictor, cohort: Cohort, predicted: pd.DataFrame) -> Answers:
+        values, _ = cohort.target.read_results(predicted)
+        visits = np.arange(len(cohort))
+        one_fold = np.zeros(len(cohort), dtype=int)
+        decisions = predictor.bundle.head.decide(values)
+        everything = Predictions(cohort.target, visits, cohort.subjects, one_fold, cohort.labels, values, decisions)
+        return cls(predicted, everything.where(is_predicted(values)))
+
+    def far_from_training(self) -> tuple[int, str]:
+        """How many visits are, and in which columns."""
+        marks = [mark for mark in self.predicted["far_from_training"] if mark]
+        return len(marks), some(dict.fromkeys(column for mark in marks for column in mark.split(", ")))
+
+
+def outside_cohort(predictors: Sequence[Predictor], file: Place) -> Cohort:
+    """The rows of `file` that the first model's own study would have taken."""
+    bundle = predictors[0].bundle
+    given = {"cohort": file, "subject": bundle.subject, "each_row_is_a_person": not bundle.subject}
+    spec = CohortSpec.parse(given | bundle.selection)
+
+    def with_history(table: Table, subjects: np.ndarray) -> Table:
+        for predictor in predictors:
+            table = predictor.with_history(table)
+        return table
+
+    cohort = load_cohort(spec, [column for predictor in predictors for column in predictor.columns], with_history)
+    Problems(codes_outside_inputs(cohort, spec)).raise_any()
+    return cohort
+
+
+def require_unseen(predictor: Predictor, cohort: Cohort, file: Place, model: str) -> list[str]:
+    """Refuses subjects that it trained on, and returns those of whom that cannot be told."""
+    marks = np.array(predictor.trained_on(list(cohort.subjects)))
+    if (marks == "yes").any():
+        raise InputError(f"{file}: {model} trained on {some(np.unique(cohort.subjects[marks == 'yes']))}. Remove them.")
+    repeated = repeated_rows(cohort, predictor.columns, predictor.bundle.training)
+    if len(repeated):
+        raise InputError(
+            f"{model} trained on {len(repeated)} rows of {file}, such as {cohort.table.places[repeated[0]]}. "
+            "Their labels and inputs are the same, cell for cell. Remove them."
+        )
+    return list(dict.fromkeys(cohort.subjects[marks == "unknown"]))

@@ -1,0 +1,132 @@
+"""The report of a frozen model on an outside cohort."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from alzray import __version__
+from alzray.cohort.cohort import Cohort
+from alzray.cohort.covariates import Covariates
+from alzray.cohort.visits import Columns
+from alzray.display.blocks import Block
+from alzray.display.words import interval
+from alzray.evaluation.characteristics import characteristics, mean_and_spread, mean_title
+from alzray.evaluation.familiarity import shifted_columns
+from alzray.evaluation.intervals import is_above
+from alzray.report.page import write_blocks
+from alzray.report.subgroups import subgroup_blocks
+from alzray.report.verdict import shift_warning
+from alzray.store.outputs import Outputs
+from alzray.targets.contract import HeldOut
+from alzray.targets.predictions import Predictions
+from alzray.targets.resampling import DRAWS
+
+_MOST_UNSHIFTED_COLUMNS = 30
+_PREVALENCE = 0.1
+
+
+@dataclass(frozen=True)
+class OutsideResults:
+    model: str
+    file: str
+    cohort: Cohort
+    predictions: Predictions
+    tables: dict[str, Columns]  # the model's table inputs in this cohort
+    training: dict[str, Any]  # what the model knows of its own cohort
+    metrics: dict[str, Any]  # as in metrics.json
+    cautions: list[str]
+
+    @property
+    def estimates(self) -> dict[str, Any]:
+        return dict(self.metrics["models"][self.model])
+
+    @property
+    def is_good(self) -> bool:
+        target = self.cohort.target
+        beats_chance = is_above(self.estimates[target.score.key], target.score.chance)
+        return beats_chance and all(own.is_met for own in target.requirements(self.estimates))
+
+    def verdict(self) -> list[str]:
+        target = self.cohort.target
+        score = target.score
+        subjects = len(set(self.predictions.subjects))
+        sentences = [
+            f"On {subjects} subjects of {self.file}, {self.model} has {score.title} "
+            f"{interval(self.estimates[score.key])}; {score.chance:g} is chance."
+        ]
+        if "held_out" in self.training:
+            sentences.append(f"In its own study it had {interval(self.training['held_out'][score.key])}.")
+        sentences += [own.caution for own in target.requirements(self.estimates) if not own.is_met]
+        shifts = [shift_warning(self.file, self.metrics["shifted_columns"])] if self.metrics["shifted_columns"] else []
+        return [" ".join(sentences), *self.cautions, *shifts]
+
+
+def covariates_in(cohort: Cohort, training: dict[str, Any]) -> dict[str, np.ndarray]:
+    """Those of the model's study that this cohort has. Models of formats 1 and 2 name none."""
+    return Covariates.parse(training.get("covariates", {})).values(cohort.table)
+
+
+def all_shifted(tables: dict[str, Columns], training: dict[str, Any]) -> list[str]:
+    shifted = [column for name, own in tables.items() for column in shifted_columns(own, training["inputs"][name])]
+    return list(dict.fromkeys(shifted))
+
+
+def write_outside_report(results: OutsideResults, outputs: Outputs) -> None:
+    target = results.cohort.target
+    held_out = HeldOut({results.model: results.predictions}, results.metrics, _PREVALENCE)
+    covariates = covariates_in(results.cohort, results.training)
+
+    def performance() -> Iterator[Block]:
+        yield _metrics(results)
+        yield from subgroup_blocks(results.model, results.predictions, covariates)
+        yield from target.report_blocks(held_out)
+
+    methods = [
+        f"The model {results.model} was applied as it was registered, without any refitting or recalibration, to "
+        f"{len(results.cohort)} visits of {results.file}, and answered {len(results.predictions)} of them.",
+        target.described(results.cohort.labels),
+        f"The 95% intervals come from {DRAWS} resamples of subjects. The software was alzray {__version__}.",
+    ]
+    sections = {"Results": performance(), "The two cohorts": _side_by_side(results, covariates)}
+    title = f"{results.model} on {results.file}"
+    write_blocks(sections, outputs, title, results.verdict(), results.is_good, " ".join(methods))
+
+
+def _metrics(results: OutsideResults) -> Block:
+    rows = []
+    for key, title in results.cohort.target.metric_titles.items():
+        row = {"Metric": title, "This cohort": interval(results.estimates[key])}
+        if key in results.training.get("held_out", {}):
+            row["Held out in its own study"] = interval(results.training["held_out"][key])
+        rows.append(row)
+    return Block("Metrics", pd.DataFrame(rows).fillna(""), "With 95% intervals.")
+
+
+def _side_by_side(results: OutsideResults, covariates: dict[str, np.ndarray]) -> Iterator[Block]:
+    cohort = results.cohort
+    here = characteristics(cohort.target, cohort.labels, cohort.subjects, covariates)
+    there = results.training.get("characteristics", {})
+    rows = [[title, there.get(title, ""), here.get(title, "")] for title in there | here]
+    yield Block("Who was studied", pd.DataFrame(rows, columns=["", "Training", "This cohort"]))
+
+    shifted = results.metrics["shifted_columns"]
+    by_column = {}
+    for name, table in results.tables.items():
+        known = results.training["inputs"][name]
+        for column, mean, spread in zip(table.names, known["mean"], known["spread"], strict=True):
+            values = table[column][np.isfinite(table[column])]
+            if spread and len(values):
+                shift = f"{(values.mean() - mean) / spread:+.2f}"
+                sides = mean_and_spread(mean, spread), mean_and_spread(values.mean(), values.std())
+                by_column[column] = [mean_title(column), *sides, shift, "yes" if column in shifted else ""]
+    if by_column:
+        largest_first = sorted(by_column.values(), key=lambda row: -abs(float(row[3])))
+        shown = largest_first[: len(shifted) + _MOST_UNSHIFTED_COLUMNS]
+        columns = ["Column", "Training", "This cohort", "Shift in SD", "Shifted"]
+        note = "A column has shifted if its mean has clearly moved by over one standard deviation of the training data."
+        yield Block("The model's columns", pd.DataFrame(shown, columns=columns), note)

@@ -1,0 +1,42 @@
+"""A model's results in each subgroup of the covariates."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from alzray.cohort.covariates import subgroups
+from alzray.display.blocks import Block
+from alzray.display.words import interval
+from alzray.evaluation.intervals import estimates
+from alzray.targets.predictions import Predictions
+
+_LEAST_SUBJECTS_PER_STRATUM = 3
+_LEAST_SUBJECTS = 6
+
+
+def by_subgroup(predictions: Predictions, covariates: dict[str, np.ndarray]) -> dict[str, dict[str, Any]]:
+    """`covariates` cover the whole cohort. A subgroup that is too small has only its count of `subjects`."""
+    found = {}
+    for title, is_member in subgroups({role: own[predictions.visits] for role, own in covariates.items()}).items():
+        part = predictions.where(is_member)
+        subjects = len(set(part.subjects))
+        sizes = [len(set(part.subjects[part.strata == stratum])) for stratum in np.unique(predictions.strata)]
+        is_enough = min(sizes) >= _LEAST_SUBJECTS_PER_STRATUM and subjects >= _LEAST_SUBJECTS
+        found[title] = {"subjects": subjects} | (estimates(part) if is_enough else {})
+    return found
+
+
+def subgroup_blocks(name: str, predictions: Predictions, covariates: dict[str, np.ndarray]) -> Iterator[Block]:
+    target = predictions.target
+    rows = []
+    for title, own in by_subgroup(predictions, covariates).items():
+        row = {"Group": title, "Subjects": own["subjects"]}
+        for key in (target.score.key, *target.brief_metrics):
+            row[target.metric_titles[key]] = interval(own[key]) if key in own else "too few"
+        rows.append(row)
+    if rows:
+        yield Block(f"Subgroups of {name}", pd.DataFrame(rows))

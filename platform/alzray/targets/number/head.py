@@ -1,0 +1,96 @@
+"""Turning out-of-fold predictions of a number into a calibrated model or a stack, with prediction intervals."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from alzray.targets.contract import CALIBRATE, Head
+from alzray.targets.predictions import is_predicted
+
+COVERAGE = 0.95
+_LEAST_SLOPE = 1e-3  # a calibrator may flatten a model, but never turn its ranking around
+_STACK_RIDGE = 1.0  # in subjects
+
+
+@dataclass
+class NumberHead(Head):
+    """A linear regression on the members, with weights that cannot be negative. A member that lacks a visit adds
+    nothing to it. `mean` is the plain mean of those that have it.
+    """
+
+    method: str
+    weights: list[float]
+    centres: list[float]  # each member's mean
+    mean: float  # of the labels
+    bounds: list[float | None]  # of the scale, if it has any
+    margin: float = 0.0  # half the width of a prediction interval
+    trend: tuple[float, float] = (0.0, 1.0)  # the intercept and slope by which a label gives its usual prediction
+
+    @classmethod
+    def fit(
+        cls, method: str, members: np.ndarray, labels: np.ndarray, shares: np.ndarray, bounds: list[float | None]
+    ) -> NumberHead:
+        has_member = is_predicted(members).any(axis=0)
+        members, labels, shares = members[:, has_member], labels[has_member], shares[has_member]
+        mean = float(np.average(labels, weights=shares))
+        centres = np.nan_to_num(members[..., 0]) @ shares / np.maximum(is_predicted(members) @ shares, 1e-12)
+        if method == "mean":
+            weights = np.full(len(members), 1 / len(members))
+        else:
+            centred = np.nan_to_num(members[..., 0].T - centres)
+            weights = _regress(centred, labels - mean, shares, is_alone=method == CALIBRATE)
+        head = cls(method, weights.tolist(), centres.tolist(), mean, bounds)
+        fitted = head.apply(members)[:, 0]
+        return replace(head, margin=_margin(np.abs(fitted - labels), shares), trend=_trend(labels, fitted, shares))
+
+    def apply(self, members: np.ndarray) -> np.ndarray:
+        count = is_predicted(members).sum(axis=0)
+        if self.method == "mean":
+            combined = np.nansum(members[..., 0], axis=0) / np.maximum(count, 1)
+        else:
+            combined = np.nan_to_num(members[..., 0].T - self.centres) @ self.weights + self.mean
+        return np.where(count > 0, self._within_bounds(combined), np.nan)[:, None]
+
+    def decide(self, values: np.ndarray) -> np.ndarray:
+        """For each visit, the ends of its interval and then the `trend`."""
+        ends = self._within_bounds(values + np.array([-self.margin, self.margin]))
+        return np.c_[ends, np.tile(self.trend, (len(values), 1))]
+
+    def _within_bounds(self, values: np.ndarray) -> np.ndarray:
+        lowest, highest = self.bounds
+        return np.clip(values, lowest, highest)
+
+    def coefficients(self) -> list[float]:
+        return [*self.weights, self.mean, self.margin]
+
+    def tags(self) -> dict[str, Any]:
+        return {"interval_margin": round(self.margin, 4)}
+
+
+def _regress(centred: np.ndarray, labels: np.ndarray, shares: np.ndarray, is_alone: bool) -> np.ndarray:
+    """A stack's members are calibrated, so its weights are pulled towards equality."""
+    from scipy.optimize import nnls
+
+    count = centred.shape[1]
+    roots = np.sqrt(shares)
+    ridge = 0.0 if is_alone else _STACK_RIDGE * np.average(labels**2, weights=shares)
+    pull = np.sqrt(ridge) * np.eye(count)
+    weights, _ = nnls(np.vstack([centred * roots[:, None], pull]), np.r_[labels * roots, pull.mean(axis=1)])
+    return np.maximum(weights, _LEAST_SLOPE)
+
+
+def _margin(errors: np.ndarray, shares: np.ndarray) -> float:
+    """The conformal quantile, which lies a little above `COVERAGE` since the next subject is one more."""
+    subjects = shares.sum()
+    level = min(1.0, math.ceil(COVERAGE * (subjects + 1)) / subjects)
+    return float(np.quantile(errors, level, weights=shares, method="inverted_cdf"))
+
+
+def _trend(labels: np.ndarray, fitted: np.ndarray, shares: np.ndarray) -> tuple[float, float]:
+    roots = np.sqrt(shares)
+    intercept, slope = np.linalg.lstsq(np.c_[roots, roots * labels], roots * fitted)[0].tolist()
+    return intercept, slope

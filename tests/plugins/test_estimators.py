@@ -72,7 +72,7 @@ def test_it_gives_the_estimators_own_probabilities(tmp_path):
         ({"family": "own_estimators:Forgetful", "params": {"sharpness": 1}}, "predicts otherwise once it is reloaded"),
         ({"family": "own_estimators:NearestMean"}, r"params\.sharpness: NearestMean needs this key"),
         ({"family": "own_estimators:Mute"}, "neither predict_proba nor decision_function"),
-        ({"family": "sklearn.linear_model:Ridge"}, "Ridge is not a scikit-learn classifier"),
+        ({"family": "sklearn.linear_model:Ridge"}, "Ridge cannot predict a label of kind classes"),
         ({"family": "pathlib:Path"}, "neither a scikit-learn estimator nor a subclass of torch.nn.Module"),
         ({"family": "sklearn.svm:SVC", "params": {"decision_function_shape": "ovo"}}, "would score pairs of classes"),
         ({"family": "sklearn.naive_bayes:MultinomialNB"}, "takes no negative features"),

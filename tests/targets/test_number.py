@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,6 +7,7 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 import alzray
+from alzray.evaluation.intervals import score_difference
 from alzray.targets.catalogue import parse_target
 from alzray.targets.contract import CALIBRATE
 from alzray.targets.predictions import Predictions
@@ -35,6 +38,16 @@ def test_metrics_equal_scikit_learns(seed, offset):
     }
     assert {name: own["value"] for name, own in found.items()} == pytest.approx(expected)
     assert all(own["low"] <= own["value"] <= own["high"] for own in found.values())
+
+
+def test_a_small_site_with_like_labels_does_not_ruin_the_score():
+    labels = np.r_[np.linspace(15, 30, 60), 29, 29, 29.1]
+    predicted = labels + np.random.default_rng(0).normal(size=63)
+    sites = np.r_[np.arange(60) % 3, 3, 3, 3]
+    first, second = (replace(as_one_fold(labels, own), folds=sites) for own in (predicted, predicted + 2))
+    scores = [metrics.r2_score(labels, own) for own in (predicted, predicted + 2)]
+    assert NUMBER.estimates(first)["r2"]["value"] == pytest.approx(scores[0])
+    assert score_difference(first, second)["value"] == pytest.approx(scores[0] - scores[1])
 
 
 def test_a_constant_prediction_has_no_correlation_and_does_not_beat_the_mean():

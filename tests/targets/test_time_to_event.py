@@ -113,7 +113,7 @@ def test_risks_from_all_visits_are_the_true_ones_with_death_competing(name, tmp_
 
     params = {"epochs": 3, "batch_size": 128, "learning_rate": 0.05, "schedule": "cosine"} if name == "dense" else {}
     if name.endswith(("forest", "trees")):
-        params = {"min_samples_leaf": 100}
+        params = {"min_samples_leaf": 100, "max_features": 1.0}
     model = new_model(Recipe(name, family(name, EVENTS).resolve(params), ("x",), EVENTS))
     model.fit(cohort(0)[1])
     frame, unseen = cohort(1)
@@ -124,6 +124,15 @@ def test_risks_from_all_visits_are_the_true_ones_with_death_competing(name, tmp_
     assert np.abs(risks - frame["true_risk"]).mean() < (0.035 if name in ("cox", "dense") else 0.06)
     is_frail = frame["frailty"] > 1  # they die first, although their hazard of dementia is the same
     assert risks[is_frail].mean() == pytest.approx(frame["true_risk"][is_frail].mean(), rel=0.2)
+
+
+def test_calibration_keeps_true_risks_when_the_frail_drop_out_sooner():
+    rng = np.random.default_rng(0)
+    marker = rng.normal(size=10_000)
+    ends = np.c_[rng.exponential(6 * np.exp(-0.8 * marker)), rng.exponential(20 * np.exp(-marker))]
+    true = -np.expm1(-np.outer(np.exp(marker) / 20, [2, 4]))
+    head = EVENTS.fit_head(CALIBRATE, true[None], np.c_[ends.min(axis=1), ends.argmin(axis=1)], np.arange(10_000))
+    assert np.abs(head.apply(true[None]) - true).mean() < 0.01
 
 
 @given(st.integers(0, 999), st.sampled_from(["logistic", "mean"]))

@@ -23,8 +23,7 @@ def estimates(predictions: Predictions) -> dict[str, Estimate]:
 
 
 def mean_score(predictions: Predictions) -> float:
-    """The score within each fold, averaged."""
-    scores = [fold.target.score_of(fold.labels, fold.values, fold.subjects) for fold in predictions.by_fold()]
+    scores = [fold.target.score_of(fold.labels, fold.values, fold.subjects) for fold in predictions.scored_apart()]
     return float(mean_of_defined(scores))
 
 
@@ -35,10 +34,9 @@ def score_difference(first: Predictions, second: Predictions) -> Estimate:
     if not len(first):
         return undefined()
     by_fold = []
-    for fold, weights in resampled(first):
-        other_values = second.values[second.folds == fold.folds[0]]
+    for (fold, weights), other in zip(resampled(first), second.scored_apart(), strict=True):
         by_fold.append(
-            target.scores(fold.labels, fold.values, weights) - target.scores(fold.labels, other_values, weights)
+            target.scores(fold.labels, fold.values, weights) - target.scores(fold.labels, other.values, weights)
         )
     draws = mean_of_defined(by_fold)
     value = float(draws[0])

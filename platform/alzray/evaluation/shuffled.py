@@ -44,15 +44,16 @@ def chance_scores(
 ) -> np.ndarray:
     """The held-out score of a ridge regression refitted to each row of `labels`."""
     coarse = Visits({name: data.visits.inputs[name].coarse() for name in inputs})
-    by_fold = []
-    for split in splits:
-        if not len(split.test):
-            continue
-        values = _ridge_values(target, coarse, split, data.subjects, labels)
-        weights = target.weights(data.subjects[split.test])[None]
-        tested = labels[:, split.test]
-        by_fold.append([target.scores(tested[draw], values[:, draw], weights)[0] for draw in range(len(labels))])
-    return mean_of_defined(by_fold)
+    parts = [
+        (split.test, _ridge_values(target, coarse, split, data.subjects, labels)) for split in splits if len(split.test)
+    ]
+    if target.pools_folds and parts:
+        parts = [(np.concatenate([tested for tested, _ in parts]), np.concatenate([values for _, values in parts]))]
+    by_part = []
+    for tested, values in parts:
+        weights = target.weights(data.subjects[tested])[None]
+        by_part.append([target.scores(drawn[tested], values[:, draw], weights)[0] for draw, drawn in enumerate(labels)])
+    return mean_of_defined(by_part)
 
 
 def chance_range(scores: np.ndarray) -> Estimate:

@@ -34,7 +34,7 @@ def methods(findings: Findings) -> str:
     unscored = sum(
         not plan.target.can_score(plan.cohort.labels[split.test]) for split in plan.splits if split.name != FINAL
     )
-    if unscored:
+    if unscored and not plan.target.pools_folds:
         sentences.append(plan.target.unscored_folds(unscored))
     if any(spec.time_budget_s for spec in study.models.values()):
         sentences.append("A time budget ended the search, so the number of trials depends on the machine.")
@@ -74,7 +74,7 @@ def _intervals(plan: Plan) -> list[str]:
     if plan.study.evaluation.test.is_locked:
         return [f"{weights}.", f"{intervals}."]
     return [
-        f"{weights}; metrics were averaged over outer folds.",
+        f"{weights}; metrics were {'pooled' if plan.target.pools_folds else 'averaged'} over outer folds.",
         f"{intervals}, widened by the correction of Nadeau and Bengio.",
     ]
 

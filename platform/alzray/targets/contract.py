@@ -95,6 +95,7 @@ class Target(Settings, abc.ABC):
     control_family: ClassVar[str]  # the simple family that the controls use
     is_diagnosis: ClassVar[bool] = False  # if so, cognitive scores among the inputs are partly circular
     weighs_subjects: ClassVar[bool] = True  # whether a subject's visits share one weight, or each has its own
+    pools_folds: ClassVar[bool] = False  # whether metrics take all test folds together, or are their mean
     labels_word: ClassVar[str] = "labels"
     stratum_word: ClassVar[str] = "group"
     strata_word: ClassVar[str] = "groups"

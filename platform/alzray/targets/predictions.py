@@ -47,6 +47,12 @@ class Predictions:
     def among(self, visits: np.ndarray) -> Predictions:
         return self.where(np.isin(self.visits, visits))
 
+    def scored_apart(self) -> list[Predictions]:
+        """The parts that a metric is averaged over. Together, they hold the folds in order."""
+        if self.target.pools_folds:
+            return [self.where(np.argsort(self.folds, kind="stable"))]
+        return list(self.by_fold())
+
     def by_fold(self) -> Iterator[Predictions]:
         for fold in np.unique(self.folds):
             yield self.where(self.folds == fold)

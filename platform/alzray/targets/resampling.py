@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,10 +23,18 @@ def undefined() -> Estimate:
 
 
 def resampled(predictions: Predictions) -> Iterator[tuple[Predictions, np.ndarray]]:
-    """Each fold with (1 + DRAWS, visits) weights.
+    """Each part that is `scored_apart`, with its (1 + DRAWS, visits) weights.
 
-    The first row has the target's own weights. In the others, subjects are drawn again within their stratum.
+    The first row has the target's own weights. In the others, subjects are drawn again within their fold
+    and stratum.
     """
+    by_fold: Iterable[np.ndarray] = _weights_by_fold(predictions)
+    if predictions.target.pools_folds:
+        by_fold = [np.hstack(list(by_fold))]
+    return zip(predictions.scored_apart(), by_fold, strict=True)
+
+
+def _weights_by_fold(predictions: Predictions) -> Iterator[np.ndarray]:
     generator = np.random.default_rng(_SEED)
     for fold in predictions.by_fold():
         subject_of, subjects = pd.factorize(fold.subjects, sort=True)
@@ -40,7 +48,7 @@ def resampled(predictions: Predictions) -> Iterator[tuple[Predictions, np.ndarra
                 # Drawing one fewer than there are keeps small strata from looking too certain (Rao and Wu, 1988).
                 times_drawn = generator.multinomial(size - 1, np.full(size, 1 / size), DRAWS)
                 weights[1:, members] = times_drawn * size / (size - 1)
-        yield fold, weights[:, subject_of] * fold.weights
+        yield weights[:, subject_of] * fold.weights
 
 
 def widening(predictions: Predictions) -> float:

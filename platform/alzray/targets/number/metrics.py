@@ -18,7 +18,7 @@ _TINY = 1e-12
 
 
 def estimates(predictions: Predictions) -> dict[str, Estimate]:
-    """Each metric within each fold, and then averaged. Errors are skewed, so their intervals come from logarithms."""
+    """Errors are skewed, so their intervals come from logarithms."""
     draws = mean_over_folds(predictions, measured)
     size = len(set(predictions.subjects)), widening(predictions)
     return {

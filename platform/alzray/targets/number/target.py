@@ -35,6 +35,7 @@ class Number(Target):
         "mean": "the mean of the calibrated predictions of",
     }
     control_family = "ridge"
+    pools_folds = True  # within a small site whose labels hardly vary, R² can have any negative size
 
     min: float | None = None  # the ends of the scale, within which predictions are kept
     max: float | None = None

@@ -17,6 +17,7 @@ NO_GROUP = -1
 _LEAST_RISK = 1e-12
 _LEAST_SLOPE = 1e-3  # a calibrator may flatten a model, but never turn its ranking around
 _STACK_RIDGE = 1.0
+_VISITS_PER_GROUP, _MOST_GROUPS = 50, 20
 _PRIOR_VISITS = 0.25  # of each outcome, so that a horizon without events has finite odds
 
 
@@ -76,6 +77,18 @@ def _log_odds(risks: np.ndarray) -> np.ndarray:
     return np.log(clipped / (1 - clipped))
 
 
+def _weights_among_like_risks(risks: np.ndarray, labels: np.ndarray, horizons: Sequence[float]) -> np.ndarray:
+    """(visits, horizons). The frail drop out sooner, so only visits of a like risk may stand for the censored."""
+    groups = int(np.clip(len(labels) // _VISITS_PER_GROUP, 1, _MOST_GROUPS))
+    group_of = np.searchsorted(np.quantile(risks, np.arange(1, groups) / groups), risks)
+    weights = np.zeros((len(labels), len(horizons)))
+    for group in np.unique(group_of):
+        own = labels[group_of == group]
+        reached = np.minimum(horizons, own[:, 0].max())  # if nobody got to a horizon, the longest follow-up stands in
+        weights[group_of == group] = np.column_stack(censoring_weights(own, reached.tolist(), np.ones(len(own))))
+    return weights
+
+
 def _regress(
     log_odds: np.ndarray, labels: np.ndarray, horizons: Sequence[float], is_alone: bool
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -85,9 +98,7 @@ def _regress(
 
     members = len(log_odds)
     has_event = np.column_stack([has_event_by(labels, horizon) for horizon in horizons])
-    # If nobody here was followed to a horizon, the longest follow-up stands for it.
-    reached = np.minimum(horizons, labels[:, 0].max())
-    shares = np.column_stack(censoring_weights(labels, reached.tolist(), np.ones(len(labels))))
+    shares = _weights_among_like_risks(log_odds[..., -1].mean(axis=0), labels, horizons)
     # A lone model is pulled only gently towards its own slope, which keeps that finite if the outcomes separate.
     ridge = _STACK_RIDGE / 20 if is_alone else _STACK_RIDGE
 

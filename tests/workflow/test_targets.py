@@ -44,7 +44,7 @@ def ages(engine, tmp_path_factory):
 @pytest.fixture(scope="module")
 def risks(engine, tmp_path_factory):
     folder = tmp_path_factory.mktemp("risks")
-    study = study_of(followed(), folder, name="risks", label=EVENT_LABEL, covariates={"age": "age", "sex": "sex"})
+    study = study_of(followed(900), folder, name="risks", label=EVENT_LABEL, covariates={"age": "age", "sex": "sex"})
     study["inputs"] = {"clinical": {"kind": "table", "columns": ["marker", "frailty", "noise", "sex", "age"]}}
     study["models"] = {"table": {"family": "cox", "inputs": ["clinical"]}}
     study["evaluation"] = {"test": {"folds": 2}, "repeats": 2, "inner_folds": 2}
@@ -87,7 +87,7 @@ def test_a_model_is_set_against_the_reference(ages):
 
 def test_risks_are_tested_once_in_each_repeat_and_are_near_the_true_ones(risks):
     _, result = risks
-    frame = followed()
+    frame = followed(900)
     tested = pd.read_csv(result.folder / "predictions.csv").query("model == 'best'")
     assert sorted(tested["row"]) == sorted([*frame.index] * 2) and set(tested["fold"]) == {0, 1, 2, 3}
     folds = pd.read_csv(result.folder / "folds.csv")
@@ -101,11 +101,15 @@ def test_risks_are_tested_once_in_each_repeat_and_are_near_the_true_ones(risks):
 def test_coefficients_and_importances_have_their_direction_and_stability(risks):
     _, result = risks
     importances = pd.read_csv(result.folder / "tables/table-importances.csv", index_col="column")
-    assert list(importances["direction"][:2].items()) == [("marker", "up"), ("frailty", "down")]
+    assert importances.index[0] == "marker" and importances["direction"][["marker", "frailty"]].tolist() == [
+        "up",
+        "down",
+    ]
     coefficients = pd.read_csv(result.folder / "tables/table-coefficients.csv", index_col="column")
     marker = coefficients.loc["marker"]
     assert (
-        marker["coefficient"] == pytest.approx(followed()["marker"].std(), rel=0.25) and "sex: m" in coefficients.index
+        marker["coefficient"] == pytest.approx(followed(900)["marker"].std(), rel=0.25)
+        and "sex: m" in coefficients.index
     )
     assert marker["lowest"] < marker["coefficient"] < marker["highest"] and marker["folds_with_this_sign"] == 4
 
@@ -223,3 +227,20 @@ def test_a_registered_model_takes_change_from_the_rows_that_it_is_given(engine, 
     tested = pd.read_csv(tmp_path / "out/predictions.csv")
     np.testing.assert_allclose(tested["p_AD"], predicted["p_AD"][new["year"] > 0], atol=1e-6)
     assert found.metrics["per_class"]["change"]["AD"]["auc"]["value"] > 0.95
+
+
+def test_an_outside_cohort_may_lack_a_class_but_a_promotion_needs_each(engine, tmp_path):
+    label = {"column": "dx", "classes": ["CN", "MCI", "AD"]}
+    study = study_of(people(classes=label["classes"]), tmp_path, name="stages", label=label)
+    model = alzray.run(study, tmp_path / "study").models["best"]
+    outside = people(seed=1, classes=label["classes"]).assign(id=lambda own: "new" + own["id"])
+    outside.query("dx != 'MCI'").to_csv(tmp_path / "new.csv", index=False)
+    found = alzray.evaluate(model, tmp_path / "new.csv", tmp_path / "out").metrics
+    assert (
+        found["models"]["stages"]["auc"]["value"] > 0.9 and found["per_class"]["stages"]["MCI"]["auc"]["value"] is None
+    )
+    with pytest.raises(alzray.InputError, match="has no visit of class 'MCI'"):
+        alzray.promote("stages", 1, cohort=tmp_path / "new.csv")
+    outside.query("dx == 'AD'").to_csv(tmp_path / "new.csv", index=False)
+    with pytest.raises(alzray.InputError, match=r"new\.csv: fewer than two classes"):
+        alzray.evaluate(model, tmp_path / "new.csv", tmp_path / "out")

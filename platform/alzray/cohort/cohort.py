@@ -54,7 +54,10 @@ class Cohort:
 
 
 def load_cohort(
-    spec: CohortSpec, input_columns: Sequence[str], with_history: Callable[[Table, np.ndarray], Table]
+    spec: CohortSpec,
+    input_columns: Sequence[str],
+    with_history: Callable[[Table, np.ndarray], Table],
+    is_for_training: bool = True,
 ) -> Cohort:
     """`with_history` gets all rows and their subjects before any is left out, since any can be an earlier visit."""
     columns = [*spec.cohort_columns(), *input_columns]
@@ -67,7 +70,7 @@ def load_cohort(
 
     problems = Problems()
     problems += ids_spelled_twice(rows.subjects[is_kept], rows.external[is_kept], table.name, spec.has_joined_ids)
-    problems += spec.label.cohort_problems(table, is_kept, rows.external)
+    problems += _label_problems(spec.label, table, rows, is_kept, is_for_training)
     problems.raise_any()
 
     excluded = [Exclusion(int(rows.numbers[at]), rows.subjects[at], "", reasons[at]) for at in np.flatnonzero(~is_kept)]
@@ -82,6 +85,18 @@ def load_cohort(
         missing=missing,
         notes=rows.notes,
     )
+
+
+def _label_problems(target: Target, table: Table, rows: Rows, is_kept: np.ndarray, is_for_training: bool) -> list[str]:
+    if not is_for_training:
+        problem = target.scoring_problem(table, is_kept)
+        return [f"{table.name}: {problem}"] if problem else []
+    problems = target.training_problems(table, is_kept & ~rows.external, rows.subjects)
+    if rows.external.any():
+        problem = target.scoring_problem(table.take(rows.external), is_kept[rows.external])
+        if problem:
+            problems.append(f"evaluation.test.cohort: {problem}")
+    return problems
 
 
 def codes_outside_inputs(cohort: Cohort, spec: CohortSpec, checked: Sequence[str] = ()) -> list[str]:

@@ -26,6 +26,11 @@ def on_new_cohort(
     predictors = [Predictor(downloaded(client, version)) for version in versions]
     cohort = outside_cohort(predictors, file)
     where = f"the cohort {file.name}"
+    for name, is_member in cohort.by_stratum().items():
+        if not is_member.any():
+            raise InputError(
+                f"{file} has no visit of {cohort.target.stratum_word} '{name}', and a promotion needs each."
+            )
     found = Assessment()
     if cohort.excluded:
         found.cautions.append(

@@ -56,7 +56,8 @@ def outside_cohort(predictors: Sequence[Predictor], file: Place) -> Cohort:
             table = predictor.with_history(table)
         return table
 
-    cohort = load_cohort(spec, [column for predictor in predictors for column in predictor.columns], with_history)
+    columns = [column for predictor in predictors for column in predictor.columns]
+    cohort = load_cohort(spec, columns, with_history, is_for_training=False)
     Problems(codes_outside_inputs(cohort, spec)).raise_any()
     return cohort
 

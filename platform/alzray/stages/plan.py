@@ -186,8 +186,6 @@ def _check_cohort(cohort: Cohort, study: Study, inputs: Mapping[str, Input], pro
         if cohort.table.is_numeric(column):
             with problems.collecting(f"covariates.{role}: "):
                 cohort.table.numbers(column)
-    is_internal = ~cohort.external
-    problems += study.label.training_problems(cohort.labels[is_internal], cohort.subjects[is_internal])
     checked_by_inputs = []
     for spec in inputs.values():
         if isinstance(spec, RowInput):

@@ -96,6 +96,7 @@ class Target(Settings, abc.ABC):
     is_diagnosis: ClassVar[bool] = False  # if so, cognitive scores among the inputs are partly circular
     weighs_subjects: ClassVar[bool] = True  # whether a subject's visits share one weight, or each has its own
     pools_folds: ClassVar[bool] = False  # whether metrics take all test folds together, or are their mean
+    resamples_in_strata: ClassVar[bool] = True  # not where a stratum's share is itself a result
     labels_word: ClassVar[str] = "labels"
     stratum_word: ClassVar[str] = "group"
     strata_word: ClassVar[str] = "groups"
@@ -121,13 +122,14 @@ class Target(Settings, abc.ABC):
     def read(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
         """Each row's label, and the reason why it has none, or ""."""
 
-    def cohort_problems(self, table: Table, is_kept: np.ndarray, is_external: np.ndarray) -> list[str]:
-        """Why the kept rows cannot make a study. External rows are those of a separate test cohort."""
-        return []
+    @abc.abstractmethod
+    def scoring_problem(self, table: Table, is_kept: np.ndarray) -> str:
+        """Why no model could be tested on the kept rows, or "" if one could."""
 
-    def training_problems(self, labels: np.ndarray, subjects: np.ndarray) -> list[str]:
-        """Why nothing sound could be learnt from these visits, although a model could be tested on them."""
-        return []
+    def training_problems(self, table: Table, is_kept: np.ndarray, subjects: np.ndarray) -> list[str]:
+        """Why nothing sound could be learnt from the kept rows."""
+        problem = self.scoring_problem(table, is_kept)
+        return [f"label: {problem}"] if problem else []
 
     @abc.abstractmethod
     def leak(self, cells: np.ndarray, labels: np.ndarray, subjects: np.ndarray, columns: int) -> str:

@@ -39,7 +39,8 @@ def _weights_by_fold(predictions: Predictions) -> Iterator[np.ndarray]:
     for fold in predictions.by_fold():
         subject_of, subjects = pd.factorize(fold.subjects, sort=True)
         strata = np.zeros(len(subjects), dtype=int)
-        np.maximum.at(strata, subject_of, fold.strata)
+        if predictions.target.resamples_in_strata:
+            np.maximum.at(strata, subject_of, fold.strata)
         weights = np.ones((DRAWS + 1, len(subjects)))
         for stratum in np.unique(strata):
             members = np.flatnonzero(strata == stratum)

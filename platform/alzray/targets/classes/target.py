@@ -82,19 +82,16 @@ class Classes(Target):
         reasons[cells == ""] = f"{self.column} is empty"
         return labels, reasons
 
-    def cohort_problems(self, table: Table, is_kept: np.ndarray, is_external: np.ndarray) -> list[str]:
-        labels = self.read(table)[0]
-        cells = table.text(self.column)
-        problems = []
-        for label, name in enumerate(self.names):
-            if label not in labels[is_kept]:
-                problems.append(f"label.classes.{name}: no row is left in it. {self.column} has: {_listed(cells)}.")
-        if is_external.any() and len(set(labels[is_kept & is_external])) < 2:
-            problems.append(
-                "evaluation.test.cohort: fewer than two classes are left in it. "
-                f"Its {self.column} has: {_listed(cells[is_external])}."
-            )
-        return problems
+    def scoring_problem(self, table: Table, is_kept: np.ndarray) -> str:
+        if len(set(self.read(table)[0][is_kept])) >= 2:
+            return ""
+        return f"fewer than two classes are left in it. Its {self.column} has: {_listed(table.text(self.column))}."
+
+    def training_problems(self, table: Table, is_kept: np.ndarray, subjects: np.ndarray) -> list[str]:
+        labels = self.read(table)[0][is_kept]
+        cells = _listed(table.text(self.column))
+        empty = [name for label, name in enumerate(self.names) if label not in labels]
+        return [f"label.classes.{name}: no row is left in it. {self.column} has: {cells}." for name in empty]
 
     def leak(self, cells: np.ndarray, labels: np.ndarray, subjects: np.ndarray, columns: int) -> str:
         if leakage.recodes_label(cells, labels, subjects):

@@ -60,13 +60,10 @@ class Number(Target):
             )
         return labels, np.where(np.isnan(labels), f"{self.column} is empty", "")
 
-    def cohort_problems(self, table: Table, is_kept: np.ndarray, is_external: np.ndarray) -> list[str]:
-        labels = table.numbers(self.column)
-        if len(np.unique(labels[is_kept])) < 2:
-            return [f"label.column: in the rows that are left, {self.column} has under two different numbers."]
-        if is_external.any() and len(np.unique(labels[is_kept & is_external])) < 2:
-            return [f"evaluation.test.cohort: its {self.column} has under two different numbers."]
-        return []
+    def scoring_problem(self, table: Table, is_kept: np.ndarray) -> str:
+        if len(set(table.numbers(self.column)[is_kept])) >= 2:
+            return ""
+        return f"in the rows that are left, {self.column} has under two different numbers."
 
     def leak(self, cells: np.ndarray, labels: np.ndarray, subjects: np.ndarray, columns: int) -> str:
         alone = giveaway_correlation(cells, labels, subjects)

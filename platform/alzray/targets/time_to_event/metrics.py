@@ -31,6 +31,11 @@ def titles(horizons: Sequence[float]) -> dict[str, str]:
 def estimates(predictions: Predictions, horizons: Sequence[float]) -> dict[str, Estimate]:
     """Each metric within each fold, and then averaged."""
     draws = mean_over_folds(predictions, partial(measured, horizons))
+    if widening(predictions) > 1:
+        # The folds' models are calibrated to these same subjects, so their mean risk is as unsure as the incidence.
+        for horizon in horizons:
+            seen = draws[f"incidence_{horizon:g}"]
+            draws[f"mean_risk_{horizon:g}"] += np.nan_to_num(seen - seen[0])
     found = {}
     for name in titles(horizons):
         ranks = name.startswith(("c_index", "auc"))

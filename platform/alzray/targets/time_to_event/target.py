@@ -43,6 +43,7 @@ class TimeToEvent(Target):
     # Those who stay well come back more often. One weight for each subject would thus depend on their future, and
     # would make every risk too high.
     weighs_subjects = False
+    resamples_in_strata = False
     value_word = "risk"
 
     time: str
@@ -103,16 +104,17 @@ class TimeToEvent(Target):
             raise InputError(f"label: {self.time} and {self.since} must both be dates, or both numbers in one unit.")
         return (read_times(table, self.time) - read_times(table, self.since)).round(9)
 
-    def cohort_problems(self, table: Table, is_kept: np.ndarray, is_external: np.ndarray) -> list[str]:
-        is_event = (self._status(table) == EVENT) & is_kept
-        if not is_event.any():
-            cells = some(sorted(set(table.text(self.column)) - {""}), 12)
-            return [f"label.event: no visit that is left comes before such an event. {self.column} has: {cells}."]
-        if is_external.any() and not is_event[is_external].any():
-            return ["evaluation.test.cohort: none of its visits comes before an event."]
-        return []
+    def scoring_problem(self, table: Table, is_kept: np.ndarray) -> str:
+        if (self._status(table)[is_kept] == EVENT).any():
+            return ""
+        cells = some(sorted(set(table.text(self.column)) - {""}), 12)
+        return f"no visit that is left comes before an event. {self.column} has: {cells}."
 
-    def training_problems(self, labels: np.ndarray, subjects: np.ndarray) -> list[str]:
+    def training_problems(self, table: Table, is_kept: np.ndarray, subjects: np.ndarray) -> list[str]:
+        without_events = super().training_problems(table, is_kept, subjects)
+        if without_events:
+            return without_events
+        labels, subjects = self.read(table)[0][is_kept], subjects[is_kept]
         times = labels[:, 0]
         problems = []
         first, last = self.horizons[0], self.horizons[-1]

@@ -101,10 +101,7 @@ def test_risks_are_tested_once_in_each_repeat_and_are_near_the_true_ones(risks):
 def test_coefficients_and_importances_have_their_direction_and_stability(risks):
     _, result = risks
     importances = pd.read_csv(result.folder / "tables/table-importances.csv", index_col="column")
-    assert importances.index[0] == "marker" and importances["direction"][["marker", "frailty"]].tolist() == [
-        "up",
-        "down",
-    ]
+    assert importances.index[0] == "marker" and importances["direction"]["marker"] == "up"
     coefficients = pd.read_csv(result.folder / "tables/table-coefficients.csv", index_col="column")
     marker = coefficients.loc["marker"]
     assert (

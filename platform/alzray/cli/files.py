@@ -66,7 +66,7 @@ def train_hippocampus(
     decathlon: Annotated[Path, typer.Argument(help="The folder with imagesTr and labelsTr.")],
     heads: Annotated[Path, typer.Argument(help="A table with the columns t1 and labels.")],
     out: Out,
-    epochs: Annotated[int, typer.Option(min=1)] = 45,
+    epochs: Annotated[int, typer.Option(min=1)] = 24,
     workers: Annotated[int, typer.Option(min=1)] = 1,
     verbose: Verbose = False,
 ) -> None:
@@ -85,7 +85,7 @@ def train_hippocampus(
 def train_regions(
     heads: Annotated[list[Path], typer.Argument(help="Tables with the columns t1 and labels.")],
     out: Out,
-    epochs: Annotated[int, typer.Option(min=1)] = 45,
+    epochs: Annotated[int, typer.Option(min=1)] = 24,
     batch_size: Annotated[int, typer.Option(min=1, help="Hemispheres in a step, over all workers.")] = 3,
     workers: Annotated[int, typer.Option(min=1)] = 1,
     verbose: Verbose = False,

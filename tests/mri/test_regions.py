@@ -17,8 +17,9 @@ from alzray.mri.regions.summary import sums_by_region
 from alzray.mri.regions.volumes import alzheimer_regions, lobes, regions
 from alzray.mri.scan import Scan, dice
 from alzray.mri.template import mni_grid
+from alzray.mri.temporal import temporal_crops
 from alzray.segmenter.hemispheres import Hemispheres, LabelledHead
-from alzray.segmenter.regions import RegionsSegmenter, losses
+from alzray.segmenter.regions import RegionsSegmenter, _has_even_sides, losses
 from helpers import command
 
 MRI = parse_input({"kind": "mri", "column": "t1", "spacing_mm": 4}, "t1")
@@ -26,7 +27,9 @@ REGIONS = parse_input({"kind": "regions", "source": "t1"}, "anatomy")
 
 
 def with_brain(scan, voxels):
-    return REGIONS.compute(Raw(sources=[Source(Output({"brain": voxels}, scan.facts))]))
+    brain, to_scan = brain_of(scan)
+    crops = temporal_crops(Scan(np.asarray(voxels, dtype=np.float32), brain.affine), to_scan)
+    return REGIONS.compute(Raw(sources=[Source(Output({"brain": voxels, "temporal": crops}, scan.facts))]))
 
 
 @pytest.fixture(scope="module")
@@ -127,3 +130,9 @@ def test_training_draws_what_the_shipped_network_has_learnt(head):
     shipped.network = load_network()
     with torch.no_grad():
         assert losses(shipped(batch), targets).max() < 1 and losses(untrained(batch), targets).min() > 4
+
+
+def test_labels_with_their_sides_mixed_up_are_not_trained_on(data):
+    files = data.glob("ixi-2mm-older/dlmuse/*")
+    heads = [LabelledHead(None, alzray.read_scan(file).data.astype(np.uint8), None) for file in files]
+    assert sum(not _has_even_sides(head) for head in heads) == 2

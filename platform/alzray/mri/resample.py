@@ -20,7 +20,9 @@ _ANTIALIAS_ABOVE_RATIO = 1.25  # of the target's spacing to the scan's
 
 
 def as_tensor(array: np.ndarray) -> torch.Tensor:
-    return torch.as_tensor(np.ascontiguousarray(array), dtype=torch.float32, device=default_device())
+    return torch.as_tensor(
+        np.require(array, requirements=["C_CONTIGUOUS", "WRITEABLE"]), dtype=torch.float32, device=default_device()
+    )
 
 
 def smooth(volume: torch.Tensor, sigma_voxels: Sequence[float] | np.ndarray) -> torch.Tensor:

@@ -12,12 +12,13 @@ import torch
 from torch.nn import functional as F
 
 from alzray.basics.files import write_json
+from alzray.basics.progress import say
 from alzray.engine.work import Engine
 from alzray.inputs.cache import Cache
 from alzray.inputs.kinds.mri import brain_of
 from alzray.models.networks.net import Batch
 from alzray.models.networks.settings import TrainingSettings
-from alzray.mri.regions.atlas import region_names
+from alzray.mri.regions.atlas import NUMBERS, is_on, region_names
 from alzray.mri.regions.network import RegionsNetwork
 from alzray.mri.regions.segment import label_regions
 from alzray.mri.resample import no_finer_than, resample
@@ -29,6 +30,7 @@ from alzray.store.place import Place
 from alzray.study.spec import Resources
 
 _KEPT_OUT_EVERY = 16  # a table may be sorted by age, so they are not taken from its end
+_LEAST_BALANCE = 0.8
 _SPACING_MM = 2.0
 _SIDE_LOSS_WEIGHT = 0.5
 
@@ -48,6 +50,10 @@ def train_regions(cohorts: Sequence[Path], out: Place, epochs: int, batch_size: 
         outputs.claim(OUTPUT_FILES)
         with Engine(out, Cache.default().place) as engine:
             heads = [_on_one_grid(head) for cohort in cohorts for head in labelled_heads(cohort, engine)]
+            sound = list(filter(_has_even_sides, heads))
+            if len(sound) < len(heads):
+                say(f"{len(heads) - len(sound)} heads are left out, since their labels have far more of one side.")
+            heads = sound
             training = Hemispheres([head for place, head in enumerate(heads) if place % _KEPT_OUT_EVERY])
             work = partial(fit, RegionsSegmenter, training, losses, settings, weights)
             engine.train(work, Resources(workers=workers, cpus_per_worker=1))
@@ -86,7 +92,16 @@ def _on_one_grid(head: Head) -> LabelledHead:
     scan, labels = head
     brain, to_scan = brain_of(scan)
     brain = no_finer_than(brain, _SPACING_MM)
-    return LabelledHead(brain, resample(labels, brain.grid, nearest=True).astype(np.uint8), to_scan)
+    numbers = resample(labels, brain.grid, nearest=True).astype(np.uint8)
+    numbers[~np.isin(numbers, list(region_names()))] = 0  # such as the fluid around the brain, which ageing widens
+    return LabelledHead(brain, numbers, to_scan)
+
+
+def _has_even_sides(head: LabelledHead) -> bool:
+    """A model-made label map can call most of one hemisphere by the other's name, as two of IXI's do."""
+    counts = np.bincount(head.labels.ravel(), minlength=NUMBERS)
+    fewer, more = sorted(counts[is_on(side)].sum() for side in ("left", "right"))
+    return bool(fewer >= _LEAST_BALANCE * more)
 
 
 def _score(heads: list[LabelledHead], weights: Path) -> dict[str, float]:

@@ -41,6 +41,7 @@ class RegionsInput(DerivedInput):
         return size_problem(sources[0])
 
     def compute(self, raw: Raw) -> Output:
+        from alzray.mri.regions.hippocampi import with_own_hippocampi
         from alzray.mri.regions.overlay import overlay
         from alzray.mri.regions.segment import label_regions
         from alzray.mri.regions.verdict import measure_segmentation
@@ -48,15 +49,16 @@ class RegionsInput(DerivedInput):
         scan = raw.sources[0].output
         brain, to_scan = brain_of(scan)
         found = label_regions(brain, to_scan)
+        labels = with_own_hippocampi(found.labels, scan.arrays["temporal"], to_scan)
         head_ml = scan.facts["quality"]["icv_ml"]
-        measured = volumes_ml(found.labels)
+        measured = volumes_ml(labels)
         named = {
             part: {f"{name}_per_icv": measured[name] / head_ml for name in groups} for part, groups in _shares().items()
         }
         named[_MILLILITRES] = {f"{name}_ml": volume for name, volume in measured.items()}
         named[HEAD_SIZE] = {"icv_ml": head_ml}
         vectors = Output.of_named(named)
-        arrays = {"labels": found.labels.data, OVERLAY: overlay(brain, found.labels, to_scan)}
+        arrays = {"labels": labels.data, OVERLAY: overlay(brain, labels, to_scan)}
         facts = {"segmentation": measure_segmentation(brain, found.labels.data, found.certainty)}
         return Output({**vectors.arrays, **arrays}, vectors.facts | facts)
 

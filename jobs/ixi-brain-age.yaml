@@ -12,6 +12,6 @@ models:
   network:
     family: cnn3d
     inputs: [t1]
-    params: {widths: [8, 16, 32], pooling: none, dense: 32, epochs: 20, learning_rate: 0.001, batch_size: 8}
+    params: {widths: [8, 16, 32], pooling: none, dense: 32, epochs: 20}
   fused: {family: stack, members: [regions, network]}
 evaluation: {test: {folds: 5}, inner_folds: 3, seed: 0}

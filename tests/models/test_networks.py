@@ -19,7 +19,8 @@ from alzray.models.networks.settings import TrainingSettings
 from alzray.search.records import Records
 from alzray.store.place import Place
 from alzray.study.spec import Resources
-from helpers import classes, stored, table_of, training_of
+from families import NETWORKS, cohort, fitted, relabelled
+from helpers import NUMBER, classes, stored, table_of, training_of
 
 
 def recipe(name, inputs=("x",), n_classes=2, **params):
@@ -200,3 +201,9 @@ def test_dsc_cnn_ablations_and_what_each_can_show(tmp_path, ablation, shown):
         values.shape == ((9, 4) if name == "prototype_distance" else (9, 16, 16, 16))
         for name, values in explained.items()
     )
+
+
+def test_a_network_for_a_number_starts_from_the_training_mean(tmp_path):
+    data = relabelled(cohort("cnn3d", 3, tmp_path), NUMBER)
+    model = fitted("cnn3d", data, NETWORKS["cnn3d"][1] | {"epochs": 1, "learning_rate": 1e-12}, NUMBER)
+    np.testing.assert_allclose(model.predict(data.visits), data.labels[:60].mean())

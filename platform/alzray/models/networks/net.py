@@ -48,6 +48,9 @@ class Logits(nn.Linear):
     def __init__(self, features: int, outputs: int) -> None:
         super().__init__(features, 1 if outputs == 2 else outputs)
         self.is_padded = outputs == 2
+        if outputs == 1:  # a number starts from its mean; a wild start can switch off every unit before this layer
+            nn.init.zeros_(self.weight)
+            nn.init.zeros_(self.bias)
 
     def forward(self, input: torch.Tensor) -> torch.Tensor:
         logits = super().forward(input)

@@ -100,8 +100,11 @@ class Number(Target):
         return [mean, spread or 1.0]
 
     def loss(self, outputs: torch.Tensor, labels: torch.Tensor, prior: torch.Tensor, settings: Any) -> torch.Tensor:
+        """Huber's, so that no one sample's gradient swamps a small batch."""
+        from torch.nn.functional import huber_loss
+
         mean, spread = prior
-        return (outputs[:, 0] - ((labels - mean) / spread).float()) ** 2
+        return huber_loss(outputs[:, 0], ((labels - mean) / spread).float(), reduction="none")
 
     def values_of(self, outputs: torch.Tensor, prior: torch.Tensor) -> torch.Tensor:
         mean, spread = prior

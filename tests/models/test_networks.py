@@ -207,3 +207,10 @@ def test_a_network_for_a_number_starts_from_the_training_mean(tmp_path):
     data = relabelled(cohort("cnn3d", 3, tmp_path), NUMBER)
     model = fitted("cnn3d", data, NETWORKS["cnn3d"][1] | {"epochs": 1, "learning_rate": 1e-12}, NUMBER)
     np.testing.assert_allclose(model.predict(data.visits), data.labels[:60].mean())
+
+
+def test_a_longer_fit_of_a_number_has_the_scale_of_a_shorter_one(tmp_path):
+    data = relabelled(cohort("cnn3d", 3, tmp_path), NUMBER)
+    fits = [fitted("cnn3d", data, NETWORKS["cnn3d"][1] | {"epochs": epochs}, NUMBER) for epochs in (2, 8)]
+    spreads = [model.predict(data.visits).std() for model in fits]
+    assert spreads == pytest.approx([data.labels.std()] * 2, rel=0.3)

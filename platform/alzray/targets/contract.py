@@ -10,7 +10,7 @@ Other code passes three things around without looking inside them:
 from __future__ import annotations
 
 import abc
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -183,6 +183,10 @@ class Target(Settings, abc.ABC):
     def prior(self, labels: np.ndarray, weights: np.ndarray) -> list[Any]:
         """JSON-like numbers from the training labels alone. A network's outputs are departures from them."""
         return []
+
+    def rescaled_prior(self, prior: list[Any], fitted: Callable[[], tuple[np.ndarray, np.ndarray]]) -> list[Any]:
+        """The prior once a network is trained. `fitted` gives its values for some training visits, and their labels."""
+        return prior
 
     @abc.abstractmethod
     def loss(self, outputs: torch.Tensor, labels: torch.Tensor, prior: torch.Tensor, settings: Any) -> torch.Tensor:

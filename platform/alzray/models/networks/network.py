@@ -28,6 +28,8 @@ from alzray.models.networks.samples import Samples, in_batches, stream
 from alzray.models.networks.settings import TrainingSettings
 from alzray.targets.catalogue import KINDS
 
+_VISITS_TO_RESCALE_BY = 256
+
 
 class Network(Model):
     """A family needs only `version`, `takes` and `build`."""
@@ -93,6 +95,9 @@ class Network(Model):
             monitored=self._labelled_samples(watch.monitored) if watch.monitored else None,
         )
         self.curve = loop.run(self.settings)
+        seen = training.take(np.random.default_rng(0).permutation(len(training.labels))[:_VISITS_TO_RESCALE_BY])
+        prior = self.recipe.target.rescaled_prior(self.prior.tolist(), lambda: (self.predict(seen.visits), seen.labels))
+        self._set_prior(prior)
 
     @torch.no_grad()
     def predict(self, visits: Visits) -> np.ndarray:

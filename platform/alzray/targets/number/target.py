@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     import torch
 
 _AGE = re.compile(r"(?<![a-z])age(?![a-z])")
+_LEAST_SPREAD = 1e-3  # of the labels'; stretching less would magnify rounding errors
 _DEALING_QUANTILES = (0.2, 0.4, 0.6, 0.8)
 
 
@@ -98,6 +99,20 @@ class Number(Target):
         mean = float(np.average(labels, weights=weights))
         spread = float(np.sqrt(np.average((labels - mean) ** 2, weights=weights)))
         return [mean, spread or 1.0]
+
+    def rescaled_prior(self, prior: list[Any], fitted: Callable[[], tuple[np.ndarray, np.ndarray]]) -> list[Any]:
+        """Gives its predictions the mean and the slope of a regression on the training labels.
+
+        A network's outputs spread out as it trains, and a refit takes more steps than the fits that calibrate it.
+        """
+        mean, spread = prior
+        values, labels = fitted()
+        outputs = (values[:, 0] - mean) / spread
+        covariance = np.cov(outputs, labels, bias=True)
+        if not covariance[0, 1] > 0 or outputs.std() < _LEAST_SPREAD:  # it has learnt nothing to stretch
+            return prior
+        slope = float(covariance[0, 1] / covariance[0, 0])
+        return [float(labels.mean() - slope * outputs.mean()), slope]
 
     def loss(self, outputs: torch.Tensor, labels: torch.Tensor, prior: torch.Tensor, settings: Any) -> torch.Tensor:
         """Huber's, so that no one sample's gradient swamps a small batch."""

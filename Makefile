@@ -6,8 +6,9 @@ BIN := .venv/bin
 demo: .venv/installed
 	$(BIN)/alzray demo
 
+# Two files at a time. Torch's idle threads must then sleep, or they take the other file's core.
 test: .venv/installed-dev
-	$(BIN)/pytest -q
+	OMP_WAIT_POLICY=passive $(BIN)/pytest -q --numprocesses 2 --dist loadfile
 
 # As root, with PostgreSQL and SeaweedFS installed. The namespaces keep its servers and disks off the host.
 test-cluster: .venv/installed-dev

@@ -6,6 +6,7 @@ import io
 import logging
 import math
 import os
+import sys
 import uuid
 from collections import Counter
 from collections.abc import Callable
@@ -21,7 +22,7 @@ from ray.tune.logger import JsonLoggerCallback
 from ray.tune.search import Searcher
 
 from alzray.basics.errors import AlzrayError
-from alzray.basics.progress import progress
+from alzray.basics.progress import is_verbose, progress
 from alzray.engine.failures import unwrapped
 from alzray.engine.gpus import use_only_assigned_gpus
 from alzray.engine.logs import quieten
@@ -46,7 +47,7 @@ def run_trials(queue: TrialQueue, data: Training, capacity: Capacity, team: Team
     with (
         progress("Searching (percent)", 100) as report,
         unwrapped(),
-        redirect_stdout(io.StringIO()),  # Tune prints its banner at any verbosity
+        redirect_stdout(sys.stderr if is_verbose() else io.StringIO()),  # Tune's banner, and what workers print
         mock.patch.dict(os.environ, TUNE_MAX_PENDING_TRIALS_PG=str(at_once)),
     ):
         searcher = _QueueSearcher(queue, at_once, storage, lambda: report(100 * queue.share_done))

@@ -88,13 +88,15 @@ def train_regions(
     epochs: Annotated[int, typer.Option(min=1)] = 24,
     batch_size: Annotated[int, typer.Option(min=1, help="Hemispheres in a step, over all workers.")] = 3,
     workers: Annotated[int, typer.Option(min=1)] = 1,
+    start_from: Annotated[Path | None, typer.Option(help="Weights to go on from, in place of random ones.")] = None,
     verbose: Verbose = False,
 ) -> None:
     """Train the regions network anew. The package already has weights."""
     from alzray.segmenter.regions import train_regions
     from alzray.store.outputs import lasting_folder
 
-    print(json.dumps(train_regions(heads, lasting_folder(out), epochs, batch_size, workers), indent=1))
+    scores = train_regions(heads, lasting_folder(out), epochs, batch_size, workers, start_from)
+    print(json.dumps(scores, indent=1))
 
 
 def _run(

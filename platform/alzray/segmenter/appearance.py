@@ -11,6 +11,8 @@ from alzray.segmenter.ageing import LabelledBrain, random_field
 
 _FLUID_LEVELS = (0.05, 0.35)  # white matter is 1
 _GREY_LEVELS = (0.5, 0.86)
+# Where the cortex's inner edge lies on the way from grey to white. It brightens with age, and differs between sequences.
+_EDGE_SHARES = (0.45, 0.8)
 _DEEP_GREY_CHANGE = 0.08
 _MOST_LOG_BIAS = 0.25
 _MOST_NOISE_SD = 0.05
@@ -33,12 +35,14 @@ def rescanned(brain: LabelledBrain, generator: np.random.Generator) -> torch.Ten
 
 
 def _with_other_contrast(brain: LabelledBrain, generator: np.random.Generator) -> torch.Tensor:
-    """Moves fluid and grey matter to new levels, along straight lines."""
+    """Moves fluid, grey matter and its edge with white matter to new levels, along straight lines."""
     fluid, grey, white = (brain.level(name) for name in ("lateral ventricle", "cortex", "white"))
     new_fluid, new_grey = generator.uniform(*_FLUID_LEVELS), generator.uniform(*_GREY_LEVELS)
+    edge, new_edge = (grey + white) / 2, new_grey + (1 - new_grey) * generator.uniform(*_EDGE_SHARES)
     below_grey = new_fluid + (brain.image - fluid) * (new_grey - new_fluid) / (grey - fluid)
-    above_grey = new_grey + (brain.image - grey) * (1 - new_grey) / (white - grey)
-    image = torch.where(brain.image < grey, below_grey, above_grey)
+    below_edge = new_grey + (brain.image - grey) * (new_edge - new_grey) / (edge - grey)
+    above_edge = new_edge + (brain.image - edge) * (1 - new_edge) / (white - edge)
+    image = torch.where(brain.image < grey, below_grey, torch.where(brain.image < edge, below_edge, above_edge))
     deep_grey = smooth(brain.where("deep grey matter").float(), [0.6] * 3)
     return image + deep_grey * generator.uniform(-_DEEP_GREY_CHANGE, _DEEP_GREY_CHANGE)
 

@@ -9,8 +9,11 @@ from typing import Any
 
 import numpy as np
 import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
 from torch.nn import functional as F
 
+from alzray.basics.errors import InputError
 from alzray.basics.files import write_json
 from alzray.basics.progress import say
 from alzray.engine.work import Engine
@@ -35,9 +38,12 @@ _SPACING_MM = 2.0
 _SIDE_LOSS_WEIGHT = 0.5
 
 
-def train_regions(cohorts: Sequence[Path], out: Place, epochs: int, batch_size: int, workers: int) -> dict[str, Any]:
+def train_regions(
+    cohorts: Sequence[Path], out: Place, epochs: int, batch_size: int, workers: int, start_from: Path | None = None
+) -> dict[str, Any]:
     """Each of `cohorts` is a table with the columns t1 and labels (MUSE numbering)."""
     weights = out / "weights.safetensors"
+    make_segmenter = partial(RegionsSegmenter, _starting_weights(start_from) if start_from else None)
     settings = TrainingSettings(
         epochs=epochs,
         batch_size=batch_size,
@@ -55,7 +61,7 @@ def train_regions(cohorts: Sequence[Path], out: Place, epochs: int, batch_size: 
                 say(f"{len(heads) - len(sound)} heads are left out, since their labels have far more of one side.")
             heads = sound
             training = Hemispheres([head for place, head in enumerate(heads) if place % _KEPT_OUT_EVERY])
-            work = partial(fit, RegionsSegmenter, training, losses, settings, weights)
+            work = partial(fit, make_segmenter, training, losses, settings, weights)
             engine.train(work, Resources(workers=workers, cpus_per_worker=1))
         scores = _score(heads[::_KEPT_OUT_EVERY], weights.fetch())
         write_json(outputs.path("scores.json"), scores)
@@ -65,9 +71,11 @@ def train_regions(cohorts: Sequence[Path], out: Place, epochs: int, batch_size: 
 class RegionsSegmenter(Segmenter):
     network: RegionsNetwork
 
-    def __init__(self) -> None:
+    def __init__(self, weights: dict[str, torch.Tensor] | None = None) -> None:
         super().__init__()
         self.network = RegionsNetwork()
+        if weights:
+            self.network.load_state_dict(weights)
 
     def forward(self, batch: Batch) -> torch.Tensor:
         views, voxels, intensities = batch.arrays
@@ -86,6 +94,15 @@ def losses(logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
     wrong_side = F.binary_cross_entropy_with_logits(logits[..., -1].float(), (sides == 1).float(), reduction="none")
     side_loss = (wrong_side * (sides != NO_SIDE)).mean(dim=1)
     return -log_right.mean(dim=1) + 1 - overlap + _SIDE_LOSS_WEIGHT * side_loss
+
+
+def _starting_weights(file: Path) -> dict[str, torch.Tensor]:
+    network = RegionsNetwork()
+    try:
+        network.load_state_dict(load_file(file))
+    except (OSError, SafetensorError, RuntimeError) as error:
+        raise InputError(f"{file} holds no regions network. Give the weights.safetensors of train-regions.") from error
+    return network.state_dict()
 
 
 def _on_one_grid(head: Head) -> LabelledHead:

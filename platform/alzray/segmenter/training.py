@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
@@ -53,7 +54,7 @@ def labelled_heads(cohort: Path, engine: Engine) -> list[Head]:
 
 
 def fit(
-    kind: type[Segmenter],
+    make_segmenter: Callable[[], Segmenter],
     data: Dataset,
     criterion: Criterion,
     settings: TrainingSettings,
@@ -68,7 +69,7 @@ def fit(
             (weights.parent / "curve.json").write_json(curve)
 
     torch.manual_seed(_SEED)
-    net = kind()
+    net = make_segmenter()
     checkpoint = weights.parent / f"checkpoint-{settings.epochs}"
     watch = Watch(on_epoch, checkpoint.fetch(), checkpoint.send, rank=rank, workers=workers)
     Loop(channels_last(net.to(default_device())), data, None, criterion, _SEED, watch).run(settings)

@@ -1,21 +1,26 @@
 """What each input kind and each family makes of fixed synthetic data.
 
-After raising a `version`, record the new results with: python tests/golden_cases.py
+After raising a `version`, record the new results with: python tests/golden_cases.py ["input text" ...]
 With the argument `differences`, it prints how far this machine's results lie from the recorded ones.
 """
 
 import json
+import os
 import sys
 import tempfile
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from alzray.inputs.catalogue import parse_input, with_sources
+from alzray.inputs.contract import Raw
+from alzray.inputs.kinds.recognised import CHAT
 from alzray.inputs.probes import Examples, largest_difference
 from alzray.models.catalogue import provenance
 from alzray.tables.table import Table
+from alzray.text.chat import chat_transcript
 from families import CLASSIFIERS, NETWORKS, OTHER_TARGETS, TEST, cohort, fitted, relabelled
 from helpers import require_hub_model
 
@@ -36,6 +41,7 @@ INPUTS = {
     "image": {"kind": "image", "column": "a", "side": 64},
     "sonified": {"kind": "sonified", "source": "image", "embedding": "bands"},
     "speech": {"kind": "speech", "column": "a"},
+    "text": {"kind": "text", "column": "a"},
 }
 FAMILIES = [*CLASSIFIERS, "own_network:Small", "sklearn.discriminant_analysis:LinearDiscriminantAnalysis"]
 SPECS = {name: parse_input(given, name) for name, given in INPUTS.items()}
@@ -62,6 +68,20 @@ def of_table():
     return vars(spec.provenance()) | {"values": {"number": np.nan_to_num(values["number"]).tolist(), "word": letters}}
 
 
+def of_recognised():
+    """No synthetic sound is speech to Whisper, so this one case needs real data."""
+    require_hub_model("openai/whisper-tiny")
+    if not os.environ.get("ALZRAY_TEST_DATA"):
+        pytest.skip("needs real data: set ALZRAY_TEST_DATA")
+    given = {"kind": "recognised", "column": "a", "weights": "openai/whisper-tiny", "language": "en"}
+    spec = parse_input(given, "recognised").with_weights()
+    clip = Path(os.environ["ALZRAY_TEST_DATA"]) / "librispeech/test-other/1688/1688-142285-0002.flac"
+    said = chat_transcript(spec.compute(Raw([clip])).facts[CHAT], "PAR", None)
+    return vars(spec.provenance()) | {
+        "values": {"words": [len(said.words)], "end": [said.utterances[-1].spans_s[0][1]]}
+    }
+
+
 def of_family(name, target=None):
     params = {}
     if name in NETWORKS:
@@ -78,6 +98,7 @@ def of_family(name, target=None):
 
 CASES = {
     "input table": of_table,
+    "input recognised": of_recognised,
     **{f"input {name}": partial(of_computed_input, name) for name in INPUTS},
     **{f"family {name}": partial(of_family, name) for name in FAMILIES},
     **{
@@ -92,15 +113,18 @@ def has_changed(case, recorded, today):
     name = case.split()[1]
     iterates = name.startswith(("mri", "hippocampus", "grey", "mlp")) or name in NETWORKS
     difference = largest_difference(recorded["values"], today["values"])
-    if name in ("mri-warped", "regions", "grey_matter"):  # one voxel with another label also counts
+    if name in ("mri-warped", "regions", "grey_matter", "recognised"):  # one voxel with another label also counts
         return difference > TOLERANCE_OF_WARPS
     return difference > (TOLERANCE_OF_ITERATIONS if iterates else TOLERANCE)
 
 
-def record():
+def record(wanted):
     recorded = json.loads(RECORDED.read_text()) if RECORDED.exists() else {}
     results = {}
     for case, compute in CASES.items():
+        if wanted and case not in wanted:
+            results[case] = recorded[case]
+            continue
         today, earlier = compute(), recorded.get(case)
         is_same_code = earlier and all(earlier[key] == today[key] for key in ("version", "libraries"))
         if is_same_code and has_changed(case, earlier, today):
@@ -119,4 +143,4 @@ if __name__ == "__main__":
     if sys.argv[1:] == ["differences"]:
         print_differences()
     else:
-        record()
+        record(sys.argv[1:])

@@ -27,6 +27,7 @@ _HOMES = {
     "preprocess_scans": "commands.scans",
     "segment_scans": "commands.scans",
     "sonify_files": "commands.sonify",
+    "transcribe": "commands.transcribe",
     "read_scan": "mri.read",
     "preprocess": "mri.preprocess",
     "Steps": "mri.steps",

@@ -9,22 +9,6 @@ from typing import Any
 import numpy as np
 
 from alzray.audio import SAMPLE_RATE
-from alzray.basics.errors import InputError, require_extra
-
-
-def model_folder(model: str) -> Path:
-    """Finds the local folder of `model`. If `model` is not a folder, it is downloaded from the Hugging Face hub."""
-    require_extra("transformers", "speech-models", "A pretrained speech model")
-    if (Path(model) / "config.json").is_file():
-        return Path(model)
-    from huggingface_hub import snapshot_download
-
-    try:
-        return Path(snapshot_download(model, allow_patterns=["*config.json", "*.safetensors"]))
-    except (OSError, ValueError) as error:
-        reason = str(error).splitlines()[0]
-        message = f"'{model}' is no folder with a config.json, and the hub did not give it ({reason})."
-        raise InputError(message) from None
 
 
 def embed(clips: np.ndarray, folder: Path) -> np.ndarray:

@@ -3,25 +3,14 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from alzray.basics.errors import BadFile, InputError, some
 from alzray.basics.text import read_text
 from alzray.tables.reading import read_table
-
-MAX_TRANSCRIPT_BYTES = 20_000_000
-
-
-def read_chat(path: Path) -> Any:
-    import pylangacq
-
-    text = read_text(path, MAX_TRANSCRIPT_BYTES)
-    try:
-        return pylangacq.CHAT.from_strs([text], strict=False, parallel=False)
-    except ValueError as error:
-        raise BadFile(f"{path}: not a CHAT transcript ({error})") from None
+from alzray.text.chat import parse_chat
+from alzray.text.transcript import MAX_TRANSCRIPT_BYTES
 
 
 def read_turns(path: Path, speaker: str = "PAR") -> np.ndarray:
@@ -42,6 +31,16 @@ def read_turns(path: Path, speaker: str = "PAR") -> np.ndarray:
     return np.array(_merge_overlaps(turns_ms)) / 1000
 
 
+def turns_in_recording(transcript: Path, speaker: str, recording: Path, duration_s: float) -> np.ndarray:
+    turns = read_turns(transcript, speaker)
+    if turns[-1, 0] > duration_s:
+        raise BadFile(
+            f"{transcript}: a turn starts at {turns[-1, 0]:.1f} s, but {recording.name} lasts {duration_s:.1f} s. "
+            "Do they belong together?"
+        )
+    return turns
+
+
 def _merge_overlaps(turns: list[tuple[float, float]]) -> list[tuple[float, float]]:
     first, *others = sorted(turns)
     merged = [first]
@@ -55,7 +54,12 @@ def _merge_overlaps(turns: list[tuple[float, float]]) -> list[tuple[float, float
 
 
 def _chat_marks(path: Path) -> list[tuple[str, float, float]]:
-    return [(line.participant, *line.time_marks) for line in read_chat(path).utterances() if line.time_marks]
+    text = read_text(path, MAX_TRANSCRIPT_BYTES)
+    try:
+        lines = parse_chat(text).utterances()
+    except BadFile as error:
+        raise BadFile(f"{path}: {error}") from None
+    return [(line.participant, *line.time_marks) for line in lines if line.time_marks]
 
 
 def _segmentation_marks(path: Path) -> list[tuple[str, float, float]]:

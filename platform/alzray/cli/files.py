@@ -1,4 +1,4 @@
-"""Commands on single files: preprocess, segment and sonify, and the jobs that train the segmenters."""
+"""Commands on single files: preprocess, segment, sonify and transcribe, and the jobs that train the segmenters."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ Scans = Annotated[list[Path], typer.Argument(help="NIfTI, Analyze or .mgz files,
 Out = Annotated[Path, typer.Option(help="The folder to write to.")]
 Assignments = Annotated[
     list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="Change a setting; see docs/mri.md and docs/sonification.md."),
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a setting; the manual lists them."),
 ]
 
 
@@ -59,6 +59,19 @@ def sonify(
     from alzray.commands.sonify import sonify_files
 
     _run(sonify_files, files, out, assignments, "")
+
+
+@commands.command()
+def transcribe(
+    recordings: Annotated[list[Path], typer.Argument(help="Recordings, each of one speaker.")],
+    out: Out,
+    assignments: Assignments = None,
+    verbose: Verbose = False,
+) -> None:
+    """Recognise recordings with Whisper, and write CHAT transcripts with time marks."""
+    from alzray.commands.transcribe import transcribe
+
+    _run(transcribe, recordings, out, assignments, "")
 
 
 @commands.command()

@@ -41,6 +41,11 @@ def is_shared(numbers: np.ndarray, centres: np.ndarray, subjects: np.ndarray) ->
     return shared
 
 
+def fewest_speakers(subjects: int) -> int:
+    """How many subjects must use a word before a model may store it. It falls gently, so that inner folds are alike."""
+    return max(2, min(FEWEST_SUBJECTS, subjects * FEWEST_SUBJECTS // SMALLEST_ANONYMOUS_COHORT))
+
+
 def _fewest(subjects: np.ndarray) -> int:
     """How many subjects must share a value before a model may store it."""
     return FEWEST_SUBJECTS if len(pd.unique(subjects)) >= SMALLEST_ANONYMOUS_COHORT else 1

@@ -19,7 +19,7 @@ def files_shared_by_subjects(contents: Sequence[str], cohort: Cohort, column: st
     owners: defaultdict[str, dict[str, str]] = defaultdict(dict)
     for content, subject, name in zip(contents, cohort.subjects, cohort.table.text(column), strict=True):
         if content:
-            owners[content].setdefault(subject, f"{name} ({subject})")
+            owners[content].setdefault(subject, f"{name:.200} ({subject})")
     pairs = [" and ".join(list(found.values())[:2]) for found in owners.values() if len(found) > 1]
     if not pairs:
         return []

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import enum
 import hashlib
+import zlib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 _MOST_FEATURES = 512
+_WORD_BINS = 128
 
 
 class Form(enum.StrEnum):
@@ -19,6 +21,7 @@ class Form(enum.StrEnum):
 
     TABLE = "a table row"
     VECTOR = "a vector"
+    WORDS = "words"
     SERIES = "a series of frames"
     PICTURE = "a picture"
     VOLUME = "a volume"
@@ -102,8 +105,8 @@ class Arrays:
             raise KeyError(f"visit {position} lacks this input")
         return file.load()
 
-    def take(self, positions: np.ndarray) -> Arrays:
-        return Arrays([self.files[position] for position in positions], self.names)
+    def take(self, positions: np.ndarray) -> Self:
+        return replace(self, files=[self.files[position] for position in positions])
 
     def present(self) -> np.ndarray:
         return np.array([file is not None for file in self.files], dtype=bool)
@@ -118,6 +121,27 @@ class Arrays:
         for position, row in rows.items():
             numbers[position, : len(row)] = row
         return Columns([str(column) for column in range(numbers.shape[1])], numbers)
+
+
+@dataclass(frozen=True)
+class Texts(Arrays):
+    """An input of words. A visit's text has a line for each utterance, with spaces between its words."""
+
+    @staticmethod
+    def as_array(text: str) -> np.ndarray:
+        """What an input gives for a part of the form `WORDS`."""
+        return np.frombuffer(text.encode(), np.uint8)[None]
+
+    def text(self, position: int) -> str:
+        return self[position].tobytes().decode()
+
+    def coarse(self) -> Columns:
+        """The root of each bin's share of the words. A bin has many words, so it gives none away."""
+        numbers = np.full((len(self), _WORD_BINS), np.nan)
+        for position in np.flatnonzero(self.present()).tolist():
+            bins = [zlib.crc32(word.encode()) % _WORD_BINS for word in self.text(position).split()]
+            numbers[position] = np.sqrt(np.bincount(bins, minlength=_WORD_BINS) / max(len(bins), 1))
+        return Columns([str(column) for column in range(_WORD_BINS)], numbers)
 
 
 @dataclass(frozen=True)

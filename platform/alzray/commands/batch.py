@@ -1,4 +1,4 @@
-"""What `preprocess`, `segment` and `sonify` share: files in, one name each, and no result made twice."""
+"""What `preprocess`, `segment`, `sonify` and `transcribe` share: files in, one name each, and no result made twice."""
 
 from __future__ import annotations
 

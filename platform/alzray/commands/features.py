@@ -97,7 +97,7 @@ def _table_of_task(plan: _Measuring, engine: Engine) -> pd.DataFrame:
             measures.append(pd.DataFrame([_numbers(spec, item) for item in items[name]]).add_prefix(f"{name}."))
     problems = ["; ".join(own[at].problem for own in items.values() if own[at].problem) for at in range(len(table))]
     if not any(len(own.columns) for own in measures):
-        reason = next(filter(None, problems), "add one of kind table, regions, grey_matter, hippocampus or speech")
+        reason = next(filter(None, problems), "add one of kind table, regions, grey_matter, speech or text")
         raise InputError(f"no input of this study gives named numbers: {reason}.")
     return pd.concat([_visits(plan), *measures, pd.DataFrame({"problem": problems})], axis=1)
 

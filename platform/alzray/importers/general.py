@@ -10,6 +10,7 @@ from typing import Any
 from alzray.audio import RECORDING_SUFFIXES
 from alzray.basics.errors import InputError, did_you_mean
 from alzray.importers.download import Imported, ImportOptions, cells, scan_path
+from alzray.importers.talkbank import has_time_marks
 from alzray.mri.pictures import SUFFIXES as PICTURE_SUFFIXES
 from alzray.tables.reading import read_table
 from alzray.tables.table import normal_name
@@ -18,6 +19,7 @@ _FILE_COLUMNS = {
     "t1": (".nii", ".nii.gz", ".mgz", ".hdr", ".dcm"),
     "image": PICTURE_SUFFIXES,
     "recording": RECORDING_SUFFIXES,
+    "text": (".cha", ".txt"),
 }
 _LABEL_COLUMNS = ("diagnosis", "dx", "group", "cdr")
 _SPLIT_FOLDERS = {"train", "training", "test", "testing", "val", "valid", "validation"}
@@ -93,11 +95,13 @@ def _bids_row(subject: str, session: str, person: dict[str, Any], sessions: _Row
 def import_folders(files: list[Path], root: Path, options: ImportOptions) -> Imported:
     pattern = _subject_pattern(options.subject_pattern)
     imported = Imported()
+    has_images = any(_file_column(file) in ("t1", "image") for file in files)
+    rows: dict[tuple[str, ...], dict[str, Any]] = {}
     for file in files:
         column = _file_column(file)
-        if column is None:
+        if column is None or (has_images and file.suffix.lower() == ".txt"):  # beside a scan, it is a note
             if file.suffix.lower() != ".img":  # an Analyze scan is listed by its .hdr
-                imported.leave_out("not a scan, picture or recording", file.name)
+                imported.leave_out("not a scan, picture, recording or transcript", file.name)
             continue
         parts = [part for part in file.relative_to(root).parts if part.lower() not in _SPLIT_FOLDERS]
         if len(parts) < 2:
@@ -108,7 +112,14 @@ def import_folders(files: list[Path], root: Path, options: ImportOptions) -> Imp
         if not subject:
             imported.leave_out("--subject-pattern does not match", file.name)
             continue
-        imported.rows.append({"subject": subject, "class": class_name, column: scan_path(file)})
+        visit = (class_name, subject, file.stem)  # a recording and its transcript have one name
+        if column not in ("recording", "text") or column in rows.get(visit, {}):
+            visit = (str(file),)
+        rows.setdefault(visit, {"subject": subject, "class": class_name})[column] = scan_path(file)
+    imported.rows = list(rows.values())
+    for row in imported.rows:
+        if "recording" in row and "text" in row and has_time_marks(row["text"]):
+            row["transcript"] = row["text"]
     classes = _mildest_first(row["class"] for row in imported.rows)
     imported.study = {"label": {"column": "class", "classes": classes}}
     return imported

@@ -22,6 +22,7 @@ _FILE_INPUTS: dict[str, dict[str, Any]] = {
     "t1": {"kind": "mri", "spacing_mm": 4},
     "image": {"kind": "image", "side": 64},
     "recording": {"kind": "speech"},
+    "text": {"kind": "text"},
 }
 _MORPHOMETRY: dict[str, dict[str, Any]] = {
     "anatomy": {"kind": "regions", "source": "t1"},
@@ -61,6 +62,9 @@ def starter_study(imported: Imported, table: Table, cohort: Path) -> tuple[dict[
         study["filter"] = given["filter"]
     study["covariates"] = _covariates(table, well_filled)
     study["inputs"] = _inputs(given, rows, well_filled)
+    if "recognise" in given:
+        well_filled.add("text")
+        notes.append('The starter study recognises the recordings, which needs: pip install ".[speech-models]"')
     study["models"] = _models(list(study["inputs"]), well_filled, notes)
     if "t1" in study["inputs"]:
         study["inputs"] |= _MORPHOMETRY
@@ -115,6 +119,8 @@ def _inputs(given: dict[str, Any], rows: list[dict[str, Any]], well_filled: set[
             inputs[column] = defaults | {"column": column} | given.get(column, {})
     if "recording" in inputs and any(row.get("transcript") for row in rows):
         inputs["recording"]["transcript"] = "transcript"
+    if "recognise" in given:
+        inputs["text"] = {"kind": "text", "source": "recording", "language": given["recognise"]}
     clinical_columns = [column for column in given.get("columns", []) if column in well_filled]
     if clinical_columns:
         inputs["clinical"] = {"kind": "table", "columns": clinical_columns}
@@ -122,10 +128,13 @@ def _inputs(given: dict[str, Any], rows: list[dict[str, Any]], well_filled: set[
 
 
 def _models(inputs: list[str], well_filled: set[str], notes: list[str]) -> dict[str, Any]:
-    """One model for each input, or two for scans, and a stack of them if most visits have every input."""
+    """One model for each input, or two for scans and for text, and a stack of them if most visits have every input."""
     models: dict[str, Any] = {}
     for name in inputs:
-        if name != "t1":
+        if name == "text":
+            models["words"] = {"family": "auto", "inputs": [name]}
+            models["language"] = {"family": "logistic", "inputs": [f"{name}.measures"]}
+        elif name != "t1":
             models[name] = {"family": "logistic" if name == "image" else "auto", "inputs": [name]}
         elif name in well_filled or len(inputs) == 1:
             models |= {measure: {"family": "logistic", "inputs": [measure]} for measure in _MORPHOMETRY}

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from alzray.audio import RECORDING_SUFFIXES
-from alzray.audio.turns import MAX_TRANSCRIPT_BYTES
 from alzray.basics.errors import InputError
 from alzray.basics.text import read_text
 from alzray.importers.download import MMSE_LABEL, Imported, ImportOptions, cells, sex
 from alzray.tables.reading import read_table
+from alzray.text.transcript import MAX_TRANSCRIPT_BYTES
 
 _PARTICIPANT = re.compile(r"^@ID:\s*([^|]*\|[^|]*\|PAR\|.*)$", re.MULTILINE)
 _PARTICIPANT_FIELDS = ("language", "corpus", "code", "age", "sex", "group", "ses", "role", "education")  # of CHAT's @ID
@@ -75,10 +75,12 @@ def import_adress(files: list[Path], root: Path, options: ImportOptions) -> Impo
         else:
             label = "diagnosis" if group in ("CN", "AD") else "progression"
             transcript = turns.get(file.stem)
+            row = {"subject": file.stem, **people.get(file.stem, {}), label: group, "recording": file}
             if transcript and _is_transcript(transcript):
-                transcript = _from_transcript(transcript, imported)["transcript"]
-            row = {"subject": file.stem} | people.get(file.stem, {})
-            imported.rows.append(row | {label: group, "recording": file, "transcript": transcript})
+                row |= {"transcript": _from_transcript(transcript, imported)["transcript"], "text": transcript}
+            else:
+                row["transcript"] = transcript
+            imported.rows.append(row)
 
     id_initials = {row["subject"][:1].lower() for row in imported.rows}  # S001 in ADReSS, adrso001 in ADReSSo
     if len(id_initials) > 1:
@@ -92,6 +94,8 @@ def import_adress(files: list[Path], root: Path, options: ImportOptions) -> Impo
         column, classes = "progression", ["no_decline", "decline"]
     imported.study = {"label": {"column": column, "classes": {name: [name] for name in classes}}}
     imported.study["other_labels"] = [MMSE_LABEL]
+    if not any("text" in row for row in imported.rows):
+        imported.study["recognise"] = "en"
     return imported
 
 
@@ -114,7 +118,7 @@ def _from_transcript(file: Path, imported: Imported) -> dict[str, Any]:
     header = _PARTICIPANT.search(text)
     values = header[1].split("|") if header else []
     participant = {name: value.strip() for name, value in zip(_PARTICIPANT_FIELDS, values, strict=False)}
-    is_timed = _TIME_MARK in text
+    is_timed = has_time_marks(file)
     if not is_timed:
         imported.leave_out("transcript without time marks (the whole recording is used)", file.name)
     return {
@@ -123,7 +127,12 @@ def _from_transcript(file: Path, imported: Imported) -> dict[str, Any]:
         "sex": sex(participant.get("sex", "")),
         "mmse": participant.get("education", ""),  # DementiaBank keeps the MMSE in this field
         "transcript": file if is_timed else None,
+        "text": file,
     }
+
+
+def has_time_marks(file: Path) -> bool:
+    return _is_transcript(file) and _TIME_MARK.encode() in file.read_bytes()
 
 
 def _is_transcript(file: Path) -> bool:

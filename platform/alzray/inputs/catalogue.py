@@ -14,11 +14,13 @@ from alzray.inputs.kinds.grey_matter import GreyMatterInput
 from alzray.inputs.kinds.hippocampus import HippocampusInput
 from alzray.inputs.kinds.image import ImageInput
 from alzray.inputs.kinds.mri import MriInput
+from alzray.inputs.kinds.recognised import RecognisedInput
 from alzray.inputs.kinds.regions import RegionsInput
 from alzray.inputs.kinds.slices import SlicesInput
 from alzray.inputs.kinds.sonified import SonifiedInput
 from alzray.inputs.kinds.speech import SpeechInput
 from alzray.inputs.kinds.table import TableInput
+from alzray.inputs.kinds.text import TextInput
 from alzray.inputs.kinds.volume import VolumeInput
 
 KINDS: dict[str, type[Input]] = {
@@ -32,6 +34,8 @@ KINDS: dict[str, type[Input]] = {
     "regions": RegionsInput,
     "grey_matter": GreyMatterInput,
     "speech": SpeechInput,
+    "text": TextInput,
+    "recognised": RecognisedInput,
 }
 
 

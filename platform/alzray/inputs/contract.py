@@ -82,10 +82,12 @@ class Raw:
     Attributes:
         files: Local files or folders, the one from `column` first.
         sources: In the order of `source`.
+        text: Its cell, for an input that has `texts`.
     """
 
     files: Sequence[Path] = ()
     sources: Sequence[Source] = ()
+    text: str = ""
 
 
 @dataclass(frozen=True)
@@ -263,6 +265,7 @@ class ComputedInput(Input):
     """A field named `weights` is a pretrained file or folder. It counts by its content, and travels with models."""
 
     LEAST_SECONDS: ClassVar[float] = 0.0  # for one visit, if that is known beforehand
+    SHORTEST_DISTINCT_BYTES: ClassVar[int] = 0  # two subjects may have the same file or result, if it is shorter
     PLACES: ClassVar[set[str]] = {"column", "source", "weights"}  # they say where the data is, not what is done to it
 
     @abc.abstractmethod
@@ -271,6 +274,13 @@ class ComputedInput(Input):
 
     def files(self, table: Table) -> list[tuple[Place, ...]] | None:
         """Each visit's files, with none for a visit that lacks them. None if this input reads no files."""
+        return None
+
+    def file_columns(self) -> list[str]:
+        return self.cohort_columns()
+
+    def texts(self, table: Table) -> list[str] | None:
+        """Each visit's cell, for an input that is computed from the cell itself and not from a file."""
         return None
 
     def example_files(self, folder: Path) -> list[Path]:

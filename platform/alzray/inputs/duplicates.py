@@ -10,6 +10,7 @@ from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 
 from alzray.basics.digests import content_digest
+from alzray.cohort.visits import ArrayFile
 from alzray.inputs.cache import checksum
 from alzray.inputs.contract import MAIN
 from alzray.inputs.files import Located
@@ -18,9 +19,10 @@ from alzray.inputs.items import Item
 _PACKED = (".nii.gz", ".mgz")
 
 
-def file_contents(located: Sequence[Located]) -> list[str]:
+def file_contents(located: Sequence[Located], least_bytes: int = 0) -> list[str]:
     """Equal for the same bytes, also once unpacked: gzip stamps each copy with its own name and time."""
-    paths = [found.files[0].path if found.content else None for found in located]
+    located = [found if found.content and _size(found) >= least_bytes else Located(()) for found in located]
+    paths = [found.files[0].path if found.files else None for found in located]
     if not any(path and path.name.lower().endswith(_PACKED) for path in paths):
         return [found.content for found in located]
     checksums = [_unpacked_checksum(path) if path else None for path in paths]
@@ -28,11 +30,20 @@ def file_contents(located: Sequence[Located]) -> list[str]:
     return [own or found.content for own, found in zip(unpacked, located, strict=True)]
 
 
-def computed_contents(items: Sequence[Item]) -> list[str]:
+def computed_contents(items: Sequence[Item], least_bytes: int = 0) -> list[str]:
     """Equal for the same result, as from a WAV and its FLAC, or one head in two formats."""
     entries = {at: item.usable_entry for at, item in enumerate(items) if item.usable_entry}
     checksums = [entries[at].checksums().get(MAIN) if at in entries else None for at in range(len(items))]
-    return _confirmed(checksums, lambda at: content_digest(entries[at].file(MAIN)))
+
+    def exact(at: int) -> str:
+        file = entries[at].file(MAIN)
+        return content_digest(file) if ArrayFile(file).load().nbytes >= least_bytes else ""
+
+    return _confirmed(checksums, exact)
+
+
+def _size(found: Located) -> int:
+    return found.files[0].path.stat().st_size if found.files else len(found.text.encode())
 
 
 def _confirmed(quick: Sequence[Hashable], exact: Callable[[int], str]) -> list[str]:

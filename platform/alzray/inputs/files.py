@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from alzray.basics.digests import content_digest
+from alzray.basics.digests import content_digest, digest
+from alzray.inputs.contract import ComputedInput
 from alzray.store.place import Place
+from alzray.tables.table import Table
 
 READER_THREADS = 8
 _ANALYZE = (".hdr", ".img", ".hdr.gz", ".img.gz")
@@ -22,6 +23,12 @@ class Located:
     files: tuple[Place, ...]
     digests: tuple[str, ...] = ()
     problem: str = ""
+    text: str = ""  # a cell that takes the place of the files
+    cell: str = ""  # where that stands
+
+    @property
+    def is_given(self) -> bool:
+        return bool(self.files or self.text)
 
     @property
     def content(self) -> str:
@@ -29,7 +36,16 @@ class Located:
         return self.digests[0] if self.digests else ""
 
 
-def locate(files_by_visit: Sequence[tuple[Place, ...]]) -> list[Located]:
+def locate(spec: ComputedInput, table: Table) -> list[Located] | None:
+    """None for an input that is made from other inputs alone."""
+    texts = spec.texts(table)
+    if texts is not None:
+        cells = [f"{place}, column '{spec.cohort_columns()[0]}'" for place in table.places]
+        pairs = zip(texts, cells, strict=True)
+        return [Located((), (digest(text),) if text else (), text=text, cell=cell) for text, cell in pairs]
+    files_by_visit = spec.files(table)
+    if files_by_visit is None:
+        return None
     with ThreadPoolExecutor(READER_THREADS) as pool:
         return list(pool.map(_locate, files_by_visit))
 

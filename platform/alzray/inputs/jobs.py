@@ -23,7 +23,7 @@ class Job(abc.ABC):
 
     @property
     @abc.abstractmethod
-    def first_file(self) -> Place: ...
+    def first_file(self) -> Place | str: ...
 
     @property
     def least_seconds(self) -> float:
@@ -70,12 +70,13 @@ class Compute(Job):
     spec: ComputedInput
     files: tuple[Place, ...]
     sources: tuple[tuple[Entry, str], ...]  # each with the part that the study named
-    origin: Place  # the file that messages name
+    origin: Place | str  # the file or the cell that messages name
     entry: Entry
     weights: SharedWeights | None = None
+    text: str = ""
 
     @property
-    def first_file(self) -> Place:
+    def first_file(self) -> Place | str:
         return self.origin
 
     @property
@@ -92,7 +93,7 @@ class Compute(Job):
         files = [self._fetched(file) for file in self.files]
         sources = [Source(entry.read(), part) for entry, part in self.sources]
         try:
-            output = checked_output(spec, spec.compute(Raw(files, sources)))
+            output = checked_output(spec, spec.compute(Raw(files, sources, self.text)))
         except BadFile as error:
             return self._naming_a_file(with_addresses(error))
         except Exception as error:

@@ -13,6 +13,7 @@ from alzray.inputs.contract import MAIN, ComputedInput, Output, names_in
 
 _AXES = {
     Form.VECTOR: ("samples", "values"),
+    Form.WORDS: ("samples", "bytes"),
     Form.SERIES: ("samples", "values", "frames"),
     Form.PICTURE: ("samples", "height", "width"),
     Form.VOLUME: ("samples", "x", "y", "z"),

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from alzray.basics.digests import digest
-from alzray.cohort.visits import Arrays
+from alzray.cohort.visits import Arrays, Form, Texts
 from alzray.inputs.cache import Cache, Entry, entry_in
 from alzray.inputs.contract import ComputedInput, Input, RowInput, names_in, reference, split_reference
 from alzray.inputs.files import READER_THREADS, Located, locate
@@ -35,17 +35,12 @@ def prepare(
             prepared.visits.inputs[name] = spec.values(table)
             continue
         assert isinstance(spec, ComputedInput)
-        files = located[name] if located and name in located else _located(spec, table)
+        files = located[name] if located and name in located else locate(spec, table)
         items, jobs = _planned(spec, files, len(table), prepared, cache)
         items = _computed(name, spec, items, jobs, runner)
         prepared.items[name] = [_judged(spec, item, verdicts or {}) for item in items]
         prepared.visits.inputs.update(_as_arrays(name, spec, prepared.items[name]))
     return prepared
-
-
-def _located(spec: ComputedInput, table: Table) -> list[Located] | None:
-    files = spec.files(table)
-    return None if files is None else locate(files)
 
 
 def _planned(
@@ -71,7 +66,7 @@ def _planned(
         key = digest(fingerprint, own.digests, [(entry.key, part) for entry, part in sources])
         entry = entry_in(section, key)
         items.append(Item(behind, own.content, entry))
-        jobs[entry] = Compute(spec, own.files, sources, behind[0], entry, weights)
+        jobs[entry] = Compute(spec, own.files, sources, behind[0] if behind else own.cell, entry, weights, own.text)
     return items, jobs
 
 
@@ -109,7 +104,8 @@ def _as_arrays(name: str, spec: ComputedInput, items: list[Item]) -> dict[str, A
     first = next(filter(None, entries), None)
     facts = first.facts() if first else {}
     arrays = {}
-    for part in spec.parts():
+    for part, form in spec.parts().items():
         files = [entry.array(part) if entry else None for entry in entries]
-        arrays[reference(name, part)] = Arrays(files, names_in(facts, part))
+        holder = Texts if form is Form.WORDS else Arrays
+        arrays[reference(name, part)] = holder(files, names_in(facts, part))
     return arrays

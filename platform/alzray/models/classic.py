@@ -25,6 +25,7 @@ from alzray.models.contract import Model, Recipe, Training, Watch
 from alzray.models.encoder import Encoder
 from alzray.models.narrowing import Narrowing, fit_narrowing, narrowed, widened
 from alzray.models.norms import Norms
+from alzray.models.vocabulary import Vocabulary
 from alzray.targets.classes.head import softmax
 from alzray.targets.contract import sum_by_visit
 
@@ -106,6 +107,10 @@ class Classic(Model):
     @property
     def holds_training_rows(self) -> bool:
         return self.keeps_rows or "basis" in self.narrower  # the basis spans the training rows
+
+    @property
+    def vocabularies(self) -> dict[str, Vocabulary]:
+        return self.encoder.vocabularies
 
     def fit(self, training: Training, watch: Watch | None = None) -> None:
         encoded = self._encoded_training(training)

@@ -21,6 +21,7 @@ import numpy as np
 
 from alzray.cohort.visits import Arrays, Form, Visits
 from alzray.models.own_code import located, without_folder
+from alzray.models.vocabulary import Vocabulary
 from alzray.targets.catalogue import summarised_target
 from alzray.targets.contract import Target
 
@@ -153,6 +154,11 @@ class Model(abc.ABC):
     @property
     def holds_training_rows(self) -> bool:
         return False
+
+    @property
+    def vocabularies(self) -> dict[str, Vocabulary]:
+        """For each input of words, those that it stores."""
+        return {}
 
     def filled(self, visits: Visits) -> dict[str, np.ndarray]:
         """For each table column, the visits for which `predict` puts a stand-in in place of its cell."""

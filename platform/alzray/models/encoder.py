@@ -13,7 +13,8 @@ from safetensors.numpy import load_file, save_file
 from alzray.basics.errors import InputError
 from alzray.basics.files import read_json, write_json
 from alzray.cohort.anonymity import is_shared, medians, shared_levels
-from alzray.cohort.visits import Arrays, Columns, Visits
+from alzray.cohort.visits import Arrays, Columns, Texts, Visits
+from alzray.models.vocabulary import Vocabulary
 
 CLIP_SD = 6.0  # a nearly constant feature would otherwise let one new value swamp the rest
 _SITE_PRIOR_SAMPLES = 5
@@ -32,6 +33,7 @@ class Encoder:
     site_input: str | None = None
     categories: dict[str, list[str]] = field(default_factory=dict)
     shapes: dict[str, list[int]] = field(default_factory=dict)
+    vocabularies: dict[str, Vocabulary] = field(default_factory=dict)
     sites: list[str] = field(default_factory=list)
     state: dict[str, np.ndarray] = field(default_factory=dict)
 
@@ -50,7 +52,7 @@ class Encoder:
         if len(kept) == 0:  # estimators need a column, even a constant one
             kept = np.zeros(1, dtype=np.int64)
         matrix = matrix[:, kept]
-        spread = matrix.std(axis=0)
+        spread = self._with_one_spread_per_text(matrix.std(axis=0), kept, visits)
         self.state = {
             "kept": kept,
             "fill": fill[kept],
@@ -96,7 +98,7 @@ class Encoder:
         names: list[str] = []
         for name, _, width in self._layout(visits):
             values = visits.inputs[name]
-            own = list(values.names)
+            own = list(self.vocabularies.get(name, values).names)
             if with_levels and isinstance(values, Columns):
                 for column in values.categories:
                     levels = self.categories[f"{name}.{column}"]
@@ -116,7 +118,8 @@ class Encoder:
 
     def save(self, folder: Path) -> None:
         described = {"format": _FORMAT, "categories": self.categories, "shapes": self.shapes, "sites": self.sites}
-        write_json(folder / "encoder.json", described)
+        vocabularies = {name: vars(vocabulary) for name, vocabulary in self.vocabularies.items()}
+        write_json(folder / "encoder.json", described | {"vocabularies": vocabularies})
         state = {key: np.ascontiguousarray(value) for key, value in self.state.items()}
         save_file(state, folder / "encoder.safetensors")
 
@@ -125,6 +128,7 @@ class Encoder:
         self.categories = stored["categories"]
         self.shapes = stored["shapes"]
         self.sites = stored["sites"]
+        self.vocabularies = {name: Vocabulary(**own) for name, own in stored.get("vocabularies", {}).items()}
         self.state = load_file(folder / "encoder.safetensors")
         if "format" not in stored:  # format 1 has a 0 in place of the median of each column that had no gap
             self.state["fill"] = np.where(self.state["fill"] == 0, self.state["mean"], self.state["fill"])
@@ -133,7 +137,10 @@ class Encoder:
         """Learns each array's shape and each category's levels, which decide the columns of the raw matrix."""
         for name in self.inputs:
             values = visits.inputs[name]
-            if isinstance(values, Arrays):
+            if isinstance(values, Texts):
+                self.vocabularies[name] = Vocabulary.fit(values, subjects)
+                self.shapes[name] = [len(self.vocabularies[name].words)]
+            elif isinstance(values, Arrays):
                 self.shapes[name] = list(values[0].shape[1:])
             else:
                 for column in values.categories:
@@ -172,9 +179,21 @@ class Encoder:
         for name, values in visits.take(np.zeros(1, dtype=int), self.inputs).inputs.items():
             if isinstance(values, Columns):
                 layout.append((name, len(values.names), self._table_block(name, values).shape[1]))
+            elif name in self.vocabularies:
+                layout.append((name, 0, self.shapes[name][0]))
             else:
                 layout.append((name, math.prod(self.shapes[name]), math.prod(self.shapes[name])))
         return layout
+
+    def _with_one_spread_per_text(self, spread: np.ndarray, kept: np.ndarray, visits: Visits) -> np.ndarray:
+        """A text's words are scaled together. One by one, the rarest would count as much as any."""
+        start = 0
+        for name, _, width in self._layout(visits):
+            is_own = (start <= kept) & (kept < start + width)
+            if name in self.vocabularies and is_own.any():
+                spread[is_own] = np.sqrt(np.square(spread[is_own]).mean())
+            start += width
+        return spread
 
     def _standardised(self, matrix: np.ndarray) -> np.ndarray:
         matrix -= self.state["mean"]
@@ -205,6 +224,8 @@ class Encoder:
 
     def _block(self, name: str, values: Columns | Arrays) -> tuple[np.ndarray, np.ndarray]:
         """One input as (samples, features), and the number of samples in each visit."""
+        if isinstance(values, Texts):
+            values = self.vocabularies[name].weights(values)
         if isinstance(values, Arrays):
             return self._array_block(name, values)
         return self._table_block(name, values), np.ones(len(values), dtype=int)

@@ -2,19 +2,29 @@
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Sequence
+
 import numpy as np
 
-from alzray.cohort.visits import Arrays, Columns, Visits
-from alzray.models.contract import Model
+from alzray.cohort.visits import Arrays, Columns, Texts, Visits
+from alzray.models.catalogue import is_classic
+from alzray.models.contract import Model, Recipe
 
-_MOST_VALUES = 2_000_000  # over all the swapped copies of the rows
+_MOST_VALUES = 2_000_000  # in the swapped copies of the rows that are predicted at once
 _MOST_ROWS = 100
+_FEWEST_ROWS_OF_WORDS = 30  # most rows lack any one word
 
 Effects = dict[str, dict[str, float]]  # by measure, and then by column
 
 
-def has_named_columns(inputs: tuple[str, ...], visits: Visits) -> bool:
-    return all(visits.inputs[used].names or isinstance(visits.inputs[used], Columns) for used in inputs)
+def has_named_columns(recipe: Recipe, visits: Visits) -> bool:
+    def has_names(values: Columns | Arrays) -> bool:
+        if isinstance(values, Texts):
+            return is_classic(recipe.family)  # it has a vocabulary
+        return isinstance(values, Columns) or bool(values.names)
+
+    return all(has_names(visits.inputs[used]) for used in recipe.inputs)
 
 
 def effects(model: Model, training: Visits) -> Effects:
@@ -22,34 +32,41 @@ def effects(model: Model, training: Visits) -> Effects:
 
     `importance` is how far that moves the prediction. `direction` is the correlation of the two changes.
     """
-    rows = _sampled_rows(model, training)
-    tables = {used: _as_columns(training.inputs[used].take(rows)) for used in model.recipe.reads}
+    shuffled = np.random.default_rng(0).permutation(len(training))[:_MOST_ROWS]
+    tables = {used: _as_columns(model, used, training.inputs[used].take(shuffled)) for used in model.recipe.reads}
     columns = [(used, column) for used in model.recipe.inputs for column in tables[used].filled()]
-    repeated = np.tile(np.arange(len(rows)), len(columns) + 1)
-    copies = {used: table.take(repeated) for used, table in tables.items()}
-    for copy, (used, column) in enumerate(columns, start=1):
-        copies[used][column][copy * len(rows) : (copy + 1) * len(rows)] = np.roll(tables[used][column], 1)
-    unchanged, *changed = model.predict(Visits(dict(copies))).reshape(len(columns) + 1, len(rows), -1)
+    width = max(len(columns), 1)
+    fewest_rows = _FEWEST_ROWS_OF_WORDS if model.vocabularies else 2
+    rows = np.arange(min(len(shuffled), max(fewest_rows, _MOST_VALUES // width**2)))
+    tables = {used: table.take(rows) for used, table in tables.items()}
 
     found: Effects = {"importance": {}, "direction": {}, "coefficient": model.coefficients(training)}
-    for (used, column), own in zip(columns, changed, strict=True):
-        found["importance"][column] = float(model.recipe.target.distances(unchanged, own).mean())
-        cells = tables[used][column]
-        if cells.dtype != object:
-            found["direction"][column] = _cosine(np.nan_to_num(np.roll(cells, 1) - cells), (own - unchanged)[:, -1])
+    for group in itertools.batched(columns, max(1, _MOST_VALUES // (width * len(rows)))):
+        unchanged, *changed = _with_each_moved(model, tables, group, rows)
+        for (used, column), own in zip(group, changed, strict=True):
+            found["importance"][column] = float(model.recipe.target.distances(unchanged, own).mean())
+            cells = tables[used][column]
+            if cells.dtype != object:
+                change = np.nan_to_num(np.roll(cells, 1) - cells)
+                found["direction"][column] = _cosine(change, (own - unchanged)[:, -1])
     return found
 
 
-def _sampled_rows(model: Model, training: Visits) -> np.ndarray:
-    inputs = [training.inputs[used] for used in model.recipe.inputs]
-    width = sum(values.width if isinstance(values, Columns) else len(values.names) for values in inputs)
-    count = min(_MOST_ROWS, max(2, _MOST_VALUES // width**2))
-    return np.random.default_rng(0).permutation(len(training))[:count]
+def _with_each_moved(
+    model: Model, tables: dict[str, Columns], columns: Sequence[tuple[str, str]], rows: np.ndarray
+) -> np.ndarray:
+    """The predictions as (1 + columns, rows, outputs)."""
+    copies = {used: table.take(np.tile(rows, len(columns) + 1)) for used, table in tables.items()}
+    for copy, (used, column) in enumerate(columns, start=1):
+        copies[used][column][copy * len(rows) : (copy + 1) * len(rows)] = np.roll(tables[used][column], 1)
+    return model.predict(Visits(dict(copies))).reshape(len(columns) + 1, len(rows), -1)
 
 
-def _as_columns(values: Columns | Arrays) -> Columns:
+def _as_columns(model: Model, name: str, values: Columns | Arrays) -> Columns:
     if isinstance(values, Columns):
         return values
+    if isinstance(values, Texts):
+        return model.vocabularies[name].weights(values)
     return Columns(list(values.names), np.array([values[row][0] for row in range(len(values))], dtype=float))
 
 

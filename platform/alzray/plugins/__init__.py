@@ -5,7 +5,7 @@ Those for networks are in `alzray.plugins.networks`, since they import torch.
 
 from alzray.basics.errors import BadFile, InputError
 from alzray.basics.settings import Settings
-from alzray.cohort.visits import Arrays, Columns, Form, Visits
+from alzray.cohort.visits import Arrays, Columns, Form, Texts, Visits
 from alzray.display.blocks import Block
 from alzray.inputs.contract import MAIN, ComputedInput, Control, DerivedInput, FileInput, Output, Raw
 from alzray.models.contract import Model, Recipe, Training
@@ -30,6 +30,7 @@ __all__ = [
     "Raw",
     "Recipe",
     "Settings",
+    "Texts",
     "Training",
     "Visits",
 ]

@@ -71,7 +71,7 @@ class Predictor:
     @property
     def file_columns(self) -> list[str]:
         computed = [spec for spec in self.inputs.values() if isinstance(spec, ComputedInput)]
-        return list(dict.fromkeys(column for spec in computed for column in spec.cohort_columns()))
+        return list(dict.fromkeys(column for spec in computed for column in spec.file_columns()))
 
     @property
     def takes_deviations(self) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from alzray.basics.errors import AlzrayError
+from alzray.cohort.visits import Texts
 from alzray.evaluation.characteristics import characteristics
 from alzray.evaluation.familiarity import describe_training
 from alzray.inputs.cache import Cache
@@ -40,6 +41,13 @@ def outcomes_behind(findings: Findings, name: str, split: str) -> dict[str, Outc
 
 def fits_behind(findings: Findings, name: str, split: str) -> list[Fit]:
     return [fit for outcome in outcomes_behind(findings, name, split).values() for fit in outcome.refits]
+
+
+def holds_words(findings: Findings, name: str) -> bool:
+    """Whether the registered model has a vocabulary of its training subjects' words."""
+    given = findings.fitting.data.visits.inputs
+    fits = fits_behind(findings, name, findings.plan.registered_split)
+    return any(isinstance(given[used], Texts) for fit in fits for used in fit.recipe.inputs)
 
 
 def bundle_for(findings: Findings, name: str, registered: str) -> Bundle:

@@ -17,7 +17,7 @@ from alzray.models.fits import Fit
 from alzray.models.own_code import without_folder
 from alzray.predictor.bundle import BUNDLE_IN_MODEL, CODE_IN_MODEL
 from alzray.predictor.predictor import Predictor
-from alzray.publishing.bundling import bundle_for, check_reloaded, fits_behind
+from alzray.publishing.bundling import bundle_for, check_reloaded, fits_behind, holds_words
 from alzray.publishing.tags import descriptive_tags, fingerprint_of, flat_metrics, gate_tags, test_set_of
 from alzray.registry.promotion import EVIDENCE, count_use, held_out_file
 from alzray.registry.store import registering
@@ -136,7 +136,7 @@ def _packed(findings: Findings, name: str, registered: str, scratch: Path) -> tu
     makers += [trained.provenance for trained in bundle.trained.values()]
     libraries = [library for maker in makers for library in maker.libraries]
     holds_rows = any(_holds_rows(findings, fit) for fit in fits)
-    card = model_card(findings, name, registered, holds_rows)
+    card = model_card(findings, name, registered, holds_rows, holds_words(findings, name))
     return Packed(scratch / BUNDLE_IN_MODEL, predictor, libraries, own_code, card), holds_rows
 
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from alzray.basics.digests import digest
-from alzray.publishing.bundling import fits_behind, outcomes_behind
+from alzray.publishing.bundling import fits_behind, holds_words, outcomes_behind
 from alzray.registry.promotion import CAUTIONS, EVIDENCE, STUDY_FOLDER, name_of_test_set
 from alzray.report.verdict import cautions
 from alzray.stages.controls import GATING
@@ -58,6 +58,7 @@ def descriptive_tags(findings: Findings, name: str, holds_training_rows: bool) -
     head = findings.outcomes[name][plan.registered_split].head
     facts = plan.target.summary() | head.tags()
     facts["holds_training_rows"] = holds_training_rows
+    facts["holds_words"] = holds_words(findings, name)
     facts["beats_controls"] = findings.metrics["comparisons"][name]["beats_controls"]
     tags = {key: json.dumps(value) for key, value in facts.items()}
     tags |= {key: f"{value:.4f}" for key, value in flat_metrics(findings, name).items() if value is not None}

@@ -12,7 +12,7 @@ from alzray.stages.results import Findings
 _MARKDOWN = re.compile(r"([\\`*_<>\[\]#!|])")
 
 
-def model_card(findings: Findings, model: str, registered: str, holds_training_rows: bool) -> str:
+def model_card(findings: Findings, model: str, registered: str, holds_training_rows: bool, holds_words: bool) -> str:
     target = findings.plan.target
     outcome = findings.outcomes[model][findings.plan.registered_split]
     estimates = findings.metrics["models"][model]
@@ -26,6 +26,11 @@ def model_card(findings: Findings, model: str, registered: str, holds_training_r
         paragraphs.append(f"It is the study's model {outcome.chose}.")
     if holds_training_rows:
         paragraphs.append("It holds training rows by nature. Share it only as you would share the data.")
+    if holds_words:
+        paragraphs.append(
+            "It holds words that several training subjects used. A name that they share, such as "
+            "their town's, may be among them. Read its vocabulary before you share it."
+        )
     parts = [f"# {_as_text(registered)}", *map(_as_text, paragraphs), "## Methods", _as_text(methods(findings))]
     return "\n\n".join(filter(None, parts)) + "\n"
 

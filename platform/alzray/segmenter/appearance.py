@@ -11,7 +11,7 @@ from alzray.segmenter.ageing import LabelledBrain, random_field
 
 _FLUID_LEVELS = (0.05, 0.35)  # white matter is 1
 _GREY_LEVELS = (0.5, 0.86)
-# Where the cortex's inner edge lies on the way from grey to white. It brightens with age, and differs between sequences.
+# Where the cortex's inner edge lies on the way from grey to white. It brightens with age, and varies by sequence.
 _EDGE_SHARES = (0.45, 0.8)
 _DEEP_GREY_CHANGE = 0.08
 _MOST_LOG_BIAS = 0.25

@@ -29,16 +29,15 @@ def require_few_exclusions(reasons: list[str], attempted: int, limit: float) -> 
 
 def checked_files(spec: ComputedInput, cohort: Cohort, study: Study) -> list[Located] | None:
     """None for an input that reads no files."""
-    files = spec.files(cohort.table)
-    if files is None:
+    located = locate(spec, cohort.table)
+    if located is None:
         return None
     column = spec.cohort_columns()[0]
-    located = locate(files)
-    attempted = sum(1 for found in located if found.files)
+    attempted = sum(found.is_given for found in located)
     if attempted == 0:
         raise InputError(f"column '{column}' is empty in every row of the cohort.")
     require_few_exclusions([found.problem for found in located if found.problem], attempted, study.max_excluded_share)
-    Problems(files_shared_by_subjects(file_contents(located), cohort, column)).raise_any()
+    Problems(files_shared_by_subjects(file_contents(located, spec.SHORTEST_DISTINCT_BYTES), cohort, column)).raise_any()
     return located
 
 

@@ -179,9 +179,7 @@ class Fitting:
         is_control = work.model.startswith(PREFIX)
         is_registered = split.name == self.plan.registered_split and not is_control
         keep_model = is_registered or is_network(recipe.family)  # the report shows what a held-out network looks at
-        keep_effects = not (is_control or is_network(recipe.family)) and has_named_columns(
-            recipe.inputs, self.data.visits
-        )
+        keep_effects = not (is_control or is_network(recipe.family)) and has_named_columns(recipe, self.data.visits)
         title = f"{work.model} fold {split.name}"
         return self.records.fit(title, recipe, split.train, split.test, keep_model, keep_effects)
 

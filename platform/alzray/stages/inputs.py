@@ -11,7 +11,7 @@ from alzray.cohort.cohort import Cohort, Exclusion
 from alzray.cohort.leakage import files_shared_by_subjects
 from alzray.engine.work import Engine
 from alzray.inputs.cache import Cache
-from alzray.inputs.contract import Input, Review
+from alzray.inputs.contract import ComputedInput, Input, Review
 from alzray.inputs.duplicates import computed_contents
 from alzray.inputs.items import Item, Prepared
 from alzray.inputs.prepare import prepare
@@ -73,10 +73,12 @@ def _check_computed_files(plan: Plan, by_input: Mapping[str, list[Item]]) -> Non
     problems = Problems()
     for name, items in by_input.items():
         reasons = [item.problem for item in items if item.problem]
-        attempted = sum(1 for item in items if item.files)
+        attempted = sum(1 for item in items if item.files or item.content)
         with problems.collecting(f"inputs.{name}: "):
             require_few_exclusions(reasons, attempted, plan.study.max_excluded_share)
         if name in plan.located:
-            column = plan.inputs[name].cohort_columns()[0]
-            problems += files_shared_by_subjects(computed_contents(items), plan.cohort, column)
+            spec = plan.inputs[name]
+            assert isinstance(spec, ComputedInput)
+            contents = computed_contents(items, spec.SHORTEST_DISTINCT_BYTES)
+            problems += files_shared_by_subjects(contents, plan.cohort, spec.cohort_columns()[0])
     problems.raise_any()

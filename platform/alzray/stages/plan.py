@@ -106,7 +106,7 @@ def cohort_with_inputs(
     study: Study, wanted: Iterable[str], problems: Problems
 ) -> tuple[Cohort, dict[str, Input], dict[str, list[Located]]]:
     """The cohort, the `wanted` inputs and their sources as it settles them, and their files. Adds to `problems`."""
-    inputs = _with_weights(with_sources(study.inputs, wanted), problems)
+    inputs = _with_weights(with_sources(with_helpers(study.inputs), wanted), problems)
     try:
         inputs = _with_patterns_written_out(inputs, study)
         cohort = load_cohort(study, cohort_columns(inputs), partial(_with_checked_history, inputs, study))
@@ -174,7 +174,7 @@ def _checked_inputs(
             files = checked_files(spec, cohort, study)
             if files is not None:
                 located[name] = files
-                checked[name] = spec.settled([found.files[0].path for found in files if found.content])
+                checked[name] = spec.settled([found.files[0].path for found in files if found.files and found.content])
     return checked, located
 
 

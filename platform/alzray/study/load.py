@@ -27,7 +27,7 @@ _PATH_KEYS = re.compile(
     r"cohort(\..+)?"
     r"|join\.[^.]+\.table"
     r"|evaluation\.(test\.cohort|fold_table)"
-    r"|inputs\.[^.]+\.(weights|verdicts)"
+    r"|inputs\.[^.]+\.(weights|recogniser|verdicts)"
     r"|models\.[^.]+\.(space|params\.weights)"
 )
 _FAMILY_KEY = re.compile(r"models\.[^.]+\.family")
@@ -124,7 +124,7 @@ def _with_paths(value: Any, folder: Place, key: str = "") -> Any:
         return value
     text = _with_variables(str(value).replace("\\", "/"), key)
     place = Place.of(text, folder)
-    if key.endswith("weights") and not place.exists() and _is_no_path(text, key):
+    if key.endswith(("weights", "recogniser")) and not place.exists() and _is_no_path(text, key):
         return text
     return str(place) if place.is_remote else os.path.normpath(place.path)
 

@@ -14,6 +14,7 @@ from alzray.basics.errors import BadFile
 from alzray.cohort.visits import Form
 from alzray.display.blocks import Block
 from alzray.inputs.contract import MAIN, Control, FileInput, Output, Raw
+from alzray.store.hub import model_folder
 from alzray.store.place import Place
 from alzray.tables.table import Table
 
@@ -26,12 +27,28 @@ _SHOWN_S = 10
 _EXAMPLE_RATE = 18_000  # not the rate that we work at, so that the example is resampled too
 
 
-class SpeechInput(FileInput):
-    version = 1
+class RecordingInput(FileInput):
+    """A recording, and perhaps a second file that says when the participant speaks."""
+
     PLACES = {"column", "transcript", "weights"}
 
     transcript: str | None = None
     speaker: str = "PAR"
+
+    def cohort_columns(self) -> list[str]:
+        return [self.column, self.transcript] if self.transcript else [self.column]
+
+    def files(self, table: Table) -> list[tuple[Place, ...]]:
+        recordings = super().files(table)
+        if not self.transcript:
+            return recordings
+        pairs = zip(recordings, table.files(self.transcript), strict=True)
+        return [(*recording, transcript) if recording and transcript else recording for recording, transcript in pairs]
+
+
+class SpeechInput(RecordingInput):
+    version = 1
+
     mfcc: int = Field(20, ge=1, le=40)
     window_s: float = Field(5.0, ge=0.25, le=600)
     max_windows: int = Field(24, ge=1)
@@ -52,30 +69,17 @@ class SpeechInput(FileInput):
         embedding = {"summary": (), "yamnet": ("torch",), "pretrained": ("torch", "transformers")}[self.embedding]
         return ("soundfile", "soxr", "pylangacq", *embedding)
 
-    def cohort_columns(self) -> list[str]:
-        return [self.column, self.transcript] if self.transcript else [self.column]
-
     def parts(self) -> dict[str, Form]:
         return {MAIN: Form.VECTOR, "frames": Form.SERIES, "silence": Form.VECTOR}
 
-    def files(self, table: Table) -> list[tuple[Place, ...]]:
-        recordings = super().files(table)
-        if not self.transcript:
-            return recordings
-        pairs = zip(recordings, table.files(self.transcript), strict=True)
-        return [(*recording, transcript) if recording and transcript else recording for recording, transcript in pairs]
-
     def with_weights(self) -> Self:
-        from alzray.audio.pretrained import model_folder
         from alzray.audio.yamnet_weights import yamnet_weights
 
-        if self.embedding == "summary":
-            return self
-        fetched = super().with_weights().weights_path
         if self.embedding == "yamnet":
-            return self.with_weights_at(yamnet_weights(fetched))
-        is_folder = fetched is not None and fetched.is_dir()
-        return self.with_weights_at(model_folder(str(fetched if is_folder else self.weights)))
+            return self.with_weights_at(yamnet_weights(super().with_weights().weights_path))
+        if self.embedding == "pretrained":
+            return self.with_weights_at(model_folder(str(self.weights)))
+        return self
 
     def compute(self, raw: Raw) -> Output:
         from alzray.audio.pauses import silence_excerpts
@@ -129,18 +133,11 @@ class SpeechInput(FileInput):
     def _participant_only(self, wave: np.ndarray, files: Sequence[Path]) -> np.ndarray:
         from alzray.audio.pauses import cut
         from alzray.audio.read import MIN_DURATION_S
-        from alzray.audio.turns import read_turns
+        from alzray.audio.turns import turns_in_recording
 
         if len(files) == 1:
             return wave
-        turns = read_turns(files[1], self.speaker)
-        duration_s = len(wave) / SAMPLE_RATE
-        if turns[-1, 0] > duration_s:
-            raise BadFile(
-                f"{files[1]}: a turn starts at {turns[-1, 0]:.1f} s, but {files[0].name} lasts {duration_s:.1f} s. "
-                "Do they belong together?"
-            )
-        spoken = cut(wave, turns)
+        spoken = cut(wave, turns_in_recording(files[1], self.speaker, files[0], len(wave) / SAMPLE_RATE))
         if len(spoken) < MIN_DURATION_S * SAMPLE_RATE:
             raise BadFile(f"{files[1]}: {self.speaker} speaks for under {MIN_DURATION_S} s. Are the times in ms?")
         return spoken

@@ -44,7 +44,8 @@ class OwnNetwork(FromImportPath, Network):
 
     @classmethod
     def input_problem(cls, forms: Sequence[Form]) -> str:
-        return "" if len(forms) == 1 and forms[0] is not Form.TABLE else "one input that is not a table"
+        is_one_array = len(forms) == 1 and forms[0] not in (Form.TABLE, Form.WORDS)
+        return "" if is_one_array else "one input that is not a table or words"
 
     def build(self, fresh: bool) -> Net:
         module = self.imported.found(tuple(self.shapes[0]), self.outputs, **self.settings.options)

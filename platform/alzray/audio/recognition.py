@@ -1,0 +1,108 @@
+"""Speech recognition with Whisper.
+
+Whisper invents text for silence and noise, and can say one phrase over and over. So it hears only what a voice detector
+takes for speech, in windows that know nothing of each other, and a window that loops is decoded again.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import importlib.metadata
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from alzray.audio import SAMPLE_RATE
+from alzray.basics.device import default_device
+from alzray.basics.errors import BadFile, InputError
+from alzray.text.chat_writing import TimedWord
+from alzray.text.transcript import words_in
+
+# These three limits are those of Whisper's authors.
+_MOST_COMPRESSION = 2.4
+_MOST_NO_SPEECH, _LEAST_LOG_PROBABILITY = 0.6, -1.0
+_NO_LOOPS = {"no_repeat_ngram_size": 4, "repetition_penalty": 1.2}  # they would also hide a person's own repetitions
+_VOICE_DETECTION = {"min_silence_duration_ms": 300, "speech_pad_ms": 150, "min_speech_duration_ms": 150}
+_WINDOWS_AT_ONCE = 8
+
+
+def recognise(
+    wave: np.ndarray, folder: Path, language: str | None = None, turns_s: np.ndarray | None = None
+) -> tuple[list[TimedWord], str]:
+    """The words and their language. With `turns_s`, which is (turns, 2), all else is silenced."""
+    model = _load(folder)
+    if language and language not in model.supported_languages:
+        raise InputError(f"this Whisper model does not know the language '{language}'. Change one of the two.")
+    if turns_s is not None:
+        wave = _only_during(wave, turns_s)
+    wave = wave / max(float(np.quantile(np.abs(wave), 0.999)), 1e-4) * 0.5  # the detector misses faint speech
+    windows, language = _decoded(model, wave, language)
+    if any(map(_loops, windows.values())):
+        again, _ = _decoded(model, wave, language, **_NO_LOOPS)
+        windows = {start: again.get(start, []) if _loops(own) else own for start, own in windows.items()}
+
+    words = []
+    for segment in (segment for window in windows.values() for segment in window):
+        if segment.no_speech_prob > _MOST_NO_SPEECH and segment.avg_logprob < _LEAST_LOG_PROBABILITY:
+            continue
+        for word in segment.words:
+            if words_in(word.word):
+                turn = 0 if turns_s is None else int(np.searchsorted(turns_s[:, 0], (word.start + word.end) / 2))
+                words.append(TimedWord(word.word.strip(), float(word.start), float(word.end), turn))
+    if not words:
+        raise BadFile("no speech was recognised in it")
+    return words, language
+
+
+def _only_during(wave: np.ndarray, turns_s: np.ndarray) -> np.ndarray:
+    kept = np.zeros_like(wave)
+    for start, end in np.rint(turns_s * SAMPLE_RATE).astype(int):
+        kept[start:end] = wave[start:end]
+    return kept
+
+
+def _decoded(model: Any, wave: np.ndarray, language: str | None, **options: Any) -> tuple[dict[int, list[Any]], str]:
+    """The segments of each window of 30 s, by its start, and the language."""
+    from faster_whisper import BatchedInferencePipeline
+
+    segments, found = BatchedInferencePipeline(model).transcribe(
+        wave,
+        language,
+        beam_size=1,
+        temperature=0.0,
+        word_timestamps=True,
+        vad_parameters=dict(_VOICE_DETECTION),
+        batch_size=_WINDOWS_AT_ONCE,
+        **options,
+    )
+    windows: dict[int, list[Any]] = {}
+    for segment in segments:
+        windows.setdefault(segment.seek, []).append(segment)
+    return windows, found.language
+
+
+def _loops(window: list[Any]) -> bool:
+    return any(segment.compression_ratio > _MOST_COMPRESSION for segment in window)
+
+
+@functools.lru_cache(maxsize=1)
+def _load(folder: Path) -> Any:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # the voice detector runs on ONNX Runtime
+    import torch
+    from faster_whisper import WhisperModel
+
+    device = default_device()
+    if device.type == "cuda":
+        _load_cublas()
+    threads = torch.get_num_threads()  # the cores that this worker was given
+    return WhisperModel(str(folder), device.type, device.index or 0, compute_type="auto", cpu_threads=threads)
+
+
+def _load_cublas() -> None:
+    """CTranslate2 needs CUDA 12's, whatever torch has, and does not look for it among Python's packages."""
+    package = importlib.metadata.distribution("nvidia-cublas-cu12")
+    for name in ("libcublasLt.so.12", "libcublas.so.12"):
+        ctypes.CDLL(str(package.locate_file(f"nvidia/cublas/lib/{name}")))

@@ -1,0 +1,1 @@
+"""What was said: transcripts, their words, and measures of language."""

@@ -1,7 +1,7 @@
 """Recognition on one core, beside transformers' pipeline with the same Whisper model, which the argument names.
 
-Both decode greedily in batches of 8, are told the language, and give times. The pipeline gets all recordings at once,
-and is timed in both of its ways with long recordings. It needs `pip install piper-tts jiwer`.
+Both decode greedily, are told the language, and give times. The pipeline gets all recordings at once, and is timed in
+both of its ways with long ones. Only that in chunks can make batches. It needs `pip install piper-tts jiwer`.
 """
 
 from __future__ import annotations
@@ -34,9 +34,7 @@ def ours(folder: Path, waves: list[np.ndarray]) -> list[str]:
 
 def theirs(peer: Any, waves: list[np.ndarray], **options: Any) -> list[str]:
     decoding = {"language": "en", "num_beams": 1}
-    return [
-        own["text"] for own in peer(waves, batch_size=8, return_timestamps=True, generate_kwargs=decoding, **options)
-    ]
+    return [own["text"] for own in peer(waves, return_timestamps=True, generate_kwargs=decoding, **options)]
 
 
 def as_words(texts: list[str]) -> list[str]:
@@ -51,7 +49,7 @@ def main(model: str) -> None:
     ways: dict[str, Callable[[list[np.ndarray]], list[str]]] = {
         "alzray": partial(ours, recogniser_folder(model)),
         "pipeline, in sequence": partial(theirs, peer),
-        "pipeline, in chunks": partial(theirs, peer, chunk_length_s=30),
+        "pipeline, in chunks": partial(theirs, peer, chunk_length_s=30, batch_size=8),
     }
     minutes = sum(map(len, waves)) / RATE / 60
     print(f"{minutes:.1f} minutes, {sum(len(words_in(' '.join(own))) for own in said)} words")

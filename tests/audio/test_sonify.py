@@ -62,9 +62,10 @@ def test_griffin_lim_equals_the_same_iterations_through_librosa(changes):
 def test_a_slices_sound_does_not_depend_on_its_batch():
     together = sonify(SLICES)
     assert together.shape == (6, 80_000) and (np.abs(together).max(axis=1) == 1).all()
-    np.testing.assert_array_equal(sonify(SLICES[2]), together[2])
-    np.testing.assert_array_equal(sonify(SLICES[::-1])[::-1], together)
-    assert not np.array_equal(sonify(SLICES[2], Sonification(seed=1)), together[2])
+    rounding = 1e-5  # threads share one product in another way than several; a step of a WAV file is 3e-5
+    np.testing.assert_allclose(sonify(SLICES[2]), together[2], atol=rounding)
+    np.testing.assert_allclose(sonify(SLICES[::-1])[::-1], together, atol=rounding)
+    assert not np.allclose(sonify(SLICES[2], Sonification(seed=1)), together[2], atol=0.1)
 
 
 def test_16_bit_and_colour_pictures_read_as_grey(tmp_path):

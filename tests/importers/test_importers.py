@@ -15,7 +15,7 @@ from alzray.inputs.cache import Cache
 from alzray.inputs.prepare import prepare
 from alzray.mri.read import to_ras
 from alzray.store.place import Place
-from helpers import command
+from helpers import command, require_hub_model
 
 
 def put(file, text=None):
@@ -24,14 +24,14 @@ def put(file, text=None):
     return file
 
 
-def imported(source, root, **options):
+def imported(source, root, changes=None, **options):
     """The cohort, once the download is seen to be untouched and the starter study to be sound."""
     before = content_digest(root)
     result = alzray.import_cohort(source, root, root.parent / "out" / "cohort.csv", **options)
     assert content_digest(root) == before
     return (
         pd.read_csv(result.cohort, dtype={"subject": str}).astype(object).fillna(""),
-        alzray.check(result.study)[0],
+        alzray.check(result.study, changes)[0],
         result.summary,
     )
 
@@ -220,6 +220,8 @@ def test_pitt_around_a_real_recording(data, tmp_path):
     ]
     assert frame["transcript"][1] == "" and "without time marks" in summary
     assert list(plan.cohort.labels) == [0, 0, 0, 1, 1, 1]
+    assert plan.study.models["fused"].members == ("recording", "words", "language") and all(frame["text"])
+    assert first_input(plan, "text", tmp_path).arrays["main"].tobytes() == b"a jar"
     assert len(first_input(plan, "recording", tmp_path).arrays["frames"]) <= 2  # 5 s of the 53
 
 
@@ -237,8 +239,13 @@ def test_adress_and_adresso(tmp_path):
             put(first / f"train/Transcription/{short}/S00{number}.cha", chat("Control"))
             put(second / f"diagnosis/train/audio/{long}/adrso00{number}.wav")
             put(second / f"diagnosis/train/segmentation/{long}/adrso00{number}.csv", ",speaker,begin,end\n1,PAR,0,900")
-    for root, transcript in ((first, "S005.cha"), (second, "adrso005.csv")):
-        frame = imported("adress", root)[0].sort_values("subject")
+    require_hub_model("openai/whisper-tiny")
+    tiny = {"inputs.text.recogniser": "openai/whisper-tiny"}
+    for root, transcript, changes in ((first, "S005.cha", None), (second, "adrso005.csv", tiny)):
+        frame, plan, _ = imported("adress", root, changes)
+        assert plan.study.models["fused"].members == ("recording", "words", "language")
+        assert plan.inputs["text"].sources == (("recording:recognised",) if changes else ())
+        frame = frame.sort_values("subject")
         assert list(frame["diagnosis"]) == ["CN"] * 3 + ["AD"] * 3 and frame["transcript"].iloc[-1].endswith(transcript)
 
 
@@ -267,6 +274,20 @@ def test_folders_need_a_rule_for_the_subject(tmp_path):
     frame, plan, _ = imported("folders", root, subject_pattern=r"(OAS1_\d+)")
     assert frame["subject"].nunique() == 9
     assert plan.target.names == ("Non Demented", "Very mild Dementia", "Mild Dementia")
+
+
+def test_folders_pair_a_recording_with_its_transcript_and_take_no_note_of_a_scan(tmp_path):
+    spoken, scanned = tmp_path / "spoken/download", tmp_path / "scanned/download"
+    for number, name in enumerate(["AD", "CN"] * 3):
+        put(spoken / name / f"audio/p{number}.wav")
+        put(spoken / name / f"text/p{number}.{'cha' if number else 'TXT'}", chat(name) if number else "A jar.")
+        put(scanned / name / f"p{number}.nii")
+        put(scanned / name / f"p{number}.txt", "CDR 1")
+    frame, plan, _ = imported("folders", spoken, subject_pattern=r"p\d")
+    assert len(frame) == 6 and all(frame["text"]) and sum(map(bool, frame["transcript"])) == 5
+    assert plan.study.models["fused"].members == ("recording", "words", "language")
+    frame, _, summary = imported("folders", scanned, subject_pattern=r"p\d")
+    assert len(frame) == 6 and "text" not in frame and "p0.txt" in summary
 
 
 def test_neither_the_download_nor_an_edited_study_is_overwritten(adni):

@@ -1,4 +1,5 @@
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -96,7 +97,22 @@ def test_only_the_participants_turns_are_recognised(whisper, reading):
     assert not [word for word in words if 4.5 < (word.start_s + word.end_s) / 2 < 7.5]
 
 
+@pytest.mark.parametrize(
+    ("tokens", "loops"),
+    [
+        ([1, 2, *[7] * 30], True),
+        ([1, *[2, 3, 4, 5, 6, 7] * 4, 9], True),
+        ([1, 2, *[7] * 6, 3], False),
+        ([token for noun in range(10, 30) for token in (1, 2, 3, noun, 4, 5)], False),
+        ([], False),
+    ],
+)
+def test_a_person_who_repeats_words_is_no_loop(tokens, loops):
+    assert recognition._loops([SimpleNamespace(tokens=tokens)]) == loops
+
+
 def test_a_window_that_loops_is_decoded_again(whisper, reading, monkeypatch):
+    expected = said(recognise(reading, whisper, "en")[0])
     decoded = recognition._decoded
 
     def eager_to_repeat(model, wave, language, **options):
@@ -105,8 +121,7 @@ def test_a_window_that_loops_is_decoded_again(whisper, reading, monkeypatch):
     windows, _ = eager_to_repeat(recognition._load(whisper), reading, "en")
     assert recognition._loops(windows[0])
     monkeypatch.setattr(recognition, "_decoded", eager_to_repeat)
-    words = said(recognise(reading, whisper, "en")[0])
-    assert len(set(words)) > 0.6 * len(words) and "american" in words
+    assert said(recognise(reading, whisper, "en")[0]) == expected
 
 
 def test_transcribe_writes_chat_and_keeps_corrections(whisper, reading, tmp_path):

@@ -21,10 +21,10 @@ from alzray.basics.errors import BadFile, InputError
 from alzray.text.chat_writing import TimedWord
 from alzray.text.transcript import words_in
 
-# These three limits are those of Whisper's authors.
-_MOST_COMPRESSION = 2.4
-_MOST_NO_SPEECH, _LEAST_LOG_PROBABILITY = 0.6, -1.0
-_NO_LOOPS = {"no_repeat_ngram_size": 4, "repetition_penalty": 1.2}  # they would also hide a person's own repetitions
+_MOST_NO_SPEECH, _LEAST_LOG_PROBABILITY = 0.6, -1.0  # the limits of Whisper's authors
+# Their sign of a loop, text that compresses well, also fits people who use few words. Ours is one phrase in a row.
+_LEAST_LOOP_TURNS, _LEAST_LOOP_TOKENS = 4, 24
+_NO_LOOPS = {"no_repeat_ngram_size": 8, "repetition_penalty": 1.1}  # they would also hide a person's own repetitions
 _VOICE_DETECTION = {"min_silence_duration_ms": 300, "speech_pad_ms": 150, "min_speech_duration_ms": 150}
 _WINDOWS_AT_ONCE = 8
 
@@ -85,7 +85,13 @@ def _decoded(model: Any, wave: np.ndarray, language: str | None, **options: Any)
 
 
 def _loops(window: list[Any]) -> bool:
-    return any(segment.compression_ratio > _MOST_COMPRESSION for segment in window)
+    tokens = np.array([token for segment in window for token in segment.tokens])
+    for period in range(1, len(tokens) // _LEAST_LOOP_TURNS + 1):
+        repeated = max(_LEAST_LOOP_TURNS * period, _LEAST_LOOP_TOKENS) - period
+        is_repeat = tokens[period:] == tokens[:-period]
+        if bytes([True] * repeated) in is_repeat.tobytes():
+            return True
+    return False
 
 
 @functools.lru_cache(maxsize=1)

@@ -1,14 +1,19 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
-.PHONY: demo test test-cluster lint
+.PHONY: demo test test-long test-cluster lint
 
 demo: .venv/installed
 	$(BIN)/alzray demo
 
 # Two files at a time. Torch's idle threads must then sleep, or they take the other file's core.
+PYTEST := OMP_WAIT_POLICY=passive $(BIN)/pytest -q --numprocesses 2 --dist loadfile
+
 test: .venv/installed-dev
-	OMP_WAIT_POLICY=passive $(BIN)/pytest -q --numprocesses 2 --dist loadfile
+	$(PYTEST) -m "not long"
+
+test-long: .venv/installed-dev
+	$(PYTEST) -m long
 
 # As root, with PostgreSQL and SeaweedFS installed. The namespaces keep its servers and disks off the host.
 test-cluster: .venv/installed-dev

@@ -54,6 +54,7 @@ def main(sizes: list[int]) -> None:
             for rows in sizes:
                 file = Path(name) / f"{rows}.csv"
                 cohort(rows).to_csv(file, index=False)
+                search_seconds(file, "classes", trials=13)  # starts the workers, and loads every family
                 seconds = {kind: search_seconds(file, kind, trials=24) for kind in LABELS}
                 ratios = [f"{kind} {taken:.1f} s ({taken / seconds['classes']:.2f})" for kind, taken in seconds.items()]
                 print(f"{rows} rows: {', '.join(ratios)}", flush=True)

@@ -80,6 +80,7 @@ with signs[-1]:
     assert "cannot keep the ids in CSV requests" in done.stderr.splitlines()[-1], done.stderr
 
 
+@pytest.mark.long
 def test_a_failed_run_keeps_rays_logs_and_verbose_shows_them(tmp_path):
     (tmp_path / "failing.py").write_text(FAILING_ESTIMATOR)
     (tmp_path / "space.yaml").write_text("var_smoothing: {log: [0.001, 0.1]}")

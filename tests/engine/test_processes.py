@@ -8,6 +8,7 @@ import sys
 from contextlib import suppress
 
 import psutil
+import pytest
 
 import alzray
 from alzray.registry.store import open_client
@@ -31,6 +32,7 @@ def statuses_of(study):
     return {run.info.run_name: run.info.status for run in runs}
 
 
+@pytest.mark.long
 def test_a_run_stays_on_loopback_and_resumes_after_a_time_limit(engine, tmp_path):
     study, out, user = write_study(tmp_path), tmp_path / "out", tmp_path / "user"
     user.mkdir()

@@ -225,6 +225,13 @@ def test_pitt_around_a_real_recording(data, tmp_path):
     assert len(first_input(plan, "recording", tmp_path).arrays["frames"]) <= 2  # 5 s of the 53
 
 
+def test_pitts_transcripts_alone(tmp_path):
+    for person, group in enumerate(["Control", "ProbableAD"] * 3):
+        put(tmp_path / f"download/{group}/cookie/00{person}-0.cha", chat(group))
+    frame, plan, _ = imported("pitt", tmp_path / "download")
+    assert len(frame) == 6 and plan.study.models["fused"].members == ("words", "language")
+
+
 def test_adress_and_adresso(tmp_path):
     first, second = tmp_path / "2020/download", tmp_path / "2021/download"
     for label, (short, long) in enumerate([("cc", "cn"), ("cd", "ad")]):

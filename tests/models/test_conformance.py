@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from alzray.basics.errors import InputError
-from alzray.cohort.visits import Columns, Visits
+from alzray.cohort.visits import ArrayFile, Columns, Texts, Visits
 from alzray.models.catalogue import CLASSIC_FAMILIES, built_in_families, family, load_model, new_model, save_model
 from alzray.models.contract import Recipe
 from families import CLASSIFIERS, NETWORKS, OTHER_TARGETS, TEST, TRAIN, cohort, fitted, relabelled
@@ -122,6 +122,40 @@ def test_wide_inputs_with_a_rare_class_and_slices(name, tmp_path):
     model = fitted(name, data)
     assert auc(labels[TEST], model.predict(data.visits.take(TEST))) > 0.8
     assert model.holds_training_rows == (name in ("knn", "svm", "logistic", "mlp"))
+
+
+def texts_of(texts, folder):
+    for position, text in enumerate(texts):
+        np.save(folder / f"{position}.npy", Texts.as_array(text))
+    return Texts([ArrayFile(folder / f"{position}.npy") for position in range(len(texts))])
+
+
+@pytest.mark.parametrize(
+    ("name", "target"), [*((name, None) for name in CLASSIC_FAMILIES), ("ridge", NUMBER), ("cox", EVENTS)]
+)
+def test_words_with_a_vocabulary_from_the_training_subjects_alone(name, target, tmp_path):
+    rng, labels = np.random.default_rng(0), np.arange(90) % 3
+    texts = [
+        " ".join([*rng.choice(list("abcd"), 20), *["thing"] * 4 * label, f"name{at // 4}"])
+        for at, label in enumerate(labels)
+    ]
+    for at in TEST:
+        texts[at] += " unheard"
+    data = training_of(labels, words=texts_of(texts, tmp_path))
+    data = relabelled(data, target) if target else data
+    model = fitted(name, data, target=target)
+    assert set(model.vocabularies["words"].words) == {*"abcd", "thing"}
+    predicted = model.predict(data.visits.take(TEST))
+    assert model.recipe.target.score_of(data.labels[TEST], predicted, data.subjects[TEST]) > (
+        0.3 if target is NUMBER else 0.7
+    )
+    save_model(model, tmp_path / "model")
+    np.testing.assert_allclose(load_model(tmp_path / "model").predict(data.visits.take(TEST)), predicted, atol=1e-6)
+
+
+def test_texts_that_share_no_word_are_refused(tmp_path):
+    with pytest.raises(InputError, match="no word of the texts is used by 5 training subjects"):
+        fitted("logistic", training_of(np.arange(90) % 2, words=texts_of([f"w{at}" for at in range(90)], tmp_path)))
 
 
 @pytest.mark.parametrize("name", ["random_forest", "extra_trees"])

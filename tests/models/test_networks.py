@@ -1,3 +1,4 @@
+import signal
 from dataclasses import replace
 from functools import partial
 
@@ -88,7 +89,9 @@ def test_one_and_two_workers_make_the_same_updates(engine, pictures, tmp_path):
     alone, micro, shared, both = fits("1"), fits("1", micro_batch_size=1), fits("2"), fits("2", micro_batch_size=1)
     for fit in [*alone, *micro]:
         fit.run(pictures)
+    on_ctrl_c = signal.getsignal(signal.SIGINT)
     engine.run_fits([*shared, *both], pictures, Resources(workers=2, gpus_per_worker=0))
+    assert signal.getsignal(signal.SIGINT) is on_ctrl_c
     for one, *others in zip(alone, micro, shared, both, strict=True):
         for other in others:
             first, second = (load_file(fit.model_folder / "weights.safetensors") for fit in (one, other))

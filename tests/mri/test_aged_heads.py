@@ -43,6 +43,7 @@ def test_a_patients_head_passes_with_her_own_volumes(patient):
     assert hippocampi_ml(result) == pytest.approx(4.6, rel=0.12)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("change", ["350 mm field", "long neck", "chin up", "on the ear", "pad on the head"])
 def test_the_field_of_view_and_the_pose_change_nothing(patient, change):
     head, expected = patient

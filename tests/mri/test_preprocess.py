@@ -74,6 +74,7 @@ def test_the_same_head_stored_another_way_gives_the_same_volume(head, result):
     assert dice(to_ras(other.native_mask).data, result.native_mask.data) > 0.999
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("fault", ["front to back", "upside down", "half a head", "noise"])
 def test_spoiled_scans_fail_quality_control(head, fault):
     voxels = head[0].data

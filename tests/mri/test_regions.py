@@ -19,7 +19,7 @@ from alzray.mri.scan import Scan, dice
 from alzray.mri.template import mni_grid
 from alzray.mri.temporal import temporal_crops
 from alzray.segmenter.hemispheres import Hemispheres, LabelledHead
-from alzray.segmenter.regions import RegionsSegmenter, _has_even_sides, losses
+from alzray.segmenter.regions import RegionsSegmenter, _has_even_sides, _starting_weights, losses
 from helpers import command
 
 MRI = parse_input({"kind": "mri", "column": "t1", "spacing_mm": 4}, "t1")
@@ -136,3 +136,15 @@ def test_labels_with_their_sides_mixed_up_are_not_trained_on(data):
     files = data.glob("ixi-2mm-older/dlmuse/*")
     heads = [LabelledHead(None, alzray.read_scan(file).data.astype(np.uint8), None) for file in files]
     assert sum(not _has_even_sides(head) for head in heads) == 2
+
+
+def test_training_goes_on_only_from_a_regions_network(tmp_path):
+    started = RegionsSegmenter(_starting_weights(WEIGHTS))
+    assert torch.equal(started.network.position, load_network().position.cpu())
+    for other in (
+        WEIGHTS.parents[1] / "hippocampus/weights.safetensors",
+        WEIGHTS.with_name("WEIGHTS.md"),
+        tmp_path / "x",
+    ):
+        with pytest.raises(alzray.InputError, match="holds no regions network"):
+            _starting_weights(other)

@@ -83,7 +83,7 @@ def test_diversity_does_not_depend_on_length():
     [
         ("लड़का गिर गया। माँ आई।", "लड़का गिर गया\nमाँ आई"),
         ("男孩掉了。妈妈来", "男 孩 掉 了\n妈 妈 来"),
-        ("Cafe\u0301 isn\u2019t\nOPEN. Так", "café isn't open\nтак"),
+        ("Cafe\u0301 isn\u2019t\nOPEN. Дым", "café isn't open\nдым"),
         ("no stops\nat all", "no stops\nat all"),
     ],
 )

@@ -35,7 +35,10 @@ LABELS = {
 }
 
 
-@pytest.fixture(scope="module", params=list(LABELS))
+KINDS = ["classes", *(pytest.param(kind, marks=pytest.mark.long) for kind in ("number", "time_to_event"))]
+
+
+@pytest.fixture(scope="module", params=KINDS)
 def runs(request, engine, tmp_path_factory):
     """The study, and the same study after half of fold 0's test subjects had their labels and data changed."""
     folder = tmp_path_factory.mktemp("leakage")

@@ -42,6 +42,7 @@ def test_the_starter_stacks_regions_and_grey_matter_and_shows_their_weights(star
     assert predicted.loc[0, ["predicted", "problem", "filled"]].tolist() == ["AD", "", ""]
 
 
+@pytest.mark.long
 def test_a_network_is_compared_with_morphometry_and_its_saliency_is_named(starter, tmp_path):
     network = {"family": "cnn3d", "inputs": ["t1"], "params": {"widths": [4, 4], "dense": 4, "epochs": 1}}
     changes = {"models": {"net": network}, "inputs.anatomy": None, "inputs.grey": None, "resources.workers": 1}
@@ -73,6 +74,7 @@ def test_features_has_a_row_for_each_visit_even_of_a_bad_scan(starter, tmp_path)
     np.testing.assert_allclose(tissues.sum(axis=1), table["anatomy.icv_ml"][1:])
 
 
+@pytest.mark.long
 def test_deviations_from_regions_take_the_measured_head_size(starter, engine, tmp_path):
     overrides = {"models.anatomy.deviations": True, "covariates.age": "age"}
     cohort = pd.read_csv(starter.cohort)

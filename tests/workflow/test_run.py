@@ -147,6 +147,7 @@ def test_each_gating_control_catches_its_planted_fault(tmp_path, control):
     assert not alzray.promote(control, 1).promoted
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("hum", [0.01, 0])
 def test_the_silence_control_catches_a_hum_and_only_a_hum(tmp_path, hum):
     frame, rng = people(80, visits=1), np.random.default_rng(0)
@@ -176,6 +177,7 @@ def test_a_gating_control_that_cannot_run_blocks_promotion(tmp_path):
     assert alzray.promote("ageless", 1).findings[-1] == "FAILS: the demographics control could not be run"
 
 
+@pytest.mark.long
 def test_a_grid_with_three_classes_tasks_and_refitted_permutations(tmp_path):
     tasks = {
         "all": {"label.classes": ["CN", "MCI", "AD"]},
@@ -196,6 +198,7 @@ def test_a_grid_with_three_classes_tasks_and_refitted_permutations(tmp_path):
     assert "Grid of table" in three.report.read_text() and "ends/report.html" in result.report.read_text()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("workers", [1, 2])
 def test_a_network_is_searched_with_one_worker_per_trial_or_several(tmp_path, workers):
     (tmp_path / "space.yaml").write_text("learning_rate: {log: [0.000001, 0.01]}")
@@ -227,6 +230,7 @@ def test_a_network_is_searched_with_one_worker_per_trial_or_several(tmp_path, wo
     assert len(client.get_metric_history(refit.info.run_id, "loss")) == 9
 
 
+@pytest.mark.long
 def test_the_file_commands_share_quality_control_and_keep_the_users_verdicts(data, tmp_path):
     good = sorted((data / "ixi-2mm/t1").iterdir())[-1]
     scans = [shutil.copyfile(good, tmp_path / "good.nii.gz"), tmp_path / "flipped.nii.gz", tmp_path / "absent.nii"]

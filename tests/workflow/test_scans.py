@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pytest
 
 import alzray
 from alzray.mri.read import write_scan
@@ -9,6 +10,7 @@ from alzray.mri.template import template
 from helpers import people, study_of
 
 
+@pytest.mark.long
 def test_the_mask_control_catches_a_dented_outline_and_a_new_scan_gets_its_maps(engine, tmp_path):
     frame, brain, rng = people(24, visits=1), shrink(template(), 5), np.random.default_rng(0)
     for row, label in enumerate(frame["dx"]):

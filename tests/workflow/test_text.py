@@ -71,6 +71,15 @@ def test_files_give_what_cells_give(engine, tmp_path):
     pd.testing.assert_frame_equal(from_cells, from_files)
 
 
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+def test_a_cell_may_hold_a_whole_long_chat_transcript(engine, separator, tmp_path):
+    turns = '*INV:\twell ?\n*PAR:\tone , "two" ; three .\n'
+    frame = people(6, visits=1).assign(story=[turns * (1 + 400 * row) for row in range(6)])
+    study = text_study(frame, tmp_path)
+    frame.to_csv(study["cohort"], sep=separator, index=False)
+    assert list(alzray.features(study)["story.words"]) == [3 + 1200 * row for row in range(6)]
+
+
 def test_one_story_under_two_subjects_and_a_network_on_words_are_refused(tmp_path):
     frame = told()
     frame.loc[2, "story"] = frame["story"][0]

@@ -109,6 +109,9 @@ def _load(folder: Path) -> Any:
 
 def _load_cublas() -> None:
     """CTranslate2 needs CUDA 12's, whatever torch has, and does not look for it among Python's packages."""
-    package = importlib.metadata.distribution("nvidia-cublas-cu12")
+    try:
+        package = importlib.metadata.distribution("nvidia-cublas-cu12")
+    except importlib.metadata.PackageNotFoundError:
+        raise InputError("speech recognition on a GPU needs: pip install nvidia-cublas-cu12") from None
     for name in ("libcublasLt.so.12", "libcublas.so.12"):
         ctypes.CDLL(str(package.locate_file(f"nvidia/cublas/lib/{name}")))

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import logging
+import signal
 import threading
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -89,10 +91,21 @@ def train(work: Callable[[int, int], None], team: Team, storage: Place, teams: i
             name=name, storage_path=str(storage.path), failure_config=ray.train.FailureConfig(_RESTARTS)
         ),
     )
-    with unwrapped(), without_waiting_for_a_dashboard():
+    with unwrapped(), without_waiting_for_a_dashboard(), _keeping_ctrl_c():
         trainer.fit()
     if refusal.exists():
         raise InputError(refusal.read_json())
+
+
+@contextmanager
+def _keeping_ctrl_c() -> Iterator[None]:
+    """Ray Train leaves its own handler behind. That would take a later Ctrl-C, and keeps its controller alive."""
+    before = signal.getsignal(signal.SIGINT)
+    try:
+        yield
+    finally:
+        if threading.current_thread() is threading.main_thread() and before is not None:
+            signal.signal(signal.SIGINT, before)
 
 
 def _take_fits(fits: list[Fit], stored_data: Any, rank: int, workers: int) -> None:

@@ -112,7 +112,7 @@ def import_folders(files: list[Path], root: Path, options: ImportOptions) -> Imp
         if not subject:
             imported.leave_out("--subject-pattern does not match", file.name)
             continue
-        visit = (class_name, subject, file.stem)  # a recording and its transcript have one name
+        visit: tuple[str, ...] = (class_name, subject, file.stem)  # a recording and its transcript have one name
         if column not in ("recording", "text") or column in rows.get(visit, {}):
             visit = (str(file),)
         rows.setdefault(visit, {"subject": subject, "class": class_name})[column] = scan_path(file)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from alzray.basics.errors import InputError
 from alzray.cohort.anonymity import fewest_speakers
 from alzray.cohort.visits import Columns, Texts
 
@@ -27,6 +28,8 @@ class Vocabulary:
         speakers = Counter(word for used in used_by.values() for word in used)
         fewest = fewest_speakers(len(used_by))
         shared = [word for word, count in speakers.items() if count >= fewest]
+        if not shared:
+            raise InputError(f"no word of the texts is used by {fewest} training subjects. Use their `.measures`.")
         words = sorted(shared, key=lambda word: (-speakers[word], word))[:_MOST_WORDS]
         return cls(words, [1 + float(np.log((1 + len(used_by)) / (1 + speakers[word]))) for word in words])
 

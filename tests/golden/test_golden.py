@@ -36,6 +36,10 @@ def test_a_model_of_version_1_gets_the_scans_of_version_1():
     assert not probes_agree(RESULTS["input mri"]["values"], RESULTS["input mri-version-1"]["values"])
 
 
+def test_a_model_of_version_1_gets_the_speech_of_version_1():
+    assert SPECS["speech"].as_of("1") == SPECS["speech-version-1"]
+
+
 def test_a_small_change_is_noticed(monkeypatch):
     monkeypatch.setitem(Logistic.defaults, "C", 0.101)
     assert has_changed("family logistic", RESULTS["family logistic"], CASES["family logistic"]())

@@ -1,7 +1,9 @@
 """The layouts are generated: the real downloads are gated."""
 
 import json
+import re
 import shutil
+from pathlib import Path
 
 import nibabel as nib
 import numpy as np
@@ -126,7 +128,48 @@ def test_adni_tables_alone_take_a_ptid_from_any_visit_and_list_a_person_without_
     result = alzray.import_cohort("adni", adni, adni.parent / "cohort.csv")
     subjects = set(pd.read_csv(result.cohort)["subject"])
     assert subjects == {f"002_S_{rid:04d}" for rid in range(1, 13) if rid != 2}
-    assert "no PTID in ADNIMERGE" in result.summary and "RID 2" in result.summary
+    assert "no PTID in any table" in result.summary and "RID 2" in result.summary
+
+
+def test_adni4_from_its_own_tables_and_zip_files(tmp_path):
+    loose, root = tmp_path / "loose", tmp_path / "download"
+    tables = {
+        "DXSUM": ["RID,PTID,EXAMDATE,DIAGNOSIS,DXOTHDEM", "10020,002_S_10020,2023-05-01,1,", "10001,002_S_10001,,1,"],
+        "PTDEMOG": ["RID,PTID,VISDATE,PTGENDER,PTDOB,PTDOBYY,PTEDUCAT", "10001,002_S_10001,2024-01-01,-4,,,-1"],
+        "APOERES": ["RID,GENOTYPE", "10001,3/4", "10002,4/4", "10003,2/3"],
+        "MMSE": ["RID,VISDATE,MMSCORE", "10001,2023-05-03,29", "10002,2021-01-01,30"],
+    }
+    for rid in range(10001, 10009):
+        tables["DXSUM"].append(f"{rid},002_S_{rid},2023-05-01,{1 if rid % 2 else 3},{1 if rid == 10008 else -4}")
+        tables["PTDEMOG"].append(
+            f"{rid},002_S_{rid},2023-04-01,{1 + rid % 2},{'11/1950' if rid < 10002 else ''},1950,16"
+        )
+        worse = ["CS_Sagittal_MPRAGE", "Accelerated_Sagittal_MPRAGE_ND", "Accelerated_Sagittal_MPRAGE_MPR_Cor"]
+        for image, description in enumerate([*worse, "Accelerated_Sagittal_MPRAGE__MSV21_"]):
+            adni_scan(loose / "images", rid, "2023-05-01", description, f"{rid}{image}", ".IMA")
+    for name, lines in tables.items():
+        put(loose / f"tables/{name}_01Jan2026.csv", "\n".join(lines))
+    for part in ("images", "tables"):
+        shutil.make_archive(root / part, "zip", loose / part)
+
+    frame, plan, summary = imported("adni", root)
+    assert (
+        set(frame["description"]) == {"Accelerated_Sagittal_MPRAGE__MSV21_"} and plan.inputs["t1"].spare == "t1_spare"
+    )
+    assert all("MPRAGE_ND" in spare for spare in frame["t1_spare"])
+    assert frame.loc[:2, ["age", "sex", "education", "apoe4", "mmse"]].values.tolist() == [
+        [72.5, "F", 16, 1, 29],
+        [72.8, "M", 16, 2, ""],
+        [72.8, "F", 16, 0, ""],
+    ]
+    assert list(frame["diagnosis"][-3:]) == ["AD", "CN", "other dementia"]
+    for line in (
+        "8, another scan of the same visit was preferred (this one is an ultrafast",
+        "no T1 scan: 002_S_10020",
+        "1, diagnosis without a date",
+    ):
+        assert line in summary
+    assert "Unpacking" not in command("import", "adni", root, "--out", tmp_path / "out/cohort.csv", "--overwrite")
 
 
 def test_adni_with_only_its_image_collection_says_what_the_label_is(adni):
@@ -194,6 +237,42 @@ def test_oasis3_matches_scans_to_ratings_by_day(tmp_path):
     ]
     assert frame.query("subject == 'OAS30001'")["years_to_dementia"].tolist() == [-0.101, -3.504]
     assert set(frame.query("cdr == 0")["dementia_status"]) == {"censored"}
+
+
+def small_scan(file, spacing_mm=(2, 2, 2), shape=(70, 70, 70)):
+    file.parent.mkdir(parents=True, exist_ok=True)
+    voxels = np.zeros(shape, np.uint8)
+    voxels.flat[: len(str(file))] = list(str(file).encode())
+    nib.save(nib.Nifti1Image(voxels, np.diag([*spacing_mm, 1])), file)
+
+
+@pytest.mark.parametrize("source", ["oasis", "bids"])
+def test_the_t1_is_chosen_by_what_it_is_and_nothing_goes_uncounted(tmp_path, source):
+    root = tmp_path / "download"
+    subjects = [f"OAS3000{number}" for number in range(7)]
+    put(
+        root / "cdr.csv",
+        "OASISID,days_to_visit,CDRTOT\n" + "".join(f"{own},0,{at % 2}\n" for at, own in enumerate(subjects)),
+    )
+    if source == "bids":
+        put(
+            root / "participants.tsv",
+            "participant_id\tgroup\n"
+            + "".join(f"{own}\t{'CN' if at % 2 else 'AD'}\n" for at, own in enumerate(subjects)),
+        )
+    for subject in subjects[:6]:
+        start = f"sub-{subject}/ses-d0010/anat/sub-{subject}_ses-d0010_"
+        small_scan(root / f"{start}acq-a_T1w.nii.gz", (2, 2, 5))
+        small_scan(root / f"{start}acq-b_T1w.nii.gz", shape=(70, 70, 20))
+        for ending in ("acq-hippocampus_T1w", "ce-gad_T1w", "run-01_T1w", "run-02_T1w", "T2w"):
+            small_scan(root / f"{start}{ending}.nii.gz")
+    frame, _, summary = imported(
+        source, Path(shutil.make_archive(tmp_path / "zipped/all", "zip", tmp_path, "download"))
+    )
+    assert frame["t1"].str.endswith("run-01_T1w.nii.gz").all() and frame["t1_spare"].str.contains("run-02").all()
+    counts = [int(count) for count in re.findall(r"Left out: (\d+), (?!person|table)", summary)]
+    assert len(frame) == 6 and sum(counts) == 6 * 6 and re.search("person with no T1w? scan: (sub-)?OAS30006", summary)
+    assert all(reason in summary for reason in ("thick slices", "narrow field", "part of the head", "contrast agent"))
 
 
 def chat(group, marks="\x151000_6000\x15"):

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from alzray.basics.errors import BadFile
-from alzray.mri.read import from_ras, read_scan, to_ras
+from alzray.mri.read import from_ras, read_scan, to_ras, write_scan
 from alzray.mri.resample import resample
 from alzray.mri.scan import Grid, Scan
 
@@ -93,22 +93,75 @@ def test_real_conversions_agree(data):
     assert np.corrcoef(series.data.ravel(), converted.data.ravel())[0, 1] > 0.9999
 
 
-@pytest.mark.parametrize("cause", ["mixes 2 DICOM series", "some are missing", "share a position", "truncated"])
-def test_a_spoiled_dicom_series_is_named_with_its_cause(data, tmp_path, cause):
-    for file in sorted((data / "dicom-t1/philips-mprage/dicom").iterdir())[:12]:
-        shutil.copyfile(file, tmp_path / file.name)
-    middle = sorted(tmp_path.iterdir())[5]
-    other = pydicom.dcmread(middle)
+@pytest.fixture
+def slices(data, tmp_path):
+    shutil.copytree(data / "awkward/dicom/plain", tmp_path / "scan", copy_function=shutil.copyfile)
+    return sorted((tmp_path / "scan").iterdir())
+
+
+def copied(files, name, **changes):
+    for number, file in enumerate(files):
+        other = pydicom.dcmread(file)
+        other.update({"SOPInstanceUID": f"1.2.3.{number}", **changes})
+        other.save_as(file.with_name(f"{name}{number}.dcm"))
+
+
+@pytest.mark.parametrize(
+    "cause", ["mixes 2 DICOM series", "some are missing", "share a position", "truncated", "is empty"]
+)
+def test_a_spoiled_dicom_series_is_named_with_its_cause(slices, cause):
     if cause == "some are missing":
-        middle.unlink()
+        slices[5].unlink()
     elif cause == "truncated":
-        middle.write_bytes(middle.read_bytes()[:-5000])
+        slices[-1].write_bytes(slices[-1].read_bytes()[:-5000])
+    elif cause == "is empty":
+        slices[-1].write_bytes(b"")
+    elif cause == "share a position":
+        copied(slices[5:6], "again", InstanceNumber=999)
     else:
-        other.SOPInstanceUID = "1.2.3.4"
-        other.SeriesInstanceUID = "1.2.3" if "mixes" in cause else other.SeriesInstanceUID
-        other.save_as(tmp_path / "extra.dcm")
+        copied(slices, "other", SeriesInstanceUID="1.2.3", SeriesNumber=7)
     with pytest.raises(BadFile, match=cause):
-        read_scan(tmp_path)
+        read_scan(slices[0].parent)
+
+
+def test_what_else_lies_in_a_dicom_folder_changes_nothing(data, slices):
+    folder = slices[0].parent
+    expected = read_scan(folder)
+    copied([slices[3], slices[4], slices[20]], "scout", SeriesInstanceUID="1.2.3", SeriesNumber=1)
+    (folder / "._0001.dcm").write_bytes(b"\0\5\26\7")
+    (folder / "Thumbs.db").write_text("not a scan")
+    slices[7].rename(slices[7].with_suffix(".IMA"))
+    for other in (folder, *(data / "awkward/dicom" / name for name in ("duplicate_file", "with_raw_object"))):
+        np.testing.assert_array_equal(read_scan(other).data, expected.data)
+    enhanced = read_scan(data / "awkward/dicom/enhanced_interleaved")
+    np.testing.assert_allclose(enhanced.affine, expected.affine, atol=1e-3)
+    assert np.corrcoef(enhanced.data.ravel(), expected.data.ravel())[0, 1] > 0.9999
+    for name, cause in (("IM_0027_fMAP.dcm", "2 volumes"), ("small.mnc", "Convert it to NIfTI")):
+        with pytest.raises(BadFile, match=cause):
+            read_scan(data / "awkward/scans" / name)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (np.diag([-1.0, 1, 1, 1]), "directions of the axes .RAS and LAS"),
+        (np.diag([-1.0, -1, 1, 1]), "directions of the axes"),
+        (np.diag([1.1, 1.1, 1.1, 1]), "size of a voxel"),
+        (np.array([[1, 0, 0, 9], [0, 0.96, -0.28, 0], [0, 0.28, 0.96, 0], [0, 0, 0, 1]]), ""),
+    ],
+)
+def test_a_qform_and_an_sform_must_agree_but_for_an_alignment(tmp_path, change, cause):
+    write_scan(Scan(VOXELS, AFFINE), tmp_path / "ours.nii")
+    image = nib.load(tmp_path / "ours.nii")
+    assert image.header["qform_code"] and read_scan(tmp_path / "ours.nii").affine == pytest.approx(AFFINE)
+    image.set_sform(change @ AFFINE)
+    nib.save(image, file := tmp_path / "changed.nii")
+    if not cause:
+        assert read_scan(file).affine == pytest.approx(change @ AFFINE, abs=1e-5)
+        return
+    with pytest.raises(BadFile, match=f"qform and sform disagree on the {cause}"):
+        read_scan(file)
+    assert read_scan(file, "RAS", overrule_header=True).grid.spacing_mm == pytest.approx([2, 1.53, 3], abs=0.01)
 
 
 @pytest.mark.parametrize(

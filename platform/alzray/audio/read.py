@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import io
+import itertools
+import operator
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -10,29 +13,36 @@ import soundfile
 import soxr
 
 from alzray.audio import SAMPLE_RATE
-from alzray.basics.errors import BadFile, require_file
+from alzray.audio.decoding import Block, open_sound
+from alzray.basics.errors import BadFile, naming, require_file
 from alzray.basics.files import atomic
 
 MIN_DURATION_S = 0.5
 MAX_DURATION_S = 3 * 3600
-_BLOCK_VALUES = 2**19
+_LIMITS = f"the limits are {MIN_DURATION_S} s and {MAX_DURATION_S // 3600} hours"
 _SILENCE = 1e-4  # three steps of 16-bit audio
 _MIN_DECODED_SHARE = 0.9  # of the length that the header gives
+_LONGEST_PADDING_S = 0.2  # a codec fills up its last frame
+_OPPOSITE = -0.5  # two channels that correlate less than this were wired with opposite polarity
+_CORRELATED_EVERY = 8  # samples
 _INT16_MAX = 32767
 
 
-def read_recording(path: str | Path) -> np.ndarray:
+def read_recording(path: str | Path, channel: int | None = None, *, keep_offset: bool = False) -> np.ndarray:
     """Reads a recording as mono at 16 kHz. It is decoded in blocks, so only the result is ever whole in memory.
 
     Args:
-        path: A WAV, FLAC, MP3 or OGG file, with any sample rate and any number of channels.
+        path: A WAV, FLAC, MP3, Ogg, Opus, M4A, MP4, AAC, WebM or WMA file, with any sample rate.
+        channel: The channel to read, counted from 1. By default all are averaged, and one that has the opposite
+            polarity is turned round first.
+        keep_offset: Whether to leave a constant offset in the samples, which is otherwise removed.
 
     Returns:
         A float32 array of samples, in which full scale is 1.
 
     Raises:
-        BadFile: The file is missing, unreadable, cut off or silent, has NaN or infinite samples, or lasts under 0.5 s
-            or over 3 hours.
+        BadFile: The file is missing, unreadable, cut off or silent, has NaN or infinite samples, lacks `channel`, or
+            lasts under 0.5 s or over 3 hours.
 
     Example:
         >>> import alzray
@@ -44,24 +54,18 @@ def read_recording(path: str | Path) -> np.ndarray:
     require_file(path)
     if path.stat().st_size == 0:
         raise BadFile(f"{path}: the file is empty")
-    try:
-        with soundfile.SoundFile(path) as source:
-            duration_s = source.frames / source.samplerate
-            if not MIN_DURATION_S <= duration_s <= MAX_DURATION_S:
-                raise BadFile(
-                    f"{path}: the header gives a length of {duration_s:.4g} s; the limits are {MIN_DURATION_S} s "
-                    f"and {MAX_DURATION_S // 3600} hours"
-                )
-            wave = _decode(source)
-    except soundfile.LibsndfileError as error:
-        raise BadFile(f"{path}: not a readable WAV, FLAC, MP3 or OGG recording ({error.error_string})") from None
-    if len(wave) < _MIN_DECODED_SHARE * duration_s * SAMPLE_RATE:
-        raise BadFile(f"{path}: the recording is cut off after {len(wave) / SAMPLE_RATE:.1f} of {duration_s:.1f} s")
+    with naming(path):
+        mixer = _Mixer(channel)
+        wave = _decoded(path, mixer)
+        if mixer.turn_opposite_channels():
+            wave = _decoded(path, mixer)
     span = np.ptp(wave)
     if not np.isfinite(span):
         raise BadFile(f"{path}: the recording has NaN or infinite samples")
     if span < 2 * _SILENCE:
         raise BadFile(f"{path}: the recording is silent")
+    if not keep_offset:
+        wave -= wave.mean()
     return wave
 
 
@@ -87,21 +91,62 @@ def write_wav(wave: np.ndarray, path: str | Path) -> None:
         draft.write_bytes(encoded.getbuffer())
 
 
-def _decode(source: soundfile.SoundFile) -> np.ndarray:
-    resampler = None
-    if source.samplerate != SAMPLE_RATE:
-        resampler = soxr.ResampleStream(source.samplerate, SAMPLE_RATE, num_channels=1)
-    capacity = source.frames * SAMPLE_RATE // source.samplerate + 2  # the resampler may round the length up
-    wave = np.empty(capacity, dtype=np.float32)
-    channel_weights = np.full(source.channels, 1 / source.channels, dtype=np.float32)
-    filled = 0
-    at_end = False
-    while not at_end:
-        block = source.read(_BLOCK_VALUES // source.channels, dtype="float32", always_2d=True)
-        at_end = len(block) == 0
-        mono = block @ channel_weights if source.channels > 1 else block[:, 0]
-        if resampler is not None:
-            mono = resampler.resample_chunk(mono, last=at_end)
-        wave[filled : filled + len(mono)] = mono
-        filled += len(mono)
-    return wave[:filled]
+class _Mixer:
+    """Makes one channel of several, and notes meanwhile how they vary together."""
+
+    def __init__(self, channel: int | None) -> None:
+        self._channel = channel
+        self._products: dict[int, np.ndarray] = {}  # by the number of channels
+        self._signs: dict[int, np.ndarray] = {}
+
+    def mono(self, block: np.ndarray) -> np.ndarray:
+        channels = block.shape[1]
+        if self._channel is not None and not 1 <= self._channel <= channels:
+            raise BadFile(f"it has no channel {self._channel}, but only {channels}. Change `channel`")
+        if self._channel or channels == 1:
+            return np.ascontiguousarray(block[:, (self._channel or 1) - 1])
+        sampled = np.ascontiguousarray(block[::_CORRELATED_EVERY].T)
+        sampled = sampled - sampled.mean(axis=1, keepdims=True)
+        self._products[channels] = self._products.get(channels, 0) + sampled @ sampled.T
+        return block @ (self._signs.get(channels, np.ones(channels, dtype=np.float32)) / channels)
+
+    def turn_opposite_channels(self) -> bool:
+        """Returns whether any channel was opposite to the loudest."""
+        for channels, products in self._products.items():
+            spreads = np.sqrt(products.diagonal())
+            loudest = spreads.argmax()
+            is_opposite = products[loudest] < _OPPOSITE * spreads[loudest] * spreads
+            if is_opposite.any():
+                self._signs[channels] = np.where(is_opposite, -1, 1).astype(np.float32)
+        return bool(self._signs)
+
+
+def _decoded(path: Path, mixer: _Mixer) -> np.ndarray:
+    samples = bytearray()  # it grows in place
+    with open_sound(path) as sound:
+        if sound.stated_s is not None and sound.stated_s > MAX_DURATION_S:
+            raise BadFile(f"the header gives a length of {sound.stated_s:.4g} s; {_LIMITS}")
+        for piece in _resampled(sound.blocks, mixer):
+            samples += piece.data
+            if len(samples) > piece.itemsize * MAX_DURATION_S * SAMPLE_RATE:
+                raise BadFile(f"the recording is too long; {_LIMITS}")
+    wave = np.frombuffer(samples, np.float32)
+    duration_s = len(wave) / SAMPLE_RATE
+    if sound.stated_s and duration_s < _MIN_DECODED_SHARE * sound.stated_s and sound.stated_s >= MIN_DURATION_S:
+        raise BadFile(f"the recording is cut off after {duration_s:.1f} of {sound.stated_s:.1f} s")
+    if duration_s < MIN_DURATION_S:
+        raise BadFile(f"the recording has a length of {duration_s:.4g} s; {_LIMITS}")
+    if sound.stated_s and duration_s - sound.stated_s < _LONGEST_PADDING_S:
+        return wave[: round(sound.stated_s * SAMPLE_RATE) + 1]
+    return wave
+
+
+def _resampled(blocks: Iterator[Block], mixer: _Mixer) -> Iterator[np.ndarray]:
+    for rate, alike in itertools.groupby(blocks, operator.itemgetter(0)):
+        pieces = (mixer.mono(block) for _, block in alike)
+        if rate == SAMPLE_RATE:
+            yield from pieces
+            continue
+        resampler = soxr.ResampleStream(rate, SAMPLE_RATE, num_channels=1)
+        yield from map(resampler.resample_chunk, pieces)
+        yield resampler.resample_chunk(np.empty(0, dtype=np.float32), last=True)

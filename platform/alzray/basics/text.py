@@ -19,7 +19,11 @@ def read_text(path: Path, max_bytes: int) -> str:
     require_within(path, max_bytes)
     if not path.stat().st_size:
         raise InputError(f"{path}: the file is empty.")
-    decoded = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"])
+    return as_text(path.read_bytes(), path)
+
+
+def as_text(content: bytes, path: Path) -> str:
+    decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
     if decoded.contains_replacement_characters:
         raise InputError(f"{path}: this is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
     return str(decoded.unicode_markup)

@@ -13,6 +13,7 @@ from alzray.basics.files import write_text
 from alzray.basics.home import is_address
 from alzray.basics.text import format_yaml
 from alzray.importers.adni import import_adni
+from alzray.importers.archives import is_archive, is_unpacked_beside, unpacked
 from alzray.importers.download import Imported, ImportOptions, list_files
 from alzray.importers.general import import_bids, import_folders
 from alzray.importers.oasis import import_oasis
@@ -31,6 +32,7 @@ IMPORTERS = {
     "bids": import_bids,
     "folders": import_folders,
 }
+_COME_IN_SEVERAL_ARCHIVES = ("adni", "oasis")
 _FORMULA_STARTS = ("=", "@", "+", "-")  # a spreadsheet takes a cell that starts so for a formula
 
 
@@ -50,7 +52,7 @@ def import_cohort(
 
     Args:
         source: The download's layout: "adni", "oasis", "pitt", "adress", "bids" or "folders".
-        root: The folder that holds the unpacked download.
+        root: The folder that holds the download, or its `.zip` file. Archives are unpacked beside `out`.
         out: The cohort's `.csv` file.
         overwrite: Whether to replace a cohort file that an earlier import wrote.
         **options: Each of these is read only by the importers that it names.
@@ -86,8 +88,15 @@ def import_cohort(
     study = out.with_suffix(".yaml")
     _check_cohort_file(out, overwrite)
 
-    files = [file for file in list_files(root) if file != out]
-    imported = IMPORTERS[source](files, root, ImportOptions.parse(options))
+    settings = ImportOptions.parse(options)
+    unpacking = out.with_name(f"{out.stem}-unpacked")
+    folder = unpacked(root, unpacking) if is_archive(root) else root
+    files = [file for file in list_files(folder) if file != out]
+    if source in _COME_IN_SEVERAL_ARCHIVES and folder == root:
+        files = [file for file in files if not file.is_relative_to(unpacking)]
+        for archive in [file for file in files if is_archive(file) and not is_unpacked_beside(file)]:
+            files += list_files(unpacked(archive, unpacking))
+    imported = IMPORTERS[source](files, folder, settings)
     lines = _findings(imported)
     if not imported.rows:
         problem = f"{root} holds no visit in the layout of {source}; docs/importing.md shows it."

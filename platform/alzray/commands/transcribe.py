@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from pydantic import PositiveInt
+
 from alzray.basics.errors import InputError
 from alzray.basics.files import write_text
 from alzray.basics.settings import Settings
@@ -21,6 +23,7 @@ from alzray.text.chat_writing import with_media
 class _Recognition(Settings):
     recogniser: str = DEFAULT_RECOGNISER
     language: Language | None = None
+    channel: PositiveInt | None = None
 
 
 def transcribe(
@@ -31,7 +34,7 @@ def transcribe(
     Args:
         recordings: Files or glob patterns.
         out: The folder to write to.
-        settings: `recogniser`, a Whisper model's folder or its name on the hub, and `language`, such as "en".
+        settings: `recogniser`, a Whisper model's folder or its name on the hub; `language`, such as "en"; `channel`.
 
     Returns:
         By the name of each transcript, why it was not written, or "" if it was.
@@ -43,7 +46,9 @@ def transcribe(
     files = named_files(recordings)
     if not files:
         raise InputError("give at least one recording.")
-    spec = RecognisedInput(kind="recognised", column="file", weights=given.recogniser, language=given.language)
+    spec = RecognisedInput(
+        kind="recognised", column="file", weights=given.recogniser, language=given.language, channel=given.channel
+    )
     folder, cache = lasting_folder(out), Cache.default()
     ledger = Ledger(folder, "transcribe", files)
     with Outputs(folder, "transcribe", files.values()) as outputs:

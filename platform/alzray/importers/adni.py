@@ -7,25 +7,28 @@ from pathlib import Path
 from typing import Any
 
 from alzray.importers import onset
-from alzray.importers.adni_scans import AdniScan, one_scan_per_visit
+from alzray.importers.adni_scans import AdniScan, scans_by_visit
 from alzray.importers.adni_tables import AdniTables, read_adni_tables
+from alzray.importers.choosing import SPARE
 from alzray.importers.download import MMSE_LABEL, Imported, ImportOptions, nearest
 from alzray.tables.dates import YEAR_DAYS
 
 _WINDOW_DAYS = 90
 _NOT_DEMENTED = ("CN", "MCI")
 
-_Visit = tuple[str, int, AdniScan | None]  # subject, day and scan
+_Visit = tuple[str, int, list[AdniScan]]  # subject, day, and any scan with its spare
 
 
 def import_adni(files: list[Path], root: Path, options: ImportOptions) -> Imported:
     imported = Imported()
     tables = read_adni_tables(files, imported)
-    scans = one_scan_per_visit(files, imported)
+    scans = scans_by_visit(files, imported)
     window = _WINDOW_DAYS if options.window_days is None else options.window_days
     horizon = round(options.horizon_months * YEAR_DAYS / 12)
-    for subject, day, scan in _visits(scans, tables, imported):
-        imported.rows.append(_row(subject, day, scan, tables, window, horizon))
+    for subject, day, own_scans in _visits(scans, tables, imported):
+        imported.rows.append(_row(subject, day, own_scans, tables, window, horizon))
+    named = [person["subject"] for person in tables.people.values() if "subject" in person]
+    imported.leave_out_absent("person with no T1 scan" if scans else "person with no diagnosis", named)
     imported.note_matches(["diagnosis", "age", "elecsys_tau", "alzbio3_tau", "progression"])
 
     if any(tables.diagnoses.values()):
@@ -48,24 +51,27 @@ def import_adni(files: list[Path], root: Path, options: ImportOptions) -> Import
     return imported
 
 
-def _visits(scans: list[AdniScan], tables: AdniTables, imported: Imported) -> list[_Visit]:
+def _visits(scans: list[list[AdniScan]], tables: AdniTables, imported: Imported) -> list[_Visit]:
     """The scanned visits or, if the download has only tables, the visits with a diagnosis."""
-    if scans:
-        return [(scan.subject, scan.day, scan) for scan in scans]
-    visits: list[_Visit] = []
+    visits: list[_Visit] = [(own[0].subject, own[0].day, own) for own in scans]
+    scanned = {_rid(subject) for subject, _, _ in visits}
     for rid, person in sorted(tables.people.items()):
-        if "subject" not in person:
-            imported.leave_out("no PTID in ADNIMERGE", f"RID {rid}")
-            continue
-        for day, _ in sorted(tables.diagnoses[rid]):
-            visits.append((person["subject"], day, None))
+        if "subject" not in person and rid not in scanned:
+            imported.leave_out("person with no PTID in any table", f"RID {rid}")
+        elif not scans:
+            visits += [(person["subject"], day, []) for day, _ in sorted(tables.diagnoses[rid])]
     return visits
 
 
+def _rid(subject: str) -> int:
+    return int(subject.rpartition("_")[2])
+
+
 def _row(
-    subject: str, day: int, scan: AdniScan | None, tables: AdniTables, window: int, horizon: int
+    subject: str, day: int, scans: list[AdniScan], tables: AdniTables, window: int, horizon: int
 ) -> dict[str, Any]:
-    rid = int(subject.rpartition("_")[2])
+    rid = _rid(subject)
+    scan = scans[0] if scans else None
     person = _person_at(rid, day, scan, tables)
     group = person.get("enrolment_group", "")
     history = tables.diagnoses[rid]
@@ -89,17 +95,21 @@ def _row(
             row |= measured[1]
     if scan:
         row |= {"t1": scan.path, "image": scan.image, "description": scan.description}
+    if len(scans) > 1:
+        row[SPARE] = scans[1].path
     return row
 
 
 def _person_at(rid: int, day: int, scan: AdniScan | None, tables: AdniTables) -> dict[str, Any]:
-    """What is known of a person on `day`. ADNIMERGE's values win over the image collection's."""
+    """What is known of a person on `day`. The tables' values win over the image collection's."""
     from_collection = tables.images.get(scan.image, {}) if scan else {}
-    from_adnimerge = {column: value for column, value in tables.people.get(rid, {}).items() if value != ""}
-    person = from_collection | from_adnimerge
+    from_tables = {column: value for column, value in tables.people.get(rid, {}).items() if value != ""}
+    person = from_collection | from_tables
     if "baseline_age" in person:
         years_since_baseline = (day - person["baseline_day"]) / YEAR_DAYS
         person["age"] = round(person["baseline_age"] + years_since_baseline, 1)
+    elif "birth_day" in person:
+        person["age"] = round((day - person["birth_day"]) / YEAR_DAYS, 1)
     return person
 
 

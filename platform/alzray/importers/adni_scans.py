@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 
-from alzray.importers.download import Imported, scan_path
+from alzray.importers.choosing import Candidate, chosen_scans, is_without_agent
+from alzray.importers.download import Imported, is_scan, scan_path
 
 VISIT_SPAN_DAYS = 45  # scans this close are one visit; ADNI's visits are three months apart or more
 _PLACE = re.compile(
@@ -29,29 +30,28 @@ class AdniScan:
     image: str
     path: Path
 
-    @property
-    def rank(self) -> tuple[int, int, int, bool, str]:
-        """The sort key that puts a visit's preferred scan first.
+    def as_candidate(self) -> Candidate:
+        """The most corrected scan ranks first.
 
-        That is the most corrected scan. Ties go to one that is neither a repeat nor accelerated, then to the earliest,
-        then to NIfTI over DICOM, then to the lowest image id.
+        Ties go to one that is neither a repeat nor accelerated, then to the earliest, then to NIfTI over DICOM, then
+        to the lowest image id.
         """
         corrections = sum(step in self.description.lower() for step in _CORRECTIONS)
         drawbacks = len(_SECOND_BEST.findall(self.description))
-        is_dicom = self.path.is_dir()
-        return -corrections, drawbacks, self.day, is_dicom, self.image.zfill(12)
+        rank = (-corrections, drawbacks, self.day, self.path.is_dir(), self.image.zfill(12))
+        return Candidate(self.path, self.description, rank)
 
 
-def one_scan_per_visit(files: Iterable[Path], imported: Imported) -> list[AdniScan]:
+def scans_by_visit(files: Iterable[Path], imported: Imported) -> list[list[AdniScan]]:
+    """For each visit, the scan to use and then any spare."""
     scans = sorted(_t1_scans(files, imported), key=lambda scan: (scan.subject, scan.day))
     imported.found.append(f"{len(scans)} T1 scans")
     chosen = []
     for _, subject_scans in groupby(scans, key=lambda scan: scan.subject):
         for visit in _grouped_by_visit(subject_scans):
-            preferred, *others = sorted(visit, key=lambda scan: scan.rank)
-            chosen.append(preferred)
-            for other in others:
-                imported.leave_out("another scan of the same visit was preferred", other.path.name)
+            by_candidate = {scan.as_candidate(): scan for scan in visit}
+            best = chosen_scans(list(by_candidate), imported, tie="it is more corrected, not a repeat, or earlier")
+            chosen.append([by_candidate[candidate] for candidate in best])
     return chosen
 
 
@@ -67,7 +67,7 @@ def _grouped_by_visit(scans: Iterable[AdniScan]) -> list[list[AdniScan]]:
 
 def _t1_scans(files: Iterable[Path], imported: Imported) -> Iterator[AdniScan]:
     for file in files:
-        if not file.name.lower().endswith((".nii", ".nii.gz", ".dcm")):
+        if not is_scan(file):
             continue
         place = _PLACE.search(file.as_posix())
         if not place:
@@ -76,6 +76,8 @@ def _t1_scans(files: Iterable[Path], imported: Imported) -> Iterator[AdniScan]:
         description = place["description"]
         if not _T1.search(description) or _NOT_A_HEAD.search(description):
             imported.leave_out("not a T1 head scan", description)
+            continue
+        if not is_without_agent(description, imported):
             continue
         id_in_name = re.search(r"_(I\d+)\.", file.name)
         image = id_in_name[1] if id_in_name else place["image"]

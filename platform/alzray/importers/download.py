@@ -14,12 +14,15 @@ from pydantic import Field
 
 from alzray.basics.errors import InputError
 from alzray.basics.settings import Settings
+from alzray.mri import DICOM_SUFFIXES
+from alzray.tables.packed import STATISTICS_READERS
 from alzray.tables.reading import read_table
 from alzray.tables.table import Table
 
 MMSE_LABEL = {"kind": "number", "column": "mmse", "min": 0, "max": 30}
 
-_TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
+SCAN_SUFFIXES = (".nii", ".nii.gz", ".mgz", ".mgh", ".hdr", ".hdr.gz", *DICOM_SUFFIXES)
+_TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".csv.gz", ".tsv.gz", *STATISTICS_READERS)
 _LARGEST_TABLE_BYTES = 100_000_000  # far above any table that an importer knows
 
 
@@ -45,6 +48,11 @@ class Imported:
     def leave_out(self, reason: str, what: object) -> None:
         self.left_out.setdefault(reason, []).append(str(what))
 
+    def leave_out_absent(self, reason: str, people: Iterable[str]) -> None:
+        """Lists those of `people` who have no row."""
+        for person in sorted(set(people) - {row["subject"] for row in self.rows}):
+            self.leave_out(reason, person)
+
     def note_matches(self, columns: Iterable[str]) -> None:
         """Notes how many visits have a value in each of `columns`."""
         filled = Counter(column for row in self.rows for column, value in row.items() if is_filled(value))
@@ -60,7 +68,7 @@ def is_filled(value: Any) -> bool:
 def list_files(root: Path) -> list[Path]:
     """Lists every visible file, in order. A folder of DICOM slices is represented by its first slice."""
     if not root.is_dir():
-        raise InputError(f"{root} is not a folder. Unpack the download, and name the folder that holds it.")
+        raise InputError(f"{root} is not a folder. Name the folder that holds the download, or its .zip file.")
     files = []
     seen_folders = set()
     for folder, subfolders, names in os.walk(root.absolute(), followlinks=True):
@@ -71,15 +79,20 @@ def list_files(root: Path) -> list[Path]:
         seen_folders.add(real_folder)
         subfolders[:] = sorted(name for name in subfolders if not name.startswith((".", "__MACOSX")))
         visible = sorted(name for name in names if not name.startswith((".", "~$")))
-        slices = [name for name in visible if name.lower().endswith(".dcm")]
-        others = [name for name in visible if not name.lower().endswith(".dcm")]
+        slices = [name for name in visible if name.lower().endswith(DICOM_SUFFIXES)]
+        others = [name for name in visible if not name.lower().endswith(DICOM_SUFFIXES)]
         files += [Path(folder, name) for name in slices[:1] + others]
     return files
 
 
 def scan_path(file: Path) -> Path:
     """The path that a cohort gives for a listed file: the file itself or, for a DICOM slice, its folder."""
-    return file.parent if file.suffix.lower() == ".dcm" else file
+    return file.parent if file.suffix.lower() in DICOM_SUFFIXES else file
+
+
+def is_scan(file: Path) -> bool:
+    """An Analyze scan is known by its header."""
+    return file.name.lower().endswith(SCAN_SUFFIXES)
 
 
 def find_tables(
@@ -89,7 +102,7 @@ def find_tables(
     expected = {column for columns in kinds.values() for column in columns}
     tables: dict[str, list[Table]] = {kind: [] for kind in kinds}
     for file in files:
-        if file.suffix.lower() not in _TABLE_SUFFIXES:
+        if not file.name.lower().endswith(_TABLE_SUFFIXES):
             continue
         if file.stat().st_size > _LARGEST_TABLE_BYTES:
             imported.leave_out(f"table over {_LARGEST_TABLE_BYTES / 1e6:.0f} MB", file.name)
@@ -131,7 +144,9 @@ def nearest[T](dated: Iterable[tuple[int, T]], day: int, window_days: int) -> tu
     return min(close, key=lambda record: (abs(record[0] - day), record[0]), default=None)
 
 
-def sex(word: str) -> str:
-    """Gives "F" or "M" for a word that starts with that letter, and "" for any other."""
+def sex(word: str, is_coded: bool = False) -> str:
+    """Gives "F" or "M" for a word that starts with that letter, and "" for any other. As codes, 1 is M and 2 is F."""
     initial = word[:1].upper()
+    if is_coded:
+        initial = {"1": "M", "2": "F"}.get(initial, initial)
     return initial if initial in ("F", "M") else ""

@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from alzray.audio import RECORDING_SUFFIXES
 from alzray.basics.errors import InputError, did_you_mean
-from alzray.importers.download import Imported, ImportOptions, cells, scan_path
+from alzray.importers.choosing import Candidate, as_cells, chosen_scans, is_without_agent
+from alzray.importers.download import SCAN_SUFFIXES, Imported, ImportOptions, cells, is_scan, scan_path
 from alzray.importers.talkbank import has_time_marks
 from alzray.mri.pictures import SUFFIXES as PICTURE_SUFFIXES
 from alzray.tables.reading import read_table
 from alzray.tables.table import normal_name
 
 _FILE_COLUMNS = {
-    "t1": (".nii", ".nii.gz", ".mgz", ".hdr", ".dcm"),
+    "t1": SCAN_SUFFIXES,
     "image": PICTURE_SUFFIXES,
     "recording": RECORDING_SUFFIXES,
     "text": (".cha", ".txt"),
@@ -63,23 +65,26 @@ def _bids_rows(files: list[Path], root: Path, imported: Imported) -> list[dict[s
         if file.name.endswith("_sessions.tsv") and file.parent.parent == root:
             sessions_of[file.parent.name] = _rows_by_id(file, "session_id", "ses-")
 
-    rows: dict[tuple[str, str], dict[str, Any]] = {}
-    for file in files:
-        if not _BIDS_T1.search(file.name):
-            continue
+    candidates = defaultdict(list)
+    for file in filter(is_scan, files):
         place = _BIDS_PLACE.fullmatch(file.relative_to(root).as_posix())
-        if not place:
+        if not _BIDS_T1.search(file.name):
+            imported.leave_out("not a T1w scan", file.name)
+        elif not place:
             imported.leave_out("not under sub-*/anat, as in derivatives", file.name)
-            continue
-        subject, session = place["subject"], place["session"] or ""
-        if (subject, session) in rows:
-            imported.leave_out("another scan of the same visit was preferred", file.name)
-        elif subject not in people:
-            imported.leave_out("not in participants.tsv", subject)
+        elif place["subject"] not in people:
+            imported.leave_out("not in participants.tsv", place["subject"])
         else:
-            row = _bids_row(subject, session, people[subject], sessions_of.get(subject, {}))
-            rows[subject, session] = row | {"t1": file}
-    return list(rows.values())
+            entities = file.name.removeprefix(place["subject"])  # an id says nothing of the scan
+            if is_without_agent(entities, imported):
+                candidates[place["subject"], place["session"] or ""].append(Candidate(file, entities))
+    rows = []
+    for (subject, session), own in candidates.items():
+        row = _bids_row(subject, session, people[subject], sessions_of.get(subject, {}))
+        rows.append(row | as_cells(chosen_scans(own, imported, tie="it comes first by name")))
+    for person in sorted(people.keys() - {subject for subject, _ in candidates}):
+        imported.leave_out("person with no T1w scan", person)
+    return rows
 
 
 def _bids_row(subject: str, session: str, person: dict[str, Any], sessions: _RowsById) -> dict[str, Any]:
@@ -100,7 +105,7 @@ def import_folders(files: list[Path], root: Path, options: ImportOptions) -> Imp
     for file in files:
         column = _file_column(file)
         if column is None or (has_images and file.suffix.lower() == ".txt"):  # beside a scan, it is a note
-            if file.suffix.lower() != ".img":  # an Analyze scan is listed by its .hdr
+            if not file.name.lower().endswith((".img", ".img.gz")):  # an Analyze scan is listed by its .hdr
                 imported.leave_out("not a scan, picture, recording or transcript", file.name)
             continue
         parts = [part for part in file.relative_to(root).parts if part.lower() not in _SPLIT_FOLDERS]

@@ -10,7 +10,18 @@ from typing import Any
 
 from alzray.basics.errors import InputError
 from alzray.importers import onset
-from alzray.importers.download import MMSE_LABEL, Imported, ImportOptions, cells, find_tables, is_filled, nearest, sex
+from alzray.importers.choosing import Candidate, as_cells, chosen_scans, is_without_agent
+from alzray.importers.download import (
+    MMSE_LABEL,
+    Imported,
+    ImportOptions,
+    cells,
+    find_tables,
+    is_filled,
+    is_scan,
+    nearest,
+    sex,
+)
 from alzray.tables.dates import YEAR_DAYS
 from alzray.tables.table import Table
 
@@ -28,18 +39,21 @@ _NUMBERS = {
     "etiv": "eTIV",
     "nwbv": "nWBV",
 }
-# For each release, where its T1 scans are, the preferred place first. A pattern's group finds the session.
+# For each release, where its T1 scans are, the preferred place first. A pattern's groups find the session.
 _SCANS = {
     "OASIS-1": (
         r"/(OAS1_\d+_MR\d+)/PROCESSED/MPRAGE/SUBJ_111/[^/]+\.hdr$",
         r"/(OAS1_\d+_MR\d+)/RAW/[^/]+mpr-\d+_anon\.hdr$",
     ),
     "OASIS-2": (r"/(OAS2_\d+_MR\d+)/RAW/mpr-\d+\.nifti\.hdr$",),
-    "OASIS-3": (r"/(OAS3\d+_MR_d\d+)/.*_T1w\.nii(?:\.gz)?$",),
+    "OASIS-3": (
+        r"/(OAS3\d+)_MR_(d\d+)/.*_T1w\.nii(?:\.gz)?$",
+        r"/sub-(OAS3\d+)[/_]sess?-(d\d+).*_T1w\.nii(?:\.gz)?$",  # as its own script lays it out as BIDS
+    ),
 }
 _WINDOW_DAYS = 180
-_SEX_CODES = {"1": "M", "2": "F"}  # in OASIS-3
 
+_Scans = dict[str, dict[str, Path]]  # by session, its cells
 _Ratings = dict[str, list[tuple[int, dict[str, Any]]]]  # by subject: the day of each CDR, and its row
 
 
@@ -59,6 +73,8 @@ def import_oasis(files: list[Path], root: Path, options: ImportOptions) -> Impor
     if release == "OASIS-3":
         window = _WINDOW_DAYS if options.window_days is None else options.window_days
         imported.rows = _oasis3_rows(tables, scans, window, imported)
+        listed = [person.upper() for own in tables.values() for table in own for person in table.text("OASISID")]
+        imported.leave_out_absent("person with no T1 scan" if scans else "person with no CDR", filter(None, listed))
     else:
         imported.rows = _oasis1_or_2_rows(tables[release], scans, imported)
     imported.note_matches(["cdr", "t1"])
@@ -71,25 +87,25 @@ def import_oasis(files: list[Path], root: Path, options: ImportOptions) -> Impor
         # Its Analyze headers state the wrong orientation. And no patient is under 60, so youth would give the
         # label away.
         imported.study |= {"filter": {"age": {"min": 60}}, "t1": {"orientation": "ASL"}}
+    if release == "OASIS-2":  # its raw scans are laid out as OASIS-1's, whatever their NIfTI headers say
+        imported.study["t1"] = {"orientation": "ASL", "overrule_header": True}
     return imported
 
 
-def _scans_by_session(files: list[Path], patterns: tuple[str, ...], imported: Imported) -> dict[str, Path]:
-    scans: dict[str, Path] = {}
-    for pattern in patterns:
-        for file in files:
-            match = re.search(pattern, file.as_posix())
-            if not match:
-                continue
-            session = match[1]
-            if session not in scans:
-                scans[session] = file
-            elif scans[session] != file:
-                imported.leave_out("another scan of the same visit was preferred", file.name)
-    return scans
+def _scans_by_session(files: list[Path], patterns: tuple[str, ...], imported: Imported) -> _Scans:
+    candidates = defaultdict(list)
+    for file in filter(is_scan, files):
+        matches = [re.search(pattern, file.as_posix()) for pattern in patterns]
+        match = next(filter(None, matches), None)
+        if match is None:
+            imported.leave_out("not a raw or averaged T1 scan in this release's layout", file.name)
+        elif is_without_agent(file.name, imported):
+            candidates["_".join(match.groups())].append(Candidate(file, file.name, (matches.index(match),)))
+    tie = "it is the average, or the first"
+    return {session: as_cells(chosen_scans(own, imported, tie)) for session, own in candidates.items()}
 
 
-def _oasis1_or_2_rows(tables: list[Table], scans: dict[str, Path], imported: Imported) -> list[dict[str, Any]]:
+def _oasis1_or_2_rows(tables: list[Table], scans: _Scans, imported: Imported) -> list[dict[str, Any]]:
     rows: dict[str, dict[str, Any]] = {}
     for table in tables:
         is_oasis2 = table.has("MRI ID")
@@ -109,7 +125,8 @@ def _oasis1_or_2_rows(tables: list[Table], scans: dict[str, Path], imported: Imp
                     "session": session,
                     "visit": int(match["visit"]),
                     "sex": sex(row.get("sex", "")),
-                    "t1": scans.get(session),
+                    "t1": None,
+                    **scans.get(session, {}),
                 }
     for session in sorted(scans.keys() - rows.keys()):
         imported.leave_out("scan with no row in the table", session)
@@ -140,7 +157,7 @@ def _oasis2_history(visits: list[dict[str, Any]]) -> list[tuple[int, bool]]:
 
 
 def _oasis3_rows(
-    tables: dict[str, list[Table]], scans: dict[str, Path], window: int, imported: Imported
+    tables: dict[str, list[Table]], scans: _Scans, window: int, imported: Imported
 ) -> list[dict[str, Any]]:
     ratings = _oasis3_ratings(tables["OASIS-3"])
     people = _oasis3_people(tables["OASIS-3 demographics"])
@@ -158,7 +175,7 @@ def _oasis3_rows(
         row |= people.get(subject, {})
         history = [(when, rating["cdr"] > 0) for when, rating in ratings.get(subject, [])]
         row |= onset.time_to_dementia(history, day, has_dementia_now=row.get("cdr", 0) > 0)
-        row |= {"day": day, "years": round(day / YEAR_DAYS, 3), "t1": scan}
+        row |= {"day": day, "years": round(day / YEAR_DAYS, 3), **scan}
         rows.append(row)
     return rows
 
@@ -179,19 +196,19 @@ def _oasis3_people(tables: list[Table]) -> dict[str, dict[str, Any]]:
     for table in tables:
         for row in cells(table, {"education": "EDUC"}, {"subject": "OASISID", "sex": "GENDER"}):
             subject = row.pop("subject").upper()
-            row["sex"] = _SEX_CODES.get(row["sex"], sex(row["sex"]))
+            row["sex"] = sex(row["sex"], is_coded=True)
             people[subject] = row
     return people
 
 
-def _oasis3_visits(scans: dict[str, Path], ratings: _Ratings) -> Iterator[tuple[str, int, Path | None]]:
+def _oasis3_visits(scans: _Scans, ratings: _Ratings) -> Iterator[tuple[str, int, dict[str, Path]]]:
     """The subject, day and scan of each scanned visit or, if the download has only tables, of each rated one."""
     if scans:
-        for session, scan in scans.items():  # a session is named like OAS30001_MR_d0129
+        for session, scan in scans.items():  # a session is named like OAS30001_d0129
             subject = session.partition("_")[0]
             day = int(session.rpartition("_d")[2])
             yield subject, day, scan
     else:
         for subject, history in ratings.items():
             for day, _ in history:
-                yield subject, day, None
+                yield subject, day, {}

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from alzray.cohort.dealing import strata
+from alzray.importers.choosing import SPARE
 from alzray.importers.download import Imported, is_filled
 from alzray.tables.conditions import Condition, meets
 from alzray.tables.table import Table
@@ -117,6 +118,8 @@ def _inputs(given: dict[str, Any], rows: list[dict[str, Any]], well_filled: set[
     for column, defaults in _FILE_INPUTS.items():
         if any(isinstance(row.get(column), Path) for row in rows):
             inputs[column] = defaults | {"column": column} | given.get(column, {})
+    if "t1" in inputs and any(SPARE in row for row in rows):
+        inputs["t1"]["spare"] = SPARE
     if "recording" in inputs and any(row.get("transcript") for row in rows):
         inputs["recording"]["transcript"] = "transcript"
     if "recognise" in given:

@@ -82,6 +82,7 @@ def import_adress(files: list[Path], root: Path, options: ImportOptions) -> Impo
                 row["transcript"] = transcript
             imported.rows.append(row)
 
+    imported.leave_out_absent("person with no recording", [*people, *turns])
     id_initials = {row["subject"][:1].lower() for row in imported.rows}  # S001 in ADReSS, adrso001 in ADReSSo
     if len(id_initials) > 1:
         raise InputError(

@@ -276,6 +276,10 @@ class ComputedInput(Input):
         """Each visit's files, with none for a visit that lacks them. None if this input reads no files."""
         return None
 
+    def for_spares(self) -> Self | None:
+        """This input on another column, which has a second file for visits whose first is unusable."""
+        return None
+
     def file_columns(self) -> list[str]:
         return self.cohort_columns()
 

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import abc
 import platform
+import re
+import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from alzray.basics.errors import BadFile, InputError
+from alzray.basics.errors import AlzrayError, BadFile, InputError
 from alzray.inputs.cache import Cache, Entry
 from alzray.inputs.contract import ComputedInput, Raw, Source
 from alzray.inputs.files import fetched_parts
@@ -97,8 +99,12 @@ class Compute(Job):
         except BadFile as error:
             return self._naming_a_file(with_addresses(error))
         except Exception as error:
-            error.add_note(f"while computing a {spec.kind} input from {self.origin}")
-            raise
+            if _is_no_fault_of_the_file(error):
+                error.add_note(f"while computing a {spec.kind} input from {self.origin}")
+                raise
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            where = f"{Path(place.filename).name}, line {place.lineno}"
+            return self._naming_a_file(f"the {spec.kind} input failed on it with {error!r:.300} in {where}")
         self.entry.write(output)
         return ""
 
@@ -116,3 +122,11 @@ class Compute(Job):
                 "Put the data on a file system that all nodes share, or on S3."
             )
         return file.path
+
+
+def _is_no_fault_of_the_file(error: Exception) -> bool:
+    """Excluding a visit for one of these would make a result depend on the machine."""
+    if isinstance(error, OSError):
+        return error.errno is not None
+    is_from_a_device = isinstance(error, RuntimeError) and bool(re.search("CUDA|cuDNN|memory", str(error)))
+    return is_from_a_device or isinstance(error, AlzrayError | MemoryError | ImportError)

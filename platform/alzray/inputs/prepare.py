@@ -6,7 +6,10 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
+import numpy as np
+
 from alzray.basics.digests import digest
+from alzray.basics.progress import say
 from alzray.cohort.visits import Arrays, Form, Texts
 from alzray.inputs.cache import Cache, Entry, entry_in
 from alzray.inputs.contract import ComputedInput, Input, RowInput, names_in, reference, split_reference
@@ -38,9 +41,33 @@ def prepare(
         files = located[name] if located and name in located else locate(spec, table)
         items, jobs = _planned(spec, files, len(table), prepared, cache)
         items = _computed(name, spec, items, jobs, runner)
-        prepared.items[name] = [_judged(spec, item, verdicts or {}) for item in items]
+        items = [_judged(spec, item, verdicts or {}) for item in items]
+        prepared.items[name] = _with_spares(name, spec, items, table, cache, runner, verdicts)
         prepared.visits.inputs.update(_as_arrays(name, spec, prepared.items[name]))
     return prepared
+
+
+def _with_spares(
+    name: str,
+    spec: ComputedInput,
+    items: list[Item],
+    table: Table,
+    cache: Cache,
+    runner: Runner,
+    verdicts: Mapping[str, bool] | None,
+) -> list[Item]:
+    on_spares = spec.for_spares()
+    failed = np.flatnonzero([bool(item.problem) for item in items])
+    if on_spares is None or not len(failed):
+        return items
+    title = f"{name} (spare files)"
+    spares = prepare({title: on_spares}, table.take(failed), cache, runner, verdicts=verdicts).items[title]
+    items = list(items)
+    for visit, spare in zip(failed, spares, strict=True):
+        if spare.usable_entry:
+            say(f"{name}: {spare.files[0]} is used in place of {items[visit].problem}")
+            items[visit] = replace(spare, passed_over=items[visit])
+    return items
 
 
 def _planned(

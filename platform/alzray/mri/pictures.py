@@ -57,7 +57,7 @@ def _open_as_grey(path: Path) -> Image.Image:
     with opened:
         if max(opened.size) > MAX_SIDE:
             raise BadFile(f"{path}: {opened.width} x {opened.height} pixels; the limit is {MAX_SIDE} a side")
-        if getattr(opened, "n_frames", 1) > 1:
+        if getattr(opened, "n_frames", 1) > 1 and opened.format != "MPO":  # a JPEG's second image is a preview
             raise BadFile(f"{path}: the file holds several frames; save one slice per file")
         picture = ImageOps.exif_transpose(opened)
         has_over_8_bits = picture.mode.startswith(("I", "F"))  # converting these to RGBA would clip them

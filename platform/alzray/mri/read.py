@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import tempfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -17,12 +18,15 @@ from nibabel.spatialimages import HeaderDataError, SpatialImage
 
 from alzray.basics.errors import BadFile, require_file
 from alzray.basics.files import atomic
+from alzray.mri.dicom import converted, is_dicom
 from alzray.mri.scan import Grid, Scan
 
 MAX_VOXELS = 300_000_000  # a whole head at 0.4 mm has about 200 million
 SPACING_LIMITS_MM = (0.1, 12.0)
 MAX_FIELD_MM = 1000.0
 _UNIT_MM = {"meter": 1000.0, "micron": 0.001}
+_SIZE_TOLERANCE = 0.01
+_LEAST_COSINE = 0.5
 _MIN_VOXEL_FULLNESS = 0.1  # a voxel's volume over the product of its sides; it is 1 for perpendicular axes
 
 
@@ -41,7 +45,8 @@ def read_scan(path: str | Path, orientation: str | None = None, overrule_header:
 
     Raises:
         BadFile: The file is missing, damaged or empty, is not one 3D volume, or has an implausible geometry. A NIfTI
-            file is also refused if neither its header nor `orientation` gives the directions of its axes.
+            file is also refused if neither its header nor `orientation` gives the directions of its axes, or if its
+            qform and sform disagree on those or on the size of a voxel.
 
     Example:
         >>> import alzray
@@ -73,13 +78,13 @@ def open_scan(
     path: Path, orientation: str | None = None, overrule_header: bool = False, least_side: int = 8
 ) -> ScanFile:
     """Like `read_scan`, but leaves the voxels of a NIfTI, Analyze or .mgz file unread until they are asked for."""
-    if path.is_dir() or path.suffix.lower() == ".dcm":
-        from alzray.mri.dicom import read_dicom
-
-        series = read_dicom(path)
-        file = ScanFile(path, series.grid, lambda: series.data)
+    if is_dicom(path):
+        file = _open_dicom(path)
     else:
-        file = _open_file(path, least_side, needs_orientation=orientation is None)
+        require_file(path)
+        file = _open_file(
+            path, path, least_side, orientation is None, is_overruled=bool(orientation and overrule_header)
+        )
     check_geometry(path, file.grid)
     believe_header = file.states_orientation and not overrule_header
     if orientation is None or believe_header:
@@ -115,6 +120,7 @@ def from_ras(data: np.ndarray, stored: Grid) -> Scan:
 def write_scan(scan: Scan, path: Path) -> None:
     data = scan.data.astype(np.uint8) if scan.data.dtype == bool else scan.data
     image = nib.Nifti1Image(data, scan.affine)
+    image.set_qform(scan.affine, code="aligned", update_affine=False)  # ITK and FSL look for one
     image.header.set_xyzt_units("mm")
     with atomic(path) as draft:
         nib.save(image, draft)
@@ -150,10 +156,22 @@ def _sides(sides: Iterable[object]) -> str:
     return " x ".join(str(side) for side in sides)
 
 
-def _open_file(path: Path, least_side: int, needs_orientation: bool) -> ScanFile:
-    require_file(path)
+def _open_dicom(path: Path) -> ScanFile:
+    if not path.is_dir():
+        require_file(path)
+    with tempfile.TemporaryDirectory() as folder:
+        file = _open_file(converted(path, Path(folder)), path, least_side=1, needs_orientation=True, is_overruled=False)
+        with _explaining_damage(path):
+            voxels = file.voxels()
+    return replace(file, voxels=lambda: voxels)
+
+
+def _open_file(file: Path, path: Path, least_side: int, needs_orientation: bool, is_overruled: bool) -> ScanFile:
+    """`path` is what the user named."""
+    if path.name.lower().endswith((".mnc", ".mnc.gz")):
+        raise BadFile(f"{path}: MINC is not read. Convert it to NIfTI, as with mnc2nii")
     with _explaining_damage(path):
-        image = nib.load(path)
+        image = nib.load(file)
         if not isinstance(image, SpatialImage):
             raise ImageFileError("it holds no volume")
     shape = tuple(int(side) for side in image.shape)
@@ -165,6 +183,15 @@ def _open_file(path: Path, least_side: int, needs_orientation: bool) -> ScanFile
         raise BadFile(f"{path}: {_sides(shape)} voxels is not a 3D scan")
     affine = np.array(image.affine, dtype=np.float64)
     if isinstance(image.header, nib.Nifti1Header):
+        with _explaining_damage(path):
+            conflict = _conflict_of_forms(image.header)
+        if conflict and not is_overruled:
+            raise BadFile(
+                f"{path}: the header's qform and sform disagree {conflict}. Copy the right one over the other, as "
+                "fslorient does, or set `orientation` and `overrule_header: true`, which takes the qform's voxel size"
+            )
+        if conflict:
+            affine = image.header.get_qform()
         unit, _ = image.header.get_xyzt_units()
         affine[:3] *= _UNIT_MM.get(unit, 1.0)
         if needs_orientation and not _states_orientation(image):
@@ -178,6 +205,24 @@ def _open_file(path: Path, least_side: int, needs_orientation: bool) -> ScanFile
         return np.require(data, requirements=["WRITEABLE", "OWNDATA"])
 
     return ScanFile(path, Grid(shape[:3], affine), voxels, _states_orientation(image))
+
+
+def _conflict_of_forms(header: nib.Nifti1Header) -> str:
+    """A shift or a small turn is none, since tools that align scans leave those in the sform alone."""
+    if not (header["sform_code"] and header["qform_code"]):
+        return ""
+    qform, sform = header.get_qform(), header.get_sform()
+    sizes = [np.linalg.norm(form[:3, :3], axis=0) for form in (qform, sform)]
+    if not all(size.all() and np.isfinite(size).all() for size in sizes):
+        return ""  # `check_geometry` names a broken sform
+    if not np.allclose(*sizes, rtol=_SIZE_TOLERANCE):
+        by_qform, by_sform = (_sides(f"{side:.3g}" for side in size) for size in sizes)
+        return f"on the size of a voxel ({by_qform} and {by_sform} mm), so its volumes would be wrong"
+    cosines = (qform[:3, :3] * sform[:3, :3]).sum(axis=0) / (sizes[0] * sizes[1])
+    if cosines.min() < _LEAST_COSINE:
+        by_qform, by_sform = ("".join(map(str, orientations.aff2axcodes(form))) for form in (qform, sform))
+        return f"on the directions of the axes ({by_qform} and {by_sform}), so left could become right"
+    return ""
 
 
 @contextmanager

@@ -79,8 +79,8 @@ def check_reloaded(findings: Findings, name: str, predictor: Predictor) -> None:
     plan = findings.plan
     test_values = findings.outcomes[name][plan.registered_split].test
     is_comparable = is_predicted(test_values)
-    for items in findings.inputs.prepared.items.values():  # a user's verdict on a scan is not part of a model
-        is_comparable &= np.array([not item.overruled for item in items])
+    for items in findings.inputs.prepared.items.values():  # a model has neither verdicts nor spare scans
+        is_comparable &= np.array([not (item.overruled or item.passed_over) for item in items])
     rows = np.flatnonzero(is_comparable)[:_CHECKED_VISITS]
     predicted = predictor.predict_table(plan.cohort.table.take(rows), Cache.default())
     scale = max(1.0, np.abs(test_values[rows]).max())  # a number may have any unit

@@ -1,4 +1,4 @@
-"""Reading CSV, TSV, xlsx and Parquet files as people save them."""
+"""Reading tables as people save them."""
 
 from __future__ import annotations
 
@@ -14,9 +14,10 @@ from pathlib import Path
 from typing import Any
 
 from alzray.basics.errors import InputError
-from alzray.basics.text import read_text, require_within
+from alzray.basics.text import as_text, read_text, require_within
 from alzray.store.place import Place
 from alzray.tables.footers import count_footers
+from alzray.tables.packed import PARQUET, STATISTICS_READERS, UNPACKERS, parquet_frame, statistics_frame, unpacked
 from alzray.tables.table import Table, is_missing, normal_name
 
 MAX_TABLE_BYTES = 500_000_000
@@ -35,8 +36,10 @@ def read_table(source: Path | Place, expected: Iterable[str], keep_blanks_withou
     path = place.fetch()
     require_within(path, MAX_TABLE_BYTES)
     suffix = path.suffix.lower()
-    if suffix in (".parquet", ".pq"):
-        return _read_parquet(path, place)
+    if suffix in PARQUET:
+        return Table.of_frame(parquet_frame(path), str(place), place.parent)
+    if suffix in STATISTICS_READERS:
+        return Table.of_frame(statistics_frame(path), str(place), place.parent)
     if suffix in (".xls", ".ods", ".numbers"):
         raise InputError(f"{place}: this format is not read. Save the table as .xlsx or .csv.")
     readings = _sheets(path) if suffix in (".xlsx", ".xlsm") else _separated(path)
@@ -55,17 +58,6 @@ def read_table(source: Path | Place, expected: Iterable[str], keep_blanks_withou
     return replace(table, footers=places[end:])
 
 
-def _read_parquet(path: Path, place: Place) -> Table:
-    import pandas as pd
-
-    try:
-        frame = pd.read_parquet(path)
-    except (OSError, ValueError) as error:
-        raise InputError(f"{place}: not a readable Parquet file ({error}).") from None
-    has_named_index = frame.index.names != [None]
-    return Table.of_frame(frame.reset_index(drop=not has_named_index), str(place), place.parent)
-
-
 def _data_rows(place: Place, header: list[str], rows: Rows, keep_blanks: bool) -> tuple[list[int], list[list[str]]]:
     """The line number and the cells of each row."""
     lines, body = [], []
@@ -81,7 +73,11 @@ def _data_rows(place: Place, header: list[str], rows: Rows, keep_blanks: bool) -
 
 
 def _separated(path: Path) -> list[Callable[[], Rows]]:
-    stream = io.StringIO(read_text(path, MAX_TABLE_BYTES), newline="")
+    if path.suffix.lower() in UNPACKERS:
+        text = as_text(unpacked(path, MAX_TABLE_BYTES), path)
+    else:
+        text = read_text(path, MAX_TABLE_BYTES)
+    stream = io.StringIO(text, newline="")
 
     def rows(separator: str) -> Rows:
         stream.seek(0)

@@ -11,7 +11,7 @@ from alzray.text.transcript import Transcript, Utterance, is_filler, language_co
 _MAIN_LINE = re.compile(r"^\*\w+:", re.MULTILINE)
 _SPACES_FOR_TAB = re.compile(r"^([*%@][^:\n]+:) *", re.MULTILINE)  # as an editor may leave them
 _INDENT = re.compile(r"^ +", re.MULTILINE)
-_TIME_MARK = re.compile(r"\x15(?:[^\x15]*\D)?(\d+)_(\d+)-?\x15")
+_TIME_MARK = re.compile(r"\x15(?:[^\x15]*\D)?(\d{1,10})_(\d{1,10})-?\x15")
 _RETRACING = re.compile(r"\[/[/?-]*\]")
 _CODE = re.compile(r"\[[^\[\]]*\]|\x15[^\x15]*\x15")
 _REPEATED = re.compile(r"(?:<([^<>]*)>|(?<!\S)([^\s<>]+)) \[x (\d\d?)\]")  # an older way to write a repetition
@@ -28,6 +28,7 @@ def is_chat(text: str) -> bool:
 def parse_chat(text: str) -> Any:
     import pylangacq
 
+    text = _INDENT.sub("\t", _SPACES_FOR_TAB.sub("\\1\t", text))
     try:
         # Its warnings about the tiers of grammar would put participants' sentences into the logs.
         return pylangacq.CHAT.from_strs([text], strict=False, parallel=False, mor_tier=None, gra_tier=None)
@@ -35,9 +36,14 @@ def parse_chat(text: str) -> Any:
         raise BadFile(f"not a CHAT transcript ({error})") from None
 
 
+def time_marks_ms(line: str) -> list[tuple[int, int]]:
+    """One utterance may have several."""
+    return [(int(start), int(end)) for start, end in _TIME_MARK.findall(line)]
+
+
 def chat_transcript(text: str, speaker: str, language: str | None) -> Transcript:
     """Of the headers, only the language is read, and only if none is given."""
-    chat = parse_chat(_INDENT.sub("\t", _SPACES_FOR_TAB.sub("\\1\t", text)))
+    chat = parse_chat(text)
     if language is None:
         language = language_code(next(iter(chat.languages()), _UNNAMED_LANGUAGE))
     lines = [line for line in chat.utterances() if line.participant]
@@ -55,7 +61,7 @@ def chat_transcript(text: str, speaker: str, language: str | None) -> Transcript
 
 
 def _utterance(line: str, language: str | None, follows_own: bool) -> Utterance:
-    marks = [(int(start) / 1000, int(end) / 1000) for start, end in _TIME_MARK.findall(line)]
+    marks = [(start / 1000, end / 1000) for start, end in time_marks_ms(line)]
     retracings = len(_RETRACING.findall(line)) + sum(int(times) - 1 for *_, times in _REPEATED.findall(line))
     line = _REPEATED.sub(lambda found: f"{found[1] or found[2]} " * int(found[3]), line)
     line, pauses = _PAUSE.subn(" ", _CODE.sub(" ", line))

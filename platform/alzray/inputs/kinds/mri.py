@@ -28,19 +28,26 @@ _FINEST_BRAIN_MM = 0.9  # finer voxels would cost segmentation time and memory, 
 class MriInput(FileInput, Steps):
     version = 3
     LEAST_SECONDS = 3.0
-    PLACES = {"column", "verdicts"}
+    PLACES = {"column", "spare", "verdicts"}
     NOT_IN_IDENTITY = {"verdicts"}
-    ADDED_LATER = {"overrule_header", "strip_version"}
-    NOT_IN_MODELS = {"verdicts"}
+    ADDED_LATER = {"overrule_header", "strip_version", "spare"}
+    NOT_IN_MODELS = {"verdicts", "spare"}
 
+    spare: str | None = None  # a column with another scan of the visit
     verdicts: Place | None = None  # a qc.csv in which the user has passed or failed scans
     strip_version: Literal[1, 2] = 2  # 1 is for stored models; see `as_of`
 
     def libraries(self) -> tuple[str, ...]:
-        return ("torch", "nibabel", "nilearn", "SimpleITK", "deepbet", "fill-voids")
+        return ("torch", "nibabel", "dcm2niix", "nilearn", "SimpleITK", "deepbet", "fill-voids")
 
     def parts(self) -> dict[str, Form]:
         return {MAIN: Form.VOLUME, "mask": Form.VOLUME}
+
+    def cohort_columns(self) -> list[str]:
+        return [self.column, self.spare] if self.spare else [self.column]
+
+    def for_spares(self) -> Self | None:
+        return self.model_copy(update={"column": self.spare, "spare": None}) if self.spare else None
 
     def output_grid(self) -> Grid:
         from alzray.mri.template import mni_grid

@@ -28,7 +28,7 @@ _CONTENT_PREFIX = "scan-"  # with a word in front, no spreadsheet takes a finger
 _PICTURES = {"preview": ".previews.json", OVERLAY: ".overlays.json"}  # these remember where each scan's lie
 _OWN_COLUMNS = {
     *("scan", "score", "used", "verdict", "reason", "orientation", "content", "segmentation", *_PICTURES),
-    *("overlap", "correlation", "coverage", "distortion", "icv_ml", "brain_ml"),
+    *("overlap", "correlation", "tissue_contrast", "coverage", "distortion", "icv_ml", "brain_ml"),
 }
 _SOUND = "passed"
 _MOST_PICTURES = 500
@@ -51,7 +51,8 @@ class ScanReview(Review):
         segmentations = _segmentations(items)
         rows = []
         for name, spec in self._inputs.items():
-            rows += [self._row(spec, item) | segmentations.get(item.files[0], {}) for item in items[name] if item.files]
+            scans = [*items[name], *(item.passed_over for item in items[name] if item.passed_over)]
+            rows += [self._row(spec, item) | segmentations.get(item.files[0], {}) for item in scans if item.files]
             _say_which_headers_were_kept(spec, items[name])
         by_scan = dict(earlier) if self._keeps_other_scans else {}
         for row in sorted(rows, key=lambda row: -row["score"]):  # if two inputs share a scan, the worse row stands

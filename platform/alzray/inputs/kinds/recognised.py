@@ -36,7 +36,7 @@ class RecognisedInput(RecordingInput):
     language: Language | None = None
 
     def libraries(self) -> tuple[str, ...]:
-        return ("soundfile", "soxr", "pylangacq", "torch", "faster-whisper", "ctranslate2")
+        return ("soundfile", "av", "soxr", "pylangacq", "torch", "faster-whisper", "ctranslate2")
 
     def parts(self) -> dict[str, Form]:
         return {MAIN: Form.WORDS}
@@ -54,7 +54,7 @@ class RecognisedInput(RecordingInput):
         from alzray.text.chat_writing import as_chat
 
         recording, *transcript = raw.files
-        wave = read_recording(recording)
+        wave = read_recording(recording, self.channel)
         turns_s = None
         if transcript:
             turns_s = turns_in_recording(transcript[0], self.speaker, recording, len(wave) / SAMPLE_RATE)

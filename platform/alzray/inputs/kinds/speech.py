@@ -34,6 +34,7 @@ class RecordingInput(FileInput):
 
     transcript: str | None = None
     speaker: str = "PAR"
+    channel: int | None = Field(None, ge=1)
 
     def cohort_columns(self) -> list[str]:
         return [self.column, self.transcript] if self.transcript else [self.column]
@@ -47,8 +48,10 @@ class RecordingInput(FileInput):
 
 
 class SpeechInput(RecordingInput):
-    version = 1
+    version = 2
+    ADDED_LATER = {"channel", "keep_offset"}
 
+    keep_offset: bool = False  # for stored models; see `as_of`
     mfcc: int = Field(20, ge=1, le=40)
     window_s: float = Field(5.0, ge=0.25, le=600)
     max_windows: int = Field(24, ge=1)
@@ -67,7 +70,7 @@ class SpeechInput(RecordingInput):
 
     def libraries(self) -> tuple[str, ...]:
         embedding = {"summary": (), "yamnet": ("torch",), "pretrained": ("torch", "transformers")}[self.embedding]
-        return ("soundfile", "soxr", "pylangacq", *embedding)
+        return ("soundfile", "av", "soxr", "pylangacq", *embedding)
 
     def parts(self) -> dict[str, Form]:
         return {MAIN: Form.VECTOR, "frames": Form.SERIES, "silence": Form.VECTOR}
@@ -87,7 +90,7 @@ class SpeechInput(RecordingInput):
         from alzray.audio.spectrum import FRAME_RATE
         from alzray.audio.speech import speech_features, windows
 
-        recording = read_recording(raw.files[0])
+        recording = read_recording(raw.files[0], self.channel, keep_offset=self.keep_offset)
         excerpts = silence_excerpts(recording)
         wave = self._participant_only(recording, raw.files)
         features = speech_features(wave, self.mfcc)
@@ -114,6 +117,12 @@ class SpeechInput(RecordingInput):
         soundfile.write(file, wave, _EXAMPLE_RATE)
         return [file]
 
+    def for_example(self) -> Self:
+        return self.model_copy(update={"channel": None})
+
+    def as_of(self, version: str) -> Self | None:
+        return self.model_copy(update={"keep_offset": True}) if version == "1" else None
+
     def controls(self) -> list[Control]:
         return [Control("silence", "the non-speech parts of the recordings alone")]
 
@@ -125,7 +134,9 @@ class SpeechInput(RecordingInput):
         for title, is_member in cohort.by_stratum().items():
             first_usable = np.flatnonzero(prepared.visits.has(name) & is_member)[0]
             files = [file.path for file in prepared.items[name][first_usable].files]
-            waves[title] = self._participant_only(read_recording(files[0]), files)[: _SHOWN_S * SAMPLE_RATE]
+            waves[title] = self._participant_only(read_recording(files[0], self.channel), files)[
+                : _SHOWN_S * SAMPLE_RATE
+            ]
         title = f"A recording of {name} from each {cohort.target.stratum_word}"
         note = f"The first {_SHOWN_S} s of one visit each. The report holds no voice."
         yield Block(title, recordings_figure(waves, self.mfcc), note)

@@ -129,6 +129,7 @@ class TextInput(ComputedInput):
             column=speech.column,
             transcript=speech.transcript,
             speaker=speech.speaker,
+            channel=speech.channel,
             weights=self.recogniser or DEFAULT_RECOGNISER,
             language=self.language,
         )

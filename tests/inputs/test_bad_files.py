@@ -1,0 +1,76 @@
+"""One visit's bad file costs no other its result, and the visit itself none if it has a spare."""
+
+import errno
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+import alzray
+from alzray.inputs.cache import Cache
+from alzray.inputs.catalogue import parse_input
+from alzray.inputs.kinds.image import ImageInput
+from alzray.inputs.kinds.mri_review import ScanReview
+from alzray.inputs.prepare import prepare
+from alzray.mri.read import write_scan
+from alzray.mri.resample import shrink
+from alzray.mri.scan import Scan
+from alzray.mri.template import template
+from alzray.store.outputs import Outputs
+from alzray.store.place import Place
+from alzray.tables.table import Table
+
+
+def prepared(given, folder, verdicts=None, **columns):
+    table = Table.of_frame(pd.DataFrame(columns), "cohort", folder)
+    spec = parse_input(given, "input")
+    return spec, prepare({"input": spec}, table, Cache(Place(folder / "cache")), verdicts=verdicts).items
+
+
+@pytest.mark.parametrize(
+    "error", [KeyError("odd"), MemoryError(), OSError(errno.ENOSPC, "full"), RuntimeError("CUDA error")]
+)
+def test_any_error_excludes_its_file_unless_the_machine_is_at_fault(tmp_path, monkeypatch, error):
+    for name in "ab":
+        Image.effect_noise((9, 9), 50).save(tmp_path / f"{name}.png")
+    compute = ImageInput.compute
+
+    def failing(self, raw):
+        if raw.files[0].stem == "a":
+            raise error
+        return compute(self, raw)
+
+    monkeypatch.setattr(ImageInput, "compute", failing)
+    if not isinstance(error, KeyError):
+        with pytest.raises(type(error)):
+            prepared({"kind": "image", "column": "file"}, tmp_path, file=["a.png", "b.png"])
+        return
+    first, second = prepared({"kind": "image", "column": "file"}, tmp_path, file=["a.png", "b.png"])[1]["input"]
+    assert "a.png: the image input failed on it with KeyError('odd')" in first.problem and second.usable_entry
+
+
+def test_a_jpeg_with_a_preview_gives_its_first_image(tmp_path):
+    picture, preview = Image.linear_gradient("L").convert("RGB"), Image.new("RGB", (8, 8))
+    picture.save(tmp_path / "a.jpg", "MPO", save_all=True, append_images=[preview])
+    np.testing.assert_allclose(alzray.read_picture(tmp_path / "a.jpg")[:, 0], np.linspace(0, 1, 256), atol=0.02)
+
+
+def test_a_scan_of_another_contrast_fails_and_its_spare_is_used(tmp_path):
+    brain = shrink(template(), 4)
+    t1 = brain.data / brain.data.max() * (brain.data > 0.2 * brain.data.max())
+    proton_density = np.interp(t1, [0, 0.2, 0.45, 0.7, 0.9], [0, 0.45, 0.7, 1, 0.96])
+    for name, voxels in (("t1", t1), ("pd", proton_density)):
+        write_scan(Scan(voxels.astype(np.float32), brain.affine), tmp_path / f"{name}.nii")
+    given = {"kind": "mri", "column": "first", "spare": "second", "spacing_mm": 8}
+    columns = {"first": ["pd.nii", "pd.nii", "t1.nii"], "second": ["t1.nii", "", "unread.nii"]}
+    spec, items = prepared(given, tmp_path, **columns)
+    spared, failed, sound = items["input"]
+    assert "white matter is not brighter than the cortex" in failed.problem
+    assert spared.usable_entry == sound.usable_entry is not None and spared.passed_over == failed
+
+    with Outputs(Place(tmp_path / "out"), "run") as outputs:
+        ScanReview({"input": spec}, outputs).write({"input": [spared]})
+    assert list(pd.read_csv(tmp_path / "out/qc.csv")["used"]) == [False, True]
+    passed_by_the_user = prepared(given, tmp_path, {failed.content: True}, **columns)[1]["input"][0]
+    assert passed_by_the_user.files == failed.files and not passed_by_the_user.problem

@@ -45,7 +45,8 @@ def test_any_format_rate_and_channel_count_gives_the_same_sound(tmp_path_factory
     path = tmp_path_factory.mktemp("audio") / f"a.{kind[0]}"
     soundfile.write(path, np.tile(tone(200, 1, rate)[:, None], channels), rate, kind[1])
     wave = read_recording(path)
-    assert abs(len(wave) - 16_000) <= 2 and np.corrcoef(wave[:15_000], tone(200, 1)[:15_000])[0, 1] > 0.99
+    most_lost = 64 if kind[0] == "ogg" else 2  # FFmpeg can drop half a block from a file of one page
+    assert abs(len(wave) - 16_000) <= most_lost and np.corrcoef(wave[:15_000], tone(200, 1)[:15_000])[0, 1] > 0.99
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,7 @@ LABELS = {
 }
 
 
-KINDS = ["classes", *(pytest.param(kind, marks=pytest.mark.long) for kind in ("number", "time_to_event"))]
+KINDS = ["number", *(pytest.param(kind, marks=pytest.mark.long) for kind in ("classes", "time_to_event"))]
 
 
 @pytest.fixture(scope="module", params=KINDS)
@@ -80,6 +80,7 @@ def test_no_choice_or_stack_weight_changes(runs):
         assert before[model]["1"] != after[model]["1"]  # there they are training subjects, so the comparison can fail
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("runs", ["classes"], indirect=True)
 def test_no_network_weight_changes(runs):
     before, after = ({content_digest(file) for file in folder.rglob("weights.safetensors")} for folder in runs[:2])

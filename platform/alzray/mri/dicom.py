@@ -35,7 +35,7 @@ def converted(path: Path, folder: Path) -> Path:
     images = [file for file in sorted(folder.glob("*.nii")) if not _RESAMPLED_COPY.search(file.name)]
     if not images:
         raise BadFile(f"{path}: it holds no DICOM image, or only damaged ones; name the folder that holds the slices")
-    scans = [file for file in images if min((*nib.load(file).shape, 1)[:3]) >= _FEWEST_SLICES]  # type: ignore[attr-defined]
+    scans = [file for file in images if min((*nib.load(file).shape, 1)[:3]) >= _FEWEST_SLICES]
     if not scans:
         raise BadFile(f"{path}: it holds only a few DICOM slices; name the folder of the whole series")
     series = {file.stem.partition("_")[0] for file in scans}

@@ -215,7 +215,7 @@ def _conflict_of_forms(header: nib.Nifti1Header) -> str:
     sizes = [np.linalg.norm(form[:3, :3], axis=0) for form in (qform, sform)]
     if not all(size.all() and np.isfinite(size).all() for size in sizes):
         return ""  # `check_geometry` names a broken sform
-    if not np.allclose(*sizes, rtol=_SIZE_TOLERANCE):
+    if not np.allclose(sizes[0], sizes[1], rtol=_SIZE_TOLERANCE):
         by_qform, by_sform = (_sides(f"{side:.3g}" for side in size) for size in sizes)
         return f"on the size of a voxel ({by_qform} and {by_sform} mm), so its volumes would be wrong"
     cosines = (qform[:3, :3] * sform[:3, :3]).sum(axis=0) / (sizes[0] * sizes[1])

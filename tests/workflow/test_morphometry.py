@@ -27,6 +27,7 @@ def starter(engine, tmp_path_factory):
     return alzray.import_cohort("folders", folder / "download", folder / "heads.csv", subject_pattern=r"(person\d+)")
 
 
+@pytest.mark.long
 def test_the_starter_stacks_regions_and_grey_matter_and_shows_their_weights(starter, tmp_path):
     result = alzray.run(starter.study, tmp_path, {"evaluation.test.fraction": 0.4})
     assert set(result.models) == {"anatomy", "grey", "fused", "best"} and result.metrics["baselines"] == {}
@@ -56,6 +57,7 @@ def test_a_network_is_compared_with_morphometry_and_its_saliency_is_named(starte
     assert list(alzray.load_model(result.models["net"]).inputs) == ["t1"]
 
 
+@pytest.mark.long
 def test_features_has_a_row_for_each_visit_even_of_a_bad_scan(starter, tmp_path):
     cohort = pd.read_csv(starter.cohort).assign(age=70)
     write_scan(

@@ -166,6 +166,11 @@ class Input(Settings):
         """This input, set up to give what an earlier `version` gave or its equivalent. None if it cannot."""
         return None
 
+    def as_in_models(self) -> Self:
+        """This input without the settings that concern only the study's own cohort."""
+        defaults = {key: type(self).model_fields[key].default for key in self.NOT_IN_MODELS}
+        return self.model_copy(update=defaults)
+
     def identity(self) -> dict[str, Any]:
         """The settings that make a study the study that it is."""
         at_their_defaults = self.ADDED_LATER - set(self.model_dump(exclude_defaults=True))

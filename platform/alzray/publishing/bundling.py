@@ -54,7 +54,8 @@ def bundle_for(findings: Findings, name: str, registered: str) -> Bundle:
     plan = findings.plan
     fits = fits_behind(findings, name, plan.registered_split)
     references = list(dict.fromkeys(reference for fit in fits for reference in fit.recipe.reads))
-    inputs = with_sources(plan.inputs | covariate_inputs(plan.study), references)
+    needed = with_sources(plan.inputs | covariate_inputs(plan.study), references)
+    inputs = {used: spec.as_in_models() for used, spec in needed.items()}
     columns = set(map(normal_name, cohort_columns(inputs)))
     parts = {
         part: Part(outcome.head, tuple(fit.model_folder for fit in outcome.refits), outcome.members)

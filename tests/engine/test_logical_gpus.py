@@ -62,12 +62,14 @@ def test_eight_gpus_prepare_the_scans_and_form_teams(on_eight):
     assert "Preparing t1: done" in on_eight[0] and "Team(workers=2, cpus=1, gpus=1.0) 2" in on_eight[0]
 
 
+@pytest.mark.long
 def test_two_gpus_run_fits_side_by_side_and_learn_the_same(run, on_eight):
     log, probabilities = run(2, 2, is_believed=True)
     assert "Team(workers=1, cpus=1, gpus=1.0) 2" in log
     assert probabilities == pytest.approx(on_eight[1], abs=0.01)
 
 
+@pytest.mark.long
 def test_a_gpu_that_torch_cannot_use_is_named_and_the_cpus_learn_the_same(run, on_eight):
     log, probabilities = run(1, 2, is_believed=False, resources={"workers": 2})
     assert "Ray counts 1 GPU that torch cannot use" in log and "Team(workers=2, cpus=1, gpus=0.0) 1" in log

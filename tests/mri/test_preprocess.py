@@ -20,9 +20,10 @@ from alzray.mri.verdict import judge
 COARSE = Steps(spacing_mm=3)
 
 
-@pytest.mark.parametrize("unknown", ["overlap", "correlation", "coverage", "distortion", "icv_ml"])
+@pytest.mark.parametrize("unknown", ["overlap", "correlation", "coverage", "distortion", "icv_ml", "enhanced_ml"])
 def test_a_scan_fails_if_a_measure_is_not_a_number(unknown):
     good = {"overlap": 0.97, "correlation": 0.7, "coverage": 1.0, "distortion": 1.05, "icv_ml": 1500.0}
+    good |= {"tissue_contrast": 0.2, "enhanced_ml": 0.0}
     score, reason = judge(good | {unknown: np.nan})
     assert judge(good) == (1.0, "") and score == 0 and unknown in reason
 
@@ -90,6 +91,13 @@ def test_spoiled_scans_fail_quality_control(head, fault):
     except BadFile as error:  # some do not get as far as being scored
         score, reason = 0, str(error)
     assert score < 0.5 and reason
+
+
+@pytest.mark.parametrize(("study", "reason"), [pytest.param(1, "", marks=pytest.mark.long), (2, "a contrast agent")])
+def test_one_patient_passes_without_a_contrast_agent_and_fails_with_one(data, study, reason):
+    scan = read_scan(data / f"t1-misc/ms-ljubljana/patient01_study{study}_T1W.nii.gz")
+    found = judge(preprocess(scan, COARSE).quality)[1]
+    assert reason in found and bool(found) == bool(reason)
 
 
 def test_enlarged_ventricles_pass_quality_control(head):

@@ -6,6 +6,7 @@ import functools
 
 import numpy as np
 
+from alzray.mri.contrast import enhanced_ml, tissue_levels
 from alzray.mri.resample import resample
 from alzray.mri.scan import Grid, Scan, dice
 from alzray.mri.template import mni_grid, template, template_mask
@@ -14,12 +15,6 @@ QC_GRID = mni_grid(3.0)
 # Atrophy enlarges the ventricles, so this ellipsoid around them is left out of the correlation.
 _VENTRICLE_CENTRE_MM = (0.0, -18.0, 14.0)
 _VENTRICLE_RADII_MM = (45.0, 65.0, 32.0)
-_TISSUE_PERCENTILES = (
-    25,
-    55,
-    88,
-)  # in the template, cortex lies between the first two, and white matter above the last
-_LEVEL_PERCENTILE = 60
 _PREVIEW_GRID = mni_grid(1.5)
 _PREVIEW_SLICES = (56, 70, 54)  # sagittal, coronal and axial, as indices into `_PREVIEW_GRID`
 _WHITE_PERCENTILE = 99.5
@@ -31,11 +26,13 @@ def measure_quality(brain: Scan, mask: Scan, head: Scan, to_scan: np.ndarray) ->
     target, target_mask, compared = _reference()
     moved = resample(brain, QC_GRID, to_scan)
     moved_mask = resample(mask, QC_GRID, to_scan, antialias=False) > 0.5
+    grey, white = tissue_levels(moved[compared], target[compared])
     stretch = np.linalg.svd(to_scan[:3, :3], compute_uv=False)
     return {
         "overlap": float(dice(moved_mask, target_mask)),
         "correlation": _correlation(moved[compared], target[compared]),
-        "tissue_contrast": _tissue_contrast(moved, target, compared & moved_mask),
+        "tissue_contrast": (white - grey) / max(white, grey, 1e-12),
+        "enhanced_ml": enhanced_ml(brain, to_scan, white),
         "coverage": float(_in_view(head, to_scan)[target_mask].mean()),
         "distortion": float(stretch.max() / stretch.min()),
     }
@@ -45,18 +42,6 @@ def _correlation(moved: np.ndarray, target: np.ndarray) -> float:
     if not moved.any():
         return 0.0
     return float(np.corrcoef(moved, target)[0, 1])
-
-
-def _tissue_contrast(moved: np.ndarray, target: np.ndarray, compared: np.ndarray) -> float:
-    """How much brighter the scan is where the template has white matter than where it has cortex, as a share."""
-    grey_from, grey_to, white_from = np.percentile(target[_reference()[2]], _TISSUE_PERCENTILES)
-    in_grey_matter = moved[compared & (target > grey_from) & (target < grey_to)]
-    in_white_matter = moved[compared & (target > white_from)]
-    if not (in_grey_matter.any() and in_white_matter.any()):
-        return 0.0
-    # Atrophy puts fluid in the place of some tissue, which must not pass for contrast.
-    grey, white = (np.percentile(values, _LEVEL_PERCENTILE) for values in (in_grey_matter, in_white_matter))
-    return float((white - grey) / max(white, grey, 1e-12))
 
 
 def _in_view(head: Scan, to_scan: np.ndarray) -> np.ndarray:

@@ -28,7 +28,7 @@ _CONTENT_PREFIX = "scan-"  # with a word in front, no spreadsheet takes a finger
 _PICTURES = {"preview": ".previews.json", OVERLAY: ".overlays.json"}  # these remember where each scan's lie
 _OWN_COLUMNS = {
     *("scan", "score", "used", "verdict", "reason", "orientation", "content", "segmentation", *_PICTURES),
-    *("overlap", "correlation", "tissue_contrast", "coverage", "distortion", "icv_ml", "brain_ml"),
+    *("overlap", "correlation", "tissue_contrast", "enhanced_ml", "coverage", "distortion", "icv_ml", "brain_ml"),
 }
 _SOUND = "passed"
 _MOST_PICTURES = 500

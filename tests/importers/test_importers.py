@@ -3,12 +3,15 @@
 import json
 import re
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import alzray
 from alzray.basics.digests import content_digest
@@ -384,3 +387,30 @@ def test_neither_the_download_nor_an_edited_study_is_overwritten(adni):
     assert edited.read_text() == "mine"
     with pytest.raises(InputError, match="pass --overwrite"):
         alzray.import_cohort("adni", adni, adni.parent / "cohort.csv")
+
+
+def test_a_date_that_does_not_exist_and_a_table_without_ids(adni, tmp_path):
+    adni_scan(adni, 1, "2020-13-45", "MPRAGE", 9)
+    assert "date does not exist: 2020-13-45" in imported("adni", adni)[2]
+    put(tmp_path / "adress/cc_meta_data.txt", "number;age\nS001;70")
+    with pytest.raises(InputError, match="has no column ID"):
+        alzray.import_cohort("adress", tmp_path / "adress", tmp_path / "other.csv")
+
+
+@given(st.integers(0, 3), st.integers(0, 200), st.sampled_from(["", "-4", "1e30", "0.5", "x", "0000-01-01", '"', "\n"]))
+def test_no_cell_of_adnis_tables_gives_another_error(tmp_path_factory, table, cell, text):
+    tables = [
+        "RID,PTID,EXAMDATE,DIAGNOSIS,DXOTHDEM\n1,002_S_0001,2020-01-15,3,1\n2,002_S_0002,2020-01-15,1,0",
+        "RID,PTGENDER,PTDOB,PTDOBYY,PTEDUCAT\n1,1,05/1950,1950,12",
+        "RID,GENOTYPE\n1,3/4",
+        "RID,VISDATE,MMSCORE\n1,2020-01-20,28",
+    ]
+    cells = list(re.finditer(r"[^,\n]+", tables[table]))
+    changed = cells[cell % len(cells)]
+    tables[table] = tables[table][: changed.start()] + text + tables[table][changed.end() :]
+    folder = tmp_path_factory.mktemp("fuzz")
+    for number, content in enumerate(tables):
+        put(folder / f"download/{number}.csv", content)
+    with suppress(InputError):
+        summary = alzray.import_cohort("adni", folder / "download", folder / "cohort.csv").summary
+        assert "of 2 subjects" in summary or "Left out" in summary

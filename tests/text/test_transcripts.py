@@ -106,6 +106,7 @@ def test_a_file_as_people_save_it_gives_the_same(encoding, tmp_path):
         ("a.cha", chat("*CHI:\thello ."), "PAR has no turn. The speakers are CHI"),
         ("a.cha", chat(), "has no turn"),
         ("a.cha", chat("*PAR:\txxx &=coughs ."), "says no word"),
+        ("a.cha", chat("*PAR:\t]"), "not a CHAT transcript"),
         ("a.txt", "... [silence]", "says no word"),
         ("a.rtf", "{\\rtf1 the boy}", "neither plain text nor CHAT"),
         ("a.docx", "PK\x03\x04\x00\x00word", "neither plain text nor CHAT"),

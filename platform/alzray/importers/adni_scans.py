@@ -81,5 +81,9 @@ def _t1_scans(files: Iterable[Path], imported: Imported) -> Iterator[AdniScan]:
             continue
         id_in_name = re.search(r"_(I\d+)\.", file.name)
         image = id_in_name[1] if id_in_name else place["image"]
-        day = datetime.date.fromisoformat(place["date"]).toordinal()
+        try:
+            day = datetime.date.fromisoformat(place["date"]).toordinal()
+        except ValueError:
+            imported.leave_out("scan in a folder whose date does not exist", place["date"])
+            continue
         yield AdniScan(place["subject"], day, description, image, scan_path(file))

@@ -108,6 +108,8 @@ def _adress_people(files: list[Path], imported: Imported) -> dict[str, dict[str,
         table = read_table(file, ["ID", "age", "gender", "mmse", "adressfname"])
         imported.found.append(f"{file.name}: {len(table)} rows")
         id_column = "ID" if table.has("ID") else "adressfname"
+        if not table.has(id_column):
+            raise InputError(f"{file} has no column ID or adressfname. Download it again.")
         for row in cells(table, {"age": "age", "mmse": "mmse"}, {"subject": id_column, "sex": "gender"}):
             people[row["subject"]] = row | {"sex": sex(row.get("sex", ""))}
     return people

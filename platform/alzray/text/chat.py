@@ -32,7 +32,10 @@ def parse_chat(text: str) -> Any:
     try:
         # Its warnings about the tiers of grammar would put participants' sentences into the logs.
         return pylangacq.CHAT.from_strs([text], strict=False, parallel=False, mor_tier=None, gra_tier=None)
-    except ValueError as error:
+    except BaseException as error:
+        is_panic = type(error).__name__ == "PanicException"  # of its Rust code; it is no `Exception`
+        if not (is_panic or isinstance(error, ValueError)):
+            raise
         raise BadFile(f"not a CHAT transcript ({error})") from None
 
 

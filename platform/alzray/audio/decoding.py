@@ -32,11 +32,11 @@ class Sound:
 
 @contextmanager
 def open_sound(path: Path) -> Iterator[Sound]:
-    if _is_plain(path):
+    plain = _opened_if_plain(path)
+    if plain is not None:
         try:
-            with soundfile.SoundFile(path) as file:
-                blocks = file.blocks(_BLOCK_SAMPLES, dtype="float32", always_2d=True)
-                yield Sound(file.frames / file.samplerate, ((file.samplerate, block) for block in blocks))
+            with plain:
+                yield Sound(plain.frames / plain.samplerate, _plain_blocks(plain))
         except soundfile.LibsndfileError as error:
             raise BadFile(f"not a readable recording ({error.error_string})") from None
         return
@@ -53,15 +53,22 @@ def open_sound(path: Path) -> Iterator[Sound]:
         raise BadFile(f"not a readable recording ({error.strerror})") from None
 
 
-def _is_plain(path: Path) -> bool:
-    with path.open("rb") as file:
-        if file.read(3) == b"ID3" or path.suffix.lower() == ".mp3":  # libsndfile would print about its faults
-            return False
+def _opened_if_plain(path: Path) -> soundfile.SoundFile | None:
+    if path.suffix.lower() == ".mp3":  # libsndfile would print about its faults
+        return None
     try:
-        found = soundfile.info(path)
+        file = soundfile.SoundFile(path)
     except soundfile.LibsndfileError:
-        return False
-    return found.format in _PLAIN_FORMATS and found.frames < _UNKNOWN_LENGTH
+        return None
+    if file.format in _PLAIN_FORMATS and file.frames < _UNKNOWN_LENGTH:
+        return file
+    file.close()
+    return None
+
+
+def _plain_blocks(file: soundfile.SoundFile) -> Iterator[Block]:
+    while len(block := file.read(_BLOCK_SAMPLES, dtype="float32", always_2d=True)):
+        yield file.samplerate, block
 
 
 def _stated_seconds(file: Any) -> float | None:
@@ -91,10 +98,11 @@ def _blocks(frames: Iterator[Any]) -> Iterator[Block]:
     """Joined files may differ in rate and channels."""
     import av
 
-    for _, alike in itertools.groupby(frames, lambda own: (own.sample_rate, own.layout.name, own.format.name)):
-        converter = av.AudioResampler("fltp", frame_size=_BLOCK_SAMPLES)
+    for (rate, _), alike in itertools.groupby(frames, lambda own: (own.sample_rate, own.layout.nb_channels)):
+        waiting, converter = av.AudioFifo(), av.AudioResampler("fltp")
         for frame in itertools.chain(alike, [None]):
             if frame is not None:
                 frame.pts = None  # the times of a joined file start again
-            for block in converter.resample(frame):
-                yield block.sample_rate, block.to_ndarray().T
+                waiting.write(frame)
+            if waiting.samples >= (1 if frame is None else _BLOCK_SAMPLES):
+                yield from ((rate, block.to_ndarray().T) for block in converter.resample(waiting.read()))

@@ -24,7 +24,7 @@ _SILENCE = 1e-4  # three steps of 16-bit audio
 _MIN_DECODED_SHARE = 0.9  # of the length that the header gives
 _LONGEST_PADDING_S = 0.2  # a codec fills up its last frame
 _OPPOSITE = -0.5  # two channels that correlate less than this were wired with opposite polarity
-_CORRELATED_EVERY = 8  # samples
+_CORRELATED_EVERY = 31  # samples
 _INT16_MAX = 32767
 
 

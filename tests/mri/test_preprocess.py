@@ -109,6 +109,7 @@ def test_enlarged_ventricles_pass_quality_control(head):
     assert judge(preprocess(atrophied, COARSE).quality)[1] == ""
 
 
+@pytest.mark.long
 def test_the_warp_fits_better_and_normalised_scans_skip_what_is_done(result):
     warped = preprocess(result.brain, Steps(preset="shallow_cnn"))
     assert warped.volume.data.shape == (121, 145, 121) and warped.volume.data.max() == 1

@@ -28,6 +28,7 @@ def test_the_challenger_follows_a_study_back_and_each_version_keeps_its_figures(
         assert aliases("back") == {"challenger": version}
 
 
+@pytest.mark.long
 def test_extending_a_study_leaves_the_earlier_versions_run_alone(tmp_path):
     frame = cohort().assign(marker=lambda frame: np.where(frame["dx"] == "AD", frame["noise"] * 4, frame["noise"]))
     (tmp_path / "space.yaml").write_text("{logistic: null, naive_bayes: null}")

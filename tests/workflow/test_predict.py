@@ -101,6 +101,7 @@ def test_another_release_of_oasis_may_hold_the_training_subjects():
     assert trained_on(["OAS2_0007", "OAS2_0008", "OAS1_0008", "OAS30008"], training) == ["yes", "no", *["unknown"] * 2]
 
 
+@pytest.mark.long
 def test_a_network_beside_the_study_travels_with_each_version(tmp_path):
     frame = with_pictures(people(20, visits=1), tmp_path)
     network = {"family": "net_beside:Mine", "inputs": ["clinical"], "params": {"epochs": 2}}

@@ -106,7 +106,7 @@ def test_a_registered_model_takes_a_raw_recording_with_its_weights_inside(engine
     clips = pd.read_csv(data / "librispeech/manifest.csv").drop_duplicates("speaker").groupby("sex").head(4)
     frame = pd.DataFrame({"id": clips["speaker"], "dx": clips["sex"], "wav": [f"{at}.wav" for at in range(8)]})
     for path, name in zip(clips["path"], frame["wav"], strict=True):
-        alzray.write_wav(alzray.read_recording(data / "librispeech" / path)[:48_000], tmp_path / name)
+        alzray.write_wav(alzray.read_recording(data / "librispeech" / path)[:192_000], tmp_path / name)
     recognised = {"kind": "text", "source": "voice", "recogniser": "openai/whisper-tiny", "language": "en"}
     study = study_of(
         frame,

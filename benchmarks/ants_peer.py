@@ -23,7 +23,7 @@ def main(job: str, folder: str) -> None:
         moved_mask, seconds["mask"] = timed(lambda: ants.apply_transforms(fixed, mask, fitted["fwdtransforms"]))
         results = {"moved": fitted["warpedmovout"], "moved_mask": moved_mask}
     else:
-        tissues, seconds["Atropos"] = timed(lambda: ants.atropos(brain, mask))
+        tissues, seconds["Atropos"] = timed(lambda: ants.atropos(brain, mask, m="[0.2,1x1x1]"))  # its default is for 2D
         grey, seconds["modulation"] = timed(lambda: modulated(tissues["probabilityimages"][1], fixed, fitted))
         results = {"grey": grey}
     for name, image in results.items():

@@ -25,17 +25,17 @@ def load_linknet(archive: Path) -> LinkNet:
         for number, parameter in enumerate(network.parameters()):
             values = np.frombuffer((folder / "data" / str(number)).read_bytes(), dtype="<f4")
             parameter.copy_(torch.tensor(values).reshape(parameter.shape))
-    return network
+    return network.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
 
 
 class LinkNet(nn.Module):
-    """From (scans, 1, X, Y, Z) to the probabilities of background and of brain, as (scans, 2, X, Y, Z)."""
+    """From (scans, 1, X, Y, Z) to the probability of brain. deepbet reads that from the second of two channels."""
 
     def __init__(self) -> None:
         super().__init__()
         stem = _WIDTHS[0]
         stages = list(itertools.pairwise(_WIDTHS))
-        self.stem = nn.Sequential(*_rectified(_convolution(1, stem, 7, stride=2)), nn.MaxPool3d(3, 2, padding=1))
+        self.stem = nn.Sequential(*_rectified(_convolution(1, stem, 7, stride=2)))
         self.encoders = nn.ModuleList(
             nn.Sequential(_Residual(narrow, wide), _Residual(wide, wide)) for narrow, wide in stages
         )
@@ -43,18 +43,36 @@ class LinkNet(nn.Module):
         self.exit = nn.Sequential(
             *_rectified(nn.ConvTranspose3d(stem, _EXIT_WIDTH, 3, stride=2, padding=1, output_padding=1)),
             *_rectified(nn.Conv3d(_EXIT_WIDTH, _EXIT_WIDTH, 3, padding=1)),
-            nn.ConvTranspose3d(_EXIT_WIDTH, 2, 2, stride=2),
         )
+        self.classes = nn.ConvTranspose3d(_EXIT_WIDTH, 2, 2, stride=2)  # background and brain
 
     def forward(self, scans: torch.Tensor) -> torch.Tensor:
-        maps = self.stem(scans)
+        maps = _max_pooled(self.stem(scans))
         links = []
         for encoder in self.encoders:
             links.append(maps)
             maps = encoder(maps)
         for decoder in self.decoders:
             maps = decoder(maps) + links.pop()
-        return self.exit(maps).softmax(dim=1)
+        return self._brain(self.exit(maps)).expand(-1, 2, -1, -1, -1)
+
+    def _brain(self, maps: torch.Tensor) -> torch.Tensor:
+        """The softmax of `classes`, from the difference of the two, which takes a fraction of the time and memory."""
+        weight, bias = self.classes.weight, self.classes.bias
+        assert bias is not None
+        blocks = torch.einsum("ncxyz,cijk->nxiyjzk", maps, weight[:, 1] - weight[:, 0])
+        logits = blocks.reshape(len(maps), 1, *(2 * side for side in maps.shape[2:]))
+        return logits.add_(bias[1] - bias[0]).sigmoid_()
+
+
+def _max_pooled(maps: torch.Tensor) -> torch.Tensor:
+    """`max_pool3d(maps, 3, 2, padding=1)` for even sides. One axis at a time is several times quicker on a CPU."""
+    for axis in (2, 3, 4):
+        even, odd = maps.unflatten(axis, (-1, 2)).unbind(axis + 1)
+        maps = torch.maximum(even, odd)
+        but_one = maps.shape[axis] - 1
+        maps.narrow(axis, 1, but_one).clamp_(min=odd.narrow(axis, 0, but_one))
+    return maps
 
 
 class _Residual(nn.Module):

@@ -61,7 +61,7 @@ def test_the_oldest_brain_has_the_regions_that_were_drawn(segmented):
     assert np.allclose(ours.affine, manual.affine, atol=1e-3)
     ours, manual = np.asarray(ours.dataobj), np.asarray(manual.dataobj)
     shared = [number for number in region_names() if (manual == number).any()]
-    assert len(shared) > 125 and np.mean([dice(ours == number, manual == number) for number in shared]) > 0.63
+    assert len(shared) > 125 and np.mean([dice(ours == number, manual == number) for number in shared]) > 0.645
     assert table["left_hippocampus_ml"][2] == pytest.approx((ours == 48).sum() / 1000, rel=0.01)
 
 
@@ -81,6 +81,8 @@ def test_the_maps_hold_the_grey_matter_that_the_table_gives(segmented):
         assert modulated.data.sum() * modulated.grid.voxel_ml == pytest.approx(row.grey_matter_ml, rel=0.02)
         percent = alzray.read_scan(out / f"{row.name}_grey_percent.nii.gz")
         assert percent.data.sum() / 100 * percent.grid.voxel_ml == pytest.approx(row.grey_matter_ml, rel=0.01)
+        thalamus = tuple(np.linalg.solve(modulated.affine, [-10, -18, 8, 1])[:3].round().astype(int))
+        assert 0.3 < modulated.data[thalamus] < 1.1  # and not squeezed into its inner half
         assert 0.15 < row.fluid_per_icv < 0.4
     alike = np.corrcoef([modulated.data[maps[0].data > 0.1] for modulated in maps])
     assert alike[0, 1] > 0.97 > alike[0, 2] > 0.5

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from alzray.basics.errors import BadFile
-from alzray.mri.morphometry import fit_warp, jacobian, modulated_grey_matter
+from alzray.mri.morphometry import _template_maps, fit_warp, jacobian, modulated_grey_matter
 from alzray.mri.regions.atlas import BY_NAME
 from alzray.mri.resample import resample, shrink
 from alzray.mri.scan import Scan
@@ -67,7 +67,8 @@ def test_with_labels_a_dark_lesion_stays_white_matter_and_a_t2_is_refused():
 
 
 def test_the_warp_undoes_a_swelling_and_modulation_keeps_the_grey_matter():
-    grey, white = (shrink(template_map(name), 2) for name in ("gm", "wm"))
+    coarse = shrink(template_map("gm"), 2).grid
+    grey, white = (Scan(resample(own, coarse), coarse.affine) for own in _template_maps())
     places = np.indices(grey.data.shape).astype(float)
     from_middle = places - np.array([49.0, 58, 44])[:, None, None, None]
     read_at = places - 0.45 * from_middle * np.exp(-np.square(from_middle).sum(axis=0) / (2 * 14**2))

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch.nn import functional as F
 
+from alzray.mri.regions.segment import template_regions
 from alzray.mri.resample import (
     SIGMA_PER_FWHM,
     as_tensor,
@@ -24,8 +25,8 @@ from alzray.mri.resample import (
     to_unit_cube,
 )
 from alzray.mri.scan import Grid, Scan, bounding_box
-from alzray.mri.template import template, template_map
-from alzray.mri.tissue import Tissue
+from alzray.mri.template import template
+from alzray.mri.tissue import Tissue, tissue_of_labelled
 
 _LEVELS = ((8.0, 20), (6.0, 25), (4.5, 20), (3.0, 10))  # spacing in mm, steps
 _FINEST_MM = 1.5
@@ -116,5 +117,8 @@ def _template_tissue(spacing_mm: float) -> tuple[Grid, torch.Tensor]:
 
 @functools.cache
 def _template_maps() -> list[Scan]:
+    """Found as any brain's are. Its own maps differ in the deep nuclei and the brainstem, which would bend the warp."""
     box = bounding_box(template().data > 0, margin=_MARGIN_MM)
-    return [shrink(template_map(name).cropped(box), _FINEST_MM) for name in ("gm", "wm")]
+    brain = shrink(template().cropped(box), _FINEST_MM)
+    tissue = tissue_of_labelled(brain, resample(template_regions(), brain.grid, nearest=True).astype(np.uint8))
+    return [tissue.grey, tissue.white]

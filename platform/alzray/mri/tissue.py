@@ -68,6 +68,9 @@ def tissue_of_labelled(brain: Scan, labels: np.ndarray) -> Tissue:
     def marked(*wanted: str) -> torch.Tensor:
         return torch.as_tensor(among(*wanted), device=grey.device)[numbers]
 
+    # The cerebellum's cortex is brighter than the cerebrum's, so intensity only tells it from fluid.
+    in_cerebellar_cortex = marked("cerebellum") & marked("cortex")
+    grey, white = grey + white * in_cerebellar_cortex, white * ~in_cerebellar_cortex
     by_label = ~touching(marked("cortex", "hippocampus", "amygdala"))
     is_deep_grey = marked("deep grey matter")  # too bright for intensity to tell it from a mixture
     grey = torch.where(by_label | is_deep_grey, is_deep_grey.float(), grey)

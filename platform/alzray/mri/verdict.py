@@ -28,7 +28,7 @@ _CHECKS = (
         "correlation", 0.70, 0.49, "the brain does not look like the template (noise, a wrong orientation, or not T1)"
     ),
     _Check("tissue_contrast", 0.15, 0.05, "white matter is not brighter than the cortex, as it is in a T1 scan"),
-    _Check("enhanced_ml", 0.0, 0.1, "the choroid plexus or the deep veins are bright, as after a contrast agent"),
+    _Check("enhanced_ml", 0.0, 0.03, "the choroid plexus or the deep veins are bright, as after a contrast agent"),
     _Check("coverage", 1.0, 0.95, "part of the brain is outside the field of view"),
     _Check("distortion", 1.05, 1.33, "the brain had to be stretched to fit"),
     _Check("icv_ml", 1000.0, 700.0, "the skull is too small for an adult's"),

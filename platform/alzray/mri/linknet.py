@@ -25,7 +25,7 @@ def load_linknet(archive: Path) -> LinkNet:
         for number, parameter in enumerate(network.parameters()):
             values = np.frombuffer((folder / "data" / str(number)).read_bytes(), dtype="<f4")
             parameter.copy_(torch.tensor(values).reshape(parameter.shape))
-    return network.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+    return network.to(memory_format=torch.channels_last_3d)
 
 
 class LinkNet(nn.Module):

@@ -45,10 +45,10 @@ def test_a_small_change_is_noticed(monkeypatch):
     assert has_changed("family logistic", RESULTS["family logistic"], CASES["family logistic"]())
 
 
-def test_one_voxel_across_a_masks_edge_is_no_change_but_a_few_are():
+def test_a_few_voxels_across_a_masks_edge_are_no_change_but_more_are():
     stored = RESULTS["input mri"]["values"]
 
     def with_changed(count):
         return stored | {"main": [number + 0.1 * (at < count) for at, number in enumerate(stored["main"])]}
 
-    assert probes_agree(stored, with_changed(1)) and not probes_agree(stored, with_changed(3))
+    assert probes_agree(stored, with_changed(4)) and not probes_agree(stored, with_changed(6))

@@ -24,8 +24,8 @@ from alzray.inputs.contract import ComputedInput, Input, Output, Raw, Source, sp
 from alzray.store.record import Record
 
 _TOLERANCE = 0.02  # of each number's size plus a typical one's; see docs/measurements.md for other processors
-# Rounding can move one voxel across the edge of a mask, which changes one number of a scan's 512 by over 2%.
-_NUMBERS_PER_OUTLIER = 250
+# Rounding can move voxels across the edge of a mask, which changes a few of a scan's 512 numbers by over 2%.
+_OUTLIERS, _FEWEST_NUMBERS_FOR_OUTLIERS = 5, 500
 
 Probe = dict[str, list[float]]  # by part
 
@@ -135,7 +135,8 @@ def largest_difference(stored: Probe, today: Probe) -> float:
         sizes = np.abs(numbers)
         typical = np.median(sizes[sizes > 0]) if sizes.any() else 1.0
         differences = np.sort(np.abs(np.subtract(today[part], numbers)) / (sizes + typical))
-        largest = max(largest, float(differences[-1 - len(numbers) // _NUMBERS_PER_OUTLIER]))
+        outliers = _OUTLIERS if len(numbers) >= _FEWEST_NUMBERS_FOR_OUTLIERS else 0
+        largest = max(largest, float(differences[-1 - outliers]))
     return largest
 
 

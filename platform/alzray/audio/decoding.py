@@ -99,10 +99,21 @@ def _blocks(frames: Iterator[Any]) -> Iterator[Block]:
     import av
 
     for (rate, _), alike in itertools.groupby(frames, lambda own: (own.sample_rate, own.layout.nb_channels)):
-        waiting, converter = av.AudioFifo(), av.AudioResampler("fltp")
-        for frame in itertools.chain(alike, [None]):
-            if frame is not None:
-                frame.pts = None  # the times of a joined file start again
-                waiting.write(frame)
-            if waiting.samples >= (1 if frame is None else _BLOCK_SAMPLES):
-                yield from ((rate, block.to_ndarray().T) for block in converter.resample(waiting.read()))
+        converter = av.AudioResampler("fltp")
+        for gathered in _gathered(alike):
+            for block in converter.resample(gathered):
+                yield rate, block.to_ndarray().T
+
+
+def _gathered(frames: Iterator[Any]) -> Iterator[Any]:
+    """Joins short frames into long ones, since converting each by itself is slow."""
+    import av
+
+    waiting = av.AudioFifo()
+    for frame in frames:
+        frame.pts = None  # the times of a joined file start again
+        waiting.write(frame)
+        if waiting.samples >= _BLOCK_SAMPLES:
+            yield waiting.read()
+    if waiting.samples:
+        yield waiting.read()

@@ -34,6 +34,7 @@ _CHECKS = (
     _Check("icv_ml", 1000.0, 700.0, "the skull is too small for an adult's"),
     _Check("icv_ml", 1900.0, 2400.0, "the skull is too large"),
 )
+MEASURES = frozenset(check.measure for check in _CHECKS)
 _CHECKS_WITHOUT_REGISTRATION = (_Check("overlap", 0.95, 0.75, "the scan is not in MNI space"),)
 
 

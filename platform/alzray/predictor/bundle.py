@@ -105,7 +105,7 @@ def pinned_libraries(bundle: Path) -> dict[str, str]:
 
 
 def _saved_input(spec: Input, folder: Path, position: int) -> dict[str, Any]:
-    stored = spec.model_dump(mode="json", exclude=spec.NOT_IN_MODELS, exclude_none=True)
+    stored = spec.model_dump(mode="json", exclude_none=True)
     if isinstance(spec, ComputedInput) and spec.weights_path:
         suffix = spec.weights_path.suffix if spec.weights_path.is_file() else ""
         stored["weights"] = f"weights/{position}{suffix}"

@@ -13,6 +13,7 @@ from alzray.basics.progress import say
 from alzray.display.pages import picture_uri, write_page
 from alzray.inputs.contract import OVERLAY, Review
 from alzray.inputs.items import Item
+from alzray.mri.verdict import MEASURES
 from alzray.store.outputs import Outputs
 from alzray.store.place import Place
 from alzray.tables.reading import read_table
@@ -28,7 +29,8 @@ _CONTENT_PREFIX = "scan-"  # with a word in front, no spreadsheet takes a finger
 _PICTURES = {"preview": ".previews.json", OVERLAY: ".overlays.json"}  # these remember where each scan's lie
 _OWN_COLUMNS = {
     *("scan", "score", "used", "verdict", "reason", "orientation", "content", "segmentation", *_PICTURES),
-    *("overlap", "correlation", "tissue_contrast", "enhanced_ml", "coverage", "distortion", "icv_ml", "brain_ml"),
+    *MEASURES,
+    "brain_ml",  # in a folder of format 1
 }
 _SOUND = "passed"
 _MOST_PICTURES = 500

@@ -7,6 +7,7 @@ import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
+from alzray.audio.decoding import _blocks
 from alzray.audio.read import read_recording
 from alzray.audio.speech import speech_features
 from alzray.audio.turns import read_turns
@@ -105,3 +106,14 @@ def test_turns_are_the_seconds_in_which_the_participant_alone_speaks(tmp_path_fa
         assert not seconds["PAR"] - seconds["INV"] or "turns have no time marks" in str(error)
         return
     assert [second for start, end in found for second in range(start, end)] == sorted(seconds["PAR"] - seconds["INV"])
+
+
+def test_frames_of_another_sample_format_lose_nothing():
+    def frame(samples, kind):
+        made = av.AudioFrame.from_ndarray(samples[None], kind, "mono")
+        made.sample_rate = 16_000
+        return made
+
+    frames = [frame(np.full(100, 0.25, np.float32), "flt"), frame(np.full(50, 2**14, np.int16), "s16")]
+    samples = np.concatenate([block[:, 0] for _, block in _blocks(iter(frames))])
+    assert samples.tolist() == [0.25] * 100 + [0.5] * 50

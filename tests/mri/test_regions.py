@@ -11,7 +11,8 @@ import alzray
 from alzray.inputs.catalogue import parse_input
 from alzray.inputs.contract import Output, Raw, Source, named_numbers
 from alzray.inputs.kinds.mri import brain_of
-from alzray.mri.regions.atlas import STRUCTURES, among, region_names
+from alzray.mri.regions.atlas import BY_NAME, STRUCTURES, among, region_names
+from alzray.mri.regions.cortex import with_cortex_to_its_edge
 from alzray.mri.regions.segment import WEIGHTS, load_network
 from alzray.mri.regions.summary import sums_by_region
 from alzray.mri.regions.volumes import alzheimer_regions, lobes, regions
@@ -150,3 +151,16 @@ def test_training_goes_on_only_from_a_regions_network(tmp_path):
     ):
         with pytest.raises(alzray.InputError, match="holds no regions network"):
             _starting_weights(other)
+
+
+@pytest.mark.parametrize("spacing_mm", [1.0, 1.2, 2.0])
+def test_grey_voxels_beside_the_cortex_join_it_and_a_deep_lesion_stays_white(spacing_mm):
+    cortex, white = BY_NAME["precuneus"].left, BY_NAME["parietal white matter"].left
+    depth_mm = np.broadcast_to(np.arange(40)[:, None, None] * spacing_mm, (40, 20, 20))
+    labels = np.where(depth_mm < 3.9, cortex, white).astype(np.uint8)
+    is_next_layer = (labels == white) & np.roll(labels == cortex, 1, axis=0)
+    is_lesion = (depth_mm > 14) & (depth_mm < 18)
+    image = np.where((labels == cortex) | is_next_layer | is_lesion, 0.6, 1.0).astype(np.float32)
+    affine = np.diag([spacing_mm] * 3 + [1])
+    found = with_cortex_to_its_edge(Scan(labels, affine), Scan(image, affine))
+    assert np.array_equal(found.data, np.where(is_next_layer, cortex, labels))

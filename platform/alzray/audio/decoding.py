@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -95,14 +94,11 @@ def _frames(file: Any) -> Iterator[Any]:
 
 
 def _blocks(frames: Iterator[Any]) -> Iterator[Block]:
-    """Joined files may differ in rate and channels."""
     import av
 
-    for (rate, _), alike in itertools.groupby(frames, lambda own: (own.sample_rate, own.layout.nb_channels)):
-        converter = av.AudioResampler("fltp")
-        for gathered in _gathered(alike):
-            for block in converter.resample(gathered):
-                yield rate, block.to_ndarray().T
+    for gathered in _gathered(frames):
+        for block in av.AudioResampler("fltp").resample(gathered):
+            yield block.sample_rate, block.to_ndarray().T
 
 
 def _gathered(frames: Iterator[Any]) -> Iterator[Any]:
@@ -112,7 +108,13 @@ def _gathered(frames: Iterator[Any]) -> Iterator[Any]:
     waiting = av.AudioFifo()
     for frame in frames:
         frame.pts = None  # the times of a joined file start again
-        waiting.write(frame)
+        try:
+            waiting.write(frame)
+        except ValueError:  # the next of several joined files has another rate, or other channels or samples
+            if waiting.samples:
+                yield waiting.read()
+            waiting = av.AudioFifo()
+            waiting.write(frame)
         if waiting.samples >= _BLOCK_SAMPLES:
             yield waiting.read()
     if waiting.samples:

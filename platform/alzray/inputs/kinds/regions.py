@@ -23,7 +23,7 @@ def _shares() -> dict[str, Groups]:
 
 
 class RegionsInput(DerivedInput):
-    version = 1
+    version = 2
     LEAST_SECONDS = 1.0
 
     source: str
@@ -41,6 +41,7 @@ class RegionsInput(DerivedInput):
         return size_problem(sources[0])
 
     def compute(self, raw: Raw) -> Output:
+        from alzray.mri.regions.cortex import with_cortex_to_its_edge
         from alzray.mri.regions.hippocampi import with_own_hippocampi
         from alzray.mri.regions.overlay import overlay
         from alzray.mri.regions.segment import label_regions
@@ -49,7 +50,8 @@ class RegionsInput(DerivedInput):
         scan = raw.sources[0].output
         brain, to_scan = brain_of(scan)
         found = label_regions(brain, to_scan)
-        labels = with_own_hippocampi(found.labels, scan.arrays["temporal"], to_scan)
+        labels = with_cortex_to_its_edge(found.labels, brain)
+        labels = with_own_hippocampi(labels, scan.arrays["temporal"], to_scan)
         head_ml = scan.facts["quality"]["icv_ml"]
         measured = volumes_ml(labels)
         named = {

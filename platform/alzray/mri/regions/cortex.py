@@ -1,0 +1,68 @@
+"""The cortex's inner edge, drawn by the scan's own intensities.
+
+The network learnt from labels at 2 mm, and leaves the innermost cortex to the white matter. It leaves more where
+contrast has faded with age, which would pass for atrophy.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+import torch
+
+from alzray.mri.regions.atlas import among
+from alzray.mri.resample import as_tensor, smooth
+from alzray.mri.scan import Scan
+
+_REACH_MM = 2.5  # a darker voxel further inside the white matter is a lesion
+_LEVEL_SPACING_MM = 2.0
+_LEVEL_SIGMA_MM = 10.0
+_PURITY_SIGMA_MM = 1.5
+_CLEAR_OF_CORTEX = 0.05  # pure white matter has less than this share of cortex around it
+_LEVEL_PRIOR = 1e-3  # far from any pure white matter, its level is the whole brain's
+
+
+def with_cortex_to_its_edge(labels: Scan, brain: Scan) -> Scan:
+    """White matter beside the cortex joins it, if it is nearer to the cortex's brightness than to its own."""
+    is_cortex = among("cortex") & ~among("cerebellum")
+    is_white = among("cerebral white matter")
+    numbers = np.pad(labels.data, 1)  # so that every voxel has six neighbours
+    steps = np.maximum(np.round(_LEVEL_SPACING_MM / brain.grid.spacing_mm), 1).astype(int)
+    thinned = tuple(slice(None, None, step) for step in steps)
+    image, cortex = brain.data[thinned], is_cortex[labels.data[thinned]]
+    white_level = _white_level(image, is_white[labels.data[thinned]], cortex, brain.grid.spacing_mm * steps)
+    if white_level is None:  # the verdict on the segmentation says what is wrong
+        return labels
+
+    grey_share = np.median(image[cortex] / white_level[cortex])
+    voxels = np.argwhere(is_white[labels.data])
+    is_dark = brain.data[tuple(voxels.T)] < white_level[tuple((voxels // steps).T)] * (1 + grey_share) / 2
+    voxels = voxels[is_dark] + 1
+    way_mm = np.full(numbers.shape, np.inf, dtype=np.float32)
+    way_mm[is_cortex[numbers]] = 0
+    for _ in range(int(_REACH_MM / brain.grid.spacing_mm.min())):
+        _take_nearest_label(numbers, way_mm, voxels, brain.grid.spacing_mm)
+    return Scan(numbers[1:-1, 1:-1, 1:-1].copy(), labels.affine)
+
+
+def _white_level(image: np.ndarray, white: np.ndarray, cortex: np.ndarray, spacing_mm: np.ndarray) -> np.ndarray | None:
+    """The brightness of pure white matter near each voxel, or None if a tissue is missing."""
+    is_pure = as_tensor(white) * (smooth(as_tensor(cortex), _PURITY_SIGMA_MM / spacing_mm) < _CLEAR_OF_CORTEX)
+    if not (is_pure.any() and cortex.any()):
+        return None
+    values = as_tensor(image) * is_pure
+    total, weight = smooth(torch.stack([values, is_pure]), _LEVEL_SIGMA_MM / spacing_mm)
+    usual = values.sum() / is_pure.sum()
+    return ((total + _LEVEL_PRIOR * usual) / (weight + _LEVEL_PRIOR)).cpu().numpy()
+
+
+def _take_nearest_label(numbers: np.ndarray, way_mm: np.ndarray, voxels: np.ndarray, spacing_mm: np.ndarray) -> None:
+    """Each of `voxels` takes the label of the neighbour through which its way to the cortex is shortest."""
+    offsets = np.concatenate([np.eye(3, dtype=int), -np.eye(3, dtype=int)])
+    neighbours = voxels[:, None] + offsets
+    ways = way_mm[tuple(neighbours.T)].T + np.tile(spacing_mm, 2)
+    nearest = neighbours[np.arange(len(voxels)), ways.argmin(axis=1)]
+    shortest = ways.min(axis=1)
+    is_reached = shortest <= _REACH_MM
+    reached = tuple(voxels[is_reached].T)
+    numbers[reached] = numbers[tuple(nearest[is_reached].T)]
+    way_mm[reached] = shortest[is_reached]

@@ -1,4 +1,8 @@
-"""Training the 3D ResNet-18 on 128^3 volumes beside a MONAI loop: on one core, or on the GPU if there is one."""
+"""Training the 3D ResNet-18 on 128^3 volumes beside two MONAI loops: on one core, or on the GPU if there is one.
+
+One loop is at MONAI's defaults. The other follows its guide to fast training, at alzray's precision and with a warp of
+as many knots.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +17,7 @@ import common  # noqa: F401
 import numpy as np
 import torch
 from monai import transforms
-from monai.data import DataLoader, Dataset
+from monai.data import DataLoader, Dataset, ThreadDataLoader, set_track_meta
 from monai.networks.nets import ResNet
 
 from alzray.basics.device import default_device
@@ -21,6 +25,7 @@ from alzray.cohort.visits import ArrayFile, Arrays, Visits
 from alzray.engine.memory import keep_freed_memory
 from alzray.models.catalogue import family, new_model
 from alzray.models.contract import Recipe, Training, Watch
+from alzray.models.networks.precision import has_bfloat16
 from alzray.targets.classes.target import Classes
 
 DEVICE = default_device()
@@ -47,7 +52,7 @@ def peer(files: list[Path], augmented: bool, on_epoch: Callable[[], None]) -> in
     loader = DataLoader(
         Dataset(files, transforms.Compose(steps)), loaders, batch_size=BATCH, shuffle=True, persistent_workers=ON_GPU
     )
-    net = ResNet("basic", [2] * 4, [32, 64, 128, 256], n_input_channels=1, conv1_t_stride=2, num_classes=2).to(DEVICE)
+    net = resnet()
     optimizer, labels = torch.optim.AdamW(net.parameters()), torch.arange(BATCH, device=DEVICE) % 2
     for _ in range(EPOCHS):
         for volumes in loader:
@@ -58,8 +63,51 @@ def peer(files: list[Path], augmented: bool, on_epoch: Callable[[], None]) -> in
     return sum(parameter.numel() for parameter in net.parameters())
 
 
+def fast_peer(files: list[Path], augmented: bool, on_epoch: Callable[[], None]) -> int:
+    """Data and transforms on the device, mixed precision, channels-last, and cuDNN's search."""
+    volumes = [torch.as_tensor(np.load(file), device=DEVICE) for file in files]
+    steps = []
+    if augmented:
+        steps = [
+            RandomWarp(),
+            transforms.RandScaleIntensity(0.1, prob=1),
+            transforms.RandShiftIntensity(0.1, prob=1),
+        ]
+    loader = ThreadDataLoader(Dataset(volumes, transforms.Compose(steps)), batch_size=BATCH, shuffle=True)
+    net = resnet().to(memory_format=torch.channels_last_3d)
+    optimizer, labels = torch.optim.AdamW(net.parameters(), fused=True), torch.arange(BATCH, device=DEVICE) % 2
+    with torch.backends.cudnn.flags(enabled=True, benchmark=True):
+        for _ in range(EPOCHS):
+            for batch in loader:
+                optimizer.zero_grad()
+                with torch.autocast(DEVICE.type, torch.bfloat16, enabled=has_bfloat16(DEVICE.type)):
+                    logits = net(batch.contiguous(memory_format=torch.channels_last_3d))
+                torch.nn.functional.cross_entropy(logits.float(), labels).backward()
+                optimizer.step()
+            on_epoch()
+    return sum(parameter.numel() for parameter in net.parameters())
+
+
+class RandomWarp:
+    """MONAI's only elastic warp in 3D smooths noise at full resolution. This one moves six knots a side, as ours."""
+
+    def __init__(self) -> None:
+        self._affine = transforms.RandAffineGrid([np.radians(10)] * 3, device=DEVICE)
+        self._resample = transforms.Resample(padding_mode="zeros", device=DEVICE, dtype=torch.float32)
+        self._grid = transforms.create_grid((128,) * 3, device=DEVICE, backend="torch")
+
+    def __call__(self, volume: torch.Tensor) -> torch.Tensor:
+        knots = 4 * torch.rand(1, 3, 6, 6, 6, device=DEVICE) - 2
+        grid = self._affine(grid=self._grid)
+        grid[:3] += torch.nn.functional.interpolate(knots, volume.shape[1:], mode="trilinear")[0]
+        return self._resample(volume, grid)
+
+
+def resnet() -> ResNet:
+    return ResNet("basic", [2] * 4, [32, 64, 128, 256], n_input_channels=1, conv1_t_stride=2, num_classes=2).to(DEVICE)
+
+
 def ours(files: list[Path], augmented: bool, on_epoch: Callable[[], None]) -> int:
-    keep_freed_memory()  # as a Train worker does
     params = {"epochs": EPOCHS, "batch_size": BATCH, "attention": False}
     params |= {} if augmented else {"rotate_degrees": 0, "elastic": 0, "intensity": 0}
     model = new_model(Recipe("dsc_cnn", family("dsc_cnn").resolve(params), ("t1",), Classes.named([0, 1])))
@@ -85,9 +133,15 @@ def main() -> None:
         files = [Path(folder) / f"{number}.npy" for number in range(VOLUMES)]
         for number, file in enumerate(files):
             np.save(file, np.random.default_rng(number).standard_normal((1, 128, 128, 128), dtype=np.float32))
-        # The peer goes first, since alzray changes the allocator's settings.
-        theirs, own = ([seconds_a_volume(loop, files, a) for a in (True, False)] for loop in (peer, ours))
-    print(f"with augmentation {theirs[0] / own[0]:.2f}x, without {theirs[1] / own[1]:.2f}x")
+        # The default loop goes first, since the allocator's settings then change for the other two.
+        default = seconds_a_volume(peer, files, True)
+        keep_freed_memory()
+        set_track_meta(False)
+        for augmented in (True, False):
+            fast, own = (seconds_a_volume(loop, files, augmented) for loop in (fast_peer, ours))
+            print(f"{fast / own:.2f} times the fast loop")
+            if augmented:
+                print(f"{default / own:.2f} times the default loop")
 
 
 if __name__ == "__main__":

@@ -1,8 +1,13 @@
-"""A search beside stock Tune with OptunaSearch and `reuse_actors`: the same space, trials, folds and running Ray."""
+"""A search beside stock Tune with OptunaSearch and `reuse_actors`: the same space, trials, folds and running Ray.
+
+Stock Tune runs twice: as it comes, and stopping weak trials after each inner fold, as alzray does. The argument is
+the number of seeds.
+"""
 
 from __future__ import annotations
 
 import os
+import sys
 import tempfile
 import time
 from functools import partial
@@ -18,6 +23,7 @@ from alzray.engine.work import Engine
 
 # isort: split
 from ray import tune
+from ray.tune.schedulers import ASHAScheduler
 from ray.tune.search.optuna import OptunaSearch
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import cross_val_score
@@ -33,7 +39,7 @@ from alzray.stages.plan import Plan
 from alzray.stages.stacking import held_out, stack
 from alzray.store.place import Place
 
-TRIALS, SEEDS = 40, (0, 1, 2)
+TRIALS = 40
 
 
 def ours(plan: Plan, engine: Engine, folder: Path) -> float:
@@ -49,7 +55,7 @@ def suggested(space: Any, trial: Any) -> dict[str, Any]:
     return {"candidate": space.suggest(trial)}
 
 
-def stock(plan: Plan, frame: pd.DataFrame, folder: Path) -> float:
+def stock(plan: Plan, frame: pd.DataFrame, folder: Path, prunes: bool) -> float:
     seed, space, aucs = plan.study.evaluation.seed, plan.spaces["auto"], []
 
     def candidate(config: dict[str, Any]) -> Any:
@@ -63,8 +69,11 @@ def stock(plan: Plan, frame: pd.DataFrame, folder: Path) -> float:
             model.steps.insert(1, ("select", SelectKBest(k=keep)))
         return model
 
-    def objective(config: dict[str, Any], folds: Any) -> dict[str, float]:
-        return {"auc": cross_val_score(candidate(config), frame, frame["label"], cv=folds, scoring="roc_auc").mean()}
+    def objective(config: dict[str, Any], folds: Any) -> None:
+        scores: list[float] = []
+        for some in [[fold] for fold in folds] if prunes else [folds]:
+            scores += cross_val_score(candidate(config), frame, frame["label"], cv=some, scoring="roc_auc").tolist()
+            tune.report({"auc": np.mean(scores), "folds": len(scores)})
 
     for split in plan.splits:
         best = tune.Tuner(
@@ -73,13 +82,15 @@ def stock(plan: Plan, frame: pd.DataFrame, folder: Path) -> float:
                 "max",
                 "auc",
                 OptunaSearch(partial(suggested, space), "auc", "max", seed=seed),
+                ASHAScheduler("folds", max_t=5, grace_period=1, reduction_factor=3) if prunes else None,
                 num_samples=TRIALS,
                 reuse_actors=True,
             ),
             run_config=tune.RunConfig(storage_path=str(folder), verbose=0),
         ).fit()
         train, test = frame.iloc[split.train], frame.iloc[split.test]
-        model = candidate(best.get_best_result().config).fit(train, train["label"])
+        winner = max(best, key=lambda result: (result.metrics["folds"], result.metrics["auc"]))
+        model = candidate(winner.config).fit(train, train["label"])
         aucs += [get_scorer("roc_auc")(model, test, test["label"])] if len(test) else []
     return float(np.mean(aucs))
 
@@ -90,13 +101,16 @@ def main() -> None:
         os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(Path(__file__).parent), os.getenv("PYTHONPATH")]))
         with Engine(Place.of(name)) as engine:
             engine.capacity()
-            for seed in SEEDS:
+            for seed in range(int(sys.argv[1])):
                 folder = Path(tempfile.mkdtemp(dir=name))
                 plan, started = alzray.check(study_of(frame, folder, seed, trials=TRIALS))[0], time.perf_counter()
                 row = {"alzray AUC": ours(plan, engine, folder), "alzray s": time.perf_counter() - started}
-                started = time.perf_counter()
-                rows.append(row | {"stock AUC": stock(plan, frame, folder), "stock s": time.perf_counter() - started})
-                print(rows[-1], flush=True)
+                for title, prunes in (("stock", False), ("pruning", True)):
+                    started = time.perf_counter()
+                    row[f"{title} AUC"] = stock(plan, frame, folder, prunes)
+                    row[f"{title} s"] = time.perf_counter() - started
+                rows.append(row)
+                print(row, flush=True)
     print(pd.DataFrame(rows).mean().round(3).to_string())
 
 

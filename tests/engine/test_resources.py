@@ -63,3 +63,20 @@ def test_a_worker_that_sees_a_gpu_uses_it_only_if_it_was_given_one(monkeypatch, 
     monkeypatch.setattr(ray, "get_gpu_ids", lambda: assigned)
     use_only_assigned_gpus()
     assert device.default_device().type == expected
+
+
+@pytest.mark.parametrize(
+    ("capacity", "asked", "fits", "team", "at_once"),
+    [
+        (machine(64, 8, count=8, gpu_memory_bytes=80e9), {}, 1000, Team(1, 2, 0.25), 256),
+        (machine(64, 8, count=8, gpu_memory_bytes=80e9), {}, 100, Team(1, 4, 0.5), 128),
+        (machine(64, 8, count=8, gpu_memory_bytes=80e9), {}, 60, Team(1, 8, 1), 64),
+        (machine(16, 1, gpu_memory_bytes=8e9), {}, None, Team(1, 8, 0.5), 2),
+        (machine(16, 1), {"gpus_per_worker": 1}, 24, Team(1, 8, 1), 1),
+        (machine(16, 2), {"workers": 2}, 24, Team(2, 8, 1), 1),
+        (machine(2), {}, 24, Team(1, 1, 0), 2),
+    ],
+)
+def test_small_networks_share_a_gpu_if_some_would_wait(capacity, asked, fits, team, at_once):
+    assert capacity.team(Resources(**asked), "resources", fits, are_small=True) == team
+    assert capacity.teams_at_once(team) == at_once

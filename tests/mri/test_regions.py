@@ -128,7 +128,7 @@ def test_training_draws_what_the_shipped_network_has_learnt(head):
     scan, found = head
     brain, to_scan = brain_of(scan)
     hemispheres = Hemispheres([LabelledHead(brain, found.arrays["labels"], to_scan)])
-    batch, targets = hemispheres.augmented(*hemispheres.read(np.arange(2)), seeds=[1, 2])
+    batch, targets = hemispheres.augmented(*next(hemispheres.stream([np.arange(2)])), seeds=[1, 2])
     untrained, shipped = RegionsSegmenter().to(targets.device), RegionsSegmenter()
     shipped.network = load_network()
     with torch.no_grad():

@@ -21,7 +21,7 @@ CROSSED = training_of((NUMBERS[:, 0] * NUMBERS[:, 1] > 0).astype(int), x=table_o
 CHEAP = "{logistic: null, svm: null, knn: null, naive_bayes: null, decision_tree: null}"
 
 
-def sweep_of(folder, trials, data=LINEAR, space=CHEAP):
+def sweep_of(folder, trials, data=LINEAR, space=CHEAP, first_batch=4):
     folder.mkdir(exist_ok=True)
     (folder / "space.yaml").write_text(space)
     split = Split("0", np.arange(200), np.arange(200) % 4, np.arange(0))
@@ -32,6 +32,7 @@ def sweep_of(folder, trials, data=LINEAR, space=CHEAP):
         split,
         Records(Place(folder), data),
         trials,
+        first_batch,
     )
 
 
@@ -40,7 +41,7 @@ def drain(sweep, data=LINEAR, order=1, budgets=None):
     queue, folds, count = TrialQueue([sweep], budgets or {}), FoldCache(data), 0
     while not queue.is_done:
         for trial in list(iter(queue.next_trial, None))[::order]:
-            trial.run(data, lambda fit: fit.compute(folds)[1])
+            trial.run(data, folds.values_of)
             queue.finish(trial)
             count += 1
     return count
@@ -63,6 +64,18 @@ def test_the_seed_fixes_a_sweep_in_any_order_and_more_trials_extend_it(tmp_path)
         "decision_tree",
     ]
     assert any(state == "pruned" and len(scores) < 4 for _, state, scores in history(whole))
+
+
+@pytest.mark.parametrize(("first_batch", "expected"), [(4, [1, 4, 5, 10, 20]), (12, [1, 12, 13, 14])])
+def test_each_batch_is_as_large_as_all_before_it(tmp_path, first_batch, expected):
+    queue, folds = TrialQueue([sweep_of(tmp_path, 40, first_batch=first_batch)], {}), FoldCache(LINEAR)
+    sizes = []
+    while batch := list(iter(queue.next_trial, None)):
+        sizes.append(len(batch))
+        for trial in batch:
+            trial.run(LINEAR, folds.values_of)
+            queue.finish(trial)
+    assert sizes == expected
 
 
 def test_changed_data_reuses_no_trial(tmp_path):
@@ -105,9 +118,10 @@ def test_a_spent_budget_stays_spent(tmp_path):
 @pytest.mark.parametrize(
     ("challenger", "expected"),
     [
-        ([0.84, 0.80, 0.85, 0.79, 0.83], "first"),  # a small gain of two standard errors
-        ([0.82, 0.82, 0.83, 0.81, 0.82], "second"),  # a small gain in every fold
-        ([0.99, 0.80, 0.98, 0.78, 0.95], "second"),  # half the gap to 1
+        ([0.84, 0.80, 0.85, 0.79, 0.83], ["first"]),  # a small gain of two standard errors
+        ([0.82, 0.81, 0.84, 0.81, 0.82], ["second", "first"]),  # one of nearly four
+        ([0.82, 0.82, 0.83, 0.81, 0.82], ["second"]),  # one of six
+        ([0.99, 0.80, 0.98, 0.78, 0.95], ["second"]),  # half the gap to 1
     ],
 )
 def test_a_small_gain_must_be_steady(challenger, expected):
@@ -118,4 +132,4 @@ def test_a_small_gain_must_be_steady(challenger, expected):
         )
         for name, scores in (("first", [0.8] * 5), ("second", challenger))
     ]
-    assert [trial.recipe.family for trial in choose(SimpleNamespace(finished=finished))] == [expected]
+    assert [trial.recipe.family for trial in choose(SimpleNamespace(finished=finished))] == expected

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -16,6 +18,8 @@ from alzray.basics.progress import is_verbose
 from alzray.cli import files, models, studies
 from alzray.cli.options import Verbose
 from alzray.store.place import with_addresses
+
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for group in (studies, models, files):
@@ -38,6 +42,9 @@ def _stop(*_: object) -> None:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, _stop)
+    # The libraries make millions of objects that live to the end. Looking through them for garbage takes seconds.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for a name that the terminal cannot show
     try:

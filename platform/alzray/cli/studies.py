@@ -1,4 +1,4 @@
-"""Commands on studies: import, run, check, features, demo and compare."""
+"""Commands on studies: import, run, check, features, demo, compare and benchmark."""
 
 from __future__ import annotations
 
@@ -113,3 +113,24 @@ def compare(
     from alzray.report.closing import print_table
 
     print_table(compare(folders))
+
+
+@commands.command()
+def benchmark(
+    yamnet: Annotated[Path | None, typer.Option(help="YAMNet's .safetensors file, to time it too.")] = None,
+    speech_model: Annotated[Path | None, typer.Option(help="A speech model's folder, to time it too.")] = None,
+    verbose: Verbose = False,
+) -> None:
+    """Time each accelerated path on synthetic data, and check a GPU's results against the CPU's."""
+    from alzray.basics.errors import AlzrayError
+    from alzray.commands.benchmark import benchmark
+    from alzray.report.closing import print_table
+
+    found = benchmark(yamnet, speech_model)
+    print_table(found.table)
+    print(f"There are {found.cpus:g} cores and {found.gpus:g} GPUs to share the work. The data was synthetic.")
+    if found.disagreeing:
+        raise AlzrayError(
+            f"the GPU's results differ from the CPU's in: {'; '.join(found.disagreeing)}. "
+            "Do not use this GPU for them until its driver and torch have been checked."
+        )

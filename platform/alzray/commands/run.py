@@ -13,7 +13,7 @@ from alzray.display.words import DISCLAIMER
 from alzray.engine.work import Engine
 from alzray.inputs.cache import Cache
 from alzray.publishing.monitor import Monitor
-from alzray.registry.store import require_place_for_artifacts
+from alzray.registry.store import embedded_file, require_place_for_artifacts
 from alzray.stages.claiming import claimed_folder
 from alzray.stages.clock import Clock
 from alzray.stages.evaluating import evaluate
@@ -23,6 +23,7 @@ from alzray.stages.plan import Plan
 from alzray.stages.result_files import write_results
 from alzray.stages.results import Findings, Result
 from alzray.stages.stacking import stack
+from alzray.stages.unchanged import note_finished, unchanged_result
 from alzray.store.outputs import Outputs, lasting_folder
 from alzray.store.place import Place
 from alzray.study.folder import StudyFolder, read_state
@@ -66,6 +67,10 @@ def run(
 
 def _run_study(plan: Plan, place: Place, engine: Engine, overwrite: bool, study_files: list[Place]) -> Result:
     say(f"{plan.study.name}: {len(plan.cohort)} visits of {len(plan.fold_table)} subjects")
+    unchanged = unchanged_result(plan, place, embedded_file())
+    if unchanged:
+        say("It is finished, and nothing has changed since.")
+        return unchanged
     require_resources(plan, engine)
     clock = Clock()
     with claimed_folder(plan, place, overwrite, study_files) as folder:
@@ -87,6 +92,7 @@ def _run_study(plan: Plan, place: Place, engine: Engine, overwrite: bool, study_
             models = _register(findings, folder, monitor)
         verdict = _report(findings, models, clock, folder)
         folder.update(finished=True, models=models)
+        note_finished(plan, folder, verdict, embedded_file())
     return Result(place, scores.metrics, models, verdict)
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import importlib
-import os
 import secrets
 import signal
 import socket
@@ -19,18 +18,13 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from alzray.basics.errors import InputError, some
 from alzray.basics.home import private_folder
 from alzray.basics.progress import say
+from alzray.engine.machine import cluster_address
 from alzray.engine.embedded import embedded_ray
 from alzray.engine.failures import unwrapped
 from alzray.engine.logs import init_options
 from alzray.store.place import Place
 
 _CONNECT_S = 10
-
-
-def cluster_address() -> str:
-    """The cluster that the user named, or "" for a private one."""
-    address = os.environ.get("RAY_ADDRESS", "").strip()
-    return "" if address == "local" else address
 
 
 def connect(cleanup: ExitStack, logs: Place) -> None:

@@ -49,13 +49,13 @@ def run_jobs(title: str, jobs: Sequence[Job], capacity: Capacity, uses_torch: bo
     dataset.context.op_resource_reservation_enabled = False
     dataset.set_name(f"alzray-{title}")
     results: dict[int, Any] = {}
-    with progress(f"Preparing {title}", len(jobs)) as report:
+    with progress(f"Preparing {title}", sum(job.visits for job in jobs)) as report:
         for batch in dataset.iter_batches(batch_size=None, prefetch_batches=0):
             for done in map(pickle.loads, batch["done"]):
                 if isinstance(done, Exception):
                     raise done
                 results |= done
-            report(len(results))
+            report(sum(jobs[at].visits for at in results))
     return [results[at] for at in range(len(jobs))]
 
 

@@ -11,13 +11,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
 
-import joblib
 import ray
 
 from alzray.basics.errors import InputError
 from alzray.basics.home import home
 from alzray.basics.installed import PACKAGE
 from alzray.basics.progress import say
+from alzray.engine.machine import allowed_cpus
 from alzray.engine.internals import IS_EMBEDDED, on_loopback_only
 from alzray.engine.logs import init_options, keep_logs
 from alzray.store.place import Place
@@ -52,7 +52,7 @@ def _running(folder: Path) -> Iterator[None]:
         os.environ[IS_EMBEDDED] = "1"
         try:
             with mock.patch.dict(os.environ, _environment(folder)):
-                ray.init("local", num_cpus=_allowed_cpus(), include_dashboard=False, **init_options())
+                ray.init("local", num_cpus=allowed_cpus(), include_dashboard=False, **init_options())
             yield
         finally:
             ray.shutdown()
@@ -85,10 +85,3 @@ def _environment(folder: Path) -> dict[str, str]:
         "GLOO_SOCKET_IFNAME": _LOOPBACK,
         "NCCL_SOCKET_IFNAME": _LOOPBACK,
     }
-
-
-def _allowed_cpus() -> int:
-    """joblib knows the limits of a container and of `taskset`, but not SLURM's."""
-    allocated = os.environ.get("SLURM_CPUS_ON_NODE")
-    cpus = int(joblib.cpu_count())
-    return min(cpus, int(allocated)) if allocated else cpus

@@ -1,4 +1,4 @@
-"""Whether torch can use the GPUs that Ray counts."""
+"""Whether torch can use the GPUs that Ray counts, and which of them a worker may."""
 
 from __future__ import annotations
 
@@ -11,7 +11,8 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from alzray.basics.device import default_device, gpu_problem, keep_off_gpus
 from alzray.basics.errors import some
 from alzray.basics.progress import say
-from alzray.engine.resources import Capacity
+from alzray.engine.memory import keep_freed_memory
+from alzray.engine.resources import Capacity, Team
 
 _OTHER_NODES_S = 30  # a node whose GPUs another job holds is not waited for
 
@@ -46,6 +47,19 @@ def use_only_assigned_gpus() -> None:
     """Keeps a worker off the GPUs if Ray gave it none. Call it before the worker runs torch."""
     if not ray.get_gpu_ids():
         keep_off_gpus()
+
+
+def ready_for_networks(team: Team) -> None:
+    """Sets up a worker that fits networks."""
+    use_only_assigned_gpus()
+    keep_freed_memory()
+    import torch
+
+    from alzray.models.networks.resident import RESIDENT
+
+    torch.set_num_threads(team.cpus)
+    torch.backends.cudnn.benchmark = team.cudnn_search
+    RESIDENT.gpu_share = team.gpus
 
 
 def _try_gpu_nodes() -> list[_Answer]:

@@ -13,12 +13,13 @@ from pydantic import Field
 from alzray.basics.errors import InputError
 from alzray.basics.settings import Settings, listed
 from alzray.basics.text import parse_yaml
-from alzray.engine.cluster import cluster_address
+from alzray.engine.machine import cluster_address
 from alzray.study.spec import Resources
 
 _MOST_DEFAULT_WORKERS = 8  # past this, the small batches of medical cohorts are spread too thin
 _LEAST_CPU_FITS_AT_ONCE = 4  # further cores become threads, since every fit at once needs its own memory
 _GPU_BYTES_PER_JOB = 4e9  # allowed for a CUDA context with deepbet at 256 voxels a side
+_MOST_FITS_PER_GPU = 4
 _GPU_STEPS = 10_000  # Ray counts in ten-thousandths of a GPU
 _ROUNDING = 1e-9  # without it, 0.3 / 0.1 would round down to 2
 
@@ -32,6 +33,7 @@ class Team:
     workers: int
     cpus: int
     gpus: float
+    cudnn_search: bool = False
 
     @property
     def per_worker(self) -> dict[str, float]:
@@ -71,12 +73,15 @@ class Capacity:
             room += count * per_node
         return room
 
-    def team(self, asked: Resources, where: str, fits: int | None = None) -> Team:
+    def team(self, asked: Resources, where: str, fits: int | None = None, are_small: bool = False) -> Team:
         """The team that each of `fits` fits gets. `fits` is None for a search, which always has more to run.
 
         Fits run side by side, which needs no exchange. A fit gets several GPUs only if some would otherwise stand idle.
+        Small networks share one if some would otherwise wait.
         """
         gpus = self._gpus_each(asked)
+        if are_small and gpus and asked.gpus_per_worker is None and asked.workers in (None, 1):
+            gpus = self._gpu_share(min(fits or math.inf, _MOST_FITS_PER_GPU * self.total("GPU")))
         least_cpus = asked.cpus_per_worker or 1
         room = self.room_for(Team(1, least_cpus, gpus).per_worker)
 
@@ -87,22 +92,25 @@ class Capacity:
             workers = min(workers, room)  # fewer workers on GPUs learn the same model as more on CPUs, and sooner
         self._check_team(Team(workers, least_cpus, gpus), room, where)
 
-        if asked.cpus_per_worker:
-            return Team(workers, asked.cpus_per_worker, gpus)
         busy_workers = min(room, fits * workers) if fits else room
         if fits and not gpus:
             busy_workers = min(busy_workers, max(workers, _LEAST_CPU_FITS_AT_ONCE))
-        return Team(workers, self._cpus_each(busy_workers, gpus), gpus)
+        cpus = asked.cpus_per_worker or self._cpus_each(busy_workers, gpus)
+        return Team(workers, cpus, gpus, bool(asked.cudnn_search))
 
     def gpu_pool(self, jobs: int) -> Team:
         """Workers for jobs on files. Reading and N4 are on the CPU, so each core gets one, and they share GPUs."""
-        cores = sum(resources.get("CPU", 0) * count for resources, count in self.nodes if resources.get("GPU"))
-        wanted_per_gpu = math.ceil(min(jobs, cores) / self.total("GPU"))
-        most_per_gpu = self.gpu_memory_bytes / _GPU_BYTES_PER_JOB
-        per_gpu = max(1, int(min(wanted_per_gpu, most_per_gpu)))
-        share = math.floor(_GPU_STEPS / per_gpu) / _GPU_STEPS
+        share = self._gpu_share(jobs)
         room = self.room_for({"CPU": 1, "GPU": share})
         return Team(workers=max(1, min(jobs, room)), cpus=1, gpus=share)
+
+    def _gpu_share(self, workers: float) -> float:
+        """The share with which these all run at once, as far as the cores and the GPUs' memory allow."""
+        cores = sum(resources.get("CPU", 0) * count for resources, count in self.nodes if resources.get("GPU"))
+        wanted_per_gpu = math.ceil(min(workers, cores) / self.total("GPU"))
+        most_per_gpu = self.gpu_memory_bytes / _GPU_BYTES_PER_JOB
+        per_gpu = max(1, int(min(wanted_per_gpu, most_per_gpu)))
+        return math.floor(_GPU_STEPS / per_gpu) / _GPU_STEPS
 
     def _gpus_each(self, asked: Resources) -> float:
         if asked.gpus_per_worker is not None and self.gpus_work:

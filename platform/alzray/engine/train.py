@@ -18,16 +18,17 @@ from ray.train.torch import TorchTrainer
 from alzray.basics.errors import AlzrayError, InputError
 from alzray.basics.progress import progress
 from alzray.engine.failures import unwrapped
+from alzray.engine.gpus import ready_for_networks
 from alzray.engine.internals import without_waiting_for_a_dashboard
 from alzray.engine.logs import quieten
-from alzray.engine.memory import keep_freed_memory
 from alzray.engine.rendezvous import TeamsConfig, next_ticket
 from alzray.engine.resources import Team
 from alzray.models.contract import Training
-from alzray.models.fits import Fit
+from alzray.models.fits import Fit, finished_fits
 from alzray.store.place import Place
 
 _RESTARTS = 3
+_LOOK_EVERY_S = 2
 
 
 def run_on_teams(fits: Sequence[Fit], data: Training, team: Team, teams: int, storage: Place) -> None:
@@ -35,11 +36,9 @@ def run_on_teams(fits: Sequence[Fit], data: Training, team: Team, teams: int, st
     finished = threading.Event()
 
     def follow(report: Callable[[float], None]) -> None:
-        pending = list(fits)
-        while not finished.wait(1):
-            # Fits are taken in order, so only the first of those left can have finished.
-            pending = [fit for fit in pending[: 2 * teams] if not fit.is_done] + pending[2 * teams :]
-            report(len(fits) - len(pending))
+        keys = {fit.key for fit in fits}
+        while not finished.wait(_LOOK_EVERY_S):
+            report(len(keys & finished_fits(fits[0].work)))
 
     with progress("Training networks", len(fits)) as report:
         threading.Thread(target=follow, args=(report,), daemon=True).start()
@@ -69,8 +68,7 @@ def train(work: Callable[[int, int], None], team: Team, storage: Place, teams: i
             return
         if not torch.distributed.is_initialized():  # its team is short of workers
             return
-        keep_freed_memory()
-        torch.set_num_threads(team.cpus)
+        ready_for_networks(team)
         try:
             work(torch.distributed.get_rank(), team.workers)
         except AlzrayError as error:

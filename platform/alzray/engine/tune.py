@@ -24,9 +24,8 @@ from ray.tune.search import Searcher
 from alzray.basics.errors import AlzrayError
 from alzray.basics.progress import is_verbose, progress
 from alzray.engine.failures import unwrapped
-from alzray.engine.gpus import use_only_assigned_gpus
+from alzray.engine.gpus import ready_for_networks
 from alzray.engine.logs import quieten
-from alzray.engine.memory import keep_freed_memory
 from alzray.engine.resources import Capacity, Team
 from alzray.models.contract import Training
 from alzray.models.fits import Fit, FoldCache
@@ -139,24 +138,18 @@ class _Worker(tune.Trainable):
         self._shared = storage
         self._folds = FoldCache(data)
         if team:
-            keep_freed_memory()
-            use_only_assigned_gpus()
+            ready_for_networks(team)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         return True
 
     def step(self) -> dict[str, Any]:
         trial: Trial = ray.cloudpickle.loads(_pending(self._shared, self.config["key"]).fetch().read_bytes())
-        result = trial.run(self._data, self._network_values if self._team else self._classifier_values)
+        result = trial.run(self._data, self._network_values if self._team else self._folds.values_of)
         score = math.nan if result.score is None else result.score
         # Tune's searcher wants one name for every target, and users know the score by its own.
         scores = {"score": score, trial.recipe.target.score.key: score}
         return scores | {"state": result.state, "inner_folds": len(result.scores), "done": True}
-
-    def _classifier_values(self, fit: Fit) -> np.ndarray:
-        """Such a fit is too quick to be worth a record of its own."""
-        _, values = fit.compute(self._folds)
-        return values
 
     def _network_values(self, fit: Fit) -> np.ndarray | None:
         assert self._team

@@ -13,6 +13,7 @@ from alzray.basics.errors import InputError
 from alzray.basics.files import blaming_a_full_disk
 from alzray.basics.home import home
 from alzray.basics.progress import say
+from alzray.engine.machine import is_ray_running
 from alzray.inputs.jobs import Job
 from alzray.store.place import Place
 
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     from alzray.study.spec import Resources
 
 # Work that takes less than this in the driver is done before Ray's workers would be ready.
-_WORTH_STARTING_RAY_DATA_S = 25
+_WORTH_STARTING_RAY_S = 25
 _WORTH_RUNNING_RAY_DATA_S = 2
 _WORTH_TASKS_S = 8
 _SMALL_TABLE_CELLS = 100_000
@@ -86,7 +87,7 @@ class Engine(ExitStack):
 
     def run_jobs_if_long(self, title: str, jobs: Sequence[Job], uses_torch: bool) -> list[Any]:
         """In this process, unless Ray would be done sooner. If the jobs' estimates leave doubt, a few are timed."""
-        worth_ray_s = _WORTH_RUNNING_RAY_DATA_S if self._connected else _WORTH_STARTING_RAY_DATA_S
+        worth_ray_s = _WORTH_RUNNING_RAY_DATA_S if self._connected else _WORTH_STARTING_RAY_S
         results = []
         if sum(job.least_seconds for job in jobs) < worth_ray_s:
             results = _done_here([job.run for job in jobs], worth_ray_s)
@@ -102,6 +103,10 @@ class Engine(ExitStack):
         train(work, self._team(resources, fits=1), self._ray_files)
 
     def run_trials(self, queue: TrialQueue, data: Training, resources: Resources | None) -> None:
+        if not (queue.is_done or resources or is_ray_running()) and _may_be_short(queue, data):
+            from alzray.engine.short_search import search_while_short
+
+            search_while_short(queue, data)
         if not queue.is_done:
             from alzray.engine.cluster import warm_workers
 
@@ -109,7 +114,8 @@ class Engine(ExitStack):
             warm_workers(["alzray.engine.tune", *(f"alzray.models.families.{name}" for name in queue.families)])
             from alzray.engine.tune import run_trials
 
-            team = self._team(resources, fits=None) if resources else None
+            are_small = all(fit.is_small_network(data) for fit in queue.first_fits()) if resources else False
+            team = self._team(resources, fits=None, are_small=are_small) if resources else None
             run_trials(queue, data, capacity, team, self._ray_files)
 
     def run_fits(self, fits: Sequence[Fit], data: Training, resources: Resources | None) -> None:
@@ -117,7 +123,9 @@ class Engine(ExitStack):
         pending = list({fit.key: fit for fit in fits if not fit.is_done}.values())
         if resources is None:
             small = [fit for fit in pending if fit.table_cells(data) <= _SMALL_TABLE_CELLS]
-            _done_here([partial(fit.run, data) for fit in small], _WORTH_TASKS_S)
+            _done_here(
+                [partial(fit.run, data) for fit in small], _WORTH_TASKS_S if is_ray_running() else _WORTH_STARTING_RAY_S
+            )
             pending = [fit for fit in pending if not fit.is_done]
             if pending:
                 from alzray.engine.tasks import run_fits
@@ -127,15 +135,19 @@ class Engine(ExitStack):
         elif pending:
             from alzray.engine.train import run_on_teams
 
-            team = self._team(resources, len(pending))
+            team = self._team(resources, len(pending), all(fit.is_small_network(data) for fit in pending))
             run_on_teams(pending, data, team, self.capacity().teams_at_once(team), self._ray_files)
 
-    def _team(self, asked: Resources, fits: int | None) -> Team:
+    def _team(self, asked: Resources, fits: int | None, are_small: bool = False) -> Team:
         capacity = self.capacity() if asked.gpus_per_worker == 0 else self.torch_capacity()
-        team = capacity.team(asked, "resources", fits)
+        team = capacity.team(asked, "resources", fits, are_small)
         if asked.workers and team.workers < asked.workers:
             say(f"The cluster has GPUs for {team.workers} of the {asked.workers} workers, which learn the same model.")
         return team
+
+
+def _may_be_short(queue: TrialQueue, data: Training) -> bool:
+    return not queue.has_budgets and all(fit.table_cells(data) <= _SMALL_TABLE_CELLS for fit in queue.first_fits())
 
 
 def _done_here[T](works: Sequence[Callable[[], T]], worth_ray_s: float) -> list[T]:

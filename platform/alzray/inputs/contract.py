@@ -270,12 +270,17 @@ class ComputedInput(Input):
     """A field named `weights` is a pretrained file or folder. It counts by its content, and travels with models."""
 
     LEAST_SECONDS: ClassVar[float] = 0.0  # for one visit, if that is known beforehand
+    VISITS_AT_ONCE: ClassVar[int] = 1
     SHORTEST_DISTINCT_BYTES: ClassVar[int] = 0  # two subjects may have the same file or result, if it is shorter
     PLACES: ClassVar[set[str]] = {"column", "source", "weights"}  # they say where the data is, not what is done to it
 
     @abc.abstractmethod
     def compute(self, raw: Raw) -> Output:
         """Raises `BadFile` if this visit cannot be used. The study then excludes it and goes on."""
+
+    def compute_many(self, raws: Sequence[Raw]) -> list[Output]:
+        """For up to `VISITS_AT_ONCE` visits, each with the result of `compute`. It lets a GPU work on a batch."""
+        return [self.compute(raw) for raw in raws]
 
     def files(self, table: Table) -> list[tuple[Place, ...]] | None:
         """Each visit's files, with none for a visit that lacks them. None if this input reads no files."""

@@ -32,6 +32,10 @@ class Job(abc.ABC):
         """About how long it takes on a fast core, or 0 if only timing it can tell."""
         return 0.0
 
+    @property
+    def visits(self) -> int:
+        return 1
+
     def for_any_node(self) -> Job:
         """This job, with whatever it needs put where every node can reach it."""
         return self
@@ -90,12 +94,17 @@ class Compute(Job):
             self.weights.share()
         return self
 
-    def run(self) -> str:
-        spec = self.spec.with_weights_at(self.weights.on_this_node()) if self.weights else self.spec
+    def spec_on_this_node(self) -> ComputedInput:
+        return self.spec.with_weights_at(self.weights.on_this_node()) if self.weights else self.spec
+
+    def raw(self) -> Raw:
         files = [self._fetched(file) for file in self.files]
-        sources = [Source(entry.read(), part) for entry, part in self.sources]
+        return Raw(files, [Source(entry.read(), part) for entry, part in self.sources], self.text)
+
+    def run(self) -> str:
+        spec, raw = self.spec_on_this_node(), self.raw()
         try:
-            output = checked_output(spec, spec.compute(Raw(files, sources, self.text)))
+            output = checked_output(spec, spec.compute(raw))
         except BadFile as error:
             return self._naming_a_file(with_addresses(error))
         except Exception as error:
@@ -122,6 +131,40 @@ class Compute(Job):
                 "Put the data on a file system that all nodes share, or on S3."
             )
         return file.path
+
+
+@dataclass(frozen=True)
+class ComputeMany(Job):
+    """Computes one input of several visits together. It returns what each of their own jobs would."""
+
+    jobs: Sequence[Compute]
+
+    @property
+    def first_file(self) -> Place | str:
+        return self.jobs[0].first_file
+
+    @property
+    def least_seconds(self) -> float:
+        return sum(job.least_seconds for job in self.jobs)
+
+    @property
+    def visits(self) -> int:
+        return len(self.jobs)
+
+    def for_any_node(self) -> ComputeMany:
+        return ComputeMany([job.for_any_node() for job in self.jobs])
+
+    def run(self) -> list[str]:
+        if len(self.jobs) == 1:
+            return [self.jobs[0].run()]
+        spec = self.jobs[0].spec_on_this_node()
+        try:
+            outputs = [checked_output(spec, output) for output in spec.compute_many([job.raw() for job in self.jobs])]
+        except Exception:  # one at a time, they show which visit is at fault
+            return [job.run() for job in self.jobs]
+        for job, output in zip(self.jobs, outputs, strict=True):
+            job.entry.write(output)
+        return [""] * len(self.jobs)
 
 
 def _is_no_fault_of_the_file(error: Exception) -> bool:

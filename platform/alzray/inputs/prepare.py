@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -15,7 +16,7 @@ from alzray.inputs.cache import Cache, Entry, entry_in
 from alzray.inputs.contract import ComputedInput, Input, RowInput, names_in, reference, split_reference
 from alzray.inputs.files import READER_THREADS, Located, locate
 from alzray.inputs.items import Item, Prepared
-from alzray.inputs.jobs import Compute, Runner, SharedWeights, run_here
+from alzray.inputs.jobs import Compute, ComputeMany, Runner, SharedWeights, run_here
 from alzray.tables.table import Table
 
 
@@ -105,7 +106,8 @@ def _computed(
     missing = [job for job, is_sound in zip(jobs.values(), are_sound, strict=True) if not is_sound]
     if not missing:
         return items
-    results = runner(name, missing, spec.uses_torch)
+    batches = [ComputeMany(batch) for batch in itertools.batched(missing, spec.VISITS_AT_ONCE, strict=False)]
+    results = itertools.chain.from_iterable(runner(name, batches, spec.uses_torch))
     problems = {job.entry: problem for job, problem in zip(missing, results, strict=True) if problem}
     return [
         replace(item, entry=None, problem=problems[item.entry]) if item.entry in problems else item for item in items

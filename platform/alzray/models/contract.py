@@ -115,6 +115,11 @@ class Model(abc.ABC):
         return ""
 
     @classmethod
+    def is_small(cls, recipe: Recipe, visits: Visits) -> bool:
+        """Whether a network leaves so much of a GPU idle that several fits should share one."""
+        return False
+
+    @classmethod
     def libraries_for(cls, params: Mapping[str, Any]) -> tuple[str, ...]:
         return cls.libraries
 

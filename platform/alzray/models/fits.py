@@ -54,6 +54,9 @@ class Fit:
     def is_network(self) -> bool:
         return family(self.recipe.family).is_network
 
+    def is_small_network(self, data: Training) -> bool:
+        return family(self.recipe.family).is_small(self.recipe, data.visits)
+
     def table_cells(self, data: Training) -> float:
         """How much it reads. That is infinite if it reads arrays."""
         inputs = [data.visits.inputs[name] for name in self.recipe.reads]
@@ -175,6 +178,16 @@ class Fit:
         return summed_array(values, watch.workers)
 
 
+def finished_fits(work: Place) -> set[str]:
+    """The keys of a study's finished fits. On S3, one listing is far cheaper than a question for each."""
+    return {name.removesuffix(".zip") for name in (work / "fits").names()}
+
+
+def running_fits(work: Place) -> set[str]:
+    """The keys of the networks that have begun and not finished."""
+    return {name.removesuffix(".json") for name in (work / "live").names()}
+
+
 class FoldCache:
     """The visits of the folds that were fitted last. Their memos keep the encoded matrices for the next trial."""
 
@@ -194,6 +207,11 @@ class FoldCache:
             del self._folds[next(iter(self._folds))]
         self._folds[key] = fold
         return fold
+
+    def values_of(self, fit: Fit) -> np.ndarray:
+        """For a classifier's fit in a trial, which is too quick to be worth a record of its own."""
+        _, values = fit.compute(self)
+        return values
 
     def _bytes(self) -> int:
         memos = [visits.memo for training, held in self._folds.values() for visits in (training.visits, held)]

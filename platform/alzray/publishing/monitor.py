@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from alzray.basics.digests import digest
 from alzray.basics.progress import say
-from alzray.models.fits import Fit
+from alzray.models.fits import Fit, finished_fits, running_fits
 from alzray.models.own_code import without_folder
 from alzray.publishing.tensorboard import Board
 from alzray.registry.store import explained
@@ -20,7 +21,7 @@ from alzray.study.folder import StudyFolder
 if TYPE_CHECKING:
     from alzray.registry.tracking import Tracker
 
-_EVERY_S = 3
+_EVERY_S = 1
 _LAST_WORD_S = 10
 
 
@@ -68,7 +69,8 @@ class Monitor:
 
     def _follow(self, finished: threading.Event) -> None:
         has_warned = False
-        while not finished.wait(_EVERY_S):
+        pauses_s = itertools.chain([0], itertools.repeat(_EVERY_S))  # MLflow is then imported while workers start
+        while not finished.wait(next(pauses_s)):
             try:
                 self._copy(stop=finished)
             except Exception as error:
@@ -96,6 +98,8 @@ class Monitor:
             say(f"MLflow could not be told that the study has stopped ({type(error).__name__}).")
 
     def _copy(self, stop: threading.Event) -> None:
+        self._connected()
+        begun = finished_fits(self._folder.work) | running_fits(self._folder.work)
         for work in self._fitting.work:
             finished_trials = list(work.sweep.finished) if work.sweep else []
             for trial, result in finished_trials:
@@ -104,20 +108,22 @@ class Monitor:
                 if trial.key not in self._copied:
                     self._copy_trial(trial, result)
             for fit in work.network_fits():
-                if fit.key not in self._copied:
+                if fit.key in begun and fit.key not in self._copied:
                     self._copy_curve(work.model, fit)
 
     def _copy_trial(self, trial: Trial, result: TrialResult) -> None:
         if result.score is not None:
             self._board.trial(trial.model, trial.split, trial.number, {self._score.inner_key: result.score})
         tracker = self._connected()
-        run = tracker.run(trial.key, f"fold {trial.split} trial {trial.number}", tracker.model_run(trial.model))
+        tags = {"state": result.state, "fold": trial.split, "model": trial.model}
+        if result.error:  # its text can quote participants' values, so only its kind leaves the study folder
+            tags["error"] = result.error.partition(":")[0]
+        title = f"{trial.model} fold {trial.split} trial {trial.number}"
+        run = tracker.run(trial.key, title, tracker.model_run(trial.model), tags, result.seconds)
         if not tracker.is_finished(run):
             params = {"family": without_folder(trial.recipe.family), **trial.recipe.params}
             figures = {self._score.inner_key: result.score, "seconds": result.seconds}
-            # An error's text can quote participants' values, so only its kind leaves the study folder.
-            tags = {"state": result.state, "fold": trial.split, "error": result.error.partition(":")[0]}
-            tracker.log(run, params, figures, tags)
+            tracker.log(run, params, figures, {})
             tracker.end(run)
         self._copied.add(trial.key)
 

@@ -28,6 +28,11 @@ def is_embedded() -> bool:
     return not os.environ.get("MLFLOW_TRACKING_URI")
 
 
+def embedded_file() -> Path | None:
+    """The one file that holds the runs and the registry, unless the user has named another store."""
+    return home() / "mlflow.db" if is_embedded() and not os.environ.get("MLFLOW_REGISTRY_URI") else None
+
+
 def is_server() -> bool:
     return tracking_uri().startswith(("http://", "https://"))
 

@@ -43,13 +43,17 @@ class Tracker:
                 self._results[run_id] = run.data.tags.get(_RESULT, "")
         self.study_run = self.run("study", study, None)
 
-    def run(self, key: str, name: str, parent: str | None) -> str:
+    def run(
+        self, key: str, name: str, parent: str | None, tags: Mapping[str, str] | None = None, seconds: float = 0
+    ) -> str:
+        """The run with this key, which is made if there is none. It then counts as having begun `seconds` ago."""
         key = digest(key)
         if key not in self._runs:
-            tags = {_KEY: key, _STUDY: self._study_key}
+            tags = {**(tags or {}), _KEY: key, _STUDY: self._study_key}
             if parent:
                 tags["mlflow.parentRunId"] = parent
-            self._runs[key] = self.client.create_run(self._experiment, tags=tags, run_name=name).info.run_id
+            begun_ms = int((time.time() - seconds) * 1000)
+            self._runs[key] = self.client.create_run(self._experiment, begun_ms, tags, name).info.run_id
             self._running.add(self._runs[key])
         return self._runs[key]
 

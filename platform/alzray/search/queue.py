@@ -6,7 +6,8 @@ import time
 from dataclasses import dataclass
 
 from alzray.models.catalogue import built_in_families
-from alzray.search.sweep import BATCH, Sweep
+from alzray.models.fits import Fit
+from alzray.search.sweep import Sweep
 from alzray.search.trials import Trial
 from alzray.store.place import Place
 
@@ -45,6 +46,14 @@ class TrialQueue:
         return all(sweep.is_done for sweep in self._sweeps)
 
     @property
+    def has_budgets(self) -> bool:
+        return any(model in self._budgets for model in self._by_model)
+
+    def first_fits(self) -> list[Fit]:
+        """One of each model, by which its size is judged."""
+        return [sweeps[0].trials()[0].fits[0] for sweeps in self._by_model.values()]
+
+    @property
     def families(self) -> list[str]:
         """The built-in families that its trials may have."""
         return sorted({name for sweep in self._sweeps for name in sweep.space.ranges if name in built_in_families()})
@@ -54,7 +63,7 @@ class TrialQueue:
         shares = []
         for model, sweeps in self._by_model.items():
             budget = self._budgets.get(model)
-            by_count = sum(len(sweep.finished) for sweep in sweeps) / sum(sweep.limit for sweep in sweeps)
+            by_count = sum(sweep.started for sweep in sweeps) / sum(sweep.limit for sweep in sweeps)
             by_time = budget.spent / budget.seconds if budget else 0
             shares.append(min(1.0, max(by_count, by_time)))
         return sum(shares) / len(shares)
@@ -62,7 +71,7 @@ class TrialQueue:
     def next_trial(self) -> Trial | None:
         """One model at a time, so that its budget is its own; within it, the fold that is furthest behind."""
         for model, sweeps in self._by_model.items():
-            for sweep in sorted(sweeps, key=lambda sweep: sweep.started // BATCH):
+            for sweep in sorted(sweeps, key=lambda sweep: sweep.started):
                 trial = sweep.next_trial()
                 if trial:
                     return trial

@@ -1,7 +1,8 @@
 """One Optuna study, for one model in one outer fold.
 
-Trials are asked for in batches of a fixed size, and a batch waits for the one before it. The seed therefore fixes
-every trial at any concurrency, and a sweep resumes, or grows, by asking again and finding the records.
+Trials are asked for in batches, and a batch waits for the one before it. Each is as large as all before it together,
+so a long search fills a large cluster. Their sizes do not depend on the cluster, so the seed fixes every trial at any
+concurrency, and a sweep resumes, or grows, by asking again and finding the records.
 """
 
 from __future__ import annotations
@@ -21,14 +22,27 @@ from alzray.search.records import Records
 from alzray.search.spaces import Space
 from alzray.search.trials import Trial, TrialResult
 
-BATCH = 4
+FIRST_BATCH = 4
+_LARGEST_BATCH = 64
+_RANDOM_TRIALS = 8  # or starting points, before TPE has a say
 _FIRST_FOLD_GRACE = 0.06  # of the way from chance to a perfect score; one small fold says little
 _NO_BAR = -sys.float_info.max
 _HALVING_RATE = 3  # a network goes on past a rung only among the best third
 
 
 class Sweep:
-    def __init__(self, model: str, recipe: Recipe, space: Space, split: Split, records: Records, limit: int) -> None:
+    def __init__(
+        self,
+        model: str,
+        recipe: Recipe,
+        space: Space,
+        split: Split,
+        records: Records,
+        limit: int,
+        first_batch: int = FIRST_BATCH,
+    ) -> None:
+        self._first_batch = first_batch
+        self._seen_done: set[str] = set()  # asking again would cost a request on S3
         self.model = model
         self.space = space
         self.split = split
@@ -40,7 +54,7 @@ class Sweep:
         self._unstarted: list[Trial] = []
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         seed = int(digest(recipe.seed, split.name)[:7], 16)
-        sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=2 * BATCH, multivariate=False)
+        sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=_RANDOM_TRIALS, multivariate=False)
         self._study = optuna.create_study(direction="maximize", sampler=sampler)
         for start in space.starting_points(recipe.target):
             self._study.enqueue_trial(start)
@@ -77,13 +91,24 @@ class Sweep:
 
     def advance(self) -> None:
         """Moves on past every batch whose trials all have records."""
-        while all(trial.is_done for _, trial in self._batch):
+        while all(self._has_record(trial) for _, trial in self._batch):
             for asked, trial in self._batch:
                 self._tell(asked, trial)
-            self._batch = [self._ask() for _ in range(min(BATCH, self.limit - len(self.finished)))]
-            self._unstarted = [trial for _, trial in self._batch if not trial.is_done]
+            self._batch = [self._ask() for _ in range(self._next_batch_size())]
+            self._unstarted = [trial for _, trial in self._batch if not self._has_record(trial)]
             if not self._batch:
                 return
+
+    def _next_batch_size(self) -> int:
+        finished = len(self.finished)
+        if not finished and len(self.space.ranges) > 1:  # the simplest family is quick, and sets the others' bar
+            return 1
+        return min(max(self._first_batch, min(finished, _LARGEST_BATCH)), self.limit - finished)
+
+    def _has_record(self, trial: Trial) -> bool:
+        if trial.key not in self._seen_done and trial.is_done:
+            self._seen_done.add(trial.key)
+        return trial.key in self._seen_done
 
     def _ask(self) -> tuple[optuna.Trial, Trial]:
         asked = self._study.ask()
@@ -110,14 +135,21 @@ class Sweep:
             self._study.tell(asked, state=optuna.trial.TrialState.PRUNED)  # also for failures, so that TPE avoids them
 
     def _bars(self, folds: int) -> list[float]:
-        """The median of the finished trials' running means, over the same folds."""
+        """The median of the finished trials' running means over the same folds, with grace in the first.
+
+        Among several families, a trial must also keep up with the first one, since only a steady gain replaces that.
+        """
         complete = np.array([result.scores for _, result in self.finished if result.state == "complete"])
-        if len(complete) < 2:
-            return [_NO_BAR] * (folds - 1)
-        running_means = complete.cumsum(axis=1) / np.arange(1, folds + 1)
-        bars = np.median(running_means, axis=0)[:-1]
-        score = self._recipe.target.score
-        bars[0] -= _FIRST_FOLD_GRACE * (score.perfect - score.chance)
+        bars = np.full(folds - 1, _NO_BAR)
+        if not len(complete):
+            return list(bars.tolist())
+        running_means = (complete.cumsum(axis=1) / np.arange(1, folds + 1))[:, :-1]
+        if len(complete) > 1:
+            score = self._recipe.target.score
+            bars = np.median(running_means, axis=0)
+            bars[0] -= _FIRST_FOLD_GRACE * (score.perfect - score.chance)
+        if len(self.space.ranges) > 1:
+            bars = np.maximum(bars, running_means[0])
         return list(bars.tolist())
 
     def _cutoffs(self, params: dict[str, Any]) -> dict[int, float]:

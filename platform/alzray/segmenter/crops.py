@@ -9,10 +9,11 @@ import numpy as np
 import torch
 from torch.nn import functional as F
 
-from alzray.models.networks.augment import warp_grid
+from alzray.models.networks.augment import Draws, warp_grid
 from alzray.models.networks.net import Batch
+from alzray.models.networks.samples import Stream
 from alzray.models.networks.settings import TrainingSettings
-from alzray.mri.resample import smooth
+from alzray.mri.resample import as_tensor, smooth
 from alzray.mri.temporal import CROP_SHAPE
 
 _WARP = TrainingSettings(rotate_degrees=10.0, elastic=0.02, shift=0.05)
@@ -42,26 +43,24 @@ class LabelledCrops:
     def __len__(self) -> int:
         return len(self.images)
 
-    def read(self, indices: np.ndarray) -> tuple[Batch, torch.Tensor]:
-        images = torch.from_numpy(self.images[indices, None]).float()
-        masks = torch.from_numpy(self.masks[indices, None]).float()
-        return Batch([images]), masks
+    def stream(self, batches: Sequence[np.ndarray]) -> Stream:
+        for indices in batches:
+            yield Batch([as_tensor(self.images[indices, None])]), as_tensor(self.masks[indices, None])
 
     def augmented(self, batch: Batch, targets: torch.Tensor, seeds: Sequence[int]) -> tuple[Batch, torch.Tensor]:
         """Varies pose, size, contrast, sharpness and noise, as they vary between people and scanners."""
         generators = [np.random.default_rng(seed) for seed in seeds]
-        images, masks = _vary_geometry(batch.arrays[0], targets, generators)
+        images, masks = _vary_geometry(batch.arrays[0], targets, Draws(seeds, targets.device))
         varied = [_vary_appearance(image, generator) for image, generator in zip(images, generators, strict=True)]
         return Batch([torch.stack(varied)]), masks
 
 
-def _vary_geometry(
-    images: torch.Tensor, masks: torch.Tensor, generators: list[np.random.Generator]
-) -> tuple[torch.Tensor, torch.Tensor]:
+def _vary_geometry(images: torch.Tensor, masks: torch.Tensor, draws: Draws) -> tuple[torch.Tensor, torch.Tensor]:
     """Warps and zooms each image together with its mask."""
     pairs = torch.cat([images, masks], dim=1)
-    zooms = np.array([generator.uniform(*_ZOOM_RANGE, size=(1, 1, 1, 3)) for generator in generators])
-    grid = warp_grid(pairs, _WARP, generators) * pairs.new_tensor(zooms)
+    least, most = _ZOOM_RANGE
+    zooms = least + (most - least) * (draws.uniform(1, 1, 1, 3) + 1) / 2
+    grid = warp_grid(pairs, _WARP, draws) * zooms
     pairs = F.grid_sample(pairs, grid, padding_mode="border", align_corners=True)
     return pairs[:, :1], pairs[:, 1:]
 

@@ -11,6 +11,7 @@ from scipy.spatial.transform import Rotation
 from torch.nn import functional as F
 
 from alzray.models.networks.net import Batch
+from alzray.models.networks.samples import Stream
 from alzray.mri.regions.atlas import NUMBERS, numbers_by_output
 from alzray.mri.regions.network import MIRROR, VIEW
 from alzray.mri.resample import as_tensor, grid_points, sample, to_unit_cube
@@ -50,9 +51,10 @@ class Hemispheres:
     def __len__(self) -> int:
         return 2 * len(self.heads)
 
-    def read(self, indices: np.ndarray) -> tuple[Batch, torch.Tensor]:
+    def stream(self, batches: Sequence[np.ndarray]) -> Stream:
         """Only passes the indices on, since the heads differ in shape until they are drawn."""
-        return Batch([]), torch.from_numpy(indices)
+        for indices in batches:
+            yield Batch([]), torch.from_numpy(indices)
 
     def augmented(self, batch: Batch, targets: torch.Tensor, seeds: Sequence[int]) -> tuple[Batch, torch.Tensor]:
         """Views, points and their intensities; and as targets each point's structure and side."""

@@ -19,7 +19,7 @@ from alzray.models.importance import has_named_columns
 from alzray.search.choice import choose
 from alzray.search.queue import Budget, TrialQueue
 from alzray.search.records import Records
-from alzray.search.sweep import Sweep
+from alzray.search.sweep import FIRST_BATCH, Sweep
 from alzray.search.trials import Trial
 from alzray.stages.adjustments import SITE_INPUT, norm_inputs
 from alzray.stages.controls import PREFIX, control_models, with_control_inputs
@@ -143,7 +143,8 @@ class Fitting:
         )
         work = Work(name, split, recipe)
         if spec.searches:
-            work.sweep = Sweep(name, recipe, self.plan.spaces[name], split, self.records, spec.trial_limit)
+            first_batch = spec.trials_at_once or FIRST_BATCH
+            work.sweep = Sweep(name, recipe, self.plan.spaces[name], split, self.records, spec.trial_limit, first_batch)
             return work
         for number, (train, held) in enumerate(split.inner_folds()):
             work.inner.append(self.records.fit(f"{name} fold {split.name} inner {number}", recipe, train, held))

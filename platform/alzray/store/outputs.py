@@ -112,6 +112,14 @@ class Outputs:
             (self.folder / name).remove()
         self._update_listing({name: None for name in ours if name not in self._claimed})
 
+    def are_as_written(self) -> bool:
+        """Whether all of this command's files are there, and none has been edited."""
+        for name, (command, fingerprint) in self._listed.items():
+            file = self.existing(name)
+            if command == self._command and (file is None or content_digest(file) != fingerprint):
+                return False
+        return True
+
     def is_input(self, name: str) -> bool:
         file = (self.folder / name).path
         return file.exists() and _identity(file) in self._inputs

@@ -76,6 +76,12 @@ class Place:
     def exists(self) -> bool:
         return s3.exists(self.key) if self.is_remote else os.path.exists(self.path)
 
+    def names(self) -> list[str]:
+        """Of what lies in this folder, if there is one."""
+        if self.is_remote:
+            return s3.names(self.key)
+        return os.listdir(self.path) if self.path.is_dir() else []
+
     def fetch(self) -> Path:
         """A local path with what is there now. If nothing is, the path does not exist."""
         if self.is_remote:

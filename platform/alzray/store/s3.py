@@ -48,6 +48,11 @@ def matching(pattern: str) -> list[str]:
         return sorted(files.glob(pattern))
 
 
+def names(key: str) -> list[str]:
+    with _connected(key) as files:
+        return [found.rpartition("/")[2] for found in files.find(key)]
+
+
 def mirror(key: str, copy: Path, scratch: Path) -> None:
     """Makes `copy` equal to the file or folder at `key`, or removes it if there is none.
 

@@ -36,6 +36,7 @@ class Resources(Settings):
     workers: int | None = Field(None, ge=1)
     gpus_per_worker: float | None = Field(None, ge=0, le=1)
     cpus_per_worker: int | None = Field(None, ge=1)
+    cudnn_search: bool | None = None  # whether cuDNN times its algorithms once for each shape
 
 
 class Augmentation(Settings):
@@ -50,6 +51,7 @@ class ModelSpec(Settings):
     params: dict[str, Any] = Field(default_factory=dict)
     trials: int | None = Field(None, ge=1, le=100_000)
     time_budget_s: float | None = Field(None, gt=0)
+    trials_at_once: int | None = Field(None, ge=1, le=1024)  # in each outer fold, from the start
     space: Place | None = None
     harmonise: bool = False
     deviations: bool = False
@@ -71,8 +73,9 @@ class ModelSpec(Settings):
         needed = "members" if self.combines else "inputs"
         if not getattr(self, needed):
             raise ValueError(f"family {self.family} needs `{needed}`.")
-        if self.space and not self.searches:
-            raise ValueError("`space` needs `trials` or `time_budget_s`.")
+        for key in ("space", "trials_at_once"):
+            if getattr(self, key) and not self.searches:
+                raise ValueError(f"`{key}` needs `trials` or `time_budget_s`.")
         return self
 
     @property

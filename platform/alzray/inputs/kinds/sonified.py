@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
@@ -16,11 +17,14 @@ if TYPE_CHECKING:
     from alzray.cohort.cohort import Cohort
     from alzray.inputs.items import Prepared
 
+_PICTURES_AT_ONCE = 64  # their spectrograms take about 130 MB
+
 
 class SonifiedInput(DerivedInput, Sonification):
     """With several sources, the slices of all are its samples."""
 
     version = 1
+    VISITS_AT_ONCE = 16
 
     embedding: Literal["yamnet", "bands"] = "yamnet"
     weights: str | None = None
@@ -42,7 +46,18 @@ class SonifiedInput(DerivedInput, Sonification):
         return self.with_weights_at(yamnet_weights(super().with_weights().weights_path))
 
     def compute(self, raw: Raw) -> Output:
-        return Output({MAIN: np.concatenate([self._vectors(source.array) for source in raw.sources])})
+        return self.compute_many([raw])[0]
+
+    def compute_many(self, raws: Sequence[Raw]) -> list[Output]:
+        by_visit = [[picture for source in raw.sources for picture in source.array] for raw in raws]
+        pictures = [picture for own in by_visit for picture in own]
+        vectors: dict[int, np.ndarray] = {}
+        for shape in {picture.shape for picture in pictures}:
+            places = [place for place, picture in enumerate(pictures) if picture.shape == shape]
+            for batch in itertools.batched(places, _PICTURES_AT_ONCE, strict=False):
+                vectors |= zip(batch, self._vectors(np.stack([pictures[place] for place in batch])), strict=True)
+        in_order = (vectors[place] for place in range(len(pictures)))
+        return [Output({MAIN: np.stack([next(in_order) for _ in own])}) for own in by_visit]
 
     def report_blocks(self, name: str, cohort: Cohort, prepared: Prepared) -> Iterator[Block]:
         from alzray.inputs.kinds.sound_figures import sonification_blocks

@@ -12,7 +12,8 @@ from torch import nn
 
 from alzray.basics.digests import content_digest
 from alzray.basics.errors import InputError, did_you_mean
-from alzray.cohort.visits import Form
+from alzray.cohort.visits import Form, Visits
+from alzray.models.contract import Recipe
 from alzray.models.networks.net import Batch, Logits, Net, resized
 from alzray.models.networks.network import Network
 from alzray.models.networks.settings import TrainingSettings
@@ -87,6 +88,10 @@ class Transfer(Network):
     @classmethod
     def outside_fingerprint(cls, params: Mapping[str, Any]) -> str:
         return content_digest(Place.of(params["weights"]).fetch()) if params.get("weights") else ""
+
+    @classmethod
+    def is_small(cls, recipe: Recipe, visits: Visits) -> bool:
+        return False  # a backbone may have any size
 
     def prepare(self, sample: torch.Tensor) -> torch.Tensor:
         return resized(sample, self.settings.side)

@@ -1,7 +1,8 @@
-"""Augmentation of a whole batch on its device. Each sample's draw has its own seed, whichever worker takes it."""
+"""Augmentation of a whole batch, drawn on its device. Each sample has its own seed, whichever worker takes it."""
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 
@@ -14,9 +15,24 @@ from alzray.models.networks.settings import TrainingSettings
 _ELASTIC_KNOTS = 6
 
 
+class Draws:
+    """Random numbers with a row for each sample."""
+
+    def __init__(self, seeds: Sequence[int], device: torch.device) -> None:
+        self._device = device
+        self._generators = [torch.Generator(device).manual_seed(seed) for seed in seeds]
+
+    def uniform(self, *shape: int) -> torch.Tensor:
+        """From -1 to 1."""
+        return 2 * torch.stack([torch.rand(shape, generator=own, device=self._device) for own in self._generators]) - 1
+
+    def normal(self, *shape: int) -> torch.Tensor:
+        return torch.stack([torch.randn(shape, generator=own, device=self._device) for own in self._generators])
+
+
 def augment(batch: torch.Tensor, settings: TrainingSettings, seeds: Sequence[int], is_series: bool) -> torch.Tensor:
     """`batch` is (samples, channels, ...). A series has time as its last axis, and is only shifted along it."""
-    draws = [np.random.default_rng(seed) for seed in seeds]
+    draws = Draws(seeds, batch.device)
     if is_series:
         if settings.shift:
             batch = _shifted_in_time(batch, settings.shift, draws)
@@ -25,33 +41,23 @@ def augment(batch: torch.Tensor, settings: TrainingSettings, seeds: Sequence[int
     if settings.intensity:
         batch = _with_gain_and_offset(batch, settings.intensity, draws)
     if settings.noise:
-        batch = _with_noise(batch, settings.noise, seeds, is_series)
+        spread = batch.std(dim=-1, keepdim=True) if is_series else _per_sample(_spread(batch), batch)
+        batch = batch + settings.noise * spread * draws.normal(*batch.shape[1:])
     return batch
 
 
-def _shifted_in_time(batch: torch.Tensor, shift: float, draws: Sequence[np.random.Generator]) -> torch.Tensor:
-    reach = shift * batch.shape[-1]
-    shifted = []
-    for sample, draw in zip(batch, draws, strict=True):
-        steps = round(draw.uniform(-reach, reach))
-        shifted.append(sample.roll(steps, dims=-1))
-    return torch.stack(shifted)
+def _shifted_in_time(batch: torch.Tensor, shift: float, draws: Draws) -> torch.Tensor:
+    length = batch.shape[-1]
+    steps = (draws.uniform() * shift * length).round().long()
+    places = (torch.arange(length, device=batch.device) - _per_sample(steps, batch)) % length
+    return batch.gather(-1, places.expand_as(batch))
 
 
-def _with_gain_and_offset(batch: torch.Tensor, strength: float, draws: Sequence[np.random.Generator]) -> torch.Tensor:
-    drawn = np.array([draw.uniform(-1, 1, 2) for draw in draws]) * strength
-    gain, offset = batch.new_tensor(drawn).T
+def _with_gain_and_offset(batch: torch.Tensor, strength: float, draws: Draws) -> torch.Tensor:
+    gain, offset = (draws.uniform(2) * strength).T
     factor = _per_sample(1 + gain, batch)
     added = _per_sample(offset * _spread(batch), batch)
     return torch.addcmul(added, batch, factor)  # added + batch * factor, in one pass
-
-
-def _with_noise(batch: torch.Tensor, strength: float, seeds: Sequence[int], is_series: bool) -> torch.Tensor:
-    generators = (torch.Generator(batch.device).manual_seed(seed) for seed in seeds)
-    shape = batch.shape[1:]
-    noise = torch.stack([torch.randn(shape, generator=generator, device=batch.device) for generator in generators])
-    spread = batch.std(dim=-1, keepdim=True) if is_series else _per_sample(_spread(batch), batch)
-    return batch + strength * spread * noise
 
 
 def _per_sample(values: torch.Tensor, batch: torch.Tensor) -> torch.Tensor:
@@ -67,52 +73,65 @@ def _spread(batch: torch.Tensor) -> torch.Tensor:
     return torch.linalg.vector_norm(centred, dim=1) / values.shape[1] ** 0.5
 
 
-def warp_grid(batch: torch.Tensor, settings: TrainingSettings, draws: Sequence[np.random.Generator]) -> torch.Tensor:
+def warp_grid(batch: torch.Tensor, settings: TrainingSettings, draws: Draws) -> torch.Tensor:
     """Rotation, shift and elastic warp as one sampling grid, so that a sample is interpolated once."""
-    sides = batch.shape[2:]
+    sides = tuple(batch.shape[2:])
     dimensions = len(sides)
-    knot_places = np.linspace(-1, 1, _ELASTIC_KNOTS)
-    knots = np.stack(np.meshgrid(*[knot_places] * dimensions, indexing="ij"), axis=-1)
-    moved = np.array([_moved_knots(knots, sides, settings, draw) for draw in draws])
-    grid = batch.new_tensor(moved[..., ::-1].copy())  # `grid_sample` takes the coordinates in reverse order
+    moved = _moved_knots(sides, settings, draws, batch.device)
+    # `grid_sample` takes the coordinates in reverse order.
+    grid = moved.flip(-1).view(len(batch), *[_ELASTIC_KNOTS] * dimensions, dimensions)
     # Linear interpolation between the knots is exact for the rigid part. It is one small product per axis.
     for axis in reversed(range(dimensions)):
-        weights = batch.new_tensor(_interpolation_weights(knot_places, sides[axis]))
         leading = grid.shape[: axis + 1]
-        grid = weights.T @ grid.reshape(math.prod(leading), _ELASTIC_KNOTS, -1)
+        grid = _knot_weights(sides[axis], batch.device) @ grid.reshape(math.prod(leading), _ELASTIC_KNOTS, -1)
         grid = grid.view(*leading, *sides[axis:], dimensions)
     return grid
 
 
 def _moved_knots(
-    knots: np.ndarray, sides: Sequence[int], settings: TrainingSettings, draw: np.random.Generator
-) -> np.ndarray:
-    """Where one sample's knots go. Coordinates run from -1 to 1, so a whole side is 2 long."""
-    half_sides = np.array(sides) / 2  # the rotation is rigid in voxels, not in the unit cube
-    rotation = _rotation(len(sides), settings.rotate_degrees, draw)
-    rotated = (knots * half_sides) @ rotation.T / half_sides
-    shift = 2 * settings.shift * draw.uniform(-1, 1, len(sides))
-    warp = 2 * settings.elastic * draw.uniform(-1, 1, knots.shape)
+    sides: tuple[int, ...], settings: TrainingSettings, draws: Draws, device: torch.device
+) -> torch.Tensor:
+    """Where the knots go, as (samples, knots, axes). Coordinates run from -1 to 1, so a whole side is 2 long."""
+    dimensions = len(sides)
+    knots = torch.cartesian_prod(*[torch.linspace(-1, 1, _ELASTIC_KNOTS, device=device)] * dimensions)
+    lengths = _constant(sides, device)  # the rotation is rigid in voxels, not in the unit cube
+    rotated = (knots * lengths) @ _rotations(dimensions, settings.rotate_degrees, draws, device).mT / lengths
+    shift = 2 * settings.shift * draws.uniform(1, dimensions)
+    warp = 2 * settings.elastic * draws.uniform(*knots.shape)
     return rotated + shift + warp
 
 
-def _interpolation_weights(knot_places: np.ndarray, side: int) -> np.ndarray:
-    """The weight of each knot at each voxel of one axis, as (knots, side)."""
-    voxel_places = np.linspace(-1, 1, side)
-    return np.array([np.interp(voxel_places, knot_places, one_knot) for one_knot in np.eye(len(knot_places))])
-
-
-def _rotation(dimensions: int, degrees: float | tuple[float, ...], draw: np.random.Generator) -> np.ndarray:
-    """A random rotation matrix. `degrees` is the largest angle in every plane, or the angles to choose from in one."""
+def _rotations(dimensions: int, degrees: float | tuple[float, ...], draws: Draws, device: torch.device) -> torch.Tensor:
+    """A matrix for each sample. `degrees` is the largest angle in every plane, or the angles to choose from in one."""
     if isinstance(degrees, tuple):
-        degrees_by_plane = {(0, 1): draw.choice(degrees)}
+        planes = [(0, 1)]
+        choices = ((draws.uniform(1) + 1) / 2 * len(degrees)).long().clamp(max=len(degrees) - 1)
+        drawn = _constant(degrees, device)[choices]
     else:
         planes = [(0, 1)] if dimensions == 2 else [(0, 1), (0, 2), (1, 2)]
-        degrees_by_plane = {plane: degrees * draw.uniform(-1, 1) for plane in planes}
-    matrix = np.eye(dimensions)
-    for plane, drawn in degrees_by_plane.items():
-        angle = np.radians(drawn)
-        turn = np.eye(dimensions)
-        turn[np.ix_(plane, plane)] = [[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]
-        matrix = turn @ matrix
-    return matrix
+        drawn = degrees * draws.uniform(len(planes))
+    unturned = torch.eye(dimensions, device=device).repeat(len(drawn), 1, 1)
+    matrices = unturned
+    for (first, second), angles in zip(planes, drawn.deg2rad().T, strict=True):
+        turn = unturned.clone()
+        turn[:, first, first] = turn[:, second, second] = angles.cos()
+        turn[:, second, first] = angles.sin()
+        turn[:, first, second] = -angles.sin()
+        matrices = turn @ matrices
+    return matrices
+
+
+# These two are sent to the device once, since a step would wait for each transfer.
+
+
+@functools.cache
+def _constant(values: tuple[float, ...], device: torch.device) -> torch.Tensor:
+    return torch.tensor(values, dtype=torch.float32, device=device)
+
+
+@functools.cache
+def _knot_weights(side: int, device: torch.device) -> torch.Tensor:
+    """The weight of each knot at each voxel of one axis, as (side, knots)."""
+    knots, voxels = np.linspace(-1, 1, _ELASTIC_KNOTS), np.linspace(-1, 1, side)
+    weights = np.array([np.interp(voxels, knots, one_knot) for one_knot in np.eye(_ELASTIC_KNOTS)])
+    return torch.tensor(weights.T, dtype=torch.float32, device=device)

@@ -40,6 +40,8 @@ class CropAndResize(nn.Module):
         super().__init__()
         self.side = side
         self.register_buffer("window", torch.tensor(_NO_CROP))
+        self._edges = list(_NO_CROP)  # a copy of the window, since reading a GPU's own would hold up every step
+        self.register_load_state_dict_post_hook(lambda module, keys: module.set_window(module.window))
         self.detail: nn.Module | None = None
         if width:
             self.detail = nn.Sequential(nn.Conv2d(1, width, 3, padding=1), nn.LeakyReLU(_LEAK))
@@ -47,8 +49,12 @@ class CropAndResize(nn.Module):
             nn.init.zeros_(last.weight)  # starts as the bilinear skip alone
             self.refine = nn.Sequential(nn.Conv2d(width, width, 1), nn.LeakyReLU(_LEAK), last)
 
+    def set_window(self, window: torch.Tensor) -> None:
+        self.window.copy_(window)
+        self._edges = self.window.tolist()
+
     def forward(self, frames: torch.Tensor) -> torch.Tensor:
-        top, bottom, left, right = self.window.tolist()
+        top, bottom, left, right = self._edges
         cropped = frames[..., top:bottom, left:right].flatten(0, 1)[:, None]
         size = (self.side, self.side)
         result = F.interpolate(cropped, size, mode="bilinear")
@@ -74,7 +80,8 @@ class FrameNet(Net):
             boxes.append(torch.stack(boxes_by_view, dim=1))
         windows = torch.cat(boxes).double().mean(dim=0).round()
         for view, window in zip(self.views, windows, strict=True):
-            view.get_buffer("window").copy_(window)
+            assert isinstance(view, CropAndResize)
+            view.set_window(window)
 
 
 def _bounding_boxes(frames: torch.Tensor) -> torch.Tensor:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 import time
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any
@@ -25,7 +26,8 @@ from alzray.models.networks.net import Batch, Criterion, Net
 from alzray.models.networks.parallel import gradients_kept_local, summed, with_shared_gradients
 from alzray.models.networks.parts import AsWholeBatch, own_parts
 from alzray.models.networks.precision import at_precision
-from alzray.models.networks.samples import Dataset, in_batches, stream
+from alzray.models.networks.resident import RESIDENT
+from alzray.models.networks.samples import Dataset, by_batch, in_batches
 from alzray.models.networks.settings import TrainingSettings
 
 _PLATEAU_EPOCHS = 3
@@ -78,6 +80,7 @@ class Loop:
     seed: int
     watch: Watch
     monitored: Dataset | None = None
+    sample_shapes: Sequence[Sequence[int]] = ()
 
     def run(self, settings: TrainingSettings) -> Curve:
         """Trains `net` in place and returns the learning curve. With `patience`, the best epoch's weights are kept."""
@@ -100,6 +103,7 @@ class Loop:
         losses = with_shared_gradients(_Losses(self.net, self.criterion), self.watch.workers)
         if optimizer_state:
             optimizer.load_state_dict(optimizer_state)
+        RESIDENT.make_way_for(self._footprint(settings))
         next_save = time.monotonic() + 1
         while progress.epoch < settings.epochs and not progress.out_of_patience(settings):
             rate = progress.learning_rate(settings)
@@ -124,6 +128,11 @@ class Loop:
         if progress.best_weights:
             self.net.load_state_dict(progress.best_weights)
 
+    def _footprint(self, settings: TrainingSettings) -> str:
+        """All that decides how much memory a step takes."""
+        parameters = [(parameter.shape, parameter.requires_grad) for parameter in self.net.parameters()]
+        return repr([parameters, self.sample_shapes, pass_size(settings, self.watch.workers), settings.precision])
+
     def _epoch(
         self, settings: TrainingSettings, epoch: int, optimizer: torch.optim.Optimizer, losses: nn.Module
     ) -> float:
@@ -139,15 +148,16 @@ class Loop:
         most_samples = None if keeps_on_host else settings.micro_batch_size
         batches = np.array_split(order, math.ceil(len(order) / settings.batch_size))
         steps = [(batch, own_parts(len(batch), rank, workers, most_samples)) for batch in batches]
-        loaded = stream(data, (batch[part.rows] for batch, parts in steps for part in parts))
-        weights = torch.as_tensor(data.weights, dtype=torch.float32, device=default_device())
-        total = weights.new_zeros(())
+        passes = [batch[part.rows] for batch, parts in steps for part in parts]
+        loaded = data.stream(passes)
+        weights = iter(by_batch(data.weights.astype(np.float32), passes))
+        total = torch.zeros((), device=default_device())
+        footprint = self._footprint(settings)
         for batch, parts in steps:
             optimizer.zero_grad()
             dropout_seed = int(draw.integers(2**31))
             for part in parts:
-                indices = batch[part.rows]
-                inputs, targets = data.augmented(*next(loaded), seeds[indices].tolist())
+                inputs, targets = data.augmented(*next(loaded), seeds[batch[part.rows]].tolist())
                 with ExitStack() as modes:
                     if part is not parts[-1]:
                         modes.enter_context(gradients_kept_local(losses))
@@ -157,10 +167,11 @@ class Loop:
                     modes.enter_context(AsWholeBatch(part, workers, dropout.manual_seed(dropout_seed)))
                     by_sample = losses(inputs, targets)
                 counts_for = 0.0 if part.is_stand_in else 1.0
-                loss = by_sample @ weights[indices] * counts_for
+                loss = by_sample @ next(weights) * counts_for
                 (loss * workers / data.weights[batch].sum()).backward()  # the workers' gradients are averaged
                 total += loss.detach()
             optimizer.step()
+            RESIDENT.note_step_of(footprint)
         return float(summed(total, workers)) / float(data.weights.sum())
 
     @torch.no_grad()
@@ -169,8 +180,9 @@ class Loop:
         own = np.arange(self.watch.rank, len(data), self.watch.workers)
         batches = in_batches(own, pass_size(settings, self.watch.workers))
         total = torch.zeros((), device=default_device())
-        for indices, (inputs, targets) in zip(batches, stream(data, batches), strict=True):
-            total += self.criterion(self.net(inputs), targets) @ total.new_tensor(data.weights[indices])
+        weights = by_batch(data.weights.astype(np.float32), batches)
+        for own_weights, (inputs, targets) in zip(weights, data.stream(batches), strict=True):
+            total += self.criterion(self.net(inputs), targets) @ own_weights
         return float(summed(total, self.watch.workers)) / float(data.weights.sum())
 
     def _note_validation(self, loss: float, settings: TrainingSettings, progress: _Progress) -> None:

@@ -17,6 +17,7 @@ from alzray.basics.errors import InputError
 from alzray.basics.files import read_json, write_json
 from alzray.cohort.dealing import set_aside, strata
 from alzray.cohort.visits import Arrays, Form, Visits
+from alzray.models.catalogue import built_in_families
 from alzray.models.contract import Model, Recipe, Training, Watch
 from alzray.models.encoder import Encoder
 from alzray.models.networks.augment import augment
@@ -24,17 +25,19 @@ from alzray.models.networks.loop import Loop, pass_size
 from alzray.models.networks.net import Batch, Net
 from alzray.models.networks.parts import AsWholeBatch, Part
 from alzray.models.networks.precision import at_precision
-from alzray.models.networks.samples import Samples, in_batches, stream
+from alzray.models.networks.samples import Samples, in_batches
 from alzray.models.networks.settings import TrainingSettings
 from alzray.targets.catalogue import KINDS
 
 _VISITS_TO_RESCALE_BY = 256
+_MOST_VALUES_OF_A_SMALL_BATCH = 2_000_000  # with 64 channels, a layer then takes 0.5 GB
 
 
 class Network(Model):
     """A family needs only `version`, `takes` and `build`."""
 
-    version = 1
+    version = 2
+    predicts_as_since = 1
     targets: ClassVar[tuple[str, ...]] = tuple(KINDS)  # the target brings the loss
     is_network = True
     libraries: ClassVar[tuple[str, ...]] = ("torch",)
@@ -65,6 +68,19 @@ class Network(Model):
         return cls.Settings.parse(dict(params), where).model_dump(mode="json")
 
     @classmethod
+    def is_small(cls, recipe: Recipe, visits: Visits) -> bool:
+        if recipe.family not in built_in_families():  # its layers may have any size
+            return False
+        settings = cls.Settings.parse(recipe.params)
+        sample_values = getattr(settings, "side", 0) ** 2
+        for name in recipe.inputs:
+            given = visits.inputs[name]
+            if isinstance(given, Arrays):
+                first = given[int(given.present().argmax())]
+                sample_values += first.size if cls.as_channels else first[0].size
+        return pass_size(settings) * sample_values <= _MOST_VALUES_OF_A_SMALL_BATCH
+
+    @classmethod
     def input_problem(cls, forms: Sequence[Form]) -> str:
         if not hasattr(cls, "takes"):
             raise InputError(f"the family {cls.__name__} must say what it takes, as in `takes = Form.VOLUME`.")
@@ -80,11 +96,11 @@ class Network(Model):
             self.encoder = Encoder(tables)
             self.encoder.fit_transform(training.visits, training.subjects)
         samples = self._labelled_samples(training)
-        self.shapes = _sample_shapes(samples)
+        self.shapes = samples.shapes()
         self._set_prior(self.recipe.target.prior(training.labels, self.recipe.target.weights(training.subjects)))
         torch.manual_seed(self.recipe.seed)  # so that every worker starts from the same weights
         self._place(self.build(fresh=True))
-        self.net.adapt(batch for batch, _ in stream(samples, self.batches(samples)))
+        self.net.adapt(batch for batch, _ in samples.stream(self.batches(samples)))
         loop = Loop(
             net=self.net,
             training=samples,
@@ -93,6 +109,7 @@ class Network(Model):
             seed=self.recipe.seed,
             watch=watch,
             monitored=self._labelled_samples(watch.monitored) if watch.monitored else None,
+            sample_shapes=self.shapes,
         )
         self.curve = loop.run(self.settings)
         seen = training.take(np.random.default_rng(0).permutation(len(training.labels))[:_VISITS_TO_RESCALE_BY])
@@ -103,19 +120,19 @@ class Network(Model):
     def predict(self, visits: Visits) -> np.ndarray:
         target = self.recipe.target
         samples = self.samples(visits)
-        shapes = _sample_shapes(samples)
+        shapes = samples.shapes()
         if shapes != self.shapes:
             raise InputError(f"the network takes samples of size {self.shapes[0]}, but this is {shapes[0]}. Resize it.")
         values = []
-        for batch, _ in stream(samples, self.batches(samples)):
-            values.append(target.values_of(self.net(batch).double(), self.prior).cpu().numpy())
-        return target.pooled(np.concatenate(values), samples.visit_of)
+        for batch in samples.exact_stream(self.batches(samples)):
+            values.append(target.values_of(self.net(batch).double(), self.prior))
+        return target.pooled(torch.cat(values).cpu().numpy(), samples.visit_of)
 
     def explain(self, visits: Visits) -> dict[str, np.ndarray]:
         """Per sample: the first array `input`, its `saliency`, and what the network itself shows."""
         samples = self.samples(visits)
         found = defaultdict(list)
-        for batch, _ in stream(samples, self.batches(samples)):
+        for batch in samples.exact_stream(self.batches(samples)):
             given = batch.arrays[0].requires_grad_()
             # These two also keep the gradient clear of torch's faulty kernels.
             with at_precision("float32"), AsWholeBatch(Part(0, len(given), len(given)), 1, torch.Generator()):
@@ -172,6 +189,7 @@ class Network(Model):
             table=self.encoder.transform(visits)[0] if self.encoder else None,
             as_channels=self.as_channels,
             prepare=self.prepare,
+            preparation=self._preparation(),
             augment=lambda batch, seeds: augment(batch, self.settings, seeds, self.takes is Form.SERIES),
             labels=np.zeros(len(visits), dtype=np.int64) if labels is None else labels,
             visit_weights=np.ones(len(visits)) if weights is None else weights,
@@ -179,6 +197,13 @@ class Network(Model):
 
     def batches(self, samples: Samples) -> list[np.ndarray]:
         return in_batches(np.arange(len(samples)), pass_size(self.settings))
+
+    def _preparation(self) -> str:
+        """Networks that prepare their samples alike share those that are kept on the device."""
+        if type(self).prepare is Network.prepare:
+            return ""
+        own_settings = self.settings.model_dump(exclude=set(TrainingSettings.model_fields))
+        return repr([self.recipe.family, own_settings])
 
     def _set_prior(self, prior: list[Any]) -> None:
         self.prior = torch.tensor(prior, dtype=torch.float64, device=default_device())
@@ -200,12 +225,6 @@ class Network(Model):
 
     def _losses(self, outputs: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
         return self.recipe.target.loss(outputs.float(), labels, self.prior, self.settings)
-
-
-def _sample_shapes(samples: Samples) -> list[list[int]]:
-    """Of one sample of each array input, and then of the table if there is one."""
-    first, _ = samples.read(np.zeros(1, dtype=int))
-    return [list(tensor.shape[1:]) for tensor in (*first.arrays, first.table) if tensor is not None]
 
 
 def channels_last(net: Net) -> Net:

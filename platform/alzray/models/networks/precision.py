@@ -40,12 +40,12 @@ _is_trusted: dict[tuple[object, ...], bool] = {}
 def at_precision(precision: str) -> Iterator[None]:
     """Wraps a forward pass. `auto` means bfloat16 on hardware that has it."""
     device = default_device().type
-    wants_bfloat16 = precision == "bfloat16" or (precision == "auto" and _has_bfloat16(device))
+    wants_bfloat16 = precision == "bfloat16" or (precision == "auto" and has_bfloat16(device))
     with torch.autocast(device, torch.bfloat16, enabled=wants_bfloat16), _SoundKernels(wants_bfloat16):
         yield
 
 
-def _has_bfloat16(device: str) -> bool:
+def has_bfloat16(device: str) -> bool:
     if device == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return bool(torch.cpu.get_capabilities().get("avx512_bf16", False))

@@ -1,9 +1,9 @@
-"""The samples of a set of visits, streamed from the cache in batches."""
+"""The samples of a set of visits, in batches on the device."""
 
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Protocol
@@ -15,8 +15,11 @@ from alzray.basics.device import default_device
 from alzray.basics.errors import InputError
 from alzray.cohort.visits import Arrays
 from alzray.models.networks.net import Batch
+from alzray.models.networks.resident import RESIDENT, Halved
 
 _BATCHES_AHEAD = 3
+
+Stream = Iterator[tuple[Batch, torch.Tensor]]  # inputs and targets
 
 
 class Dataset(Protocol):
@@ -26,8 +29,8 @@ class Dataset(Protocol):
 
     def __len__(self) -> int: ...
 
-    def read(self, indices: np.ndarray) -> tuple[Batch, torch.Tensor]:
-        """The inputs and targets of some samples, on the CPU."""
+    def stream(self, batches: Sequence[np.ndarray]) -> Stream:
+        """Yields the samples at each set of indices, on the device."""
 
     def augmented(self, batch: Batch, targets: torch.Tensor, seeds: Sequence[int]) -> tuple[Batch, torch.Tensor]: ...
 
@@ -40,6 +43,7 @@ class Samples:
     table: np.ndarray | None
     as_channels: bool
     prepare: Callable[[torch.Tensor], torch.Tensor]
+    preparation: Hashable  # tells one `prepare` from another
     augment: Callable[[torch.Tensor, Sequence[int]], torch.Tensor]
     labels: np.ndarray
     visit_weights: np.ndarray
@@ -57,49 +61,113 @@ class Samples:
     def __len__(self) -> int:
         return len(self.visit_of)
 
-    def read(self, indices: np.ndarray) -> tuple[Batch, torch.Tensor]:
-        visits = self.visit_of[indices]
-        tensors = [self._read_input(arrays, indices) for arrays in self.arrays]
-        table = None if self.table is None else torch.from_numpy(self.table[visits])
-        return Batch(tensors, table), torch.from_numpy(self.labels[visits])
+    def shapes(self) -> list[list[int]]:
+        """Of one sample of each array input, and then of the table if there is one."""
+        shapes = [list(self._read(arrays, 0).shape) for arrays in self.arrays]
+        if self.table is not None:
+            shapes.append(list(self.table.shape[1:]))
+        return shapes
+
+    def stream(self, batches: Sequence[np.ndarray]) -> Stream:
+        """For training. Samples are rounded to half precision whether they are kept on the device or not."""
+        return self._stream(batches, self._halved, self._joined)
+
+    def exact_stream(self, batches: Sequence[np.ndarray]) -> Iterator[Batch]:
+        """For predictions, which see each sample once."""
+
+        def read(arrays: Arrays, indices: np.ndarray) -> torch.Tensor:
+            return _pinned(_stacked([self._read(arrays, index) for index in indices]))
+
+        for batch, _ in self._stream(batches, read, lambda arrays, indices, read: _moved(read)):
+            yield batch
 
     def augmented(self, batch: Batch, targets: torch.Tensor, seeds: Sequence[int]) -> tuple[Batch, torch.Tensor]:
         return Batch([self.augment(array, seeds) for array in batch.arrays], batch.table), targets
 
-    def _read_input(self, arrays: Arrays, indices: np.ndarray) -> torch.Tensor:
+    def _stream[T](
+        self,
+        batches: Sequence[np.ndarray],
+        read: Callable[[Arrays, np.ndarray], T],
+        on_device: Callable[[Arrays, np.ndarray, T], torch.Tensor],
+    ) -> Stream:
+        """`read` runs ahead in other threads, and `on_device` then makes one input's batch of what it gave."""
+        labels = by_batch(self.labels[self.visit_of], batches)
+        tables = None if self.table is None else by_batch(self.table[self.visit_of], batches)
+        arrived = _ahead(lambda indices: [read(arrays, indices) for arrays in self.arrays], batches)
+        for number, (indices, by_input) in enumerate(zip(batches, arrived, strict=True)):
+            tensors = [on_device(arrays, indices, own) for arrays, own in zip(self.arrays, by_input, strict=True)]
+            yield Batch(tensors, tables[number] if tables else None), labels[number]
+
+    def _halved(self, arrays: Arrays, indices: np.ndarray) -> list[Halved]:
         samples = []
-        for visit, place in zip(self.visit_of[indices], self.within[indices], strict=True):
-            array = arrays[visit]
-            if not self.as_channels:
-                array = array[place : place + 1]
-            sample = torch.from_numpy(np.array(array, dtype=np.float32))
-            samples.append(self.prepare(sample))
-        if len({sample.shape for sample in samples}) > 1:
-            raise InputError("a network's pictures come in different sizes. Set the image input's `side`.")
-        return torch.stack(samples)
+        for index in indices:
+            sample = RESIDENT.get(self._key(arrays, index))
+            if sample is None:
+                sample = Halved.of(self._read(arrays, index))
+                sample = Halved(_pinned(sample.values), sample.scale)
+            samples.append(sample)
+        return samples
+
+    def _joined(self, arrays: Arrays, indices: np.ndarray, samples: list[Halved]) -> torch.Tensor:
+        samples = [Halved(_moved(sample.values), sample.scale) for sample in samples]
+        for index, sample in zip(indices, samples, strict=True):
+            RESIDENT.offer(self._key(arrays, index), sample)
+        batch = _stacked([sample.values for sample in samples]).float()
+        for row, sample in zip(batch, samples, strict=True):
+            row.mul_(sample.scale)
+        return batch
+
+    def _key(self, arrays: Arrays, index: int) -> Hashable:
+        """A file's folder in the cache is named by what made it, so its path stands for its content."""
+        place = None if self.as_channels else int(self.within[index])
+        return arrays.files[self.visit_of[index]], place, self.preparation
+
+    def _read(self, arrays: Arrays, index: int) -> torch.Tensor:
+        array = arrays[self.visit_of[index]]
+        if not self.as_channels:
+            array = array[self.within[index]][None]
+        return self.prepare(torch.from_numpy(np.array(array, dtype=np.float32)))
 
 
-def stream(dataset: Dataset, batches: Iterable[np.ndarray]) -> Iterator[tuple[Batch, torch.Tensor]]:
-    """Yields batches on the device. The next few are read meanwhile, and no more, so memory stays flat."""
-    device = default_device()
-
-    def moved(tensor: torch.Tensor) -> torch.Tensor:
-        return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor
-
-    def arrived(reading: Future[tuple[Batch, torch.Tensor]]) -> tuple[Batch, torch.Tensor]:
-        batch, targets = reading.result()
-        table = None if batch.table is None else moved(batch.table)
-        return Batch([moved(array) for array in batch.arrays], table), moved(targets)
-
-    with ThreadPoolExecutor(_BATCHES_AHEAD) as pool:
-        ahead: deque[Future[tuple[Batch, torch.Tensor]]] = deque()
-        for indices in batches:
-            ahead.append(pool.submit(dataset.read, indices))
-            if len(ahead) > _BATCHES_AHEAD:
-                yield arrived(ahead.popleft())
-        while ahead:
-            yield arrived(ahead.popleft())
+def by_batch(values: np.ndarray, batches: Sequence[np.ndarray]) -> Sequence[torch.Tensor]:
+    """The rows of `values` for each batch. They go to the device together, since a step would wait for its own."""
+    if not len(batches):
+        return []
+    rows = torch.as_tensor(values[np.concatenate(batches)], device=default_device())
+    return rows.split([len(batch) for batch in batches])
 
 
 def in_batches(indices: np.ndarray, size: int) -> list[np.ndarray]:
     return [indices[start : start + size] for start in range(0, len(indices), size)]
+
+
+def _ahead[T](read: Callable[[np.ndarray], T], batches: Iterable[np.ndarray]) -> Iterator[T]:
+    """The next few batches are read meanwhile, and no more, so memory stays flat."""
+    device = default_device()
+
+    def use_own_gpu() -> None:
+        if device.type == "cuda":  # a new thread would pin its memory through the node's first GPU
+            torch.cuda.set_device(device)
+
+    with ThreadPoolExecutor(_BATCHES_AHEAD, initializer=use_own_gpu) as pool:
+        ahead: deque[Future[T]] = deque()
+        for indices in batches:
+            ahead.append(pool.submit(read, indices))
+            if len(ahead) > _BATCHES_AHEAD:
+                yield ahead.popleft().result()
+        while ahead:
+            yield ahead.popleft().result()
+
+
+def _stacked(samples: list[torch.Tensor]) -> torch.Tensor:
+    if len({sample.shape for sample in samples}) > 1:
+        raise InputError("a network's pictures come in different sizes. Set the image input's `side`.")
+    return torch.stack(samples)
+
+
+def _pinned(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.pin_memory() if default_device().type == "cuda" else tensor
+
+
+def _moved(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.to(default_device(), non_blocking=True)

@@ -1,0 +1,69 @@
+"""Trials on a small table, in a few plain processes. Such a search is over before Ray and Tune would have started."""
+
+from __future__ import annotations
+
+import time
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+
+from joblib.externals.loky import ProcessPoolExecutor
+
+from alzray.basics.progress import progress
+from alzray.engine.machine import allowed_cpus
+from alzray.models.contract import Training
+from alzray.models.fits import FoldCache
+from alzray.search.queue import TrialQueue
+from alzray.search.trials import Trial
+
+_MOST_WORKERS = 8
+_WORTH_STARTING_TUNE_S = 45
+_LEAST_TIMED_S = 3
+
+_folds: list[tuple[Training, FoldCache]] = []  # a worker keeps its one entry between trials
+
+
+def search_while_short(queue: TrialQueue, data: Training) -> None:
+    """Runs trials until the queue is done, or their pace shows that the rest are worth a start of Tune."""
+    workers = min(max(allowed_cpus() - 1, 1), _MOST_WORKERS)  # the driver needs a core to log the trials
+    pool = ProcessPoolExecutor(workers, initializer=_keep, initargs=(data,))
+    running: dict[Future[None], Trial] = {}
+    pace = _Pace()
+    is_short = True
+    try:
+        with progress("Searching (percent)", 100) as report:
+            while True:
+                while is_short and len(running) < 2 * workers and (trial := queue.next_trial()):
+                    running[pool.submit(_run, trial)] = trial
+                if not running:
+                    return
+                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                    future.result()
+                    queue.finish(running.pop(future))
+                report(100 * queue.share_done)
+                is_short = is_short and pace.seconds_left(queue.share_done) < _WORTH_STARTING_TUNE_S
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+class _Pace:
+    """Timed from the first result, since that one also waited for the imports."""
+
+    def __init__(self) -> None:
+        self._first: tuple[float, float] | None = None
+
+    def seconds_left(self, share_done: float) -> float:
+        """0 while it is too early to tell."""
+        self._first = self._first or (time.perf_counter(), share_done)
+        started, share_then = self._first
+        seconds = time.perf_counter() - started
+        if seconds < _LEAST_TIMED_S or share_done <= share_then:
+            return 0
+        return seconds * (1 - share_done) / (share_done - share_then)
+
+
+def _keep(data: Training) -> None:
+    _folds.append((data, FoldCache(data)))
+
+
+def _run(trial: Trial) -> None:
+    data, folds = _folds[0]
+    trial.run(data, folds.values_of)

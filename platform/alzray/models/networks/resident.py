@@ -1,0 +1,84 @@
+"""The samples that a worker keeps on its device, in half precision, for all its fits."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+
+import torch
+
+from alzray.basics.device import default_device
+
+_LARGEST_EXPONENT = 14  # half precision ends just below 2 to the 16th
+_CPU_BYTES = 1e9  # stands for a GPU's memory; the system already keeps the files themselves in memory
+# Shares of a worker's memory on its device.
+_BEFORE_FIRST_STEP = 0.05  # for samples, while the network's own need is unknown
+_MOST_FOR_SAMPLES = 0.5
+_MOST_IN_ALL = 0.8
+
+
+@dataclass(frozen=True)
+class Halved:
+    """A sample in half precision. Its scale is a power of two, so raw intensities of any size keep three digits."""
+
+    values: torch.Tensor
+    scale: float
+
+    @classmethod
+    def of(cls, sample: torch.Tensor) -> Halved:
+        lowest, highest = sample.aminmax()
+        _, exponent = math.frexp(max(-float(lowest), float(highest)))
+        scale = 2.0 ** (exponent - _LARGEST_EXPONENT)
+        return cls(torch.div(sample, scale).half(), scale)
+
+
+@dataclass
+class Resident:
+    """Samples are kept until there is no room, and the rest are streamed. Training reads them in turn, so swapping
+    one for another would gain nothing.
+    """
+
+    gpu_share: float = 1.0  # of the GPU that is this worker's
+    _kept: dict[Hashable, Halved] = field(default_factory=dict)
+    _bytes: int = 0
+    _room_bytes: float = 0
+    _room_by_network: dict[Hashable, float] = field(default_factory=dict)
+
+    def get(self, key: Hashable) -> Halved | None:
+        return self._kept.get(key)
+
+    def offer(self, key: Hashable, sample: Halved) -> None:
+        if key not in self._kept and self._bytes + sample.values.nbytes <= self._room_bytes:
+            self._kept[key] = sample
+            self._bytes += sample.values.nbytes
+
+    def make_way_for(self, network: Hashable) -> None:
+        """Call it before training. `network` stands for all that decides how much memory a step takes."""
+        self._room_bytes = self._room_by_network.get(network, _BEFORE_FIRST_STEP * self._device_bytes())
+        if self._bytes > self._room_bytes:
+            self._kept.clear()
+            self._bytes = 0
+        if default_device().type == "cuda":
+            torch.cuda.reset_peak_memory_stats()
+
+    def note_step_of(self, network: Hashable) -> None:
+        """After its first step, what the network leaves free can be filled."""
+        if network in self._room_by_network:
+            return
+        total = self._device_bytes()
+        left_free = _MOST_IN_ALL * total - _peak_bytes()
+        self._room_bytes = self._room_by_network[network] = min(_MOST_FOR_SAMPLES * total, left_free)
+
+    def _device_bytes(self) -> float:
+        device = default_device()
+        if device.type != "cuda":
+            return _CPU_BYTES
+        return self.gpu_share * torch.cuda.get_device_properties(device).total_memory
+
+
+def _peak_bytes() -> int:
+    return torch.cuda.max_memory_allocated() if default_device().type == "cuda" else 0
+
+
+RESIDENT = Resident()  # of this process

@@ -1,0 +1,1 @@
+"""How fast each accelerated path runs on a machine, by which users size their jobs. It needs no Ray."""

@@ -1,21 +1,28 @@
 # "Enhanced detection of mild cognitive impairment in Alzheimer's disease: a hybrid model integrating dual biomarkers
-# and advanced machine learning". COHORT is a file from `alzray import adni`.
+# and advanced machine learning". COHORT is a file from `alzray import adni`. See docs/papers.md.
 name: fuzzy-hybrid
 cohort: ${COHORT}
 subject: subject
 label: {column: diagnosis, classes: [CN, MCI, AD]}
+filter: {elecsys_abeta42: {min: 0}}  # those with CSF
 covariates: {age: age, sex: sex, site: site}
 inputs:
   t1: {kind: mri, column: t1, preset: fuzzy_hybrid}
   hippocampus: {kind: hippocampus, source: t1}
-  coronal: {kind: slices, source: t1, planes: coronal, select: pixel_count, count: 18}
+  coronal: {kind: slices, source: t1, planes: coronal, select: structure, structure: hippocampus, count: 18}
   csf: {kind: table, columns: [elecsys_abeta42, elecsys_tau, elecsys_ptau]}
 models:
   hlm1: {family: hlm1, inputs: [hippocampus, csf], params: &ratio {ratio: [elecsys_ptau, elecsys_abeta42]}}
   hlm2: {family: hlm2, inputs: [hippocampus, csf], params: *ratio}
-  brain: {family: cnn3d, inputs: [t1], params: &cnn {epochs: 100, learning_rate: 0.0001, rotate_degrees: [-20, -10, -5, 5, 10, 20]}}
-  crops: {family: cnn3d, inputs: [hippocampus.crops], params: *cnn}
-  transfer: {family: transfer, inputs: [coronal], params: {optimizer: rmsprop, epochs: 150, fine_tune_epochs: 50}}
+  brain:
+    family: cnn3d
+    inputs: [t1]
+    params: &cnn {epochs: 100, learning_rate: 0.0001, schedule: exponential, rotate_degrees: [-20, -10, -5, 5, 10, 20]}
+  segmented: {family: cnn3d, inputs: [hippocampus.segmented], params: *cnn}
+  transfer:
+    family: transfer
+    inputs: [coronal]
+    params: {epochs: 150, learning_rate: 0.001, fine_tune_epochs: 50, fine_tune_rate: 0.001}
 grid:
   classifier:  # the table of thirteen, per stage
     logistic: {models.hlm1.params.stage1: logistic, models.hlm1.params.stage2: logistic}
@@ -31,11 +38,6 @@ grid:
     mlp: {models.hlm1.params.stage1: mlp, models.hlm1.params.stage2: mlp}
     naive_bayes: {models.hlm1.params.stage1: naive_bayes, models.hlm1.params.stage2: naive_bayes}
     voting: {models.hlm1.params.stage1: voting, models.hlm1.params.stage2: voting}
-  biomarkers:  # the ablation
-    volume: {models.hlm2.params.biomarkers: volume}
-    csf: {models.hlm2.params.biomarkers: csf, models.hlm2.params.fuzzify: false}
-    fuzzy_csf: {models.hlm2.params.biomarkers: csf}
-    both: {models.hlm2.params.fuzzify: false}
-    fuzzy_both: {}
   models.transfer.params.backbone: [mobilenetv1_100.ra4_e3600_r224_in1k, inception_resnet_v2.tf_in1k, densenet201.tv_in1k]
+  models.transfer.params.optimizer: [rmsprop, adam]
 evaluation: {test: {fraction: 0.3}, inner_folds: 3, seed: 0}

@@ -13,9 +13,19 @@ models:
   image: {family: light_cnn, inputs: [slice]}
   audio: {family: random_forest, inputs: [sound]}
   fusion: {family: stack, members: [image, audio]}
-  plain: {family: plain_cnn, inputs: [slice]}
-  mobilenet1: {family: transfer, inputs: [slice], params: {backbone: mobilenetv1_100.ra4_e3600_r224_in1k, side: 150}}
-  mobilenet2: {family: transfer, inputs: [slice], params: {backbone: mobilenetv2_100.ra_in1k, side: 150}}
+  plain: {family: plain_cnn, inputs: [slice], params: {dense: 64}}
+  mobilenet1:
+    family: transfer
+    inputs: [slice]
+    params: {backbone: mobilenetv1_100.ra4_e3600_r224_in1k, side: 150, dense: 64, learning_rate: 0.0001}
+  mobilenet2:
+    family: transfer
+    inputs: [slice]
+    params: {backbone: mobilenetv2_100.ra_in1k, side: 150, dense: 64, learning_rate: 0.0001}
+  efficientnet:  # the paper gives only its cost
+    family: transfer
+    inputs: [slice]
+    params: {backbone: efficientnet_b0.ra_in1k, side: 150, dense: 64, learning_rate: 0.0001}
 grid:
   task:
     CN-AD: {label.classes: [CN, AD]}

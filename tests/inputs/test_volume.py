@@ -7,10 +7,13 @@ from hypothesis import strategies as st
 
 import alzray
 from alzray.basics.errors import InputError
-from alzray.inputs.contract import MAIN, Raw
+from alzray.inputs.catalogue import parse_input
+from alzray.inputs.contract import MAIN, Output, Raw, Source
 from alzray.inputs.kinds.volume import VolumeInput
 from alzray.mri.read import write_scan
+from alzray.mri.resample import resample
 from alzray.mri.scan import Scan, axis_aligned
+from alzray.mri.template import mni_grid
 from helpers import people, study_of
 
 AFFINE = axis_aligned(np.array([2.0, 3.0, 2.0]), np.array([-12.0, -6.0, -10.0]))
@@ -78,3 +81,34 @@ def test_a_study_of_volumes_counts_its_losses_by_class_and_holds_new_volumes_to_
     predicted = alzray.predict(result.models["best"], tmp_path / "cohort.csv", maps=tmp_path / "maps")
     assert "Register it to that grid" in predicted["problem"][0] and predicted["p_AD"].count() == 36
     assert nib.load(tmp_path / "maps/2-best-saliency.nii.gz").shape == VOXELS.shape
+
+
+def slices_from(volume, grid, **settings):
+    source = Source(Output({"main": volume[None]}, {"affine": grid.affine.tolist()}))
+    spec = parse_input({"kind": "slices", "source": "t1", "planes": "coronal", **settings}, "slices")
+    return spec, lambda spec: spec.compute(Raw([], [source]))
+
+
+def test_a_ball_is_round_in_a_slice_of_long_voxels():
+    grid = mni_grid(1.0, (128, 128, 64))
+    places_mm = np.tensordot(grid.affine[:3, :3], np.indices(grid.shape), 1) + grid.affine[:3, 3, None, None, None]
+    spec, computed = slices_from(
+        np.float32(np.linalg.norm(places_mm, axis=0) < 50), grid, select="pixel_count", count=1
+    )
+
+    def height_over_width(own):
+        is_inside = computed(own).arrays["main"][0] > 0.5
+        return is_inside.any(axis=1).sum() / is_inside.any(axis=0).sum()
+
+    assert height_over_width(spec) == pytest.approx(1, abs=0.05)
+    assert height_over_width(spec.as_of("1")) == pytest.approx(0.5, abs=0.05)
+
+
+def test_slices_chosen_by_the_hippocampus_all_show_it_in_a_manual_atlas(data):
+    grid = mni_grid(1.0, (128, 128, 64))
+    atlas = alzray.read_scan(data / "mni-atlas/bigbrain.nii.gz")
+    hippocampi = resample(Scan(np.isin(atlas.data, [17, 18]), atlas.affine), grid)
+    spec, computed = slices_from(hippocampi, grid, select="structure", count=18)
+    assert (computed(spec).arrays["main"].max(axis=(1, 2)) > 0.5).all()
+    with pytest.raises(InputError, match=r"only 2\d coronal slices show the hippocampus"):
+        computed(spec.model_copy(update={"count": 60}))

@@ -51,7 +51,7 @@ def test_a_network_is_compared_with_morphometry_and_its_saliency_is_named(starte
     assert result.metrics["baselines"]["regions"]["auc"]["value"] == 1
     gain = result.metrics["comparisons"]["net"]["baselines"]["regions"]["value"]
     assert gain == pytest.approx(result.metrics["models"]["net"]["auc"]["value"] - 1)
-    assert "regions has 1.000" in result.verdict[0] and "which it is not shown to beat" in result.verdict[0]
+    assert "regions has 1.00" in result.verdict[0] and "which it is not shown to beat" in result.verdict[0]
     assert set(pd.read_csv(tmp_path / "baselines.csv")["model"]) == {"regions", "grey_matter"}
     assert pd.read_csv(tmp_path / "maps/net-saliency.csv")["Share (%)"].sum() == pytest.approx(100, abs=0.5)
     assert list(alzray.load_model(result.models["net"]).inputs) == ["t1"]

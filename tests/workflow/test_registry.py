@@ -199,7 +199,7 @@ def test_the_report_works_offline_in_a_browser_and_users_text_stays_text(finishe
         page = playwright.chromium.launch(executable_path=chromium).new_page()
         page.on("request", lambda request: requests.append(request.url))
         page.goto(report.as_uri())
-        assert page.inner_text("#verdict").startswith("On held-out subjects, best has AUC")
+        assert page.inner_text("#verdict").count("whom it had not seen, it reached AUC") == 1
         assert CLASSES[1] in page.inner_text("table") and page.locator("b").count() == 0
         assert page.evaluate(
             "document.images.length > 5 && [...document.images].every(image => image.naturalWidth > 0)"

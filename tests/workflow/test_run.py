@@ -268,3 +268,33 @@ def test_the_file_commands_share_quality_control_and_keep_the_users_verdicts(dat
     wave, rate = soundfile.read(tmp_path / "sound/OAS1_0001_MR1_a.wav")
     np.testing.assert_allclose(wave, alzray.sonify(alzray.read_picture(picture)), atol=1e-4)
     assert rate == 16_000 and len(list((tmp_path / "sound").glob("good_axial_*.wav"))) == 9
+
+
+def test_a_cascades_first_stage_is_reported_the_same_whatever_its_second(tmp_path):
+    study = study_of(people(90, classes=("CN", "MCI", "AD")), tmp_path, name="stages")
+    study["label"]["classes"] = ["CN", "MCI", "AD"]
+    study["inputs"] = {name: {"kind": "table", "columns": [name]} for name in ("marker", "noise")}
+    study["models"] = {"two": {"family": "hlm1", "inputs": ["marker", "noise"], "params": {"stage1": "logistic"}}}
+    study["grid"] = {"models.two.params.biomarkers": ["volume", "csf"], "models.two.params.stage2": ["naive_bayes"]}
+    stages = alzray.run(study, tmp_path / "out").metrics["stages"]
+    by_volume, by_noise = stages["two@volume"], stages["two@csf"]
+    for key in ("auc", "accuracy", "sensitivity"):
+        assert by_volume["stage1"][key] == by_noise["stage1"][key] == stages["two"]["stage1"][key]
+    assert by_volume["stage2"]["auc"]["value"] > by_noise["stage2"]["auc"]["value"] + 0.15
+
+
+def test_a_finished_study_is_not_run_again_unless_something_has_changed(tmp_path, capsys):
+    study = study_of(people(), tmp_path, name="untouched")
+
+    def is_skipped(changes=None):
+        result = alzray.run(study, tmp_path / "out", changes)
+        assert result == first or changes
+        return "nothing has changed" in capsys.readouterr().err
+
+    first = alzray.run(study, tmp_path / "out")
+    assert is_skipped()
+    (tmp_path / "out/figures/confusion-matrices.svg").unlink()
+    assert not is_skipped() and is_skipped()
+    open_client().delete_registered_model("untouched")
+    assert not is_skipped() and open_client().get_model_version("untouched", "1")
+    assert not is_skipped({"evaluation.prevalence": 0.3})

@@ -24,7 +24,7 @@ def test_the_mask_control_catches_a_dented_outline_and_a_new_scan_gets_its_maps(
     result = alzray.run(study, tmp_path / "out", {"evaluation.test.fraction": 0.5, "resources.workers": 1})
     assert result.metrics["controls"]["mask"]["auc"]["value"] == 1
     assert all(
-        title in result.report.read_text() for title in ("The mask control", "Attention of dual", "Nearest prototypes")
+        title in result.report.read_text() for title in ("outline alone", "Attention of dual", "Nearest prototypes")
     )
     alzray.predict(result.models["best"], tmp_path / "cohort.csv", maps=tmp_path / "maps")
     assert alzray.read_scan(tmp_path / "maps/3-best-saliency.nii.gz").data.shape == (24, 28, 24)

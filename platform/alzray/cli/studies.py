@@ -47,6 +47,7 @@ def run(
     out: Annotated[Path, typer.Option(help="The study folder.")],
     assignments: Assignments = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace a finished study that has changed.")] = False,
+    dashboard: Annotated[bool, typer.Option("--dashboard", help="Serve Ray's dashboard on 127.0.0.1.")] = False,
     verbose: Verbose = False,
 ) -> None:
     """Run a study. The same command resumes it."""
@@ -54,7 +55,7 @@ def run(
     from alzray.report.closing import print_result
     from alzray.study.overrides import parse_assignments
 
-    print_result(run(study, out, parse_assignments(assignments or []), overwrite))
+    print_result(run(study, out, parse_assignments(assignments or []), overwrite, dashboard))
 
 
 @commands.command()

@@ -75,7 +75,7 @@ def evaluate(uri: str, cohort: str | Path, out: str | Path) -> Evaluated:
         write_csv(_predictions(results, answers), outputs.path("predictions.csv"))
         write_exclusions(_exclusions(visits, answers), outputs)
         write_outside_report(results, outputs)
-    return Evaluated(place, results.metrics, results.verdict())
+    return Evaluated(place, results.metrics, results.summary().paragraphs())
 
 
 def _results(

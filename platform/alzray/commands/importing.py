@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,13 +10,13 @@ from typing import Any
 from alzray.basics.errors import InputError, did_you_mean, some
 from alzray.basics.files import write_text
 from alzray.basics.home import is_address
-from alzray.basics.text import format_yaml
 from alzray.importers.adni import import_adni
 from alzray.importers.archives import is_archive, is_unpacked_beside, unpacked
 from alzray.importers.download import Imported, ImportOptions, list_files
 from alzray.importers.general import import_bids, import_folders
 from alzray.importers.oasis import import_oasis
 from alzray.importers.starter import other_labels, starter_study
+from alzray.importers.starter_text import starter_text
 from alzray.importers.talkbank import import_adress, import_pitt
 from alzray.store.outputs import Outputs, lasting_folder, starts_with
 from alzray.store.place import Place
@@ -145,10 +144,7 @@ def _write_starter(imported: Imported, cohort: Path, study: Path) -> list[str]:
     if starter is None:
         return lines
     others = other_labels(imported)
-    offers = [f"# label: {json.dumps(label)}\n" for label in others]
-    if offers:
-        offers.insert(0, "# Other labels of this cohort. With one, ridge or cox takes the place of logistic.\n")
-    write_text(study, "".join([format_yaml(starter), *offers]))
+    write_text(study, starter_text(starter, others))
     classes = ", ".join(starter["label"]["classes"])
     lines.append(f"Wrote {study}, with the classes in the order {classes}; the mildest must be first")
     if others:

@@ -31,7 +31,11 @@ from alzray.study.load import StudySource
 
 
 def run(
-    study: StudySource, out: str | Path, overrides: Mapping[str, Any] | None = None, overwrite: bool = False
+    study: StudySource,
+    out: str | Path,
+    overrides: Mapping[str, Any] | None = None,
+    overwrite: bool = False,
+    dashboard: bool = False,
 ) -> Result:
     """Runs a study, registers its models and writes its report. The same call resumes it.
 
@@ -40,6 +44,7 @@ def run(
         out: The study folder, or an s3:// address.
         overrides: Settings to change, by dotted key. None removes a key.
         overwrite: Whether to replace the results of a finished study that has changed since.
+        dashboard: Whether a Ray that is started for this run serves its dashboard, on loopback.
 
     Returns:
         The metrics, the verdict and the URI of each registered model; or, for a grid with tasks, those of each task.
@@ -56,7 +61,9 @@ def run(
     root = lasting_folder(out)
     require_place_for_artifacts()
     study_files = [] if isinstance(study, Mapping) else [Place.of(study)]
-    with Engine(root, Cache.default().place) as engine:
+    with Engine(root, Cache.default().place, dashboard=dashboard) as engine:
+        if dashboard:
+            engine.capacity()  # a small study would otherwise not start Ray at all
         if plans[0].task is None:
             result = _run_study(plans[0], root, engine, overwrite, study_files)
         else:
@@ -106,10 +113,10 @@ def _register(findings: Findings, folder: StudyFolder, monitor: Monitor) -> dict
 
 def _report(findings: Findings, models: Mapping[str, str], clock: Clock, folder: StudyFolder) -> list[str]:
     from alzray.report.study import write_report
-    from alzray.report.verdict import verdict_of
+    from alzray.report.verdict import summary_of
 
     folder.note_report(write_report(findings, models, clock.seconds, folder.outputs))
-    return verdict_of(findings)
+    return summary_of(findings).paragraphs()
 
 
 def _run_tasks(plans: list[Plan], root: Place, engine: Engine, overwrite: bool, study_files: list[Place]) -> Result:

@@ -8,7 +8,7 @@ import subprocess
 
 from alzray.basics.errors import AlzrayError
 from alzray.basics.progress import say
-from alzray.registry.store import is_server, shown_uri, ui_command
+from alzray.registry.store import is_server, shown_uri, ui_command, ui_pages
 
 # MLflow's job runners, and its fetches from the internet, serve features that a study never uses.
 _QUIET = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_MODEL_CATALOG_URI": ""}
@@ -26,7 +26,10 @@ def ui(port: int = 5000) -> None:
     if is_server():
         say(f"MLFLOW_TRACKING_URI names a server, which has its own UI: {shown_uri()}")
         return
-    say(f"MLflow's UI is starting at http://127.0.0.1:{port} (Ctrl-C stops it)")
+    pages = ui_pages()
+    say("MLflow's UI is starting, which takes a few seconds. Ctrl-C stops it. Open one of these:")
+    for title, page in pages.items():
+        say(f"  {title}: http://127.0.0.1:{port}/{page}")
     with subprocess.Popen(ui_command(port), env=os.environ | _QUIET, start_new_session=True) as server:
         try:
             if server.wait():

@@ -10,9 +10,9 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Block:
-    """A table, a figure or a sound, under its title."""
+    """A table, a figure, a paragraph or a sound, under its title."""
 
     title: str
-    content: Any  # a data frame, a matplotlib figure, or the bytes of a WAV file
+    content: Any  # a data frame, a matplotlib figure, text, or the bytes of a WAV file
     note: str = ""
     attachments: Mapping[str, Callable[[Path], None]] = field(default_factory=dict)  # by name, what writes each file

@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 import math
+import textwrap
+from collections.abc import Sequence
 from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.container import BarContainer
 from matplotlib.figure import Figure
+
+_BOX_CHARACTERS = 34
+_LINE_INCHES = 0.16
 
 STYLE: Any = {
     "text.parse_math": False,  # a dollar sign in a user's text stays a dollar sign
@@ -35,9 +40,27 @@ def bars(axes: Axes, values: dict[str, float], label: str) -> BarContainer:
     return drawn
 
 
-def bar_figure(values: dict[str, float], label: str, with_values: bool = False) -> Figure:
-    figure, (axes,) = panels(1, width=7, height=0.7 + 0.25 * len(values))
-    drawn = bars(axes, values, label)
-    if with_values:
-        axes.bar_label(drawn, padding=3)
+def flow_figure(steps: Sequence[tuple[str, Sequence[str]]]) -> Figure:
+    """Boxes from top to bottom. Each step has its text, and the lines of what leaves the flow after it."""
+    boxes = [textwrap.fill(text, _BOX_CHARACTERS) for text, _ in steps]
+    asides = ["\n".join(textwrap.fill(line, _BOX_CHARACTERS + 8) for line in lines) for _, lines in steps]
+    figure, (plot,) = panels(1)
+    plot.axis("off")
+    frame = {"boxstyle": "round,pad=0.5", "facecolor": "#eff4fd", "edgecolor": "#1c2430"}
+    arrow = {"arrowstyle": "-|>", "color": "#1c2430"}
+    top = 1.0  # in lines of text
+    for box, aside in zip(boxes, asides, strict=True):
+        plot.text(0.22, top, box, ha="center", va="top", bbox=frame)
+        top += box.count("\n") + 1.4
+        if box is boxes[-1]:
+            break
+        length = aside.count("\n") + 3 if aside else 2.5
+        plot.annotate("", (0.22, top + length - 0.4), (0.22, top), arrowprops=arrow)
+        if aside:
+            middle = top + length / 2 - 0.3
+            plot.annotate("", (0.49, middle), (0.22, middle), arrowprops=arrow)
+            plot.text(0.5, middle, aside, va="center", bbox=frame | {"facecolor": "white"})
+        top += length
+    plot.set(xlim=(0, 1), ylim=(top + 0.5, 0))
+    figure.set_size_inches(6, _LINE_INCHES * (top + 1))
     return figure

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 DISCLAIMER = "Research software, not a medical device. No result here may be used to diagnose or treat anyone."
 
 
-def interval(estimate: Mapping[str, Any], signed: bool = False) -> str:
+def interval(estimate: Mapping[str, Any], signed: bool = False, decimals: int = 3) -> str:
     if estimate["value"] is None:
         return "undefined"
-    layout = "+.3f" if signed else ".3f"
+    layout = f"+.{decimals}f" if signed else f".{decimals}f"
     value, low, high = (format(estimate[end], layout) for end in ("value", "low", "high"))
+    if estimate["low"] == estimate["high"]:
+        return value
     return f"{value} ({low} to {high})"
 
 
@@ -23,4 +26,18 @@ def joined(words: Sequence[str], last: str = "and") -> str:
 
 
 def settings_in_words(settings: Mapping[str, Any]) -> str:
-    return ", ".join(f"{key} {value}" for key, value in settings.items())
+    return ", ".join(f"{key} = {value}" for key, value in settings.items())
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def capitalised(text: str) -> str:
+    """Unlike `str.capitalize`, it leaves the other letters alone."""
+    return text[:1].upper() + text[1:]
+
+
+def file_stem(title: str) -> str:
+    """A title as part of a file's name."""
+    return re.sub(r"[^\w@]+", "-", title.lower()).strip("-")[:100]

@@ -18,16 +18,16 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from alzray.basics.errors import InputError, some
 from alzray.basics.home import private_folder
 from alzray.basics.progress import say
-from alzray.engine.machine import cluster_address
 from alzray.engine.embedded import embedded_ray
 from alzray.engine.failures import unwrapped
 from alzray.engine.logs import init_options
+from alzray.engine.machine import cluster_address
 from alzray.store.place import Place
 
 _CONNECT_S = 10
 
 
-def connect(cleanup: ExitStack, logs: Place) -> None:
+def connect(cleanup: ExitStack, logs: Place, dashboard: bool = False) -> None:
     """Uses the caller's Ray, or else the one at RAY_ADDRESS (as under `ray job submit`), or else a new one.
 
     A new one leaves its logs in `logs` if the work fails.
@@ -39,7 +39,7 @@ def connect(cleanup: ExitStack, logs: Place) -> None:
     if cluster_address():
         _join(cluster_address(), cleanup)
     else:
-        cleanup.enter_context(embedded_ray(logs))
+        cleanup.enter_context(embedded_ray(logs, dashboard))
     _handle_sigterm_in_python(on_sigterm if callable(on_sigterm) else signal.getsignal(signal.SIGTERM))
 
 

@@ -17,9 +17,9 @@ from alzray.basics.errors import InputError
 from alzray.basics.home import home
 from alzray.basics.installed import PACKAGE
 from alzray.basics.progress import say
-from alzray.engine.machine import allowed_cpus
 from alzray.engine.internals import IS_EMBEDDED, on_loopback_only
 from alzray.engine.logs import init_options, keep_logs
+from alzray.engine.machine import allowed_cpus
 from alzray.store.place import Place
 
 _SOCKET_FOLDER_BYTES = 36  # Ray adds about 70 to make a socket's path, and Linux allows 107
@@ -28,14 +28,14 @@ _LOOPBACK = "lo" if sys.platform == "linux" else "lo0"
 
 
 @contextmanager
-def embedded_ray(logs: Place) -> Iterator[None]:
+def embedded_ray(logs: Place, dashboard: bool = False) -> Iterator[None]:
     """Runs Ray for the length of the block. If that fails, and not for the user's input, its logs go to `logs`."""
     say("Starting Ray on this machine")
     # Ray opens its own folder to every user, so it lies inside this closed one.
     with tempfile.TemporaryDirectory(prefix="alz", dir=_short_temporary_folder(), ignore_cleanup_errors=True) as name:
         folder = Path(name)
         try:
-            with _running(folder):
+            with _running(folder, dashboard):
                 yield
         except InputError:
             raise
@@ -47,12 +47,22 @@ def embedded_ray(logs: Place) -> Iterator[None]:
 
 
 @contextmanager
-def _running(folder: Path) -> Iterator[None]:
+def _running(folder: Path, dashboard: bool) -> Iterator[None]:
     with on_loopback_only():
         os.environ[IS_EMBEDDED] = "1"
         try:
             with mock.patch.dict(os.environ, _environment(folder)):
-                ray.init("local", num_cpus=allowed_cpus(), include_dashboard=False, **init_options())
+                started = ray.init(
+                    "local",
+                    num_cpus=allowed_cpus(),
+                    include_dashboard=dashboard,
+                    dashboard_host="127.0.0.1",
+                    **init_options(),
+                )
+                if dashboard:
+                    token = os.environ["RAY_AUTH_TOKEN"]
+                    asked = f"the token {token}" if token == _TOKEN else "your RAY_AUTH_TOKEN"
+                    say(f"Ray's dashboard is at http://{started.dashboard_url} until the run ends. It asks for {asked}")
             yield
         finally:
             ray.shutdown()

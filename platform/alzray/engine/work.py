@@ -34,8 +34,9 @@ _SMALL_TABLE_CELLS = 100_000
 class Engine(ExitStack):
     """A context manager. `shared` are the folders that workers must see; Ray's own files go in the first."""
 
-    def __init__(self, *shared: Place) -> None:
+    def __init__(self, *shared: Place, dashboard: bool = False) -> None:
         super().__init__()
+        self._dashboard = dashboard
         self._shared = shared
         self._ray_files = shared[0] / "ray"
         self._connected = False
@@ -53,7 +54,7 @@ class Engine(ExitStack):
 
         is_new = not self._connected
         if is_new:
-            connect(self, logs=self._ray_files)
+            connect(self, logs=self._ray_files, dashboard=self._dashboard)
             self._connected = True
         capacity = Capacity.of_cluster()
         if not capacity.total("CPU"):

@@ -19,7 +19,7 @@ def characteristics(
     if len(target.stratum_names) > 1:
         strata = target.strata(labels)
         rows |= {f"Visits: {name}": _share(strata == at) for at, name in enumerate(target.stratum_names)}
-    rows |= target.characteristics(labels)
+    rows |= {title: str(cell) for title, cell in target.characteristics(labels).items()}
     for column, values in columns.items():
         if values.dtype == object:
             rows |= {

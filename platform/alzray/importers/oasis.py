@@ -52,6 +52,8 @@ _SCANS = {
     ),
 }
 _WINDOW_DAYS = 180
+# As ADNI names them, for a study of both. A CDR of 0.5 may be early or late MCI, or mild dementia, so it has none.
+_STAGES: dict[float | None, str] = {0: "CN", 1: "AD", 2: "AD", 3: "AD"}
 
 _Scans = dict[str, dict[str, Path]]  # by session, its cells
 _Ratings = dict[str, list[tuple[int, dict[str, Any]]]]  # by subject: the day of each CDR, and its row
@@ -77,6 +79,8 @@ def import_oasis(files: list[Path], root: Path, options: ImportOptions) -> Impor
         imported.leave_out_absent("person with no T1 scan" if scans else "person with no CDR", filter(None, listed))
     else:
         imported.rows = _oasis1_or_2_rows(tables[release], scans, imported)
+    for row in imported.rows:
+        row["stage"] = _STAGES.get(row.get("cdr"), "")
     imported.note_matches(["cdr", "t1"])
     imported.study = {
         "label": {"column": "cdr", "classes": {"CN": [0], "impaired": {"min": 0.5}}},

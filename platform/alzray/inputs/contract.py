@@ -125,8 +125,8 @@ class Review(abc.ABC):
     verdicts: dict[str, bool]  # by the fingerprint of a file's content, whether the user passed it
 
     @abc.abstractmethod
-    def write(self, items: Mapping[str, list[Item]]) -> None:
-        """Writes `FILES`. `items` has each input's results."""
+    def write(self, items: Mapping[str, list[Item]], subjects: Sequence[str] = ()) -> None:
+        """Writes `FILES`. `items` has each input's results, and `subjects` each visit's, if they are known."""
 
 
 class Input(Settings):

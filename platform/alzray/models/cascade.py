@@ -41,6 +41,7 @@ class Cascade(Model):
     """The first input holds the volumes, and the second the CSF markers. A lone input to stage 2 is CSF."""
 
     version = 1
+    has_stages = True
     libraries = ("scikit-fuzzy",)
     Settings: ClassVar[type[CascadeSettings]]
 
@@ -78,6 +79,22 @@ class Cascade(Model):
                     f"{did_you_mean(resolved[stage], CLASSIC_FAMILIES)}"
                 )
         return resolved
+
+    @classmethod
+    def settings_in_effect(cls, recipe: Recipe) -> dict[str, Any]:
+        settings = super().settings_in_effect(recipe)
+        stages = (settings["two_class_stage"],) if recipe.target.outputs == 2 else (1, 2)
+        has_csf = len(recipe.inputs) > 1 or stages == (2,)
+        unused = {"two_class_stage"}
+        if 1 not in stages:
+            unused |= {"stage1", "stage1_params"}
+        if 2 not in stages:
+            unused |= {"stage2", "stage2_params", "biomarkers"}
+        if 2 not in stages or not has_csf or settings["biomarkers"] == "volume":
+            unused |= {"fuzzify", "ratio"}
+        if ("fuzzify" in unused or not settings["fuzzify"]) and ("stage1" in unused or settings["stage1"] != FUZZY):
+            unused.add("fuzziness")
+        return {key: value for key, value in settings.items() if key not in unused}
 
     @classmethod
     def inner_families(cls, params: Mapping[str, Any]) -> list[str]:

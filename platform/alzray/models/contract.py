@@ -98,6 +98,7 @@ class Model(abc.ABC):
     version: ClassVar[int] = 1  # here, of what all families share, such as the encoder and the subjects' weights
     targets: ClassVar[tuple[str, ...]] = ("classes",)  # the kinds that it can predict
     is_network: ClassVar[bool] = False
+    has_stages: ClassVar[bool] = False  # whether one part of it finds the first class, and another tells the rest apart
     libraries: ClassVar[tuple[str, ...]] = ()  # the distributions whose release can change its results
     search_space: ClassVar[Mapping[str, Any] | None] = None  # for a plugin; ours are files in search_spaces/
 
@@ -113,6 +114,11 @@ class Model(abc.ABC):
     def storage_problem(cls, params: Mapping[str, Any], target: Target) -> str:
         """Why such a model could not be registered, if that can be told before any real fit."""
         return ""
+
+    @classmethod
+    def settings_in_effect(cls, recipe: Recipe) -> dict[str, Any]:
+        """Those of its `params` that the report's methods should give. A path of the user's is not among them."""
+        return {key: value for key, value in recipe.params.items() if value not in (None, {})}
 
     @classmethod
     def is_small(cls, recipe: Recipe, visits: Visits) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from alzray.basics.errors import BadFile
-from alzray.mri.scan import bounding_box
+from alzray.mri.scan import Grid, bounding_box
 
 PLANE_AXES = {"sagittal": 0, "coronal": 1, "axial": 2}
 
@@ -42,6 +42,20 @@ def by_pixel_count(slices: np.ndarray, count: int) -> np.ndarray:
     brain_pixels = np.count_nonzero(slices, axis=(1, 2))
     fullest_first = np.argsort(-brain_pixels, kind="stable")
     return np.sort(fullest_first[:count])
+
+
+def square_shape(grid: Grid) -> tuple[int, ...]:
+    """The shape that the grid would have if all sides of its voxels were as short as the shortest."""
+    return tuple(np.rint(grid.shape * grid.spacing_mm / grid.spacing_mm.min()).astype(int).tolist())
+
+
+def stretched(slices: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    if slices.shape[1:] == shape:
+        return slices
+    from scipy import ndimage
+
+    factors = np.divide((len(slices), *shape), slices.shape)
+    return np.asarray(ndimage.zoom(slices, factors, order=1, mode="nearest", grid_mode=True))
 
 
 def padded_square(slices: np.ndarray, side: int) -> np.ndarray:

@@ -38,6 +38,17 @@ MEASURES = frozenset(check.measure for check in _CHECKS)
 _CHECKS_WITHOUT_REGISTRATION = (_Check("overlap", 0.95, 0.75, "the scan is not in MNI space"),)
 
 
+def against_limits(measures: Mapping[str, float], registered: bool = True) -> list[tuple[str, float, str, bool]]:
+    """For each of `measures` that is judged: its name, its value, its limits in words, and whether it meets them."""
+    rows = []
+    for name, value in measures.items():
+        own = [check for check in (_CHECKS if registered else _CHECKS_WITHOUT_REGISTRATION) if check.measure == name]
+        limits = [f"{'≥' if check.good > check.limit else '≤'} {check.limit:g}" for check in own]
+        if own:
+            rows.append((name, value, ", ".join(limits), all(check.score(measures) >= PASS_SCORE for check in own)))
+    return rows
+
+
 def judge(measures: Mapping[str, float], registered: bool = True) -> tuple[float, str]:
     """Returns the worst measure's score, from 0 to 1, and a reason, which is empty unless the scan fails.
 

@@ -55,6 +55,7 @@ class Monitor:
         remedy = f"The results are in {self._folder.place}; run the same command again to register them."
         with self._ending_runs_on_failure(), explained(remedy):
             self._copy(stop=threading.Event())
+            self._mark_chosen_trials()
             if self._events.is_dir():
                 (self._folder.place / "tensorboard.zip").send_packed(self._events)
             yield self._connected()
@@ -111,6 +112,12 @@ class Monitor:
                 if fit.key in begun and fit.key not in self._copied:
                     self._copy_curve(work.model, fit)
 
+    def _mark_chosen_trials(self) -> None:
+        for work in self._fitting.work:
+            chosen = {trial.key for trial in work.chosen}
+            for trial in work.sweep.trials() if work.sweep else []:
+                self._connected().mark(trial.key, is_chosen=trial.key in chosen)
+
     def _copy_trial(self, trial: Trial, result: TrialResult) -> None:
         if result.score is not None:
             self._board.trial(trial.model, trial.split, trial.number, {self._score.inner_key: result.score})
@@ -119,7 +126,7 @@ class Monitor:
         if result.error:  # its text can quote participants' values, so only its kind leaves the study folder
             tags["error"] = result.error.partition(":")[0]
         title = f"{trial.model} fold {trial.split} trial {trial.number}"
-        run = tracker.run(trial.key, title, tracker.model_run(trial.model), tags, result.seconds)
+        run = tracker.run(trial.key, title, tracker.work_run(trial.model), tags, result.seconds)
         if not tracker.is_finished(run):
             params = {"family": without_folder(trial.recipe.family), **trial.recipe.params}
             figures = {self._score.inner_key: result.score, "seconds": result.seconds}
@@ -134,7 +141,7 @@ class Monitor:
             return
         self._board.curve(fit.title, curve)
         tracker = self._connected()
-        run = tracker.run(fit.key, fit.title.removeprefix(f"{model} "), tracker.model_run(model))
+        run = tracker.run(fit.key, fit.title, tracker.work_run(model))
         tracker.log_curve(run, curve)
         if is_done:
             tracker.end(run)

@@ -23,8 +23,9 @@ from alzray.registry.promotion import EVIDENCE, count_use, held_out_file
 from alzray.registry.store import registering
 from alzray.registry.tracking import Tracker
 from alzray.registry.versions import CHALLENGER, FINGERPRINT, MlflowClient, Packed, any_version, find_version, register
-from alzray.report.card import model_card
+from alzray.report.card import as_markdown, model_card
 from alzray.report.methods import test_scheme
+from alzray.report.verdict import summary_of
 from alzray.stages.results import Findings
 from alzray.study.folder import StudyFolder
 from alzray.study.spec import Study
@@ -42,6 +43,10 @@ def publish(findings: Findings, folder: StudyFolder, tracker: Tracker) -> dict[s
         run = tracker.result_run(name, fingerprint)
         about = {"family": without_folder(spec.family), "inputs": ", ".join(spec.inputs or spec.members)}
         tracker.log(run, spec.params, flat_metrics(findings, name), about)
+        tracker.describe(run, _in_markdown(findings, name))
+        refits = findings.outcomes[name][findings.plan.registered_split].refits
+        if refits and refits[0].is_network:
+            tracker.log_curve(run, refits[0].facts()["curve"])
         if name in registered_names:
             registered = registered_names[name]
             tags = {FINGERPRINT: fingerprint, **gate_tags(findings, name, folder.place, held_out)}
@@ -76,10 +81,17 @@ def _finish_study_run(findings: Findings, folder: StudyFolder, tracker: Tracker)
         else plan.target.column,
         "data_fingerprint": findings.data_fingerprint,
     }
-    tracker.log(tracker.study_run, settings, figures, tags)
+    report = str(folder.place / "report.html")
+    tracker.log(tracker.study_run, settings, figures, tags | {"report": report})
+    # The report can show participants' pictures and voices, so it is pointed to and not sent.
+    tracker.describe(tracker.study_run, f"The report is {as_markdown(report)}\n\n{_in_markdown(findings, BEST)}")
     tracker.client.log_artifact(tracker.study_run, str(folder.outputs.path("metrics.json")))
     tracker.end(tracker.study_run)
     tracker.end_running("FINISHED")
+
+
+def _in_markdown(findings: Findings, name: str) -> str:
+    return "\n\n".join(map(as_markdown, summary_of(findings, name).paragraphs()))
 
 
 def _registered_name(study: Study, model: str) -> str:
@@ -136,7 +148,7 @@ def _packed(findings: Findings, name: str, registered: str, scratch: Path) -> tu
     makers += [trained.provenance for trained in bundle.trained.values()]
     libraries = [library for maker in makers for library in maker.libraries]
     holds_rows = any(_holds_rows(findings, fit) for fit in fits)
-    card = model_card(findings, name, registered, holds_rows, holds_words(findings, name))
+    card = model_card(findings, name, predictor, holds_rows, holds_words(findings, name))
     return Packed(scratch / BUNDLE_IN_MODEL, predictor, libraries, own_code, card), holds_rows
 
 

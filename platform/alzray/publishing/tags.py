@@ -10,7 +10,7 @@ import numpy as np
 from alzray.basics.digests import digest
 from alzray.publishing.bundling import fits_behind, holds_words, outcomes_behind
 from alzray.registry.promotion import CAUTIONS, EVIDENCE, STUDY_FOLDER, name_of_test_set
-from alzray.report.verdict import cautions
+from alzray.report.cautions import cautions
 from alzray.stages.controls import GATING
 from alzray.stages.results import Findings
 from alzray.store.place import Place
@@ -59,7 +59,11 @@ def descriptive_tags(findings: Findings, name: str, holds_training_rows: bool) -
     facts = plan.target.summary() | head.tags()
     facts["holds_training_rows"] = holds_training_rows
     facts["holds_words"] = holds_words(findings, name)
-    facts["beats_controls"] = findings.metrics["comparisons"][name]["beats_controls"]
+    comparison = findings.metrics["comparisons"][name]
+    facts["beats_required_controls"] = comparison["beats_controls"]
+    facts["beats_controls"] = comparison["beats_controls"] and all(
+        own["beaten"] for own in comparison["controls"].values()
+    )
     tags = {key: json.dumps(value) for key, value in facts.items()}
     tags |= {key: f"{value:.4f}" for key, value in flat_metrics(findings, name).items() if value is not None}
     return tags | {"data_fingerprint": findings.data_fingerprint}

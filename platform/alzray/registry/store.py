@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from mlflow import MlflowClient
 
 _ARTIFACTS = "ALZRAY_ARTIFACTS"
+_MOST_LINKED_STUDIES = 5
 _DATABASE_SERVERS = ("postgresql", "mysql", "mssql")
 
 
@@ -121,3 +122,13 @@ def ui_command(port: int) -> list[str]:
     store = ["--backend-store-uri", tracking_uri(), "--default-artifact-root", (home() / "artifacts").as_uri()]
     listening = ["--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
     return [sys.executable, "-m", "mlflow", "server", *store, "--no-serve-artifacts", *listening]
+
+
+def ui_pages() -> dict[str, str]:
+    """The runs of the latest studies, and the models. MLflow's own first page is about traces, which a study lacks."""
+    with explained("Check MLFLOW_TRACKING_URI."):
+        found = open_client().search_experiments(max_results=_MOST_LINKED_STUDIES, filter_string="name != 'Default'")
+    runs = {
+        f"Runs of {own.name}": f"#/experiments/{own.experiment_id}/runs?workflowType=machine_learning" for own in found
+    }
+    return runs | {"Registered models": "#/models"}

@@ -1,4 +1,4 @@
-"""A study's runs in MLflow: one for the study, one per model below it, and its trials and fits below that.
+"""A study's runs in MLflow: one for the study, and below it one for each model and one for each model's trials.
 
 Only settings and aggregate figures are logged. Participants' ids and predictions stay in the study folder.
 """
@@ -16,7 +16,10 @@ from alzray.basics.digests import digest
 from alzray.registry.store import artifact_location, open_client
 
 _KEY, _STUDY, _RESULT = "alzray.key", "alzray.study_key", "alzray.result"
+_CHOSEN = "chosen"
+_FOR_MODELS_AND_NOT_TRACES = {"mlflow.experimentKind": "custom_model_development"}
 _MOST_PARAM_CHARACTERS = 500
+_MOST_NOTE_CHARACTERS = 5000
 
 
 class Tracker:
@@ -30,6 +33,8 @@ class Tracker:
         self._finished: set[str] = set()
         self._running: set[str] = set()
         self._results: dict[str, str] = {}  # for each run with held-out figures, the fingerprint of their model
+        self._chosen: set[str] = set()  # by an earlier run of the study
+        self._ended_ms: dict[str, int] = {}
         self._logged_epochs: dict[str, int] = {}
         for run in self._earlier_runs():
             run_id = run.info.run_id
@@ -39,6 +44,8 @@ class Tracker:
                 self._finished.add(run_id)
             if run.info.status == "RUNNING":
                 self._running.add(run_id)
+            if run.data.tags.get(_CHOSEN) == "true":
+                self._chosen.add(run_id)
             if score_key in run.data.metrics:
                 self._results[run_id] = run.data.tags.get(_RESULT, "")
         self.study_run = self.run("study", study, None)
@@ -46,7 +53,7 @@ class Tracker:
     def run(
         self, key: str, name: str, parent: str | None, tags: Mapping[str, str] | None = None, seconds: float = 0
     ) -> str:
-        """The run with this key, which is made if there is none. It then counts as having begun `seconds` ago."""
+        """The run with this key, which is made if there is none. `seconds` is its length, if it is over already."""
         key = digest(key)
         if key not in self._runs:
             tags = {**(tags or {}), _KEY: key, _STUDY: self._study_key}
@@ -55,7 +62,16 @@ class Tracker:
             begun_ms = int((time.time() - seconds) * 1000)
             self._runs[key] = self.client.create_run(self._experiment, begun_ms, tags, name).info.run_id
             self._running.add(self._runs[key])
+            if seconds:
+                self._ended_ms[self._runs[key]] = begun_ms + round(seconds * 1000)
         return self._runs[key]
+
+    def work_run(self, model: str) -> str:
+        """The parent of a model's trials and fits. The model's own run is made last, so MLflow lists it first."""
+        return self.run(f"work {model}", f"{model}: trials and fits", self.study_run)
+
+    def describe(self, run: str, markdown: str) -> None:
+        self.client.set_tag(run, "mlflow.note.content", markdown[:_MOST_NOTE_CHARACTERS])
 
     def model_run(self, model: str) -> str:
         return self.run(f"model {model}", model, self.study_run)
@@ -67,6 +83,12 @@ class Tracker:
             run = self.run(f"model {model} {fingerprint}", model, self.study_run)
         self.client.set_tag(run, _RESULT, fingerprint)
         return run
+
+    def mark(self, key: str, is_chosen: bool) -> None:
+        """A longer search may drop a trial that was chosen before."""
+        run = self._runs[digest(key)]
+        if is_chosen != (run in self._chosen):
+            self.client.set_tag(run, _CHOSEN, str(is_chosen).lower())
 
     def is_finished(self, run: str) -> bool:
         return run in self._finished
@@ -91,7 +113,7 @@ class Tracker:
             self._logged_epochs[run] = len(curve)
 
     def end(self, run: str) -> None:
-        self.client.set_terminated(run, "FINISHED")
+        self.client.set_terminated(run, "FINISHED", self._ended_ms.pop(run, None))
         self._finished.add(run)
         self._running.discard(run)
 
@@ -113,7 +135,7 @@ class Tracker:
         found = self.client.get_experiment_by_name(name)
         if found is None:
             try:
-                return str(self.client.create_experiment(name, artifact_location(name)))
+                return str(self.client.create_experiment(name, artifact_location(name), _FOR_MODELS_AND_NOT_TRACES))
             except MlflowException as error:
                 if error.error_code != "RESOURCE_ALREADY_EXISTS":
                     raise

@@ -36,6 +36,14 @@ _CORE = (
     *("beautifulsoup4", "platformdirs", "rich"),
 )
 _URI = re.compile(r"models:/(?P<name>[^/@]+)(?:/(?P<version>[^/]+)|(?P<alias>@[^/]+))")
+_ABOUT = """Each version's page says what it is, how good it is, and which columns it needs.
+
+```
+alzray predict models:/{name}/latest new.csv --out predicted.csv
+alzray promote {name} VERSION    # from then on, that version is models:/{name}@champion
+```
+"""
+_MOST_DESCRIPTION_CHARACTERS = 5000
 _NOT_FOUND = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")
 
 
@@ -79,12 +87,20 @@ def register(client: MlflowClient, run: str, name: str, packed: Packed, tags: Ma
         (folder / "model-card.md").write_text(packed.card, encoding="utf-8")
         client.log_artifacts(run, str(folder), artifact)
     try:
-        client.create_registered_model(name)
+        client.create_registered_model(name, description=_ABOUT.format(name=name))
     except MlflowException as error:
         if error.error_code != "RESOURCE_ALREADY_EXISTS":
             raise
     source = f"{client.get_run(run).info.artifact_uri}/{artifact}"
-    return str(client.create_model_version(name, source, run, dict(tags), description=packed.card[:5000]).version)
+    return str(client.create_model_version(name, source, run, dict(tags), description=_fitting(packed.card)).version)
+
+
+def _fitting(card: str) -> str:
+    """MLflow limits a description's length."""
+    if len(card) <= _MOST_DESCRIPTION_CHARACTERS:
+        return card
+    ending = "\n\nThe rest is in model-card.md, among this version's files."
+    return card[: _MOST_DESCRIPTION_CHARACTERS - len(ending)].rpartition("\n\n")[0] + ending
 
 
 def get_version(client: MlflowClient, name: str, version: str) -> ModelVersion | None:
@@ -105,6 +121,11 @@ def require_version(client: MlflowClient, name: str, version: str) -> ModelVersi
     found = get_version(client, name, version)
     if found:
         return found
+    if version == f"@{CHAMPION}" and any_version(client, name):
+        raise InputError(
+            f"no version of '{name}' has been promoted yet. Use models:/{name}@{CHALLENGER} for the latest study's "
+            f"best model, or first run: alzray promote {name} VERSION"
+        )
     raise InputError(
         f"the store at {shown_uri()} has no model '{name}' with version {version}. `alzray ui` lists what it has."
     )
@@ -149,11 +170,11 @@ def downloaded(client: MlflowClient, version: ModelVersion) -> Path:
 
 
 def _signature(predictor: Predictor) -> ModelSignature:
-    columns = predictor.columns
-    columns += filter(None, [predictor.bundle.subject, predictor.target.gap_column])
+    needed = predictor.columns
+    others = [name for name in (predictor.bundle.subject, predictor.target.gap_column) if name and name not in needed]
     # Cells may be numbers, text or missing, and alzray reads them as it read the cohort. Any narrower type would
     # make MLflow refuse an integer column as soon as it has a gap.
-    inputs = [ColSpec(AnyType(), name, required=False) for name in columns]
+    inputs = [ColSpec(AnyType(), name, required=name in needed) for name in (*needed, *others)]
     no_table = Table.of_columns("", [], [], [""], Path())
     outputs = [ColSpec("long", "row"), ColSpec("string", "subject")]
     for name, cells in predictor.result_columns(np.full((1, predictor.target.outputs), np.nan), no_table).items():

@@ -4,36 +4,71 @@ from __future__ import annotations
 
 import re
 
-from alzray.display.words import DISCLAIMER, interval
+from alzray.display.words import DISCLAIMER, interval, joined
+from alzray.inputs.catalogue import cohort_columns
+from alzray.predictor.predictor import Predictor
 from alzray.report.methods import methods
-from alzray.report.verdict import verdict_of
+from alzray.report.verdict import summary_of
 from alzray.stages.results import Findings
 
 _MARKDOWN = re.compile(r"([\\`*_<>\[\]#!|])")
+_MOST_NAMED_COLUMNS = 30
 
 
-def model_card(findings: Findings, model: str, registered: str, holds_training_rows: bool, holds_words: bool) -> str:
-    target = findings.plan.target
-    outcome = findings.outcomes[model][findings.plan.registered_split]
-    estimates = findings.metrics["models"][model]
-    paragraphs = [
-        DISCLAIMER,
-        " ".join(verdict_of(findings, model)),
-        "; ".join(f"{title} {interval(estimates[key])}" for key, title in target.metric_titles.items()) + ".",
-        " ".join(target.rule_in_full(outcome.head)),
-    ]
-    if outcome.chose:
-        paragraphs.append(f"It is the study's model {outcome.chose}.")
+def model_card(
+    findings: Findings, model: str, predictor: Predictor, holds_training_rows: bool, holds_words: bool
+) -> str:
+    summary = summary_of(findings, model)
+    cautions = list(summary.cautions)
     if holds_training_rows:
-        paragraphs.append("It holds training rows by nature. Share it only as you would share the data.")
+        cautions.append("It holds training rows by nature. Share it only as you would share the data.")
     if holds_words:
-        paragraphs.append(
+        cautions.append(
             "It holds words that several training subjects used. A name that they share, such as "
             "their town's, may be among them. Read its vocabulary before you share it."
         )
-    parts = [f"# {_as_text(registered)}", *map(_as_text, paragraphs), "## Methods", _as_text(methods(findings))]
-    return "\n\n".join(filter(None, parts)) + "\n"
+    estimates = findings.metrics["models"][model]
+    parts = [
+        f"# {as_markdown(predictor.bundle.name)}",
+        f"**{summary.trust}.** {DISCLAIMER}",
+        *(f"**{heading}.** {as_markdown(text)}" for heading, text in summary.points.items()),
+        *(f"**Caution.** {as_markdown(caution)}" for caution in cautions),
+        "## How to call it",
+        *_use(findings, model, predictor),
+        "## Held-out results, with 95% intervals",
+        _listed([f"{title}: {interval(estimates[key])}" for key, title in findings.plan.target.metric_titles.items()]),
+        "## Methods",
+        *(f"**{heading}.** {as_markdown(text)}" for heading, text in methods(findings, only=model).items()),
+    ]
+    return "\n\n".join(parts) + "\n"
 
 
-def _as_text(text: str) -> str:
+def as_markdown(text: str) -> str:
+    """Marks in a user's text are shown as they are."""
     return _MARKDOWN.sub(r"\\\1", text)
+
+
+def _use(findings: Findings, model: str, predictor: Predictor) -> list[str]:
+    target = findings.plan.target
+    head = findings.outcomes[model][findings.plan.registered_split].head
+    uri = f"models:/{predictor.bundle.name}/VERSION"
+    needs = []
+    for name, spec in predictor.inputs.items():
+        columns = cohort_columns({name: spec})
+        named = joined(columns) if len(columns) <= _MOST_NAMED_COLUMNS else f"{len(columns)} columns, as in the schema"
+        if set(columns) & set(predictor.file_columns):
+            needs.append(f"{named}: the path of the raw file for the {spec.kind} input '{name}'")
+        elif columns:
+            needs.append(f"{named}: in the units and codes of the training cohort; a cell may be empty")
+    return [
+        f"```\nalzray predict {uri} new.csv --out predicted.csv\n```",
+        f'In Python, use `alzray.load_model("{uri}").predict(table)`. The table has a row for each visit, with:',
+        _listed(needs),
+        as_markdown(" ".join([f"In the result, {target.result_meanings}", *target.rule_in_full(head)])),
+        "`problem` says why a row has no result, `filled` which gaps were filled, and `far_from_training` which "
+        "values are unlike any that it learnt from.",
+    ]
+
+
+def _listed(lines: list[str]) -> str:
+    return "\n".join(f"- {as_markdown(line)}" for line in lines)

@@ -9,7 +9,6 @@ from rich.table import Table
 
 from alzray.display.words import interval
 from alzray.models.catalogue import BEST
-from alzray.report.verdict import against_controls
 from alzray.stages.results import Result
 from alzray.targets.catalogue import summarised_target
 
@@ -35,7 +34,8 @@ def print_result(result: Result) -> None:
         print(f"\nAll tasks: {report}")
         return
     print_table(_leaderboard(result))
-    print("\n".join(result.verdict))
+    first, *cautions = result.verdict
+    print("\n\n".join([first, *(f"Caution: {caution}" for caution in cautions)]))
     _, name, version = result.models[BEST].split("/")
     print(f"\nReport:   {report}")
     print("Runs:     alzray ui")
@@ -54,12 +54,10 @@ def _leaderboard(result: Result) -> pd.DataFrame:
         for key in target.brief_metrics:
             value = estimates[key]["value"]
             row[target.metric_titles[key]] = "undefined" if value is None else f"{value:.3f}"
-        added = comparison.get("adds_to_demographics")
-        row["Adds to demographics"] = interval(added, signed=True) if added else ""
-        row["Controls"] = against_controls(comparison)
+        row["Not shown to beat"] = ", ".join(key for key, own in comparison["controls"].items() if not own["beaten"])
         rows.append(row)
     for name, estimates in result.metrics["controls"].items():
-        rows.append({"Model": f"control: {name}", score_column: interval(estimates[target.score.key])})
+        rows.append({"Model": f"shortcut: {name}", score_column: interval(estimates[target.score.key])})
     for name, estimates in result.metrics["baselines"].items():
         rows.append({"Model": f"baseline: {name}", score_column: interval(estimates[target.score.key])})
     return pd.DataFrame(rows).fillna("")

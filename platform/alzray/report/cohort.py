@@ -3,80 +3,124 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pandas as pd
 
+from alzray.cohort.visits import Columns
 from alzray.display.blocks import Block
-from alzray.display.drawing import bar_figure
+from alzray.display.cells import Cell, mean_cell, share_cell
+from alzray.display.drawing import flow_figure
+from alzray.display.words import capitalised, counted
+from alzray.report.methods import test_scheme
 from alzray.stages.results import Findings
+from alzray.tables.table import normal_name
 
 _MOST_LEVELS = 12
-_MOST_REASONS = 8
+_MOST_COLUMNS = 30
+_MOST_REASONS = 6
 
 
 def cohort_blocks(findings: Findings) -> Iterator[Block]:
-    yield _characteristics(findings)
-    yield _exclusions(findings)
+    external = findings.plan.cohort.external
+    yield _flow(findings)
+    if external.any():
+        yield _characteristics(findings, "The training cohort", ~external)
+        yield _characteristics(findings, "The test cohort", external)
+    else:
+        yield _characteristics(findings, "Who was studied", ~external)
     if findings.inputs.losses:
         yield _losses(findings)
 
 
-def _characteristics(findings: Findings) -> Block:
+def _characteristics(findings: Findings, title: str, is_included: np.ndarray) -> Block:
     cohort = findings.plan.cohort
-    covariates = findings.plan.study.covariates
-    groups = list(cohort.by_stratum().values())
-    rows = {
-        "Subjects": [str(len(set(cohort.subjects[group]))) for group in groups],
-        "Visits": [str(group.sum()) for group in groups],
-    }
-    by_group = [cohort.target.characteristics(cohort.labels[group]) for group in groups]
-    rows |= {title: [own[title] for own in by_group] for title in by_group[0]}
-    for role, values in covariates.values(cohort.table).items():
-        title = role[0].upper() + role[1:]
-        if findings.plan.study.is_outcome(covariates.columns()[role]):
-            continue
-        if values.dtype != object:
-            amounts = pd.Series(values)
-            rows[f"{title}, mean (SD)"] = [f"{amounts[own].mean():.3g} ({amounts[own].std():.2g})" for own in groups]
-            continue
-        for level, _ in Counter(values).most_common(_MOST_LEVELS):
-            rows[f"{title} {level or 'missing'}"] = [_count_and_share(values[group] == level) for group in groups]
-    for name in findings.plan.inputs:
-        has_input = findings.inputs.prepared.visits.has(name)
-        is_grid_cell = "@" in name
-        if not has_input.all() and not is_grid_cell:
-            rows[f"Visits with {name}"] = [str(has_input[group].sum()) for group in groups]
     target = cohort.target
-    table = pd.DataFrame([[title, *cells] for title, cells in rows.items()], columns=["", *target.stratum_names])
-    note = f"A subject whose {target.stratum_word} changes counts in each." if len(groups) > 1 else ""
-    return Block("Cohort", table, " ".join([note, *(f"{line}." for line in cohort.notes)]).strip())
+    groups = [(name, own & is_included) for name, own in cohort.by_stratum().items()]
+    subjects_by_stratum = sum(len(set(cohort.subjects[own])) for _, own in groups)
+    if len(groups) > 1:
+        groups.append(("All", is_included))
+    columns = [_described(findings, own) for _, own in groups]
+    rows = [[row, *(column.get(row, "") for column in columns)] for row in columns[-1]]
+
+    notes = [f"{line}." for line in cohort.notes]
+    subjects = len(set(cohort.subjects[is_included]))
+    if is_included.sum() > subjects:
+        notes.append("Means and counts are of visits.")
+    if subjects_by_stratum > subjects:
+        notes.append(f"A subject whose {target.stratum_word} changes counts in each, and once under All.")
+    if len(_columns(findings)) > _MOST_COLUMNS:
+        notes.append(f"Only the first {_MOST_COLUMNS} columns are shown. `alzray features` writes them all.")
+    return Block(title, pd.DataFrame(rows, columns=["", *(name for name, _ in groups)]), " ".join(notes))
 
 
-def _count_and_share(is_counted: np.ndarray) -> str:
-    return f"{is_counted.sum()} ({is_counted.mean():.0%})"
-
-
-def _exclusions(findings: Findings) -> Block:
+def _described(findings: Findings, is_member: np.ndarray) -> dict[str, Cell | int]:
     cohort = findings.plan.cohort
-    rows_left_out = Counter(exclusion.reason for exclusion in cohort.excluded)
+    rows: dict[str, Cell | int] = {"Subjects": len(set(cohort.subjects[is_member])), "Visits": int(is_member.sum())}
+    rows |= cohort.target.characteristics(cohort.labels[is_member])
+    for name, values in list(_columns(findings).items())[:_MOST_COLUMNS]:
+        if values.dtype == object:
+            is_blank = values == ""
+            for level, _ in Counter(values[~is_blank]).most_common(_MOST_LEVELS):
+                rows[f"{name}: {level}"] = share_cell(values[is_member] == level)
+        else:
+            is_blank = np.isnan(values)
+            rows[f"{name}, mean (SD)"] = mean_cell(values[is_member])
+        if is_blank.any():
+            rows[f"{name}: blank"] = share_cell(is_blank[is_member])
+    visits = findings.inputs.prepared.visits
+    for name in findings.plan.model_inputs:
+        if "@" not in name and not isinstance(visits.inputs[name], Columns):
+            rows[f"With a usable {name}"] = share_cell(visits.has(name)[is_member])
+    return rows
+
+
+def _columns(findings: Findings) -> Mapping[str, np.ndarray]:
+    """The covariates, and then the other columns of the table inputs."""
+    study = findings.plan.study
+    named = study.covariates.columns()
+    covariates = study.covariates.values(findings.plan.cohort.table)
+    columns = {capitalised(role): values for role, values in covariates.items() if not study.is_outcome(named[role])}
+    shown = set(map(normal_name, named.values()))
+    for values in findings.inputs.prepared.visits.inputs.values():
+        if isinstance(values, Columns):
+            columns |= {name: values[name] for name in values.filled() if normal_name(name) not in shown}
+    return columns
+
+
+def _flow(findings: Findings) -> Block:
+    plan = findings.plan
+    cohort = plan.cohort
+    reasons = Counter(exclusion.reason for exclusion in cohort.excluded)
+    left_out = [f"{count:,}: {reason}" for reason, count in reasons.most_common(_MOST_REASONS)]
+    if len(reasons) > _MOST_REASONS:
+        left_out.append(f"{sum(sorted(reasons.values())[:-_MOST_REASONS]):,}: other reasons")
     files_lost = Counter(exclusion.input for exclusion in findings.inputs.excluded if exclusion.input)
-    counts: dict[str, float] = {
-        "Rows in the cohort": len(cohort) + len(cohort.excluded),
-        **{f"left out: {reason}": count for reason, count in rows_left_out.most_common(_MOST_REASONS)},
-        "Visits analysed": len(cohort),
-        **{f"unusable file: {name}": count for name, count in files_lost.most_common(_MOST_REASONS)},
-    }
-    figure = bar_figure(counts, "Rows", with_values=True)
-    return Block("Exclusions", figure, "excluded.csv lists each row with its reason.")
+    unusable = [f"{count:,} of {name}" for name, count in files_lost.most_common(_MOST_REASONS)]
+    tested = findings.scores.models[findings.distinct_models[0]]
+    steps = [
+        (counted(len(cohort) + len(cohort.excluded), "row"), ["Left out", *left_out] if left_out else []),
+        (
+            f"{counted(len(cohort), 'visit')} of {counted(len(plan.fold_table), 'subject')}",
+            ["Unusable files", *unusable] if unusable else [],
+        ),
+        (
+            f"{counted(len(set(tested.visits)), 'visit')} of {counted(len(set(tested.subjects)), 'subject')} "
+            f"tested, {test_scheme(plan)}",
+            [],
+        ),
+    ]
+    note = "excluded.csv lists each row with its reason." if findings.inputs.excluded else "Nothing was excluded."
+    return Block("From rows to tested subjects", flow_figure(steps), note)
 
 
 def _losses(findings: Findings) -> Block:
     rows = []
     for name, losses in findings.inputs.losses.items():
-        rows.append(
-            {"Input": name} | {title: f"{count['excluded']} of {count['of']}" for title, count in losses.items()}
-        )
-    note = "Files that were unusable or failed quality control. Losing patients faster than controls biases a study."
+        row: dict[str, object] = {"Input": name}
+        for title, count in losses.items():
+            row[title] = Cell(f"{count['excluded']} of {count['of']}", count["excluded"], {"of": count["of"]})
+        rows.append(row)
+    note = "Files that were unusable or failed quality control. Losing the ill faster than the healthy biases a study."
     return Block(f"Exclusions by {findings.plan.target.stratum_word}", pd.DataFrame(rows), note)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from alzray.display.blocks import Block
+from alzray.display.cells import Cell
 from alzray.display.drawing import bars, panels
 from alzray.stages.results import Findings
 from alzray.tables.writing import write_csv
@@ -61,7 +62,7 @@ def _importances(findings: Findings, name: str, importance: pd.DataFrame, direct
     note = (
         f"How far the registered model's {target.value_word} moves when one column is swapped between visits, with "
         f"the range over the folds' models. A column is up if more of it speaks for {target.higher_means}. "
-        f"This shows reliance, not cause. {file} has every column."
+        f"This shows reliance, not cause. The table's file has every column."
     )
     return Block(f"What {name} relies on", figure, note, {file: partial(write_csv, table)})
 
@@ -73,15 +74,21 @@ def _coefficients(findings: Findings, name: str, coefficients: pd.DataFrame) -> 
         {
             "Column": table["column"],
             "Coefficient": [f"{own:+.3g}" for own in table["coefficient"]],
-            "Over the folds": [f"{own.lowest:+.3g} to {own.highest:+.3g}" for own in table.itertuples()],
-            "Folds with this sign": [f"{own.folds_with_this_sign:.0f} of {own.folds}" for own in table.itertuples()],
+            "Over the folds": [
+                Cell(f"{low:+.3g} to {high:+.3g}", low, {"to": high})
+                for low, high in zip(table["lowest"], table["highest"], strict=True)
+            ],
+            "Folds with this sign": [
+                Cell(f"{count:.0f} of {folds}", count, {"of": folds})
+                for count, folds in zip(table["folds_with_this_sign"], table["folds"], strict=True)
+            ],
         }
     )
     file = f"tables/{name}-coefficients.csv"
     note = (
         f"The registered model's, for one standard deviation more and before calibration. A positive one speaks for "
         f"{findings.plan.target.higher_means}. The penalty shrinks them all, and related columns share one effect. "
-        f"{file} has every column."
+        "The second file has every column."
     )
     return Block(f"Largest coefficients of {name}", shown.head(_SHOWN), note, {file: partial(write_csv, table)})
 

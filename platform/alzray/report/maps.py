@@ -11,14 +11,17 @@ import pandas as pd
 from alzray.cohort.cohort import Cohort
 from alzray.cohort.visits import Form
 from alzray.display.blocks import Block
+from alzray.display.words import counted, file_stem
 from alzray.inputs.catalogue import forms
 from alzray.inputs.contract import MAIN, Input
 from alzray.mri.scan import Scan
 from alzray.report.brain_pictures import heat_figure, with_template
+from alzray.report.cautions import chance_caution
 from alzray.stages.results import Findings
 from alzray.tables.writing import write_csv
 
 _MOST_VISITS = 12
+_LEAST_VISITS_PER_STRATUM = 3
 _SHOWN_REGIONS = 12
 
 
@@ -34,33 +37,61 @@ def map_blocks(findings: Findings) -> Iterator[Block]:
 
         network = fit.model()
         assert isinstance(network, Network)
-        rows = fit.predict[:_MOST_VISITS]
+        rows = _some_of_each_stratum(plan.cohort, fit.predict)
         explained = network.explain(findings.fitting.data.visits.take(rows, fit.recipe.reads))
         spec = plan.inputs.get(shown[0])  # None for a part, such as crops, whose voxels have no fixed place
-        for kind in ("saliency", "attention"):
-            if kind in explained:
-                yield from _map(name, kind, explained, len(rows), spec)
+        caution = chance_caution(findings, name)
+        whom = f"the mean over {counted(len(rows), 'held-out visit')}"
+        yield from _map(name, "saliency", explained, spec, f"How much each place moves the prediction: {whom}", caution)
+        if "attention" in explained:
+            yield from _map(name, "attention", explained, spec, f"Where the network attends: {whom}", caution)
+            if len(explained["attention"]) == len(rows):
+                yield from _attention_by_stratum(name, explained, spec, plan.cohort, rows, caution)
         if len(explained.get("prototype_distance", [])) == len(rows):
             yield _prototypes(name, explained["prototype_distance"], plan.cohort, rows)
 
 
-def _map(model: str, kind: str, explained: dict[str, np.ndarray], visits: int, spec: Input | None) -> Iterator[Block]:
-    title = f"{kind.capitalize()} of {model}"
+def _some_of_each_stratum(cohort: Cohort, visits: np.ndarray) -> np.ndarray:
+    strata = cohort.strata[visits]
+    each = max(_LEAST_VISITS_PER_STRATUM, _MOST_VISITS // len(set(strata)))
+    return np.sort(np.concatenate([visits[strata == stratum][:each] for stratum in np.unique(strata)]))
+
+
+def _attention_by_stratum(
+    model: str, explained: dict[str, np.ndarray], spec: Input | None, cohort: Cohort, rows: np.ndarray, caution: str
+) -> Iterator[Block]:
+    for stratum, is_member in cohort.by_stratum().items():
+        own = is_member[rows]
+        if own.any() and not own.all():
+            part = {kind: explained[kind][own] for kind in ("input", "attention")}
+            note = f"The mean over {counted(int(own.sum()), 'held-out visit')}"
+            yield from _map(model, "attention", part, spec, note, caution, stratum)
+
+
+def _map(
+    model: str,
+    kind: str,
+    explained: dict[str, np.ndarray],
+    spec: Input | None,
+    note: str,
+    caution: str,
+    stratum: str = "",
+) -> Iterator[Block]:
+    title = f"{kind.capitalize()} of {model} in {stratum}" if stratum else f"{kind.capitalize()} of {model}"
     heat = explained[kind].mean(axis=0)
     placed = spec.as_map(MAIN, heat) if spec else None
-    note = f"The mean over {visits} held-out visits"
-    if not (placed and spec):
-        yield Block(title, heat_figure(explained["input"].mean(axis=0), heat), f"{note}, on their mean input.")
-        return
-    from alzray.mri.read import write_scan
+    attachments = {}
+    if placed:
+        from alzray.mri.read import write_scan
 
-    attachments = {f"maps/{model}-{kind}.nii.gz": partial(write_scan, placed)}
-    if not spec.is_in_mni_space:
-        figure = heat_figure(explained["input"].mean(axis=0), heat)
-        yield Block(title, figure, f"{note}, on their mean input. maps/ has it as NIfTI.", attachments)
+        suffix = f"-{file_stem(stratum)}" if stratum else ""
+        attachments[f"maps/{model}-{kind}{suffix}.nii.gz"] = partial(write_scan, placed)
+    if not (placed and spec and spec.is_in_mni_space):
+        figure = heat_figure(explained["input"].mean(axis=0), heat, None, kind.capitalize())
+        yield Block(title, figure, f"{note}, on their mean input. {caution}", attachments)
         return
-    figure = heat_figure(*with_template(placed))
-    yield Block(title, figure, f"{note}, on the template. maps/ has it as NIfTI.", attachments)
+    figure = heat_figure(*with_template(placed), kind.capitalize())
+    yield Block(title, figure, f"{note}, on the template. {caution}", attachments)
     if kind == "saliency" and heat.any():
         yield _by_region(model, placed)
 
@@ -72,7 +103,7 @@ def _by_region(model: str, heat: Scan) -> Block:
     rows = [[own.name, round(100 * own.share, 2), round(own.density, 2)] for own in sums]
     note = (
         "Summed over the template's regions, so places are as exact as the registration. "
-        "A density of 2 is twice the brain's mean per mL. maps/ has every region."
+        "A density of 2 is twice the brain's mean per mL. The second file has every region."
     )
     table = pd.DataFrame(rows, columns=["Region", "Share (%)", "Density"])
     attachments = {f"maps/{model}-saliency.csv": partial(write_csv, table)}

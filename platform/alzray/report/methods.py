@@ -1,44 +1,49 @@
-"""The methods paragraph, from what really ran."""
+"""The methods, from what really ran, in paragraphs that are fit for a paper."""
 
 from __future__ import annotations
 
 import importlib.metadata
+from collections import Counter
 from collections.abc import Iterable
 
 from alzray import __version__
 from alzray.cohort.splits import FINAL
-from alzray.display.words import joined, settings_in_words
-from alzray.models.catalogue import BEST, family, provenance
-from alzray.models.own_code import without_folder
+from alzray.cohort.visits import Columns
+from alzray.display.words import counted, joined
+from alzray.inputs.catalogue import with_sources
+from alzray.models.catalogue import BEST, is_network, provenance
+from alzray.report.model_methods import model_methods
+from alzray.report.naming import models_behind, standing_for
+from alzray.stages.controls import SHUFFLED, control_meanings
 from alzray.stages.plan import Plan
 from alzray.stages.results import Findings
 from alzray.targets.resampling import DRAWS
 
+_MOST_REASONS = 6
 
-def methods(findings: Findings) -> str:
-    plan = findings.plan
-    study = plan.study
-    sentences = [
-        _cohort(findings),
-        *(f"Input {name} was {plan.inputs[name].described()}." for name in _one_per_grid(plan.inputs)),
-        *(f"Model {name} was {_model(findings, name)}." for name in _one_per_grid(study.models)),
-        f"Models were tested {test_scheme(plan)}; all splits were by subject.",
-        f"Within each training set, {len(set(plan.splits[0].inner))} inner folds chose hyperparameters and the best "
-        "model, and gave the predictions on which calibration and stacks were fitted.",
-        *plan.target.rule_in_methods(),
-        *_intervals(plan),
-        _chance(plan),
-        f"The seed was {study.evaluation.seed}, the data's fingerprint {findings.data_fingerprint[:16]}, and the "
-        f"software alzray {__version__} with {joined(_versions(findings))}.",
-    ]
-    unscored = sum(
-        not plan.target.can_score(plan.cohort.labels[split.test]) for split in plan.splits if split.name != FINAL
-    )
-    if unscored and not plan.target.pools_folds:
-        sentences.append(plan.target.unscored_folds(unscored))
-    if any(spec.time_budget_s for spec in study.models.values()):
-        sentences.append("A time budget ended the search, so the number of trials depends on the machine.")
-    return " ".join(sentences)
+
+def methods(findings: Findings, only: str | None = None) -> dict[str, str]:
+    """Paragraphs by their headings. With `only`, they speak of that one model and its members."""
+    study = findings.plan.study
+    models = models_behind(findings, only) if only else list(study.models)
+    used = [name for model in models for name in study.models[model].inputs]
+    inputs = with_sources(findings.plan.inputs, used)
+    described = models if only else _one_per_grid(models)
+    paragraphs = {
+        "Participants": _participants(findings),
+        "Outcome": [findings.plan.target.described(findings.plan.cohort.labels)],
+        "Predictors": [
+            *(f"The input '{name}' was {inputs[name].described()}." for name in _one_per_grid(inputs)),
+            *_preparation(findings, models),
+        ],
+        "Models": [*(model_methods(findings, name) for name in described), *([] if only else _winner(findings))],
+        "Validation": _validation(findings),
+        "Software": [
+            f"We used alzray {__version__} with {joined(_versions(findings, models))}. The seed was "
+            f"{study.evaluation.seed}, and the data's fingerprint {findings.data_fingerprint[:16]}."
+        ],
+    }
+    return {heading: " ".join(sentences) for heading, sentences in paragraphs.items()}
 
 
 def test_scheme(plan: Plan) -> str:
@@ -56,21 +61,95 @@ def test_scheme(plan: Plan) -> str:
     return f"in {scheme.folds} outer folds, stratified by {plan.target.column}{repeated}"
 
 
-def _cohort(findings: Findings) -> str:
+def _participants(findings: Findings) -> list[str]:
     plan = findings.plan
-    cohort = plan.cohort
+    study, cohort = plan.study, plan.cohort
+    sentences = [f"We analysed {counted(len(cohort), 'visit')} of {counted(len(plan.fold_table), 'subject')}."]
+    rules = [
+        f"{column} was {condition.in_words()}" for column, condition in study.filter.items() if column != study.subject
+    ]
+    if rules:
+        sentences.append(f"A visit was included if {joined(rules)}.")
+    if study.baseline_by:
+        sentences.append(f"Only each subject's first visit by {study.baseline_by} was used.")
+    if study.match:
+        sentences.append(f"Groups were matched for sex, and for age within {study.match.age_within_years:g} years.")
+    reasons = Counter(exclusion.reason for exclusion in cohort.excluded)
+    if reasons:
+        # A reason can quote a participant's cell, and a model's card carries these words.
+        counts = Counter(
+            reason.partition(" is '")[0] + " fitted no group" if "'" in reason else reason
+            for reason in reasons.elements()
+        )
+        listed = "; ".join(f"{count:,}: {reason}" for reason, count in counts.most_common(_MOST_REASONS))
+        sentences.append(f"We left out {counted(len(cohort.excluded), 'row')} ({listed}).")
     unusable = sum(1 for exclusion in findings.inputs.excluded if exclusion.input)
-    return (
-        f"We analysed {len(cohort)} visits of {len(plan.fold_table)} subjects; {len(cohort.excluded)} other rows were "
-        f"left out, and {unusable} files were unusable. {plan.target.described(cohort.labels)}"
+    if unusable:
+        sentences.append(f"We excluded {counted(unusable, 'file')} as unreadable or failing quality control.")
+    return sentences
+
+
+def _preparation(findings: Findings, models: list[str]) -> list[str]:
+    """What a model does to its features. Networks do it only to their tables."""
+    specs = [findings.plan.study.models[name] for name in models]
+    visits = findings.inputs.prepared.visits
+    tables = [own for spec in specs for name in spec.inputs if isinstance(own := visits.inputs[name], Columns)]
+    sentences = []
+    codes = [f"{joined(own)} in {column}" for column, own in findings.plan.cohort.missing.items() if own]
+    if codes:
+        sentences.append(f"These codes counted as missing: {'; '.join(codes)}.")
+    if tables or any(not (spec.combines or is_network(spec.family)) for spec in specs):
+        sentences.append("Features were standardised within each training set, and clipped at 6 SD.")
+    if any(table.categories for table in tables):
+        sentences.append("Categories were one-hot encoded.")
+    with_gaps = list(dict.fromkeys(name for table in tables for name, own in table.filled().items() if not own.all()))
+    if with_gaps:
+        named = joined(with_gaps) if len(with_gaps) <= _MOST_REASONS else f"{len(with_gaps)} columns"
+        sentences.append(
+            f"Values were missing in {named}. A missing number became the training set's median, and a missing "
+            "category its shares of the levels."
+        )
+    return sentences
+
+
+def _winner(findings: Findings) -> list[str]:
+    if len(findings.plan.study.all_models[BEST].members) == 1:
+        return []
+    return [
+        f"In each training set, the model with the highest inner {findings.plan.target.score.title} was chosen. "
+        f"The final model was '{standing_for(findings, BEST)}'."
+    ]
+
+
+def _validation(findings: Findings) -> list[str]:
+    plan = findings.plan
+    meanings = control_meanings(plan)
+    shortcuts = [meanings[name] for name in findings.metrics["controls"] if name != SHUFFLED]
+    sentences = [
+        f"Models were tested {test_scheme(plan)}; all splits were by subject.",
+        f"Every choice, and each model's calibration, rested on {len(set(plan.splits[0].inner))} inner folds of the "
+        "training subjects.",
+        *plan.target.rule_in_methods(),
+        *_intervals(plan),
+        _chance(plan),
+    ]
+    if shortcuts:
+        sentences.append(f"In the same folds, we fitted a simple model to each of: {'; '.join(shortcuts)}.")
+    unscored = sum(
+        not plan.target.can_score(plan.cohort.labels[split.test]) for split in plan.splits if split.name != FINAL
     )
+    if unscored and not plan.target.pools_folds:
+        sentences.append(plan.target.unscored_folds(unscored))
+    return sentences
 
 
 def _intervals(plan: Plan) -> list[str]:
     weights = "Each subject had the same weight in training and in the metrics, shared among their visits"
-    if not plan.target.weighs_subjects:
+    if len(plan.cohort) == len(plan.fold_table):
+        weights = "Each subject had one visit"
+    elif not plan.target.weighs_subjects:
         weights = "Each visit predicted from its own date, and had the same weight in training and in the metrics"
-    intervals = f"Their 95% intervals come from {DRAWS} resamples of subjects"
+    intervals = f"The 95% intervals came from {DRAWS} resamples of subjects"
     if plan.study.evaluation.test.is_locked:
         return [f"{weights}.", f"{intervals}."]
     return [
@@ -99,41 +178,13 @@ def _one_per_grid(names: Iterable[str]) -> list[str]:
     return kept
 
 
-def _model(findings: Findings, name: str) -> str:
-    plan = findings.plan
-    spec = plan.study.models[name]
-    if spec.family == BEST:
-        return f"the best of {len(spec.members)} grid cells by inner {plan.target.score.title}"
-    if spec.combines:
-        return f"{plan.target.stack_methods[spec.method or plan.study.default_stack_method]} {joined(spec.members)}"
-    works = [work for work in findings.fitting.work_of(name) if work.split.name != FINAL]
-    described = f"{without_folder(spec.family)} on {joined(spec.inputs)}"
-    if spec.harmonise:
-        described += ", with site effects removed"
-    if spec.deviations:
-        covariates = ["age", "sex"] if plan.study.covariates.sex else ["age"]
-        if plan.study.covariates.head_size or len(works[0].recipe.norm_inputs) > 1:
-            covariates.append("head size")
-        described += f", as deviations from a linear regression on {joined(covariates)} in the training controls"
-    trials = [len(work.sweep.finished) for work in works if work.sweep]
-    params = {
-        key: value for key, value in works[0].recipe.params.items() if key != "weights" and value not in (None, {})
-    }
-    if trials:
-        count = f"{min(trials)} to {max(trials)}" if min(trials) < max(trials) else str(trials[0])
-        described += f", tuned by Optuna's TPE in {count} trials per fold"
-    elif params:
-        described += f" ({settings_in_words(params)})"
-    recipes = [fit.recipe for work in works for fit in work.refits]
-    caveats = dict.fromkeys(family(recipe.family, recipe.target).caveat(recipe.params) for recipe in recipes)
-    return "; ".join([described, *filter(None, caveats)])
-
-
-def _versions(findings: Findings) -> list[str]:
-    libraries = ["ray", "optuna", "scikit-learn"]
+def _versions(findings: Findings, models: list[str]) -> list[str]:
+    libraries = ["ray", "scikit-learn"]
+    if any(findings.plan.study.models[name].searches for name in models):
+        libraries.append("optuna")
     for spec in findings.plan.inputs.values():
         libraries += spec.provenance().libraries
-    for work in findings.fitting.work:
+    for work in (work for name in models for work in findings.fitting.work_of(name)):
         for fit in work.refits:
             libraries += provenance(fit.recipe).libraries
     return [f"{name} {importlib.metadata.version(name)}" for name in dict.fromkeys(libraries)]

@@ -14,13 +14,15 @@ from alzray.cohort.cohort import Cohort
 from alzray.cohort.covariates import Covariates
 from alzray.cohort.visits import Columns
 from alzray.display.blocks import Block
-from alzray.display.words import interval
+from alzray.display.cells import Cell, estimate_cell
+from alzray.display.summary import Summary, Trust
+from alzray.display.words import counted, interval
 from alzray.evaluation.characteristics import characteristics, mean_and_spread, mean_title
 from alzray.evaluation.familiarity import shifted_columns
 from alzray.evaluation.intervals import is_above
+from alzray.report.cautions import shift_warning
 from alzray.report.page import write_blocks
 from alzray.report.subgroups import subgroup_blocks
-from alzray.report.verdict import shift_warning
 from alzray.store.outputs import Outputs
 from alzray.targets.contract import HeldOut
 from alzray.targets.predictions import Predictions
@@ -45,25 +47,28 @@ class OutsideResults:
     def estimates(self) -> dict[str, Any]:
         return dict(self.metrics["models"][self.model])
 
-    @property
-    def is_good(self) -> bool:
-        target = self.cohort.target
-        beats_chance = is_above(self.estimates[target.score.key], target.score.chance)
-        return beats_chance and all(own.is_met for own in target.requirements(self.estimates))
-
-    def verdict(self) -> list[str]:
+    def summary(self) -> Summary:
         target = self.cohort.target
         score = target.score
-        subjects = len(set(self.predictions.subjects))
-        sentences = [
-            f"On {subjects} subjects of {self.file}, {self.model} has {score.title} "
-            f"{interval(self.estimates[score.key])}; {score.chance:g} is chance."
+        subjects = counted(len(set(self.predictions.subjects)), "subject")
+        reached = interval(self.estimates[score.key], decimals=2)
+        result = [
+            f"It reached {score.title} {reached}, where {score.chance:g} is chance.",
+            target.in_plain_counts(self.predictions, self.estimates),
         ]
         if "held_out" in self.training:
-            sentences.append(f"In its own study it had {interval(self.training['held_out'][score.key])}.")
-        sentences += [own.caution for own in target.requirements(self.estimates) if not own.is_met]
-        shifts = [shift_warning(self.file, self.metrics["shifted_columns"])] if self.metrics["shifted_columns"] else []
-        return [" ".join(sentences), *self.cautions, *shifts]
+            result.append(f"In its own study it had {interval(self.training['held_out'][score.key], decimals=2)}.")
+        unmet = [own.caution for own in target.requirements(self.estimates) if not own.is_met]
+        points = {
+            "Task": f"The model {self.model} was to {target.task}, in {subjects} of {self.file}.",
+            "Result": " ".join([*result, *unmet]),
+        }
+        cautions = list(self.cautions)
+        if self.metrics["shifted_columns"]:
+            cautions.append(shift_warning(self.file, self.metrics["shifted_columns"]))
+        if unmet or not is_above(self.estimates[score.key], score.chance):
+            return Summary(Trust.NOT_SHOWN, points, cautions)
+        return Summary(Trust.WITH_CAUTIONS if cautions else Trust.SOUND, points, cautions)
 
 
 def covariates_in(cohort: Cohort, training: dict[str, Any]) -> dict[str, np.ndarray]:
@@ -93,16 +98,16 @@ def write_outside_report(results: OutsideResults, outputs: Outputs) -> None:
         f"The 95% intervals come from {DRAWS} resamples of subjects. The software was alzray {__version__}.",
     ]
     sections = {"Results": performance(), "The two cohorts": _side_by_side(results, covariates)}
-    title = f"{results.model} on {results.file}"
-    write_blocks(sections, outputs, title, results.verdict(), results.is_good, " ".join(methods))
+    sections["Methods"] = iter([Block("Validation", " ".join(methods))])
+    write_blocks(outputs, f"{results.model} on {results.file}", results.summary(), [], sections)
 
 
 def _metrics(results: OutsideResults) -> Block:
     rows = []
     for key, title in results.cohort.target.metric_titles.items():
-        row = {"Metric": title, "This cohort": interval(results.estimates[key])}
+        row = {"Metric": title, "This cohort": estimate_cell(results.estimates[key])}
         if key in results.training.get("held_out", {}):
-            row["Held out in its own study"] = interval(results.training["held_out"][key])
+            row["Held out in its own study"] = estimate_cell(results.training["held_out"][key])
         rows.append(row)
     return Block("Metrics", pd.DataFrame(rows).fillna(""), "With 95% intervals.")
 
@@ -122,11 +127,15 @@ def _side_by_side(results: OutsideResults, covariates: dict[str, np.ndarray]) ->
             values = table[column][np.isfinite(table[column])]
             if spread and len(values):
                 shift = f"{(values.mean() - mean) / spread:+.2f}"
-                sides = mean_and_spread(mean, spread), mean_and_spread(values.mean(), values.std())
+                sides = [_mean_cell(mean, spread), _mean_cell(values.mean(), values.std())]
                 by_column[column] = [mean_title(column), *sides, shift, "yes" if column in shifted else ""]
     if by_column:
-        largest_first = sorted(by_column.values(), key=lambda row: -abs(float(row[3])))
+        largest_first = sorted(by_column.values(), key=lambda row: -abs(float(str(row[3]))))
         shown = largest_first[: len(shifted) + _MOST_UNSHIFTED_COLUMNS]
         columns = ["Column", "Training", "This cohort", "Shift in SD", "Shifted"]
         note = "A column has shifted if its mean has clearly moved by over one standard deviation of the training data."
         yield Block("The model's columns", pd.DataFrame(shown, columns=columns), note)
+
+
+def _mean_cell(mean: float, spread: float) -> Cell:
+    return Cell(mean_and_spread(mean, spread), mean, {"SD": spread})

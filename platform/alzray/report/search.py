@@ -7,8 +7,10 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from alzray.cohort.splits import FINAL
 from alzray.display.blocks import Block
 from alzray.display.drawing import bars, panels
+from alzray.display.words import joined
 from alzray.models.own_code import without_folder
 from alzray.search.sweep import Sweep
 from alzray.stages.results import Findings
@@ -16,12 +18,13 @@ from alzray.stages.results import Findings
 _FEWEST_TRIALS = 8  # to say how much a parameter matters
 _MOST_PARAMETERS = 10
 _GROUPS = 3
+_MOST_FOLDS_IN_LEGEND = 10
 
 
 def search_blocks(findings: Findings) -> Iterator[Block]:
     score = findings.plan.target.score.title
     for name in findings.fitted_models:
-        works = findings.fitting.work_of(name)
+        works = [work for work in findings.fitting.work_of(name) if work.split.name != FINAL]
         by_fold = [_trials(work.sweep) for work in works if work.sweep]
         if not by_fold:
             continue
@@ -33,16 +36,22 @@ def search_blocks(findings: Findings) -> Iterator[Block]:
 
 
 def _history(name: str, trials: pd.DataFrame, score: str) -> Block:
-    figure, (history, importance) = panels(2, width=5.5, height=3)
-    for _, own in trials.groupby("fold"):
+    shares = _importance(trials)
+    figure, (history, *beside) = panels(2 if shares else 1, width=5.5, height=3)
+    for fold, own in trials.groupby("fold"):
         best_so_far = own["score"].where(own["state"] == "complete").cummax().ffill()
-        history.scatter(own["number"], own["score"], s=8, alpha=0.5)
-        history.plot(own["number"], best_so_far, drawstyle="steps-post")
-    history.set(title="History, one colour per fold", xlabel="Trial", ylabel=f"Inner {score}")
-    bars(importance, _importance(trials), f"Share of the variance in inner {score}")
-    importance.set_title("Parameter importance")
-    states = ", ".join(f"{count} {state}" for state, count in trials["state"].value_counts().items())
-    note = f"Trials: {states}. Inner scores guide the choice and are not results."
+        (line,) = history.plot(own["number"] + 1, best_so_far, drawstyle="steps-post", label=f"fold {fold}")
+        history.scatter(own["number"] + 1, own["score"], s=8, alpha=0.5, color=line.get_color())
+    history.set(title="Each trial, and the best so far", xlabel="Trial", ylabel=f"Inner {score}")
+    history.locator_params(axis="x", integer=True)
+    if trials["fold"].nunique() <= _MOST_FOLDS_IN_LEGEND:
+        history.legend(loc="center left", bbox_to_anchor=(1, 0.5))
+    for plot in beside:
+        bars(plot, shares, f"Share of the variance in inner {score}")
+        plot.set_title("What made the difference")
+    words = {"complete": "ran in full", "pruned": "were stopped early for trailing", "failed": "failed"}
+    states = joined([f"{count} {words[str(state)]}" for state, count in trials["state"].value_counts().items()])
+    note = f"Of the test folds' trials, {states}. Inner scores guide the choice and are not results."
     errors = trials["error"][trials["error"] != ""]
     if len(errors):
         note += f" First failure: {errors.iloc[0]:.300}"

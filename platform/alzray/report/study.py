@@ -10,15 +10,18 @@ import pandas as pd
 
 from alzray.display.blocks import Block
 from alzray.display.pages import write_page
+from alzray.models.catalogue import BEST
 from alzray.report.cohort import cohort_blocks
 from alzray.report.importance import importance_blocks
 from alzray.report.maps import map_blocks
 from alzray.report.methods import methods
+from alzray.report.overview import overview_blocks
 from alzray.report.page import write_blocks
 from alzray.report.performance import result_blocks
 from alzray.report.search import search_blocks
 from alzray.report.training import network_blocks, stack_blocks
-from alzray.report.verdict import is_good, verdict_of
+from alzray.report.tripod import tripod_block
+from alzray.report.verdict import summary_of
 from alzray.report.weights import weight_blocks
 from alzray.stages.results import Findings, Result
 from alzray.store.outputs import Outputs
@@ -29,8 +32,7 @@ def write_report(
 ) -> list[str]:
     """Returns the names of the files that it wrote beside report.html."""
     sections = _sections(findings, registered, seconds)
-    title = findings.plan.study.name
-    return write_blocks(sections, outputs, title, verdict_of(findings), is_good(findings), methods(findings))
+    return write_blocks(outputs, findings.plan.study.name, summary_of(findings), overview_blocks(findings), sections)
 
 
 def write_index(results: Mapping[str, Result], file: Path) -> None:
@@ -41,6 +43,10 @@ def _sections(
     findings: Findings, registered: Mapping[str, str], seconds: Mapping[str, float]
 ) -> dict[str, Iterable[Block]]:
     times = pd.DataFrame({"Stage": list(seconds), "Seconds": [f"{taken:.1f}" for taken in seconds.values()]})
+    how_to_call = (
+        f"To use one: alzray predict {registered[BEST]} new.csv --out predicted.csv. Its card in the registry, which "
+        "`alzray ui` opens, lists the columns that it needs."
+    )
     return {
         "Cohort": cohort_blocks(findings),
         "Results": result_blocks(findings),
@@ -48,8 +54,9 @@ def _sections(
         "What the models use": chain(
             importance_blocks(findings), weight_blocks(findings), map_blocks(findings), _input_blocks(findings)
         ),
+        "Methods": [*(Block(heading, text) for heading, text in methods(findings).items()), tripod_block(findings)],
         "This run": [
-            Block("Registered models", pd.DataFrame(registered.items(), columns=["Model", "URI"])),
+            Block("Registered models", pd.DataFrame(registered.items(), columns=["Model", "URI"]), how_to_call),
             Block("Time per stage", times, "Work that was found in the cache or the study folder takes none."),
         ],
     }

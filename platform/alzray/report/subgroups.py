@@ -10,12 +10,13 @@ import pandas as pd
 
 from alzray.cohort.covariates import subgroups
 from alzray.display.blocks import Block
-from alzray.display.words import interval
+from alzray.display.cells import Cell, estimate_cell
 from alzray.evaluation.intervals import estimates
 from alzray.targets.predictions import Predictions
 
 _LEAST_SUBJECTS_PER_STRATUM = 3
 _LEAST_SUBJECTS = 6
+_TOO_FEW = Cell("too few", None, {})
 
 
 def by_subgroup(predictions: Predictions, covariates: dict[str, np.ndarray]) -> dict[str, dict[str, Any]]:
@@ -36,7 +37,7 @@ def subgroup_blocks(name: str, predictions: Predictions, covariates: dict[str, n
     for title, own in by_subgroup(predictions, covariates).items():
         row = {"Group": title, "Subjects": own["subjects"]}
         for key in (target.score.key, *target.brief_metrics):
-            row[target.metric_titles[key]] = interval(own[key]) if key in own else "too few"
+            row[target.metric_titles[key]] = estimate_cell(own[key]) if key in own else _TOO_FEW
         rows.append(row)
     if rows:
         yield Block(f"Subgroups of {name}", pd.DataFrame(rows))

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 
+from alzray.cohort.splits import FINAL
 from alzray.display.blocks import Block
+from alzray.display.cells import Cell
 from alzray.display.drawing import panels
 from alzray.models.catalogue import STACK
 from alzray.models.contract import Curve
@@ -21,18 +22,13 @@ _FEWEST_EPOCHS_WITHOUT_MARKERS = 4
 def network_blocks(findings: Findings) -> Iterator[Block]:
     facts_by_network = {}  # for each network, those of its refit in each fold
     for name in findings.fitted_models:
-        refits = [work.refits[0] for work in findings.fitting.work_of(name)]
+        refits = [work.refits[0] for work in findings.fitting.work_of(name) if work.split.name != FINAL]
         if refits[-1].is_network:
             facts_by_network[name] = [fit.facts() for fit in refits]
     if not facts_by_network:
         return
-    figure, axes = panels(len(facts_by_network))
-    for plot, (name, by_fold) in zip(axes, facts_by_network.items(), strict=True):
-        for facts in by_fold:
-            _draw_curve(plot, facts["curve"])
-        plot.set(title=name, xlabel="Epoch", ylabel="Loss")
-    note = "One line per fold: training loss in blue, and loss on subjects set aside for early stopping in orange."
-    yield Block("Learning curves", figure, note)
+    for name, by_fold in facts_by_network.items():
+        yield _curves(name, [facts["curve"] for facts in by_fold])
     sizes = pd.DataFrame(_size(name, by_fold[-1]) for name, by_fold in facts_by_network.items())
     yield Block("Network sizes", sizes, "A multiplication and an addition count as two operations.")
 
@@ -44,24 +40,38 @@ def stack_blocks(findings: Findings) -> Iterator[Block]:
         rows = []
         for split, outcome in findings.outcomes[name].items():
             weights = np.round(outcome.head.weights, 3)
-            rows.append({"Fold": split} | dict(zip(outcome.members, weights, strict=True)))
-        yield Block(f"Weights of {name}", pd.DataFrame(rows))
+            rows.append(
+                {"Fold": "registered" if split == FINAL else split} | dict(zip(outcome.members, weights, strict=True))
+            )
+        yield Block(f"Weights of {name}", pd.DataFrame(rows), "How much each member counts, in each fold.")
 
 
-def _draw_curve(plot: Axes, curve: Curve) -> None:
-    epochs = np.arange(len(curve)) + 1
-    marker = "." if len(curve) < _FEWEST_EPOCHS_WITHOUT_MARKERS else ""
-    for key, colour in (("loss", "C0"), ("validation_loss", "C1")):
-        if key in curve[0]:
-            plot.plot(epochs, [point[key] for point in curve], color=colour, alpha=0.7, marker=marker)
+def _curves(name: str, curves: list[Curve]) -> Block:
+    measures = [measure for measure in ("loss", "accuracy") if measure in curves[0][0]]
+    figure, axes = panels(len(measures), width=4, height=2.7)
+    for plot, measure in zip(axes, measures, strict=True):
+        lines = {measure: ("C0", "training samples"), f"validation_{measure}": ("C1", "subjects set aside")}
+        for key, (colour, label) in lines.items():
+            for curve in [own for own in curves if key in own[0]]:
+                marker = "." if len(curve) < _FEWEST_EPOCHS_WITHOUT_MARKERS else ""
+                own_label = label if curve is curves[0] else None
+                values = [point[key] for point in curve]
+                plot.plot(np.arange(len(curve)) + 1, values, color=colour, alpha=0.7, marker=marker, label=own_label)
+        plot.set(xlabel="Epoch", ylabel=measure.capitalize())
+        plot.locator_params(axis="x", integer=True)
+    axes[0].legend()
+    note = "A line for each test fold's network. " if len(curves) > 1 else ""
+    return Block(f"Learning curves of {name}", figure, f"{note}No test subject is in them.")
 
 
-def _size(name: str, facts: dict[str, Any]) -> dict[str, str]:
-    return {
+def _size(name: str, facts: dict[str, Any]) -> dict[str, object]:
+    megaflops = facts["flops"] / 1e6
+    row: dict[str, object] = {
         "Network": name,
-        "Parameters": f"{facts['parameters']:,}",
-        "MFLOPs per sample": f"{facts['flops'] / 1e6:,.1f}",
-        "Pixels removed by selection and cropping": f"{facts['data_reduction']:.1%}"
-        if "data_reduction" in facts
-        else "",
+        "Parameters": Cell(f"{facts['parameters']:,}", facts["parameters"], {}),
+        "MFLOPs per sample": Cell(f"{megaflops:,.1f}", megaflops, {}),
     }
+    if "data_reduction" in facts:
+        removed = facts["data_reduction"]
+        row["Pixels removed by selection and cropping"] = Cell(f"{removed:.1%}", removed, {})
+    return row

@@ -1,127 +1,115 @@
-"""A model's verdict and cautions, in words."""
+"""What a study found of one model, as a reader in a hurry needs it."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from typing import Any
 
-from alzray.display.words import interval, joined
+from alzray.display.summary import Summary, Trust
+from alzray.display.words import counted, interval, joined
 from alzray.evaluation.intervals import is_above
 from alzray.models.catalogue import BEST
-from alzray.stages.attrition import in_words, is_uneven
-from alzray.stages.controls import SHUFFLED, control_meanings
+from alzray.report.cautions import cautions
+from alzray.report.naming import chosen_in_test_folds, standing_for, tally, what_it_is
+from alzray.stages.controls import control_meanings
 from alzray.stages.results import Findings
 
 
-def verdict_of(findings: Findings, model: str = BEST) -> list[str]:
-    """One paragraph on how good the model is, and then one for each caution."""
-    return [_how_good(findings, model), *cautions(findings, model)]
+def summary_of(findings: Findings, model: str = BEST) -> Summary:
+    own_cautions = cautions(findings, model)
+    points = {
+        "Task": _task(findings),
+        "Model": _model(findings, model),
+        "Result": _result(findings, model),
+        "Checks": _checks(findings, model),
+    }
+    return Summary(_trust(findings, model, bool(own_cautions)), points, own_cautions)
 
 
-def is_good(findings: Findings, model: str = BEST) -> bool:
-    requirements = findings.plan.target.requirements(findings.metrics["models"][model])
-    beats_controls = findings.metrics["comparisons"][model]["beats_controls"]
-    return beats_controls and all(requirement.is_met for requirement in requirements)
-
-
-def cautions(findings: Findings, model: str) -> list[str]:
-    """What a reader must know beside the verdict."""
-    metrics = findings.metrics
-    shifts = [shift_warning(cohort, columns) for cohort, columns in metrics["shifted_columns"].items()]
-    return [*_circularity(metrics["comparisons"][model]), *shifts, *_exclusions(findings), *_shortcuts(findings)]
-
-
-def against_controls(comparison: Mapping[str, Any]) -> str:
-    won = [name for name, difference in comparison["controls"].items() if difference["beaten"]]
-    lost = [name for name in comparison["controls"] if name not in won]
-    if not lost:
-        return "beats every control that ran"
-    if not won:
-        return "is not shown to beat any control"
-    return f"beats {joined(won)}, but is not shown to beat {joined(lost, 'or')}"
-
-
-def shift_warning(cohort: str, columns: list[str]) -> str:
-    return f"In {cohort}, {joined(columns)} lies far from the training data as a whole. Is the unit or coding the same?"
-
-
-def _how_good(findings: Findings, model: str) -> str:
-    target = findings.plan.target
-    estimates = findings.metrics["models"][model]
-    comparison = findings.metrics["comparisons"][model]
-    sentences = [
-        f"On held-out subjects, {model} has {target.score.title} {interval(estimates[target.score.key])}.",
-        f"It {against_controls(comparison)}.",
-        *(requirement.caution for requirement in target.requirements(estimates) if not requirement.is_met),
-        _over_demographics(comparison, target.score.title),
-        *_over_reference(comparison, target.score.title),
-        *_over_baselines(findings, comparison),
-    ]
+def against_shortcuts(comparison: Mapping[str, Any], meanings: Mapping[str, str]) -> str:
+    won = [meanings[name] for name, difference in comparison["controls"].items() if difference["beaten"]]
+    lost = [meanings[name] for name, difference in comparison["controls"].items() if not difference["beaten"]]
+    sentences = []
+    if won:
+        sentences.append(f"It does better than {_each(won, 'and')}.")
+    if lost:
+        sentences.append(f"It is not shown to do better than {_each(lost, 'or')}.")
     return " ".join(sentences)
 
 
-def _over_demographics(comparison: Mapping[str, Any], score: str) -> str:
-    if "adds_to_demographics" not in comparison:
-        return "There is no demographics control, so what it adds to age and sex is unknown."
-    added = comparison["adds_to_demographics"]
-    doubt = "" if is_above(added, 0) else ", which may be no gain"
-    return f"Added to demographics, it changes the {score} by {interval(added, signed=True)}{doubt}."
+def _each(meanings: list[str], last: str) -> str:
+    """Chance comes first. A meaning may itself be a list, so each has its own "than"."""
+    first, *others = reversed(meanings)
+    return joined([first, *(f"than {meaning}" for meaning in others)], last)
 
 
-def _over_reference(comparison: Mapping[str, Any], score: str) -> list[str]:
-    if "reference" not in comparison:
-        return []
-    added = comparison["adds_to_reference"]
-    doubt = "" if is_above(added, 0) else ", which may be no gain"
-    return [
-        f"Added to {comparison['reference']['name']}, it changes the {score} by {interval(added, signed=True)}{doubt}."
-    ]
+def _trust(findings: Findings, model: str, has_cautions: bool) -> Trust:
+    comparison = findings.metrics["comparisons"][model]
+    requirements = findings.plan.target.requirements(findings.metrics["models"][model])
+    if not (comparison["beats_controls"] and all(requirement.is_met for requirement in requirements)):
+        return Trust.NOT_SHOWN
+    beats_all = all(difference["beaten"] for difference in comparison["controls"].values())
+    return Trust.SOUND if beats_all and not has_cautions else Trust.WITH_CAUTIONS
 
 
-def _over_baselines(findings: Findings, comparison: Mapping[str, Any]) -> list[str]:
-    score = findings.plan.target.score
-    sentences = []
+def _task(findings: Findings) -> str:
+    plan = findings.plan
+    whom = counted(len(plan.fold_table), "subject")
+    if len(plan.cohort) > len(plan.fold_table):
+        whom += f" with {len(plan.cohort):,} visits"
+    return f"The task was to {plan.target.task}, in {whom}."
+
+
+def _model(findings: Findings, model: str) -> str:
+    chosen = standing_for(findings, model)
+    if chosen == model:
+        return f"The model {model} is {what_it_is(findings, model)}."
+    sentence = f"The registered model is {chosen}: {what_it_is(findings, model)}."
+    candidates = len(findings.plan.study.all_models[model].members)
+    if candidates > 1:
+        sentence += f" It was chosen among {candidates} on the training subjects alone."
+    by_fold = chosen_in_test_folds(findings, model)
+    if set(by_fold) != {chosen}:
+        sentence += f" Each test fold had its own choice ({tally(by_fold)}), and the result is theirs together."
+    return sentence
+
+
+def _result(findings: Findings, model: str) -> str:
+    target = findings.plan.target
+    estimates = findings.metrics["models"][model]
+    predictions = findings.scores.models[model]
+    own = estimates[target.score.key]
+    if own["value"] is None:
+        return f"The test subjects were too few or too alike to give any {target.score.title}."
+    return (
+        f"On {counted(len(set(predictions.subjects)), 'subject')} whom it had not seen, it reached "
+        f"{target.score.title} {own['value']:.2f} (95% interval {own['low']:.2f} to {own['high']:.2f}; "
+        f"{target.score.chance:g} is chance). {target.in_plain_counts(predictions, estimates)}"
+    )
+
+
+def _checks(findings: Findings, model: str) -> str:
+    target = findings.plan.target
+    comparison = findings.metrics["comparisons"][model]
+    meanings = control_meanings(findings.plan)
+    sentences = [against_shortcuts(comparison, meanings)]
+    sentences += [own.caution for own in target.requirements(findings.metrics["models"][model]) if not own.is_met]
+    if "adds_to_demographics" in comparison:
+        demographics = joined(findings.plan.study.demographic_roles)
+        sentences.append(_added_to(demographics, comparison["adds_to_demographics"], target.score.title))
+    else:
+        sentences.append("It was not compared with age and sex. Name them under `covariates` for that.")
+    if "reference" in comparison:
+        sentences.append(
+            _added_to(comparison["reference"]["name"], comparison["adds_to_reference"], target.score.title)
+        )
     for name, difference in comparison["baselines"].items():
-        reached = interval(findings.metrics["baselines"][name][score.key])
+        reached = interval(findings.metrics["baselines"][name][target.score.key], decimals=2)
         standing = "which it beats" if is_above(difference, 0) else "which it is not shown to beat"
         sentences.append(f"A simple model of {findings.plan.baselines[name].meaning} has {reached}, {standing}.")
-    return sentences
+    return " ".join(sentences)
 
 
-def _circularity(comparison: Mapping[str, Any]) -> list[str]:
-    lines = []
-    if comparison["near_copies_of_label"]:
-        lines.append(
-            f"The study names {joined(comparison['near_copies_of_label'])} as intended. Alone, such a column all but "
-            "gives the label, so these results say little of the other inputs."
-        )
-    if comparison["diagnostic_scores"]:
-        lines.append(
-            f"The inputs include {joined(comparison['diagnostic_scores'])}. "
-            "Such scores enter the diagnosis, so these results are partly circular."
-        )
-    return lines
-
-
-def _exclusions(findings: Findings) -> list[str]:
-    strata = findings.plan.target.strata_word
-    lines = []
-    for name, losses in findings.inputs.losses.items():
-        line = f"Files of {name} that were unusable or failed quality control: {in_words(losses)}."
-        if is_uneven(losses):
-            line += f" The {strata} lost unequal shares, so those who remain may not stand for the cohort."
-        lines.append(line)
-    return lines
-
-
-def _shortcuts(findings: Findings) -> list[str]:
-    """A line for each control that could not run, or that predicts by itself."""
-    metrics = findings.metrics
-    score = findings.plan.target.score
-    meanings = control_meanings(findings.plan)
-    lines = [f"The {name} control could not run: {reason}" for name, reason in metrics["skipped_controls"].items()]
-    for name, estimates in metrics["controls"].items():
-        if name != SHUFFLED and is_above(estimates[score.key], score.chance):
-            reached = f"{score.title} {interval(estimates[score.key])}"
-            lines.append(f"The {name} control ({meanings[name]}) reaches {reached}, above chance.")
-    return lines
+def _added_to(other: str, gain: Mapping[str, Any], score: str) -> str:
+    doubt = "" if is_above(dict(gain), 0) else ", which may be no gain"
+    return f"Added to {other}, it changes the {score} by {interval(gain, signed=True, decimals=2)}{doubt}."

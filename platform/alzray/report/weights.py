@@ -13,6 +13,7 @@ from alzray.display.blocks import Block
 from alzray.inputs.contract import split_reference
 from alzray.mri.scan import Scan
 from alzray.report.brain_pictures import signed_figure, with_template
+from alzray.report.cautions import chance_caution
 from alzray.stages.results import Findings
 
 _VISITS_IN_BACKGROUND = 20
@@ -33,10 +34,10 @@ def weight_blocks(findings: Findings) -> Iterator[Block]:
             if placed is None or not isinstance(values, Arrays):
                 continue
             if plan.inputs[source].is_in_mni_space:
-                background, shown = with_template(placed)
+                background, shown, grid = with_template(placed)
             else:
-                background, shown = _mean_of(values), placed.data
-            yield _block(findings, name, used, placed, signed_figure(background, shown, "Weight"))
+                background, shown, grid = _mean_of(values), placed.data, None
+            yield _block(findings, name, used, placed, signed_figure(background, shown, grid, "Weight"))
 
 
 def _mean_of(values: Arrays) -> np.ndarray:
@@ -48,8 +49,8 @@ def _block(findings: Findings, model: str, used: str, placed: Scan, figure: Figu
 
     note = (
         f"The registered model's weight for one standard deviation more. Where it is blue, less speaks for "
-        f"{findings.plan.target.higher_means}; where it is red, more does. The brain's left is on the left. A weight "
-        "can also serve to cancel noise, so this is no map of the disease. maps/ has it as NIfTI."
+        f"{findings.plan.target.higher_means}; where it is red, more does. A weight can also serve to cancel noise, "
+        f"so this is no map of the disease. {chance_caution(findings, model)}"
     )
     attachments = {f"maps/{model}-{used}-weights.nii.gz": partial(write_scan, placed)}
     return Block(f"Weights of {model} on {used}", figure, note, attachments)

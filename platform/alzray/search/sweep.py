@@ -7,6 +7,7 @@ concurrency, and a sweep resumes, or grows, by asking again and finding the reco
 
 from __future__ import annotations
 
+import enum
 import sys
 from dataclasses import replace
 from typing import Any
@@ -28,6 +29,14 @@ _RANDOM_TRIALS = 8  # or starting points, before TPE has a say
 _FIRST_FOLD_GRACE = 0.06  # of the way from chance to a perfect score; one small fold says little
 _NO_BAR = -sys.float_info.max
 _HALVING_RATE = 3  # a network goes on past a rung only among the best third
+
+
+class Origin(enum.Enum):
+    """Where a trial's parameters came from."""
+
+    STARTING_POINT = enum.auto()
+    RANDOM = enum.auto()
+    TPE = enum.auto()
 
 
 class Sweep:
@@ -56,8 +65,10 @@ class Sweep:
         seed = int(digest(recipe.seed, split.name)[:7], 16)
         sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=_RANDOM_TRIALS, multivariate=False)
         self._study = optuna.create_study(direction="maximize", sampler=sampler)
-        for start in space.starting_points(recipe.target):
+        self.origins: dict[int, Origin] = {}  # by a trial's number
+        for number, start in enumerate(space.starting_points(recipe.target)):
             self._study.enqueue_trial(start)
+            self.origins[number] = Origin.STARTING_POINT
         self.advance()
 
     @property
@@ -112,6 +123,7 @@ class Sweep:
 
     def _ask(self) -> tuple[optuna.Trial, Trial]:
         asked = self._study.ask()
+        self.origins.setdefault(asked.number, Origin.RANDOM if len(self.finished) < _RANDOM_TRIALS else Origin.TPE)
         name, params = self.space.suggest(asked)
         recipe = replace(self._recipe, family=name, params=family(name, self._recipe.target).resolve(params))
         title = f"{self.model} fold {self.split.name} trial {asked.number}"

@@ -18,8 +18,8 @@ BASELINE = "baseline:"  # after `PREFIX`, since a baseline is fitted as a contro
 DEMOGRAPHICS, SHUFFLED, MISSINGNESS = "demographics", "shuffled", "missingness"
 GATING = (DEMOGRAPHICS, SHUFFLED, MISSINGNESS)
 _MEANINGS = {
-    SHUFFLED: "labels swapped between subjects; the range holds 95% of the draws",
-    MISSINGNESS: "which inputs a visit has",
+    SHUFFLED: "chance",
+    MISSINGNESS: "which values are missing",
 }
 
 
@@ -45,7 +45,7 @@ def control_meanings(plan: Plan) -> dict[str, str]:
 def with_control_inputs(plan: Plan, visits: Visits) -> Visits:
     """`visits` with what the controls and the models' adjustments read besides the study's own inputs."""
     table = plan.cohort.table
-    inputs = visits.inputs | {f":{MISSINGNESS}": _missingness(plan, visits)}
+    inputs = visits.inputs | {f":{MISSINGNESS}": presence(plan, visits)}
     covariates = plan.study.covariates.values(table)
     if plan.study.demographic_roles:
         inputs[f":{DEMOGRAPHICS}"] = Columns.of({role: covariates[role] for role in plan.study.demographic_roles})
@@ -71,7 +71,7 @@ def _controls(plan: Plan) -> list[_FittedControl]:
     return controls
 
 
-def _missingness(plan: Plan, visits: Visits) -> Columns:
+def presence(plan: Plan, visits: Visits) -> Columns:
     """For each input in use, and for each table column with a gap, whether a visit has it."""
     used = dict.fromkeys(name for spec in plan.study.models.values() for name in spec.inputs)
     has = {name: visits.has(name) for name in used}

@@ -10,21 +10,22 @@ import numpy as np
 from alzray.basics.errors import InputError
 from alzray.cohort.splits import FINAL
 from alzray.engine.work import Engine
-from alzray.evaluation.intervals import estimates, is_above, score_difference
+from alzray.evaluation.intervals import estimates, is_above, mean_score, score_difference
 from alzray.evaluation.shuffled import chance_range, over_chance
-from alzray.models.catalogue import BEST, STACK
+from alzray.models.catalogue import BEST, STACK, family
 from alzray.stages.attrition import Losses
 from alzray.stages.cautions import circular_columns, shifts_between_cohorts
 from alzray.stages.chance import chance_by_model
 from alzray.stages.controls import BASELINE, DEMOGRAPHICS, GATING, PREFIX, SHUFFLED
 from alzray.stages.fitting import Fitting
-from alzray.stages.stacking import Combiner, Outcomes, held_out
+from alzray.stages.stacking import Combiner, Outcomes, chosen_model, held_out
 from alzray.study.spec import ModelSpec
-from alzray.targets.predictions import Predictions
+from alzray.targets.predictions import Predictions, is_predicted
 from alzray.targets.resampling import Estimate
 
 METRICS_FORMAT = 1
 _SIGNIFICANCE = 0.05
+_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ def evaluate(fitting: Fitting, outcomes: Outcomes, losses: dict[str, Losses], en
     baselines = {name: controls.pop(BASELINE + name) for name in plan.baselines if BASELINE + name in controls}
     chance = chance_by_model(fitting, engine)
     control_metrics = {name: estimates(predictions) for name, predictions in controls.items()}
+    for name in filter(lambda name: _ranks_nobody(controls[name]), controls):
+        control_metrics[name][target.score.key] = dict.fromkeys(("value", "low", "high"), target.score.chance)
     control_metrics[SHUFFLED] = {target.score.key: chance_range(chance[BEST])}
     metrics = {
         "format": METRICS_FORMAT,
@@ -56,7 +59,7 @@ def evaluate(fitting: Fitting, outcomes: Outcomes, losses: dict[str, Losses], en
     scores = Scores(models, controls, baselines, metrics)
     for name, spec in plan.study.all_models.items():
         metrics["comparisons"][name] = _comparison(fitting, outcomes, scores, name, spec, chance[name])
-        for key, details in target.details(models[name]).items():
+        for key, details in (target.details(models[name]) | _stage_details(fitting, outcomes, name)).items():
             metrics.setdefault(key, {})[name] = details
     metrics["exclusions"] = losses
     return scores
@@ -95,6 +98,9 @@ def _comparison(
     own = scores.models[name]
     own_metrics = scores.metrics["models"][name]
     differences = {control: score_difference(own, other) for control, other in scores.controls.items()}
+    for control, other in scores.controls.items():
+        if _ranks_nobody(other) and own_metrics[target.score.key]["value"] is not None:  # its score is certain
+            differences[control] = {end: at - target.score.chance for end, at in own_metrics[target.score.key].items()}
     differences[SHUFFLED] = over_chance(own_metrics[target.score.key], chance)
     against = {control: difference | {"beaten": _is_a_gain(difference)} for control, difference in differences.items()}
     has_unrun_gate = any(control in scores.metrics["skipped_controls"] for control in GATING)
@@ -116,6 +122,33 @@ def _comparison(
         leader = max(spec.members, key=lambda member: score_value(scores.metrics, member, target.score.key))
         comparison["best_member"] = {"name": leader, **score_difference(own, scores.models[leader])}
     return comparison
+
+
+def _stage_details(fitting: Fitting, outcomes: Outcomes, name: str) -> dict[str, Any]:
+    """Empty unless the model, or whichever it chose, has stages in every fold."""
+    data, target = fitting.data, fitting.plan.target
+    folds = []
+    for split in (split.name for split in fitting.plan.splits if split.name != FINAL):
+        model = chosen_model(outcomes, name, split)
+        refits = outcomes[model][split].refits
+        if not (refits and all(family(fit.recipe.family).has_stages for fit in refits)):
+            return {}
+        work = next(work for work in fitting.work_of(model) if work.split.name == split)
+        pair = []
+        for values in work.values(len(data.labels)):
+            visits = np.flatnonzero(is_predicted(values))
+            fold, undecided = np.full(len(visits), int(split)), np.zeros(len(visits), dtype=int)
+            pair.append(
+                Predictions(target, visits, data.subjects[visits], fold, data.labels[visits], values[visits], undecided)
+            )
+        folds.append((pair[0], pair[1]))
+    return target.stage_details(folds)
+
+
+def _ranks_nobody(predictions: Predictions) -> bool:
+    """Whether it predicts the same for all, and so scores exactly as chance does, whoever is tested."""
+    is_constant = all(np.ptp(fold.values, axis=0).max() < _ROUNDING for fold in predictions.by_fold())
+    return is_constant and abs(mean_score(predictions) - predictions.target.score.chance) < _ROUNDING
 
 
 def _is_a_gain(difference: Estimate) -> bool:

@@ -38,7 +38,7 @@ def prepare_inputs(plan: Plan, outputs: Outputs, engine: Engine) -> StudyInputs:
     inputs = StudyInputs(prepared, _exclusions(plan.cohort, items), losses_by_stratum(plan.cohort, items))
     write_exclusions(inputs.excluded, outputs)
     for review in reviews:
-        review.write(prepared.items)
+        review.write(prepared.items, plan.cohort.subjects.tolist())
     outputs.send()  # users read these while the models are fitted
     for name, losses in inputs.losses.items():
         say(f"{name}: excluded {in_words(losses)}; see {outputs.folder / 'excluded.csv'}")

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from alzray.models.catalogue import BEST
 from alzray.stages.evaluating import Scores, score_value
 from alzray.stages.fitting import Fitting
 from alzray.stages.inputs import StudyInputs
@@ -34,6 +35,14 @@ class Findings:
         return sorted(names, key=lambda name: -score_value(self.metrics, name, self.plan.target.score.key))
 
     @property
+    def distinct_models(self) -> list[str]:
+        """The winner, and then the other headline models. If `best` always chose one model, that stands for it."""
+        chosen = {outcome.chose for outcome in self.outcomes[BEST].values()}
+        others = [name for name in self.headline_models if name != BEST]
+        winner = next((name for name in others if chosen == {name}), BEST)
+        return [winner, *(name for name in others if name != winner)]
+
+    @property
     def fitted_models(self) -> list[str]:
         """The models that are fitted on inputs. Of a grid, the cell chosen for the registered model stands for all."""
         models = self.plan.study.models
@@ -53,7 +62,7 @@ class Result:
         place: The study folder, which may be on S3.
         metrics: As in metrics.json.
         models: The URI of each registered model.
-        verdict: Sentences on `best`, with the study's cautions.
+        verdict: A paragraph on the registered model, and then one for each caution.
         tasks: If the grid has tasks, each one's result, in place of the three above.
     """
 

@@ -121,6 +121,13 @@ def _require_shared_visits(name: str, members: Mapping[str, Outcome]) -> None:
             )
 
 
+def chosen_model(outcomes: Outcomes, model: str, split: str) -> str:
+    """The model that `best`, or the best cell of a grid, stands for in one split. Any other stands for itself."""
+    while chosen := outcomes[model][split].chose:
+        model = chosen
+    return model
+
+
 def held_out(by_split: Mapping[str, Outcome], target: Target, data: Training) -> Predictions:
     """One model's predictions for the test visits of every outer fold."""
     visits, folds, values, decisions = [], [], [], []

@@ -36,6 +36,13 @@ class Condition(Settings):
     def is_range(self) -> bool:
         return self.min is not None or self.max is not None
 
+    def in_words(self) -> str:
+        if self.values:
+            return " or ".join(self.values)
+        if self.min is None:
+            return f"{self.max:g} or less"
+        return f"{self.min:g} or more" if self.max is None else f"{self.min:g} to {self.max:g}"
+
 
 def meets(table: Table, column: str, condition: Condition) -> np.ndarray:
     """True for each row whose cell in `column` meets the condition."""

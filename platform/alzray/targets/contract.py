@@ -10,7 +10,7 @@ Other code passes three things around without looking inside them:
 from __future__ import annotations
 
 import abc
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -18,6 +18,7 @@ import numpy as np
 
 from alzray.basics.settings import Settings
 from alzray.display.blocks import Block
+from alzray.display.cells import Cell
 from alzray.tables.table import Table
 from alzray.targets.predictions import Predictions
 from alzray.targets.resampling import Estimate
@@ -38,6 +39,7 @@ class Score:
     title: str
     chance: float
     perfect: float
+    meaning: str  # a sentence for a reader who has not met it
 
     @property
     def inner_key(self) -> str:
@@ -192,6 +194,10 @@ class Target(Settings, abc.ABC):
     def loss(self, outputs: torch.Tensor, labels: torch.Tensor, prior: torch.Tensor, settings: Any) -> torch.Tensor:
         """A network's loss for each sample. `settings` are its training settings."""
 
+    def hits(self, outputs: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+        """Whether each sample's highest output is its label. Only a target that `is_diagnosis` is asked."""
+        raise NotImplementedError
+
     @abc.abstractmethod
     def values_of(self, outputs: torch.Tensor, prior: torch.Tensor) -> torch.Tensor:
         """A network's raw outputs as values."""
@@ -254,11 +260,20 @@ class Target(Settings, abc.ABC):
     def estimates(self, predictions: Predictions) -> dict[str, Estimate]:
         """Each metric with its 95% interval, from `resampling.resampled`."""
 
+    @property
+    def grid_metrics(self) -> list[str]:
+        """Those of which the report has a table for each grid."""
+        return [self.score.key]
+
     def requirements(self, estimates: Mapping[str, Estimate]) -> list[Requirement]:
         return []
 
     def details(self, predictions: Predictions) -> dict[str, Any]:
         """Further results for a study's own models. In metrics.json, each is under `<key>.<model>`."""
+        return {}
+
+    def stage_details(self, folds: Sequence[tuple[Predictions, Predictions]]) -> dict[str, Any]:
+        """Like `details`, for a model that `has_stages`, from each fold's uncalibrated out-of-fold and test values."""
         return {}
 
     # Files
@@ -305,10 +320,24 @@ class Target(Settings, abc.ABC):
 
     @property
     @abc.abstractmethod
+    def task(self) -> str:
+        """What a model is to do, as in "tell AD from CN"."""
+
+    @abc.abstractmethod
+    def in_plain_counts(self, predictions: Predictions, estimates: Mapping[str, Estimate]) -> str:
+        """A sentence on how well a model did, which needs no statistics."""
+
+    @property
+    @abc.abstractmethod
+    def result_meanings(self) -> str:
+        """Sentences on the columns of a prediction."""
+
+    @property
+    @abc.abstractmethod
     def higher_means(self) -> str:
         """What a rise in the last of its values speaks for."""
 
-    def characteristics(self, labels: np.ndarray) -> dict[str, str]:
+    def characteristics(self, labels: np.ndarray) -> dict[str, Cell]:
         """Rows for a table that describes these visits."""
         return {}
 

@@ -40,6 +40,11 @@ class Predictions:
         """How often a visit is tested, which is more than once in repeated cross-validation."""
         return int(np.unique(self.visits, return_counts=True)[1].max(initial=1))
 
+    @property
+    def unit(self) -> str:
+        """What a reader counts: a "visit", or a "subject" if nobody has two."""
+        return "subject" if len(set(self.subjects)) == len(set(self.visits)) else "visit"
+
     def where(self, keep: np.ndarray) -> Predictions:
         arrays = (self.visits, self.subjects, self.folds, self.labels, self.values, self.decisions)
         return Predictions(self.target, *(array[keep] for array in arrays))

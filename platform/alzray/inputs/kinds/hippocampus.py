@@ -1,4 +1,4 @@
-"""The `hippocampus` input: volumes, and crops around each hippocampus."""
+"""The `hippocampus` input: volumes, a crop around each hippocampus, and both hippocampi alone."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from alzray.inputs.kinds.mri import size_problem
 
 
 class HippocampusInput(DerivedInput):
-    version = 2
+    version = 3
     ADDED_LATER = {"head_size"}
 
     source: str
@@ -23,7 +23,7 @@ class HippocampusInput(DerivedInput):
         return ("torch",)
 
     def parts(self) -> dict[str, Form]:
-        return {MAIN: Form.VECTOR, "crops": Form.VOLUME}
+        return {MAIN: Form.VECTOR, "crops": Form.VOLUME, "segmented": Form.VOLUME}
 
     def source_kinds(self) -> tuple[str, ...]:
         return ("mri",)
@@ -34,7 +34,7 @@ class HippocampusInput(DerivedInput):
     def as_of(self, version: str) -> Self | None:
         if version == "1":  # its shares were of the scaled template, which is about 4% smaller
             return self.model_copy(update={"head_size": "scaled_template"})
-        return None
+        return self if version == "2" else None  # that one only lacked `segmented`
 
     def compute(self, raw: Raw) -> Output:
         from alzray.mri.hippocampus.segment import probabilities, volumes
@@ -52,4 +52,9 @@ class HippocampusInput(DerivedInput):
         # Head size is left out of the vector: it is no sign of disease, and would decide a clustering.
         names = [name for name in measured if name != "icv_ml"]
         arrays = {MAIN: np.array([[measured[name] for name in names]]), "crops": crops, "probabilities": found}
+        left, mirrored_right = np.where(found > 0.5, crops, 0)
+        arrays["segmented"] = np.concatenate([left, mirrored_right[::-1]])[None]
         return Output(arrays, {"names": names, "volumes": measured})
+
+    def described(self) -> str:
+        return f"the hippocampi of {self.source}, as outlined by alzray's hippocampus network"

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
-
-import numpy as np
 
 from alzray.basics.errors import InputError, some
 from alzray.basics.progress import say
-from alzray.display.pages import picture_uri, write_page
 from alzray.inputs.contract import OVERLAY, Review
 from alzray.inputs.items import Item
+from alzray.inputs.kinds.mri_page import PAGE, TABLE, Card, write_qc_page
 from alzray.mri.verdict import MEASURES
 from alzray.store.outputs import Outputs
 from alzray.store.place import Place
@@ -23,7 +20,6 @@ from alzray.tables.writing import write_rows
 if TYPE_CHECKING:
     from alzray.inputs.kinds.mri import MriInput
 
-_TABLE, _PAGE = "qc.csv", "qc.html"
 _KEPT_VERDICTS = ".verdicts.json"  # a verdict outlives its row in qc.csv, should that scan be left out of a later run
 _CONTENT_PREFIX = "scan-"  # with a word in front, no spreadsheet takes a fingerprint for a number
 _PICTURES = {"preview": ".previews.json", OVERLAY: ".overlays.json"}  # these remember where each scan's lie
@@ -33,13 +29,12 @@ _OWN_COLUMNS = {
     "brain_ml",  # in a folder of format 1
 }
 _SOUND = "passed"
-_MOST_PICTURES = 500
 
 Row = dict[str, Any]
 
 
 class ScanReview(Review):
-    FILES = (_TABLE, _PAGE)
+    FILES = (TABLE, PAGE)
 
     def __init__(self, inputs: Mapping[str, MriInput], outputs: Outputs, keeps_other_scans: bool = False) -> None:
         """With `keeps_other_scans`, the rows that the folder's qc.csv has from earlier batches stay in it."""
@@ -48,26 +43,31 @@ class ScanReview(Review):
         self._keeps_other_scans = keeps_other_scans
         self.verdicts = self._read_verdicts()
 
-    def write(self, items: Mapping[str, list[Item]]) -> None:
+    def write(self, items: Mapping[str, list[Item]], subjects: Sequence[str] = ()) -> None:
         earlier = self._earlier_rows()
         segmentations = _segmentations(items)
         rows = []
+        subject_of: dict[str, str] = {}
         for name, spec in self._inputs.items():
+            for item, subject in zip(items[name], subjects, strict=False):
+                subject_of |= {str(own.files[0]): subject for own in (item, item.passed_over) if own and own.files}
             scans = [*items[name], *(item.passed_over for item in items[name] if item.passed_over)]
             rows += [self._row(spec, item) | segmentations.get(item.files[0], {}) for item in scans if item.files]
             _say_which_headers_were_kept(spec, items[name])
         by_scan = dict(earlier) if self._keeps_other_scans else {}
         for row in sorted(rows, key=lambda row: -row["score"]):  # if two inputs share a scan, the worse row stands
             by_scan[row["scan"]] = row | _users_own_cells(earlier.get(row["scan"], {}))
+        for scan, subject in subject_of.items():
+            by_scan[scan]["subject"] = subject
         worst_first = sorted(by_scan.values(), key=lambda row: (not _has_failed(row), row["score"]))
 
         (self._outputs.folder / _KEPT_VERDICTS).write_json(self.verdicts)
         for picture, file in _PICTURES.items():
             (self._outputs.folder / file).write_json({row["scan"]: row.get(picture) for row in worst_first})
-        write_rows([_as_in_table(row) for row in worst_first], self._outputs.path(_TABLE))
-        shown = [_as_on_page(row) for row in worst_first[:_MOST_PICTURES]]
-        failed = sum(not row["used"] for row in worst_first)
-        write_page(_PAGE, self._outputs.path(_PAGE), scans=shown, total=len(worst_first), failed=failed)
+        write_rows([_as_in_table(row) for row in worst_first], self._outputs.path(TABLE))
+        is_registered = any(spec.registration != "none" for spec in self._inputs.values())
+        cards = [Card(row, [row.get(picture) for picture in _PICTURES], _has_failed(row)) for row in worst_first]
+        write_qc_page(cards, is_registered, self._outputs)
 
     def _read_verdicts(self) -> dict[str, bool]:
         verdicts: dict[str, bool] = (self._outputs.folder / _KEPT_VERDICTS).read_json(default={})
@@ -83,9 +83,9 @@ class ScanReview(Review):
         return verdicts
 
     def _own_table(self) -> Table | None:
-        if not self._outputs.existing(_TABLE):
+        if not self._outputs.existing(TABLE):
             return None
-        return read_table(self._outputs.folder / _TABLE, ["content", "verdict"])
+        return read_table(self._outputs.folder / TABLE, ["content", "verdict"])
 
     def _earlier_rows(self) -> dict[str, Row]:
         table = self._own_table()
@@ -143,11 +143,6 @@ def _has_failed(row: Row) -> bool:
     return not row["used"] or row.get("segmentation", "") not in ("", _SOUND)
 
 
-def _as_on_page(row: Row) -> Row:
-    pictures = {picture: _picture(row.get(picture)) for picture in _PICTURES}
-    return {"segmentation": ""} | row | pictures | {"has_failed": _has_failed(row)}
-
-
 def _verdicts_in(table: Table) -> list[tuple[str, bool | None]]:
     """Each scan's fingerprint, with whether the user passed it, or None."""
     meanings = {"pass": True, "fail": False, "": None}
@@ -170,13 +165,6 @@ def _as_in_table(row: Row) -> Row:
     return {
         name: round(cell, 4) if isinstance(cell, float) else cell for name, cell in row.items() if name not in _PICTURES
     }
-
-
-def _picture(preview: str | None) -> str | None:
-    """None for a scan that could not be read, or whose cache entry has been deleted since."""
-    if preview is None or not Path(preview).is_file():
-        return None
-    return picture_uri(np.load(preview))
 
 
 def _say_which_headers_were_kept(spec: MriInput, items: list[Item]) -> None:

@@ -74,7 +74,7 @@ def _draw_recording(plots: Sequence[Axes], title: str, wave: np.ndarray, coeffic
 
     waveform.fill_between(seconds, frames.min(axis=1), frames.max(axis=1), linewidth=0, rasterized=True)
     waveform.vlines(seconds[speech.find_onsets(decibels)], wave.min(), wave.max(), color="C3", linewidth=0.5)
-    waveform.set_title(f"{title}: waveform, and beats in red")
+    waveform.set_title(f"{title}: waveform, and onsets in red")
     crossings.plot(seconds, speech.zero_crossing_rate(frames), linewidth=0.7)
     crossings.set_title("Zero-crossing rate")
     harmonic = speech.harmonic_mask(np.sqrt(power))

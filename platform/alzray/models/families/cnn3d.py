@@ -12,14 +12,14 @@ from torch import nn
 from alzray.cohort.visits import Form
 from alzray.models.networks.net import Batch, Logits, Net, conv_blocks, halved
 from alzray.models.networks.network import Network
-from alzray.models.networks.settings import TrainingSettings
+from alzray.models.networks.settings import Schedule, TrainingSettings
 
 
 class Cnn3dSettings(TrainingSettings):
     epochs: int = Field(30, ge=1)
     batch_size: int = Field(8, ge=1)
     learning_rate: float = Field(3e-4, gt=0)
-    schedule: Literal["constant", "cosine", "plateau"] = "cosine"
+    schedule: Schedule = "cosine"
     widths: tuple[PositiveInt, ...] = Field((64, 64, 128, 256), min_length=1)
     pooling: Literal["global", "none"] = "global"  # `none` keeps where things are, which registered brains share
     dense: int = Field(512, ge=1)

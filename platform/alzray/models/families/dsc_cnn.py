@@ -11,10 +11,11 @@ from torch import nn
 from torch.nn import functional as F
 
 from alzray.cohort.visits import Form
+from alzray.models.contract import Recipe
 from alzray.models.networks.net import Batch, Criterion, Net
 from alzray.models.networks.network import Network
 from alzray.models.networks.resnet3d import NonLocalBlock, ResNet3d
-from alzray.models.networks.settings import TrainingSettings
+from alzray.models.networks.settings import Schedule, TrainingSettings
 
 _CLINICAL, _RANK = 16, 32
 
@@ -24,7 +25,7 @@ class DscSettings(TrainingSettings):
     optimizer: Literal["adam", "adamw", "rmsprop"] = "adamw"
     learning_rate: float = Field(1e-3, gt=0)
     weight_decay: float = Field(1e-4, ge=0)
-    schedule: Literal["constant", "cosine", "plateau"] = "cosine"
+    schedule: Schedule = "cosine"
     label_smoothing: float = Field(0.1, ge=0, lt=1)
     focal_weight: float = Field(1.0, ge=0)
     rotate_degrees: float | tuple[float, ...] = 10.0
@@ -43,6 +44,11 @@ class DscSettings(TrainingSettings):
         if len(self.blocks) != len(self.widths):
             raise ValueError(f"`blocks` needs a count for each of the {len(self.widths)} `widths`.")
         return self
+
+    def unused(self, recipe: Recipe) -> set[str]:
+        if self.clinical and len(recipe.inputs) > 1:
+            return super().unused(recipe)
+        return super().unused(recipe) | {"clinical", "fusion", "feature_masking", "prototype_weight"}
 
 
 class BilinearAttention(nn.Module):
@@ -87,12 +93,14 @@ class DscNet(Net):
     def forward(self, batch: Batch) -> torch.Tensor:
         return self._logits_and_closeness(batch)[0]
 
-    def losses(self, batch: Batch, targets: torch.Tensor, criterion: Criterion) -> torch.Tensor:
+    def outputs_and_losses(
+        self, batch: Batch, targets: torch.Tensor, criterion: Criterion
+    ) -> tuple[torch.Tensor, torch.Tensor]:
         logits, closeness = self._logits_and_closeness(batch)
         losses = criterion(logits, targets)
         if closeness is None:
-            return losses
-        return losses + self.settings.prototype_weight * criterion(closeness, targets)
+            return logits, losses
+        return logits, losses + self.settings.prototype_weight * criterion(closeness, targets)
 
     def insights(self, batch: Batch) -> dict[str, torch.Tensor]:
         """`attention` on the input's grid, where 1 is an even share, and `prototype_distance` to each class."""
@@ -133,8 +141,8 @@ class DscCnn(Network):
 
     @classmethod
     def input_problem(cls, forms: Sequence[Form]) -> str:
-        arrays = [form for form in forms if form is not Form.TABLE]
-        return "" if arrays == [Form.VOLUME] else "one input that gives a volume, and any number of tables"
+        arrays = [form for form in forms if form not in (Form.TABLE, Form.VECTOR)]
+        return "" if arrays == [Form.VOLUME] else "one input that gives a volume, and any number of tables and vectors"
 
     def build(self, fresh: bool) -> Net:
         table_width = self.shapes[1][0] if self.encoder else 0

@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 import torch
+from pydantic import Field
 from torch import nn
 
-from alzray.models.families.light_cnn import LightCnn
+from alzray.models.families.light_cnn import LightCnn, PictureSettings
 from alzray.models.networks.net import Batch, Logits, Net, conv_blocks, halved
 
 
+class PlainCnnSettings(PictureSettings):
+    dense: int = Field(128, ge=1)
+
+
 class PlainCnnNet(Net):
-    def __init__(self, side: int, outputs: int) -> None:
+    def __init__(self, side: int, dense: int, outputs: int) -> None:
         super().__init__()
         self.layers = nn.Sequential(
             conv_blocks(2, 3, (32, 64, 128), norm=False),
             nn.Flatten(),
-            nn.Linear(128 * halved(side, 3) ** 2, 128),
+            nn.Linear(128 * halved(side, 3) ** 2, dense),
             nn.ReLU(),
-            Logits(128, outputs),
+            Logits(dense, outputs),
         )
 
     def forward(self, batch: Batch) -> torch.Tensor:
@@ -26,9 +31,10 @@ class PlainCnnNet(Net):
 
 class PlainCnn(LightCnn):
     version = 1
+    Settings = PlainCnnSettings
 
     def build(self, fresh: bool) -> Net:
-        return PlainCnnNet(self.settings.side, self.outputs)
+        return PlainCnnNet(self.settings.side, self.settings.dense, self.outputs)
 
 
 FAMILY = PlainCnn

@@ -25,6 +25,7 @@ class TransferSettings(TrainingSettings):
     backbone: str = "mobilenetv2_100.ra_in1k"
     weights: str | None = None  # a .safetensors file for `backbone`, in place of the download from the hub
     side: int = Field(224, ge=32)
+    dense: int = Field(0, ge=0)  # the width of a layer on the flattened maps; with 0, they are pooled instead
     fine_tune_epochs: int = Field(0, ge=0)
     fine_tune_rate: float = Field(1e-5, gt=0)
 
@@ -35,6 +36,14 @@ class TransferSettings(TrainingSettings):
         if not timm.is_model_pretrained(name):
             raise ValueError(f"timm has no pretrained '{name}'. {did_you_mean(name, timm.list_pretrained())}")
         return name
+
+    def unused(self, recipe: Recipe) -> set[str]:
+        unused = super().unused(recipe) | {"weights"}
+        if not self.fine_tune_epochs:
+            unused |= {"fine_tune_epochs", "fine_tune_rate"}
+        if not self.dense:
+            unused.add("dense")
+        return unused
 
 
 class TransferNet(Net):
@@ -57,11 +66,18 @@ class TransferNet(Net):
         config = timm.data.resolve_model_data_config(backbone)
         self.register_buffer("mean", torch.tensor(config["mean"]).view(3, 1, 1))
         self.register_buffer("spread", torch.tensor(config["std"]).view(3, 1, 1))
-        self.output = Logits(int(backbone.head_hidden_size), outputs)
+        self.dense: nn.Module | None = None
+        if settings.dense:
+            maps = backbone.eval().forward_features(torch.zeros(1, 3, settings.side, settings.side))
+            self.dense = nn.Sequential(nn.Flatten(), nn.Linear(maps.numel(), settings.dense), nn.ReLU())
+        self.output = Logits(settings.dense or int(backbone.head_hidden_size), outputs)
         nn.init.zeros_(self.output.weight)
 
     def forward(self, batch: Batch) -> torch.Tensor:
-        return self.output(self.backbone((batch.arrays[0] - self.mean) / self.spread))
+        pictures = (batch.arrays[0] - self.mean) / self.spread
+        if self.dense is None:
+            return self.output(self.backbone(pictures))
+        return self.output(self.dense(self.backbone.forward_features(pictures)))
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)

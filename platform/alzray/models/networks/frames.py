@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Any, Literal
+from typing import Any
 
 import torch
 from pydantic import Field
@@ -13,7 +13,7 @@ from torch.nn import functional as F
 from alzray.cohort.visits import Form
 from alzray.models.networks.net import Batch, Net
 from alzray.models.networks.network import Network
-from alzray.models.networks.settings import TrainingSettings
+from alzray.models.networks.settings import Schedule, TrainingSettings
 
 _NO_CROP = (0, 2**15, 0, 2**15)  # top, bottom, left, right; the far ends lie beyond any frame
 _LEAK = 0.2
@@ -23,7 +23,7 @@ class ShallowSettings(TrainingSettings):
     epochs: int = Field(50, ge=1)
     batch_size: int = Field(16, ge=1)
     learning_rate: float = Field(3e-4, gt=0)
-    schedule: Literal["constant", "cosine", "plateau"] = "plateau"
+    schedule: Schedule = "plateau"
     patience: int = Field(8, ge=0)
     side: int = Field(96, ge=8)
     resizer_width: int = Field(8, ge=0)  # 0 leaves plain bilinear resizing

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any
@@ -29,6 +29,8 @@ from alzray.models.networks.precision import at_precision
 from alzray.models.networks.resident import RESIDENT
 from alzray.models.networks.samples import Dataset, by_batch, in_batches
 from alzray.models.networks.settings import TrainingSettings
+
+Hits = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]  # outputs and targets to whether each is right
 
 _PLATEAU_EPOCHS = 3
 _PLATEAU_FACTOR = 0.5
@@ -51,6 +53,8 @@ class _Progress:
     def learning_rate(self, settings: TrainingSettings) -> float:
         if settings.schedule == "cosine":
             return settings.learning_rate * ((1 + math.cos(math.pi * self.epoch / settings.epochs)) / 2)
+        if settings.schedule == "exponential":
+            return settings.learning_rate * settings.decay**self.epoch
         return settings.learning_rate * self.rate_scale
 
     def start_next_phase(self) -> None:
@@ -67,8 +71,29 @@ class _Losses(nn.Module):
         super().__init__()
         self.net, self.criterion = net, criterion
 
-    def forward(self, batch: Batch, targets: torch.Tensor) -> torch.Tensor:
-        return self.net.losses(batch, targets, self.criterion).float()
+    def forward(self, batch: Batch, targets: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        outputs, losses = self.net.outputs_and_losses(batch, targets, self.criterion)
+        return outputs.detach(), losses.float()
+
+
+class _Tally:
+    """An epoch's loss and accuracy, kept on the device until its end."""
+
+    def __init__(self, hits: Hits | None) -> None:
+        self._hits = hits
+        self._sums = torch.zeros(2, device=default_device())
+
+    def add(self, weighted_loss: torch.Tensor, outputs: torch.Tensor, targets: torch.Tensor) -> None:
+        self._sums[0] += weighted_loss
+        if self._hits:
+            self._sums[1] += self._hits(outputs, targets).sum()
+
+    def means(self, data: Dataset, workers: int, prefix: str = "") -> dict[str, float]:
+        loss, hits = summed(self._sums, workers).tolist()
+        means = {f"{prefix}loss": loss / float(data.weights.sum())}
+        if self._hits:
+            means[f"{prefix}accuracy"] = hits / len(data)
+        return means
 
 
 @dataclass
@@ -81,6 +106,7 @@ class Loop:
     watch: Watch
     monitored: Dataset | None = None
     sample_shapes: Sequence[Sequence[int]] = ()
+    hits: Hits | None = None
 
     def run(self, settings: TrainingSettings) -> Curve:
         """Trains `net` in place and returns the learning curve. With `patience`, the best epoch's weights are kept."""
@@ -109,14 +135,14 @@ class Loop:
             rate = progress.learning_rate(settings)
             for group in optimizer.param_groups:
                 group["lr"] = rate
-            point = {"loss": self._epoch(settings, len(progress.curve), optimizer, losses), "learning_rate": rate}
+            point = self._epoch(settings, len(progress.curve), optimizer, losses) | {"learning_rate": rate}
             if not math.isfinite(point["loss"]):
                 raise AlzrayError(f"training diverged in epoch {len(progress.curve) + 1}; lower `learning_rate`.")
             if self.validation:
-                point["validation_loss"] = self._validation_loss(self.validation, settings)
+                point |= self._validated(self.validation, settings, "validation_")
                 self._note_validation(point["validation_loss"], settings, progress)
             if self.monitored:
-                point["monitored_loss"] = self._validation_loss(self.monitored, settings)
+                point |= self._validated(self.monitored, settings, "monitored_")
             progress.epoch += 1
             progress.curve.append(point)
             if time.monotonic() >= next_save:
@@ -135,7 +161,7 @@ class Loop:
 
     def _epoch(
         self, settings: TrainingSettings, epoch: int, optimizer: torch.optim.Optimizer, losses: nn.Module
-    ) -> float:
+    ) -> dict[str, float]:
         rank, workers, data = self.watch.rank, self.watch.workers, self.training
         draw = np.random.default_rng([self.seed, epoch])
         order = draw.permutation(len(data))
@@ -151,7 +177,7 @@ class Loop:
         passes = [batch[part.rows] for batch, parts in steps for part in parts]
         loaded = data.stream(passes)
         weights = iter(by_batch(data.weights.astype(np.float32), passes))
-        total = torch.zeros((), device=default_device())
+        tally = _Tally(self.hits)
         footprint = self._footprint(settings)
         for batch, parts in steps:
             optimizer.zero_grad()
@@ -165,25 +191,27 @@ class Loop:
                         modes.enter_context(torch.autograd.graph.save_on_cpu())
                     modes.enter_context(at_precision(settings.precision))
                     modes.enter_context(AsWholeBatch(part, workers, dropout.manual_seed(dropout_seed)))
-                    by_sample = losses(inputs, targets)
+                    outputs, by_sample = losses(inputs, targets)
                 counts_for = 0.0 if part.is_stand_in else 1.0
                 loss = by_sample @ next(weights) * counts_for
                 (loss * workers / data.weights[batch].sum()).backward()  # the workers' gradients are averaged
-                total += loss.detach()
+                if not part.is_stand_in:
+                    tally.add(loss.detach(), outputs, targets)
             optimizer.step()
             RESIDENT.note_step_of(footprint)
-        return float(summed(total, workers)) / float(data.weights.sum())
+        return tally.means(data, workers)
 
     @torch.no_grad()
-    def _validation_loss(self, data: Dataset, settings: TrainingSettings) -> float:
+    def _validated(self, data: Dataset, settings: TrainingSettings, prefix: str) -> dict[str, float]:
         self.net.eval()
         own = np.arange(self.watch.rank, len(data), self.watch.workers)
         batches = in_batches(own, pass_size(settings, self.watch.workers))
-        total = torch.zeros((), device=default_device())
+        tally = _Tally(self.hits)
         weights = by_batch(data.weights.astype(np.float32), batches)
         for own_weights, (inputs, targets) in zip(weights, data.stream(batches), strict=True):
-            total += self.criterion(self.net(inputs), targets) @ own_weights
-        return float(summed(total, self.watch.workers)) / float(data.weights.sum())
+            outputs = self.net(inputs)
+            tally.add(self.criterion(outputs, targets) @ own_weights, outputs, targets)
+        return tally.means(data, self.watch.workers, prefix)
 
     def _note_validation(self, loss: float, settings: TrainingSettings, progress: _Progress) -> None:
         if loss < progress.best_loss:

@@ -27,8 +27,11 @@ class Net(nn.Module):
         """(batch, outputs), such as the classes' logits."""
         raise NotImplementedError
 
-    def losses(self, batch: Batch, targets: torch.Tensor, criterion: Criterion) -> torch.Tensor:
-        return criterion(self(batch), targets)
+    def outputs_and_losses(
+        self, batch: Batch, targets: torch.Tensor, criterion: Criterion
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        outputs = self(batch)
+        return outputs, criterion(outputs, targets)
 
     def adapt(self, batches: Iterator[Batch]) -> None:
         """Learns what is not learnt by gradient, such as a crop window, from the training samples."""

@@ -16,7 +16,7 @@ from alzray.basics.device import default_device
 from alzray.basics.errors import InputError
 from alzray.basics.files import read_json, write_json
 from alzray.cohort.dealing import set_aside, strata
-from alzray.cohort.visits import Arrays, Form, Visits
+from alzray.cohort.visits import Arrays, Columns, Form, Visits
 from alzray.models.catalogue import built_in_families
 from alzray.models.contract import Model, Recipe, Training, Watch
 from alzray.models.encoder import Encoder
@@ -68,6 +68,11 @@ class Network(Model):
         return cls.Settings.parse(dict(params), where).model_dump(mode="json")
 
     @classmethod
+    def settings_in_effect(cls, recipe: Recipe) -> dict[str, Any]:
+        unused = cls.Settings.parse(recipe.params).unused(recipe)
+        return {key: value for key, value in super().settings_in_effect(recipe).items() if key not in unused}
+
+    @classmethod
     def is_small(cls, recipe: Recipe, visits: Visits) -> bool:
         if recipe.family not in built_in_families():  # its layers may have any size
             return False
@@ -91,10 +96,12 @@ class Network(Model):
         validation = None
         if self.settings.needs_validation:
             training, validation = self._with_subjects_set_aside(training)
-        tables = [name for name in self.recipe.inputs if not isinstance(training.visits.inputs[name], Arrays)]
+        tables = [name for name in self.recipe.inputs if self._joins_the_table(training.visits.inputs[name])]
         if tables:
             self.encoder = Encoder(tables)
-            self.encoder.fit_transform(training.visits, training.subjects)
+            rows, _ = self.encoder.fit_transform(training.visits, training.subjects)
+            if len(rows) != len(training.labels):
+                raise InputError(f"{self.recipe.family} takes one vector per visit, not one per slice.")
         samples = self._labelled_samples(training)
         self.shapes = samples.shapes()
         self._set_prior(self.recipe.target.prior(training.labels, self.recipe.target.weights(training.subjects)))
@@ -110,6 +117,7 @@ class Network(Model):
             watch=watch,
             monitored=self._labelled_samples(watch.monitored) if watch.monitored else None,
             sample_shapes=self.shapes,
+            hits=self.recipe.target.hits if self.recipe.target.is_diagnosis else None,
         )
         self.curve = loop.run(self.settings)
         seen = training.take(np.random.default_rng(0).permutation(len(training.labels))[:_VISITS_TO_RESCALE_BY])
@@ -183,7 +191,8 @@ class Network(Model):
         return self.samples(training.visits, training.labels, weights / weights.mean())
 
     def samples(self, visits: Visits, labels: np.ndarray | None = None, weights: np.ndarray | None = None) -> Samples:
-        given = [visits.inputs[name] for name in self.recipe.inputs]
+        tables = self.encoder.inputs if self.encoder else ()
+        given = [visits.inputs[name] for name in self.recipe.inputs if name not in tables]
         return Samples(
             arrays=[values for values in given if isinstance(values, Arrays)],
             table=self.encoder.transform(visits)[0] if self.encoder else None,
@@ -197,6 +206,10 @@ class Network(Model):
 
     def batches(self, samples: Samples) -> list[np.ndarray]:
         return in_batches(np.arange(len(samples)), pass_size(self.settings))
+
+    def _joins_the_table(self, values: Columns | Arrays) -> bool:
+        """A vector does, unless it is the network's only input."""
+        return isinstance(values, Columns) or (len(self.recipe.inputs) > 1 and values[0].ndim == 2)
 
     def _preparation(self) -> str:
         """Networks that prepare their samples alike share those that are kept on the device."""

@@ -7,6 +7,14 @@ from typing import Literal
 from pydantic import Field
 
 from alzray.basics.settings import Settings
+from alzray.models.contract import Recipe
+
+Schedule = Literal["constant", "cosine", "exponential", "plateau"]
+
+_OFF_AT_ZERO = (
+    *("weight_decay", "patience", "label_smoothing", "focal_weight"),
+    *("rotate_degrees", "elastic", "shift", "intensity", "noise"),
+)
 
 
 class TrainingSettings(Settings):
@@ -16,7 +24,8 @@ class TrainingSettings(Settings):
     optimizer: Literal["adam", "adamw", "rmsprop"] = "adam"
     learning_rate: float = Field(1e-4, gt=0)
     weight_decay: float = Field(0.0, ge=0)
-    schedule: Literal["constant", "cosine", "plateau"] = "constant"
+    schedule: Schedule = "constant"
+    decay: float = Field(0.96, gt=0, le=1)  # the exponential schedule's factor for each epoch
     patience: int = Field(0, ge=0)  # epochs without gain before stopping; 0 never stops early
     validation_fraction: float = Field(0.15, gt=0, le=0.5)
     class_weights: bool = True
@@ -34,3 +43,18 @@ class TrainingSettings(Settings):
     @property
     def needs_validation(self) -> bool:
         return self.patience > 0 or self.schedule == "plateau"
+
+    def unused(self, recipe: Recipe) -> set[str]:
+        """The settings that are switched off, or that another makes idle."""
+        unused = {key for key in _OFF_AT_ZERO if not getattr(self, key)} | {"micro_batch_size"}
+        if self.precision == "auto":
+            unused.add("precision")
+        if not self.needs_validation:
+            unused.add("validation_fraction")
+        if self.schedule != "exponential":
+            unused.add("decay")
+        if not self.focal_weight:
+            unused.add("focal_gamma")
+        if not recipe.target.is_diagnosis:
+            unused |= {"class_weights", "label_smoothing", "focal_weight", "focal_gamma"}
+        return unused

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -19,6 +19,7 @@ from alzray.tables.table import Table
 from alzray.tables.writing import unescaped
 from alzray.targets.classes import leakage, metrics
 from alzray.targets.classes.head import NO_CLASS, ClassHead
+from alzray.targets.classes.stages import Stage, calibrated_alone, first_stage, second_stage
 from alzray.targets.contract import Head, HeldOut, Requirement, Score, Target, sum_by_visit
 from alzray.targets.predictions import Predictions
 from alzray.targets.resampling import Estimate
@@ -29,7 +30,13 @@ if TYPE_CHECKING:
 
 
 class Classes(Target):
-    score = Score("auc", "AUC", chance=0.5, perfect=1.0)
+    score = Score(
+        "auc",
+        "AUC",
+        chance=0.5,
+        perfect=1.0,
+        meaning="The AUC is how often a model ranks a member of a class above someone who is not.",
+    )
     stack_methods = {
         "logistic": "a logistic regression on the out-of-fold log-odds of",
         "soft_vote": "the mean of the calibrated probabilities of",
@@ -136,6 +143,9 @@ class Classes(Target):
             losses = losses + settings.focal_weight * doubt**settings.focal_gamma * surprise
         return losses
 
+    def hits(self, outputs: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+        return outputs.argmax(dim=1) == labels
+
     def values_of(self, outputs: torch.Tensor, prior: torch.Tensor) -> torch.Tensor:
         return outputs.softmax(dim=1)
 
@@ -174,6 +184,10 @@ class Classes(Target):
     def brief_metrics(self) -> list[str]:
         return ["sensitivity", "specificity"]
 
+    @property
+    def grid_metrics(self) -> list[str]:
+        return ["auc", "accuracy"]
+
     def scores(self, labels: np.ndarray, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return metrics.weighted_auc(labels, values, weights)
 
@@ -199,30 +213,20 @@ class Classes(Target):
     def details(self, predictions: Predictions) -> dict[str, Any]:
         found = {"per_class": dict(zip(self.names, metrics.estimates_per_class(predictions), strict=True))}
         if len(self.classes) > 2:
-            stages = self.stages(predictions)
-            found["stages"] = {stage: metrics.estimates(own) for stage, own in stages.items() if len(own)}
+            found["stages"] = _estimates_by_stage({name: stage(predictions) for name, stage in self._stages().items()})
         return found
 
-    def stages(self, predictions: Predictions) -> dict[str, Predictions]:
-        """The first class against the rest. Then, among visits that truly belong to the rest, those classes."""
-        first_or_rest = np.c_[predictions.values[:, 0], predictions.values[:, 1:].sum(axis=1)]
-        stage1 = replace(
-            predictions,
-            target=self.named(range(2)),
-            labels=np.minimum(predictions.labels, 1),
-            values=first_or_rest,
-            decisions=np.minimum(predictions.decisions, 1),
-        )
-        later = predictions.where(predictions.labels > 0)
-        among_rest = later.values[:, 1:] / later.values[:, 1:].sum(axis=1, keepdims=True)
-        stage2 = replace(
-            later,
-            target=self.named(self.names[1:]),
-            labels=later.labels - 1,
-            values=among_rest,
-            decisions=np.where(later.decisions > 0, later.decisions - 1, among_rest.argmax(axis=1)),
-        )
-        return {"stage1": stage1, "stage2": stage2}
+    def stage_details(self, folds: Sequence[tuple[Predictions, Predictions]]) -> dict[str, Any]:
+        if len(self.classes) == 2:
+            return {}
+        alone = {name: calibrated_alone(stage, folds) for name, stage in self._stages().items()}
+        return {"stages": _estimates_by_stage(alone)}
+
+    def _stages(self) -> dict[str, Stage]:
+        return {
+            "stage1": partial(first_stage, target=self.named(range(2))),
+            "stage2": partial(second_stage, target=self.named(self.names[1:])),
+        }
 
     # Files
 
@@ -259,7 +263,25 @@ class Classes(Target):
     def described(self, labels: np.ndarray) -> str:
         counts = np.bincount(labels, minlength=len(self.names))
         visits = joined([f"{count} {name}" for count, name in zip(counts, self.names, strict=True)])
-        return f"By {self.column}, the visits were {visits}."
+        rules = joined([f"{own.in_words()} for {name}" for name, own in self.classes.items()])
+        return f"The classes were defined by {self.column}: {rules}. The visits were {visits}."
+
+    @property
+    def task(self) -> str:
+        names = [
+            name if own.values == (name,) else f"{name} ({self.column} {own.in_words()})"
+            for name, own in self.classes.items()
+        ]
+        return f"tell {names[1]} from {names[0]}" if len(names) == 2 else f"tell {joined(names)} apart"
+
+    def in_plain_counts(self, predictions: Predictions, estimates: Mapping[str, Estimate]) -> str:
+        matrix = np.array(estimates["confusion_matrix"]["value"])
+        shares = [f"{matrix[at, at]:.0f} of {matrix[at].sum():.0f} {name}" for at, name in enumerate(self.names)]
+        return f"It was right for {joined(shares[::-1])} {predictions.unit}s."
+
+    @property
+    def result_meanings(self) -> str:
+        return f"{joined([f'p_{name}' for name in self.names])} are probabilities, and predicted is the class called."
 
     @property
     def higher_means(self) -> str:
@@ -278,7 +300,11 @@ class Classes(Target):
         ]
 
     def rule_in_methods(self) -> list[str]:
-        return ["A class was called when its probability most exceeded its share of the training subjects."]
+        return [
+            "Where a model takes weights, classes weighed equally in training unless its settings say otherwise; "
+            "calibration then restored their shares.",
+            "A class was called when its probability most exceeded its share of the training subjects.",
+        ]
 
     def unscored_folds(self, count: int) -> str:
         return f"{count} test folds had one class, and count only towards accuracy and that class's rate."
@@ -289,6 +315,10 @@ class Classes(Target):
 
         yield from table_blocks(self.names, held_out)
         yield from curve_blocks(self.names, held_out)
+
+
+def _estimates_by_stage(stages: Mapping[str, Predictions]) -> dict[str, Any]:
+    return {name: metrics.estimates(own) for name, own in stages.items() if len(own)}
 
 
 def _thresholds(head: Head) -> list[float]:

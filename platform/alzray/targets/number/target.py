@@ -12,6 +12,7 @@ from pydantic import model_validator
 
 from alzray.basics.errors import InputError
 from alzray.display.blocks import Block
+from alzray.display.cells import Cell, mean_cell
 from alzray.display.words import interval
 from alzray.tables.table import Table, normal_name
 from alzray.targets.contract import Head, HeldOut, Requirement, Score, Target
@@ -30,7 +31,7 @@ _DEALING_QUANTILES = (0.2, 0.4, 0.6, 0.8)
 
 
 class Number(Target):
-    score = Score("r2", "R²", chance=0.0, perfect=1.0)
+    score = Score("r2", "R²", chance=0.0, perfect=1.0, meaning="R² is the share of the variance that a model explains.")
     stack_methods = {
         "linear": "a linear regression on the out-of-fold predictions of",
         "mean": "the mean of the calibrated predictions of",
@@ -200,11 +201,24 @@ class Number(Target):
         return f"The number to predict was {self.column}, with a mean of {labels.mean():.4g} (SD {labels.std():.3g})."
 
     @property
+    def task(self) -> str:
+        return f"predict {self.column}"
+
+    def in_plain_counts(self, predictions: Predictions, estimates: Mapping[str, Estimate]) -> str:
+        labels, weights = predictions.labels, predictions.weights
+        guessing = np.average(np.abs(labels - np.average(labels, weights=weights)), weights=weights)
+        return f"It was off by {estimates['mae']['value']:.3g} on average, where the mean is off by {guessing:.3g}."
+
+    @property
+    def result_meanings(self) -> str:
+        return f"predicted is the {self.column}, and low to high its {COVERAGE:.0%} prediction interval."
+
+    @property
     def higher_means(self) -> str:
         return f"a higher {self.column}"
 
-    def characteristics(self, labels: np.ndarray) -> dict[str, str]:
-        return {f"{self.column}, mean (SD)": f"{labels.mean():.4g} ({labels.std():.3g})"}
+    def characteristics(self, labels: np.ndarray) -> dict[str, Cell]:
+        return {f"{self.column}, mean (SD)": mean_cell(labels)}
 
     def rule_in_brief(self, head: Head) -> list[str]:
         return [f"From low to high is a {COVERAGE:.0%} prediction interval for {self.column}."]

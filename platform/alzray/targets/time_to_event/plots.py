@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from alzray.display.blocks import Block
+from alzray.display.cells import estimate_cell
 from alzray.display.drawing import panels
-from alzray.display.words import interval
 from alzray.targets.contract import HeldOut
 from alzray.targets.decision_curve import Outcomes, decision_block
 from alzray.targets.predictions import Predictions
@@ -38,7 +38,11 @@ def _risks_against_incidence(horizons: Sequence[float], held_out: HeldOut) -> Bl
         own = held_out.metrics["models"][name]
         for horizon in horizons:
             rows.append(
-                [name, f"{horizon:g}", *(interval(own[f"{key}_{horizon:g}"]) for key in ("mean_risk", "incidence"))]
+                [
+                    name,
+                    f"{horizon:g}",
+                    *(estimate_cell(own[f"{key}_{horizon:g}"]) for key in ("mean_risk", "incidence")),
+                ]
             )
     note = "The incidence allows for censoring and for competing events. Sound risks have it as their mean."
     return Block(

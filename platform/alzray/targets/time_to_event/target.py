@@ -12,6 +12,7 @@ from pydantic import BeforeValidator, Field, PositiveFloat, field_validator
 from alzray.basics.errors import InputError, some
 from alzray.basics.settings import listed
 from alzray.display.blocks import Block
+from alzray.display.cells import Cell, mean_cell, share_cell
 from alzray.display.words import interval, joined
 from alzray.tables.conditions import Condition, meets
 from alzray.tables.dates import read_times
@@ -34,7 +35,13 @@ _LARGEST_MISCALIBRATION = 2.0  # the mean risk over the incidence, or the revers
 
 
 class TimeToEvent(Target):
-    score = Score("c_index", "C-index", chance=0.5, perfect=1.0)
+    score = Score(
+        "c_index",
+        "C-index",
+        chance=0.5,
+        perfect=1.0,
+        meaning="The C-index is how often, of two people, the one whose event comes first has the higher risk.",
+    )
     stack_methods = {
         "logistic": "a logistic regression, weighted for censoring, on the out-of-fold risks of",
         "mean": "the mean of the calibrated risks of",
@@ -263,13 +270,29 @@ class TimeToEvent(Target):
         )
 
     @property
+    def task(self) -> str:
+        horizons = joined([f"{horizon:g}" for horizon in self.horizons])
+        return f"predict the risk of the event in {self.column} within {horizons}, in the unit of {self.time}"
+
+    def in_plain_counts(self, predictions: Predictions, estimates: Mapping[str, Estimate]) -> str:
+        shares = []
+        for group in (RISK_GROUPS.index("high"), RISK_GROUPS.index("low")):
+            has_event = predictions.labels[predictions.decisions == group, 1] == EVENT
+            shares.append(f"{has_event.sum() / predictions.repeats:.0f} of {len(has_event) / predictions.repeats:.0f}")
+        return f"The event was seen after {shares[0]} visits that it gave a high risk, and {shares[1]} with a low risk."
+
+    @property
+    def result_meanings(self) -> str:
+        return f"{joined(self._risk_columns)}: the chance of the event by then. The group is low, medium or high."
+
+    @property
     def higher_means(self) -> str:
         return "a higher risk"
 
-    def characteristics(self, labels: np.ndarray) -> dict[str, str]:
-        rows = {"Follow-up, mean (SD)": f"{labels[:, 0].mean():.3g} ({labels[:, 0].std():.2g})"}
+    def characteristics(self, labels: np.ndarray) -> dict[str, Cell]:
+        rows = {"Follow-up, mean (SD)": mean_cell(labels[:, 0])}
         if self.competing:
-            rows["Visits before a competing event"] = str((labels[:, 1] == COMPETING).sum())
+            rows["Visits before a competing event"] = share_cell(labels[:, 1] == COMPETING)
         return rows
 
     def rule_in_brief(self, head: Head) -> list[str]:

@@ -75,7 +75,7 @@ def test_a_study_of_volumes_counts_its_losses_by_class_and_holds_new_volumes_to_
     assert result.metrics["models"]["network"]["auc"]["value"] > 0.9
     assert result.metrics["exclusions"] == {"pet": {"CN": {"excluded": 0, "of": 20}, "AD": {"excluded": 3, "of": 20}}}
     assert "0 of 20 CN (0%), 3 of 20 AD (15%). The classes lost unequal shares" in result.report.read_text()
-    assert pd.read_csv(result.folder / "tables/exclusions-by-class.csv")["AD"].tolist() == ["3 of 20"]
+    assert pd.read_csv(result.folder / "tables/exclusions-by-class.csv").loc[0, ["AD", "AD, of"]].tolist() == [3, 20]
     np.testing.assert_allclose(nib.load(result.folder / "maps/network-saliency.nii.gz").affine, AFFINE)
     write_scan(Scan(VOXELS, AFFINE + np.eye(4, k=3)), tmp_path / "0.nii.gz")
     predicted = alzray.predict(result.models["best"], tmp_path / "cohort.csv", maps=tmp_path / "maps")

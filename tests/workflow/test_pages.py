@@ -101,7 +101,7 @@ def test_a_report_is_true_and_readable_on_a_screen_a_phone_and_paper(page, tmp_p
 
 
 def test_a_shortcut_that_ranks_nobody_has_no_interval(tmp_path):
-    metrics = alzray.run(study_of(people(effect=4), tmp_path), tmp_path / "out").metrics
+    metrics = alzray.run(study_of(people(effect=2.5), tmp_path), tmp_path / "out").metrics
     assert metrics["controls"]["missingness"]["auc"] == {"value": 0.5, "low": 0.5, "high": 0.5}
     assert 0.4 < metrics["comparisons"]["best"]["controls"]["missingness"]["high"] <= 0.5
 

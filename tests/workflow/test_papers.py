@@ -146,7 +146,7 @@ def test_sonification(adni, run, data, tmp_path):
         if backbone := job["models"][name].get("params", {}).get("backbone"):
             changes[f"models.{name}.params.weights"] = untrained(backbone, tmp_path)
     result = run("sonification", adni, ONE_SPLIT | changes).tasks["CN-AD"]
-    assert len(table(result, "grid-of-fusion-accuracy")) == len(table(result, "grid-of-fusion-auc")) == 4
+    assert len(table(result, "grid-of-fusion-accuracy")) == len(table(result, "grid-of-fusion-auc")) == 2
     assert table(result, "network-sizes")["Network"].str.startswith("efficientnet").any()
 
 

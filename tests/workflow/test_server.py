@@ -42,7 +42,7 @@ def server(tmp_path, monkeypatch):
 
 
 def test_a_study_on_a_server_says_what_each_run_and_model_is(server, tmp_path):
-    frame = people(effect=3)
+    frame = people(effect=2.5)
     study = study_of(frame, tmp_path, name="remote")
     study["inputs"]["other"] = {"kind": "table", "columns": ["age"]}
     study["models"]["searched"] = {"family": "auto", "inputs": ["other"], "trials": 2}

@@ -8,7 +8,7 @@ A `ComputedInput` makes arrays from files, from other inputs or from both, and i
 from __future__ import annotations
 
 import abc
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -205,6 +205,10 @@ class Input(Settings):
     def review(cls, inputs: Mapping[str, Self], outputs: Outputs) -> Review | None:
         """The review of a study's `inputs` of this kind, if the kind has one."""
         return None
+
+    def described_as_used(self, parts: Collection[str]) -> str:
+        """Like `described`, for an input of which the models take only `parts`."""
+        return self.described()
 
     def described(self) -> str:
         """Ends the methods' sentence "Input x was ..."."""

@@ -121,7 +121,8 @@ def ui_command(port: int) -> list[str]:
     _close_embedded_store()
     store = ["--backend-store-uri", tracking_uri(), "--default-artifact-root", (home() / "artifacts").as_uri()]
     listening = ["--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
-    return [sys.executable, "-m", "mlflow", "server", *store, "--no-serve-artifacts", *listening]
+    quiet = ["--uvicorn-opts", "--log-level warning"]  # a line for each request would bury the links
+    return [sys.executable, "-m", "mlflow", "server", *store, "--no-serve-artifacts", *listening, *quiet]
 
 
 def ui_pages() -> dict[str, str]:
@@ -131,4 +132,4 @@ def ui_pages() -> dict[str, str]:
     runs = {
         f"Runs of {own.name}": f"#/experiments/{own.experiment_id}/runs?workflowType=machine_learning" for own in found
     }
-    return runs | {"Registered models": "#/models"}
+    return runs | {"Registered models": "#/models?workflowType=machine_learning"}

@@ -40,8 +40,10 @@ _ABOUT = """Each version's page says what it is, how good it is, and which colum
 
 ```
 alzray predict models:/{name}/latest new.csv --out predicted.csv
-alzray promote {name} VERSION    # from then on, that version is models:/{name}@champion
+alzray promote {name} VERSION
 ```
+
+Once a version is promoted, it is `models:/{name}@champion`.
 """
 _MOST_DESCRIPTION_CHARACTERS = 5000
 _NOT_FOUND = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")

@@ -74,7 +74,7 @@ def _shortcuts(findings: Findings, model: str) -> list[str]:
         if metrics["comparisons"][model]["controls"][name]["beaten"]:
             line += ", so a part of the result may come from that."
         else:
-            line += ", so the whole result may come from that."
+            line += ", so the result may rest on that."
         lines.append(f"{line} {_gaps(findings)}" if name == MISSINGNESS else line)
     return lines
 

@@ -47,7 +47,7 @@ def _leaderboard(result: Result) -> pd.DataFrame:
     target = summarised_target(result.metrics)
     score_column = f"{target.score.title} (95% interval)"
     rows = []
-    for name in result.models:
+    for name in sorted(result.models, key=lambda name: name != BEST):
         estimates = result.metrics["models"][name]
         comparison = result.metrics["comparisons"][name]
         row = {"Model": name, score_column: interval(estimates[target.score.key])}

@@ -51,7 +51,7 @@ def _characteristics(findings: Findings, title: str, is_included: np.ndarray) ->
     if subjects_by_stratum > subjects:
         notes.append(f"A subject whose {target.stratum_word} changes counts in each, and once under All.")
     if len(_columns(findings)) > _MOST_COLUMNS:
-        notes.append(f"Only the first {_MOST_COLUMNS} columns are shown. `alzray features` writes them all.")
+        notes.append(f"Only the first {_MOST_COLUMNS} columns are shown. The command alzray features writes them all.")
     return Block(title, pd.DataFrame(rows, columns=["", *(name for name, _ in groups)]), " ".join(notes))
 
 

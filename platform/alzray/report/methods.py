@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import importlib.metadata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from alzray import __version__
@@ -11,6 +11,7 @@ from alzray.cohort.splits import FINAL
 from alzray.cohort.visits import Columns
 from alzray.display.words import counted, joined
 from alzray.inputs.catalogue import with_sources
+from alzray.inputs.contract import split_reference
 from alzray.models.catalogue import BEST, is_network, provenance
 from alzray.report.model_methods import model_methods
 from alzray.report.naming import models_behind, standing_for
@@ -28,12 +29,18 @@ def methods(findings: Findings, only: str | None = None) -> dict[str, str]:
     models = models_behind(findings, only) if only else list(study.models)
     used = [name for model in models for name in study.models[model].inputs]
     inputs = with_sources(findings.plan.inputs, used)
+    parts = defaultdict(set)
+    for name, part in map(split_reference, used):
+        parts[name].add(part)
     described = models if only else _one_per_grid(models)
     paragraphs = {
         "Participants": _participants(findings),
         "Outcome": [findings.plan.target.described(findings.plan.cohort.labels)],
         "Predictors": [
-            *(f"The input '{name}' was {inputs[name].described()}." for name in _one_per_grid(inputs)),
+            *(
+                f"The input '{name}' was {inputs[name].described_as_used(parts[name])}."
+                for name in _one_per_grid(inputs)
+            ),
             *_preparation(findings, models),
         ],
         "Models": [*(model_methods(findings, name) for name in described), *([] if only else _winner(findings))],

@@ -44,7 +44,7 @@ def model_methods(findings: Findings, name: str) -> str:
     sentences += _adjustments(findings, spec, final[0])
     recipes = [fit.recipe for work in works for fit in work.refits]
     caveats = dict.fromkeys(family(recipe.family, recipe.target).caveat(recipe.params) for recipe in recipes)
-    sentences += [f"In it, {caveat}." for caveat in caveats if caveat]
+    sentences += [f"For this model, {caveat}." for caveat in caveats if caveat]
     return " ".join(sentences)
 
 

@@ -10,7 +10,7 @@ from alzray.display.drawing import panels
 from alzray.display.words import capitalised
 from alzray.models.catalogue import BEST
 from alzray.report.naming import standing_for
-from alzray.stages.controls import SHUFFLED, control_meanings
+from alzray.stages.controls import control_meanings
 from alzray.stages.results import Findings
 
 _MOST_MODELS = 8
@@ -28,7 +28,7 @@ def overview_blocks(findings: Findings) -> Iterator[Block]:
     for name, own in metrics["baselines"].items():
         rows.append((capitalised(findings.plan.baselines[name].meaning), own, _SHORTCUT))
     for name, own in metrics["controls"].items():
-        rows.append(("Shuffled labels" if name == SHUFFLED else capitalised(meanings[name]), own, _SHORTCUT))
+        rows.append((capitalised(meanings[name]), own, _SHORTCUT))
     rows = [row for row in rows if row[1][score.key]["value"] is not None]
 
     figure, (plot,) = panels(1, width=4.8, height=0.7 + 0.33 * len(rows))

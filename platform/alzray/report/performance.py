@@ -53,7 +53,7 @@ def _models(findings: Findings) -> Block:
 
 def _shortcuts(findings: Findings) -> Block:
     metrics, score = findings.metrics, findings.plan.target.score
-    meanings = control_meanings(findings.plan) | {SHUFFLED: "shuffled labels"}
+    meanings = control_meanings(findings.plan)
     rows = []
     for name, own in metrics["controls"].items():
         row = {"Shortcut": name, "Sees": meanings[name], "Required": "yes" if name in GATING else "no"}

@@ -37,7 +37,7 @@ def search_blocks(findings: Findings) -> Iterator[Block]:
 
 def _history(name: str, trials: pd.DataFrame, score: str) -> Block:
     shares = _importance(trials)
-    figure, (history, *beside) = panels(2 if shares else 1, width=5.5, height=3)
+    figure, (history, *beside) = panels(2 if len(shares) > 1 else 1, width=5.5, height=3)
     for fold, own in trials.groupby("fold"):
         best_so_far = own["score"].where(own["state"] == "complete").cummax().ffill()
         (line,) = history.plot(own["number"] + 1, best_so_far, drawstyle="steps-post", label=f"fold {fold}")

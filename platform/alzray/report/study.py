@@ -45,7 +45,7 @@ def _sections(
     times = pd.DataFrame({"Stage": list(seconds), "Seconds": [f"{taken:.1f}" for taken in seconds.values()]})
     how_to_call = (
         f"To use one: alzray predict {registered[BEST]} new.csv --out predicted.csv. Its card in the registry, which "
-        "`alzray ui` opens, lists the columns that it needs."
+        "alzray ui opens, lists the columns that it needs."
     )
     return {
         "Cohort": cohort_blocks(findings),

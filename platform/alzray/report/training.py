@@ -47,10 +47,14 @@ def stack_blocks(findings: Findings) -> Iterator[Block]:
 
 
 def _curves(name: str, curves: list[Curve]) -> Block:
-    measures = [measure for measure in ("loss", "accuracy") if measure in curves[0][0]]
+    in_training = {"loss": "loss", "accuracy": "training_accuracy"}
+    measures = [measure for measure, key in in_training.items() if key in curves[0][0]]
     figure, axes = panels(len(measures), width=4, height=2.7)
     for plot, measure in zip(axes, measures, strict=True):
-        lines = {measure: ("C0", "training samples"), f"validation_{measure}": ("C1", "subjects set aside")}
+        lines = {
+            in_training[measure]: ("C0", "training samples"),
+            f"validation_{measure}": ("C1", "subjects set aside"),
+        }
         for key, (colour, label) in lines.items():
             for curve in [own for own in curves if key in own[0]]:
                 marker = "." if len(curve) < _FEWEST_EPOCHS_WITHOUT_MARKERS else ""

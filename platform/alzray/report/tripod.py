@@ -28,7 +28,7 @@ _ITEMS = (
     ("19", "Patients' involvement", "", "Describe it, or say that there was none."),
     ("20", "Flow and characteristics", "Cohort", ""),
     ("21", "Numbers in each analysis", "Cohort; folds.csv", ""),
-    ("22", "The model in full", "This run; `alzray export`", "Say how others can get it."),
+    ("22", "The model in full", "This run; alzray export", "Say how others can get it."),
     ("23", "Performance", "Results", ""),
     ("24", "Updating", "No model was updated.", ""),
     ("25, 26", "Interpretation and limits", "The cautions at the top", "Write them."),

@@ -11,7 +11,7 @@ from alzray.evaluation.intervals import is_above
 from alzray.models.catalogue import BEST
 from alzray.report.cautions import cautions
 from alzray.report.naming import chosen_in_test_folds, standing_for, tally, what_it_is
-from alzray.stages.controls import control_meanings
+from alzray.stages.controls import SHUFFLED, control_meanings
 from alzray.stages.results import Findings
 
 
@@ -26,21 +26,26 @@ def summary_of(findings: Findings, model: str = BEST) -> Summary:
     return Summary(_trust(findings, model, bool(own_cautions)), points, own_cautions)
 
 
-def against_shortcuts(comparison: Mapping[str, Any], meanings: Mapping[str, str]) -> str:
-    won = [meanings[name] for name, difference in comparison["controls"].items() if difference["beaten"]]
-    lost = [meanings[name] for name, difference in comparison["controls"].items() if not difference["beaten"]]
+def _against_shortcuts(comparison: Mapping[str, Any], meanings: Mapping[str, str]) -> str:
+    won = [name for name, difference in comparison["controls"].items() if difference["beaten"]]
+    lost = [name for name in comparison["controls"] if name not in won]
     sentences = []
     if won:
-        sentences.append(f"It does better than {_each(won, 'and')}.")
+        sentences.append(f"It beats {_named(won, meanings, 'and')}.")
     if lost:
-        sentences.append(f"It is not shown to do better than {_each(lost, 'or')}.")
+        sentences.append(f"It is not shown to beat {_named(lost, meanings, 'or')}.")
     return " ".join(sentences)
 
 
-def _each(meanings: list[str], last: str) -> str:
-    """Chance comes first. A meaning may itself be a list, so each has its own "than"."""
-    first, *others = reversed(meanings)
-    return joined([first, *(f"than {meaning}" for meaning in others)], last)
+def _named(shortcuts: list[str], meanings: Mapping[str, str], last: str) -> str:
+    """A meaning may itself be a list, so several are set apart by semicolons."""
+    seen = [meanings[name] for name in shortcuts if name != SHUFFLED]
+    parts = ["chance"] if SHUFFLED in shortcuts else []
+    if len(seen) == 1:
+        parts.append(f"a model of {seen[0]}")
+    elif seen:
+        parts.append(f"simple models of these: {'; '.join(seen)}")
+    return f", {last} ".join(parts)
 
 
 def _trust(findings: Findings, model: str, has_cautions: bool) -> Trust:
@@ -92,13 +97,13 @@ def _checks(findings: Findings, model: str) -> str:
     target = findings.plan.target
     comparison = findings.metrics["comparisons"][model]
     meanings = control_meanings(findings.plan)
-    sentences = [against_shortcuts(comparison, meanings)]
+    sentences = [_against_shortcuts(comparison, meanings)]
     sentences += [own.caution for own in target.requirements(findings.metrics["models"][model]) if not own.is_met]
     if "adds_to_demographics" in comparison:
         demographics = joined(findings.plan.study.demographic_roles)
         sentences.append(_added_to(demographics, comparison["adds_to_demographics"], target.score.title))
     else:
-        sentences.append("It was not compared with age and sex. Name them under `covariates` for that.")
+        sentences.append("It was not compared with age and sex. For that, name them as the study's covariates.")
     if "reference" in comparison:
         sentences.append(
             _added_to(comparison["reference"]["name"], comparison["adds_to_reference"], target.score.title)

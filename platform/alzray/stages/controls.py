@@ -18,7 +18,7 @@ BASELINE = "baseline:"  # after `PREFIX`, since a baseline is fitted as a contro
 DEMOGRAPHICS, SHUFFLED, MISSINGNESS = "demographics", "shuffled", "missingness"
 GATING = (DEMOGRAPHICS, SHUFFLED, MISSINGNESS)
 _MEANINGS = {
-    SHUFFLED: "chance",
+    SHUFFLED: "shuffled labels",
     MISSINGNESS: "which values are missing",
 }
 

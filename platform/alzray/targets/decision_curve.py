@@ -38,14 +38,14 @@ def decision_block(models: Mapping[str, Outcomes], outcome: str) -> Block:
     everybody = net_benefit(Outcomes(np.ones(len(fullest.risks)), fullest.is_case, fullest.shares), thresholds)
     curves = {name: net_benefit(own, thresholds) for name, own in models.items()}
 
-    figure, (plot,) = panels(1, width=6, height=3.3)
+    figure, (plot,) = panels(1, width=7.5, height=3.3)
     for name, curve in curves.items():
         plot.plot(thresholds, curve, label=f" {name}")  # matplotlib hides a label that starts with _
     plot.plot(thresholds, everybody, color="grey", linestyle="--", label=" act on everybody")
     plot.axhline(0, color="grey", linestyle=":", label=" act on nobody")
     top = max(everybody[0], 0.01) * 1.1
     plot.set(xlabel=f"Risk of {outcome} from which one would act", ylabel="Net benefit", ylim=(-top / 5, top))
-    plot.legend(loc="upper right")
+    plot.legend(loc="center left", bbox_to_anchor=(1, 0.5))
 
     table = pd.DataFrame({"Risk threshold": thresholds, "Act on everybody": everybody, **curves})
     note = "A model is of use at the thresholds where its curve lies above both grey lines, in a cohort like this one."

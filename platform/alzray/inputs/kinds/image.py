@@ -26,6 +26,9 @@ class ImageInput(FileInput):
 
         return Output({MAIN: read_picture(raw.files[0], self.side)[None]})
 
+    def described(self) -> str:
+        return f"a grey picture, resized to {self.side} pixels a side" if self.side else "a grey picture"
+
     def example_files(self, folder: Path) -> list[Path]:
         from PIL import Image
 

@@ -11,6 +11,7 @@ import numpy as np
 from alzray.audio.sonification_settings import Sonification
 from alzray.cohort.visits import Arrays, Form
 from alzray.display.blocks import Block
+from alzray.display.words import joined
 from alzray.inputs.contract import MAIN, DerivedInput, Output, Raw
 
 if TYPE_CHECKING:
@@ -58,6 +59,15 @@ class SonifiedInput(DerivedInput, Sonification):
                 vectors |= zip(batch, self._vectors(np.stack([pictures[place] for place in batch])), strict=True)
         in_order = (vectors[place] for place in range(len(pictures)))
         return [Output({MAIN: np.stack([next(in_order) for _ in own])}) for own in by_visit]
+
+    def described(self) -> str:
+        embedded = (
+            "YAMNet's embeddings of that sound" if self.embedding == "yamnet" else "each tone's loudness over time"
+        )
+        return (
+            f"each slice of {joined(self.sources)}, turned into {self.scales * self.orientations} tones by Gabor "
+            f"filters that were read in {self.order} order, and taken as {embedded}"
+        )
 
     def report_blocks(self, name: str, cohort: Cohort, prepared: Prepared) -> Iterator[Block]:
         from alzray.inputs.kinds.sound_figures import sonification_blocks

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
 
@@ -13,6 +13,7 @@ from alzray.audio import SAMPLE_RATE
 from alzray.basics.errors import BadFile
 from alzray.cohort.visits import Form
 from alzray.display.blocks import Block
+from alzray.display.words import joined
 from alzray.inputs.contract import MAIN, Control, FileInput, Output, Raw
 from alzray.store.hub import model_folder
 from alzray.store.place import Place
@@ -122,6 +123,18 @@ class SpeechInput(RecordingInput):
 
     def as_of(self, version: str) -> Self | None:
         return self.model_copy(update={"keep_offset": True}) if version == "1" else None
+
+    def described_as_used(self, parts: Collection[str]) -> str:
+        embeddings = {
+            "summary": f"a summary of {self.mfcc} MFCCs, the spectrum, the pitch and the pauses",
+            "yamnet": "YAMNet's mean embedding",
+            "pretrained": "the mean embedding by a pretrained speech encoder",
+        }
+        windows = f"up to {self.max_windows} windows of" if self.max_windows > 1 else "the first"
+        uses = {MAIN: embeddings[self.embedding], "frames": f"{self.mfcc} MFCCs in {windows} {self.window_s:g} s"}
+        whose = "the participant's turns in a recording" if self.transcript else "a whole recording"
+        used = joined([words for part, words in uses.items() if part in parts])
+        return f"{whose} at 16 kHz, as {used}" if used else whose
 
     def controls(self) -> list[Control]:
         return [Control("silence", "the non-speech parts of the recordings alone")]

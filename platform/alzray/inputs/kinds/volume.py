@@ -96,6 +96,15 @@ class VolumeInput(FileInput, Orientation):
             volume = scaled(volume, volume != 0, self.scaling)
         return Output({MAIN: volume[None]}, {"affine": grid.affine.tolist()})
 
+    def described(self) -> str:
+        steps = []
+        if self.spacing_mm or self.shape:
+            size = " x ".join(map(str, self.shape)) if self.shape else f"{self.spacing_mm:g} mm"
+            steps.append(f"{self.interpolation} resampling to {size} voxels")
+        if self.scaling != "none":
+            steps.append(f"{self.scaling} scaling")
+        return f"a volume after {' and '.join(steps)}" if steps else "a volume, as it was given"
+
     def example_files(self, folder: Path) -> list[Path]:
         return [write_example_head(folder)]
 

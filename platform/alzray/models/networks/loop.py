@@ -91,8 +91,8 @@ class _Tally:
     def means(self, data: Dataset, workers: int, prefix: str = "") -> dict[str, float]:
         loss, hits = summed(self._sums, workers).tolist()
         means = {f"{prefix}loss": loss / float(data.weights.sum())}
-        if self._hits:
-            means[f"{prefix}accuracy"] = hits / len(data)
+        if self._hits:  # in MLflow, plain "accuracy" is the held-out one
+            means[f"{prefix or 'training_'}accuracy"] = hits / len(data)
         return means
 
 

@@ -73,6 +73,10 @@ class Network(Model):
         return {key: value for key, value in super().settings_in_effect(recipe).items() if key not in unused}
 
     @classmethod
+    def caveat(cls, params: Mapping[str, Any]) -> str:
+        return "" if params["class_weights"] else "the classes were not weighted"
+
+    @classmethod
     def is_small(cls, recipe: Recipe, visits: Visits) -> bool:
         if recipe.family not in built_in_families():  # its layers may have any size
             return False

@@ -263,8 +263,9 @@ class Classes(Target):
     def described(self, labels: np.ndarray) -> str:
         counts = np.bincount(labels, minlength=len(self.names))
         visits = joined([f"{count} {name}" for count, name in zip(counts, self.names, strict=True)])
-        rules = joined([f"{own.in_words()} for {name}" for name, own in self.classes.items()])
-        return f"The classes were defined by {self.column}: {rules}. The visits were {visits}."
+        rules = [f"{name} was {own.in_words()}" for name, own in self.classes.items() if own.values != (name,)]
+        defined = f", in which {joined(rules)}" if rules else ""
+        return f"The class came from the column {self.column}{defined}. The visits were {visits}."
 
     @property
     def task(self) -> str:
@@ -301,8 +302,7 @@ class Classes(Target):
 
     def rule_in_methods(self) -> list[str]:
         return [
-            "Where a model takes weights, classes weighed equally in training unless its settings say otherwise; "
-            "calibration then restored their shares.",
+            "Classes weighed equally in every fit that takes weights, and calibration then restored their shares.",
             "A class was called when its probability most exceeded its share of the training subjects.",
         ]
 

@@ -1,4 +1,4 @@
-"""ANTsPy's steps at their defaults, in its own environment, since it has no build for our Python.
+"""ANTsPy's steps, in its own environment, since it has no build for our Python.
 
 The arguments are the job and a folder with brain.nii, mask.nii and template.nii. It prints each step's seconds as JSON.
 """
@@ -6,6 +6,7 @@ The arguments are the job and a folder with brain.nii, mask.nii and template.nii
 from __future__ import annotations
 
 import json
+import math
 import sys
 
 from common import timed
@@ -17,8 +18,18 @@ import ants
 def main(job: str, folder: str) -> None:
     raw, mask, fixed = (ants.image_read(f"{folder}/{name}.nii") for name in ("brain", "mask", "template"))
     seconds = {}
-    brain, seconds["N4"] = timed(lambda: ants.n4_bias_field_correction(raw, mask=mask))
-    fitted, seconds[job] = timed(lambda: ants.registration(fixed, brain, job, outprefix=f"{folder}/"))
+    n4, levels = {}, {}
+    if job == "coarse":  # N4 at 6 mm and no registration finer than 2 mm, as in alzray
+        job = "Affine"
+        factor = round(6 / math.prod(raw.spacing) ** (1 / 3))
+        n4 = {"shrink_factor": factor, "convergence": {"iters": [25] * 3, "tol": 1e-7}}
+        levels = {
+            "aff_shrink_factors": (6, 4, 2),
+            "aff_smoothing_sigmas": (3, 2, 1),
+            "aff_iterations": (2100, 1200, 1200),
+        }
+    brain, seconds["N4"] = timed(lambda: ants.n4_bias_field_correction(raw, mask=mask, **n4))
+    fitted, seconds[job] = timed(lambda: ants.registration(fixed, brain, job, outprefix=f"{folder}/", **levels))
     if job == "Affine":
         moved_mask, seconds["mask"] = timed(lambda: ants.apply_transforms(fixed, mask, fitted["fwdtransforms"]))
         results = {"moved": fitted["warpedmovout"], "moved_mask": moved_mask}

@@ -1,4 +1,4 @@
-"""Raw T1 to a 1 mm volume in MNI space, on one core, beside deepbet and ANTsPy at their defaults.
+"""Raw T1 to a 1 mm volume in MNI space, on one core, beside deepbet and ANTsPy: at its defaults, and as coarse as we are.
 
 The argument is a Python that has antspyx.
 """
@@ -17,6 +17,7 @@ from real_data import data
 
 # isort: split
 import numpy as np
+from sklearn.metrics import mutual_info_score
 
 from alzray.mri.preprocess import preprocess
 from alzray.mri.read import read_scan, write_scan
@@ -32,8 +33,8 @@ def ours(scan: Path) -> tuple[np.ndarray, np.ndarray]:
     return result.volume.data, result.mask.data
 
 
-def peer(python: str, scan: Path, folder: Path) -> tuple[tuple[np.ndarray, np.ndarray], float]:
-    seconds = deepbet_then_ants(python, "Affine", scan, folder)
+def peer(python: str, job: str, scan: Path, folder: Path) -> tuple[tuple[np.ndarray, np.ndarray], float]:
+    seconds = deepbet_then_ants(python, job, scan, folder)
     volume, mask = (read_scan(folder / f"{name}.nii").data for name in ("moved", "moved_mask"))
     return (volume, mask > 0.5), sum(seconds.values())
 
@@ -47,9 +48,12 @@ def main() -> None:
     target = resample(template(), GRID)
     inside = target > 0.2
 
-    def quality(volume: np.ndarray, mask: np.ndarray) -> tuple[float, float]:
+    def quality(volume: np.ndarray, mask: np.ndarray) -> tuple[float, float, float]:
+        """The correlation is what alzray optimises, and the mutual information what ANTs does."""
         both = mask & inside  # where either is empty, the result would depend on how the background is scaled
-        return dice(mask, inside), np.corrcoef(volume[both], target[both])[0, 1]
+        joint = np.histogram2d(volume[both], target[both], bins=64)[0]
+        information = mutual_info_score(None, None, contingency=joint)
+        return dice(mask, inside), np.corrcoef(volume[both], target[both])[0, 1], information
 
     def measured(result: tuple[np.ndarray, np.ndarray], seconds: float) -> list[float]:
         return [seconds, *quality(*result)]
@@ -57,15 +61,13 @@ def main() -> None:
     ours(scans[-1])  # loads the networks and the template, as a worker does once
     own = [measured(*timed(partial(ours, scan))) for scan in scans]
     print(f"alzray's peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB")
-    print("scan, then seconds, Dice and correlation for alzray and for the peer")
-    rows = []
+    print("seconds, Dice, correlation and mutual information")
+    print("alzray", np.mean(own, axis=0).round(3))
     with tempfile.TemporaryDirectory() as folder:
         write_scan(Scan(target, GRID.affine), Path(folder) / "template.nii")
-        for scan, found in zip(scans, own, strict=True):
-            rows.append([*found, *measured(*peer(sys.argv[1], scan, Path(folder)))])
-            print(f"{scan.name:32}", np.round(rows[-1], 3), f"{rows[-1][3] / rows[-1][0]:.1f}x", flush=True)
-    mean = np.mean(rows, axis=0)
-    print(f"{'mean':32}", mean.round(3), f"{mean[3] / mean[0]:.1f}x")
+        for job in ("coarse", "Affine"):
+            rows = [measured(*peer(sys.argv[1], job, scan, Path(folder))) for scan in scans]
+            print(job, np.mean(rows, axis=0).round(3), flush=True)
 
 
 if __name__ == "__main__":

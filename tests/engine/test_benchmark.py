@@ -1,12 +1,15 @@
+import os
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from alzray.basics.device import gpu_problem
 from alzray.commands.benchmark import compared
 from alzray.sizing.measuring import measure
 from alzray.sizing.paths import training_path
-from helpers import command
 
 
 def test_a_gpu_that_disagrees_with_the_cpu_is_named(tmp_path):
@@ -20,6 +23,15 @@ def test_a_gpu_that_disagrees_with_the_cpu_is_named(tmp_path):
 
 
 @pytest.mark.long
-def test_the_command_times_every_path():
-    printed = command("benchmark")
-    assert all(path in printed for path in ("mri", "hippocampus", "regions", "grey_matter", "sonification", "ResNet"))
+@pytest.mark.skipif(not gpu_problem(), reason="this machine's GPUs are real")
+def test_the_command_times_every_path_on_a_core_and_on_a_logical_gpu():
+    believing = "import alzray.engine.gpus as g, alzray.cli.main as m; g.with_tried_gpus = lambda own: own; m.main()"
+    environment = os.environ | {"RAY_OVERRIDE_RESOURCES": '{"GPU": 1}'}
+    done = subprocess.run(
+        [sys.executable, "-c", believing, "benchmark"], env=environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    assert all(
+        path in done.stdout for path in ("mri", "hippocampus", "regions", "grey_matter", "sonification", "ResNet")
+    )
+    assert done.stdout.count("not used") == 6

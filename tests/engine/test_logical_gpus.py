@@ -29,7 +29,10 @@ study, out, changes, is_believed = json.loads(sys.argv[1])
 if is_believed:
     alzray.engine.gpus.with_tried_gpus = lambda capacity: capacity
 on_teams = train.run_on_teams
-train.run_on_teams = lambda fits, data, *team: print(*team[:2]) or on_teams(fits, data, *team)
+def told(fits, data, team, teams, storage):
+    print(team.workers, "of", team.per_worker, "times", teams)
+    on_teams(fits, data, team, teams, storage)
+train.run_on_teams = told
 print(alzray.run(study, out, changes).models["best"])
 """
 
@@ -40,7 +43,7 @@ def run(tmp_path_factory):
     study = write_cohort(folder, subjects=6)
 
     def on(gpus, cpus, is_believed, **changes):
-        out = folder / f"{gpus}-gpus"
+        out = folder / f"{gpus}-gpus-{cpus}-cpus"
         arguments = json.dumps([str(study), str(out), SMALL | changes, is_believed])
         environment = os.environ | {"RAY_OVERRIDE_RESOURCES": json.dumps({"GPU": gpus, "CPU": cpus})}
         done = subprocess.run(
@@ -59,18 +62,25 @@ def on_eight(run):
 
 
 def test_eight_gpus_prepare_the_scans_and_form_teams(on_eight):
-    assert "Preparing t1: done" in on_eight[0] and "Team(workers=2, cpus=1, gpus=1.0) 2" in on_eight[0]
+    assert "Preparing t1: done" in on_eight[0] and "2 of {'CPU': 1, 'GPU': 1.0} times 2" in on_eight[0]
 
 
 @pytest.mark.long
 def test_two_gpus_run_fits_side_by_side_and_learn_the_same(run, on_eight):
     log, probabilities = run(2, 2, is_believed=True)
-    assert "Team(workers=1, cpus=1, gpus=1.0) 2" in log
+    assert "1 of {'CPU': 1, 'GPU': 1.0} times 2" in log
     assert probabilities == pytest.approx(on_eight[1], abs=0.01)
 
 
 @pytest.mark.long
 def test_a_gpu_that_torch_cannot_use_is_named_and_the_cpus_learn_the_same(run, on_eight):
     log, probabilities = run(1, 2, is_believed=False, resources={"workers": 2})
-    assert "Ray counts 1 GPU that torch cannot use" in log and "Team(workers=2, cpus=1, gpus=0.0) 1" in log
+    assert "Ray counts 1 GPU that torch cannot use" in log and "2 of {'CPU': 1} times 1" in log
+    assert probabilities == pytest.approx(on_eight[1], abs=0.01)
+
+
+@pytest.mark.long
+def test_small_networks_share_a_gpu_and_learn_the_same(run, on_eight):
+    log, probabilities = run(1, 3, is_believed=True)
+    assert "1 of {'CPU': 1, 'GPU': 0.3333} times 3" in log
     assert probabilities == pytest.approx(on_eight[1], abs=0.01)

@@ -23,7 +23,7 @@ def prepared(tmp_path):
         counts = {"picture": 0, "sound": 0}
 
         def counting(title, jobs, uses_torch):
-            counts[title] += len(jobs)
+            counts[title] += sum(job.visits for job in jobs)
             return run_here(title, jobs, uses_torch)
 
         inputs = {

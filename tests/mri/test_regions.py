@@ -87,7 +87,7 @@ def test_the_maps_hold_the_grey_matter_that_the_table_gives(segmented):
         assert 0.15 < row.fluid_per_icv < 0.4
     alike = np.corrcoef([modulated.data[maps[0].data > 0.1] for modulated in maps])
     assert alike[0, 1] > 0.97 > alike[0, 2] > 0.5
-    assert (out / "qc.html").read_text().count("its regions in colour") == 3
+    assert (out / "qc.html").read_text().count("planes of the regions") == 3
 
 
 def test_a_shrunken_hippocampus_is_a_finding(head):

@@ -101,7 +101,7 @@ def test_every_family_has_a_space_that_it_accepts(name):
 def test_every_job_file_is_sound_apart_from_its_data(job, monkeypatch, tmp_path):
     monkeypatch.setattr("alzray.audio.yamnet_weights.yamnet_weights", lambda source: tmp_path)  # no download
     monkeypatch.setattr("alzray.inputs.kinds.text.TextInput.with_weights", lambda self: self)
-    for name in ("DATA", "COHORT", "DEMO", "YAMNET"):
+    for name in ("DATA", "COHORT", "OASIS", "DEMO", "YAMNET"):
         monkeypatch.setenv(name, str(tmp_path / name))
     with pytest.raises(InputError) as raised:
         alzray.check(job)

@@ -119,10 +119,8 @@ def test_verdicts_set_among_3500_scans_are_read_by_the_next_run(page, tmp_path):
     page.goto((tmp_path / "qc.html").as_uri())
     page.fill("#search", "P3400")
     card = page.locator(".scan:visible")
-    assert "<i>p3400" in card.inner_text() and card.locator("tr.beyond").inner_text().split()[:2] == [
-        "overlap",
-        "0.900",
-    ]
+    assert "<i>p3400" in card.text_content()
+    assert card.locator("tr.beyond td").all_text_contents() == ["overlap", "0.900", "≥ 0.92"]
     deadline = time.monotonic() + 20
     while not card.locator("img").evaluate("image => image.naturalWidth"):
         assert time.monotonic() < deadline

@@ -43,8 +43,8 @@ def test_a_study_resumes_extends_and_is_never_overwritten_unasked(tmp_path):
     parents = {run.info.run_id: run.info.run_name for run in runs}
     assert sorted(parents.get(run.data.tags.get("mlflow.parentRunId"), "") for run in runs) == [
         "",
-        *["resumed"] * 2,
-        *["table"] * 12,
+        *["resumed"] * 3,
+        *["table: trials and fits"] * 12,
     ]
     assert len(list((out / "tensorboard").glob("table fold * search"))) == 4
     (out / "figures/mine.svg").write_text("mine")

@@ -185,7 +185,7 @@ def test_a_colleague_without_the_store_evaluates_an_exported_model(risks, home, 
 
     monkeypatch.setenv("ALZRAY_HOME", str(tmp_path / "colleague"))
     said = command("evaluate", folder, tmp_path / "new.csv", "--out", tmp_path / "out")
-    assert "risks has C-index 0.7" in said and "cannot be told whether" in said
+    assert "reached C-index 0.7" in said and "cannot be told whether" in said
     np.testing.assert_allclose(pd.read_csv(tmp_path / "out/predictions.csv")["risk_4"], ours["risk_4"])
 
 

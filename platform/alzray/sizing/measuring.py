@@ -77,7 +77,8 @@ class Measure(Job):
 
 def measure(path: AcceleratedPath) -> Measured:
     is_on_gpu = default_device().type == "cuda"
-    numbers = np.asarray(path.work(), dtype=np.float64).ravel()  # this call also loads the weights
+    result = path.work()  # this call also loads the weights
+    numbers = np.asarray(path.check() if path.check else result, dtype=np.float64).ravel()
     calls = 0
     with _watching_the_gpu(is_on_gpu) as busy_shares:
         started = time.perf_counter()

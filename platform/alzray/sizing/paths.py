@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -38,7 +39,8 @@ class AcceleratedPath:
     title: str
     unit: str
     count: int  # of units in one call of `work`
-    work: Callable[[], np.ndarray]  # it returns numbers that a GPU and a CPU should agree on
+    work: Callable[[], Any]  # it returns numbers that a GPU and a CPU should agree on, unless there is a `check`
+    check: Callable[[], np.ndarray] | None = None
     most_difference: float = _MOST_DIFFERENCE
 
 
@@ -89,18 +91,18 @@ def training_path(folder: Path, side: int = 128) -> AcceleratedPath:
     params = family("dsc_cnn").resolve({"epochs": epochs})
     recipe = Recipe("dsc_cnn", params, ("t1",), summarised_target({"classes": [0, 1]}))
 
-    def work() -> np.ndarray:
-        model = new_model(recipe)
-        assert isinstance(model, Network)
-        model.fit(Training(visits, subjects % 2, subjects))
-        return _first_gradient(model, visits)
+    def work() -> None:
+        new_model(recipe).fit(Training(visits, subjects % 2, subjects))
 
     title = f"training a 3D ResNet-18 at {side} voxels a side"
-    return AcceleratedPath(title, "volumes", volumes * epochs, work, _MOST_GRADIENT_DIFFERENCE)
+    check = partial(_first_gradient, recipe, visits)
+    return AcceleratedPath(title, "volumes", volumes * epochs, work, check, _MOST_GRADIENT_DIFFERENCE)
 
 
-def _first_gradient(model: Network, visits: Visits) -> np.ndarray:
+def _first_gradient(recipe: Recipe, visits: Visits) -> np.ndarray:
     """Of a fresh network's first layer. Two fits cannot be compared, since each device draws its own augmentation."""
+    model = new_model(recipe)
+    assert isinstance(model, Network)
     torch.manual_seed(0)
     net = model.build(fresh=True).to(default_device()).eval()
     batch = next(model.samples(visits.take(np.arange(1))).exact_stream([np.arange(1)]))

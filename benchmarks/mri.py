@@ -1,4 +1,4 @@
-"""Raw T1 to a 1 mm volume in MNI space, on one core, beside deepbet and ANTsPy: at its defaults, and as coarse as we are.
+"""Raw T1 to MNI space at 1 mm, on one core, beside deepbet and ANTsPy: at its defaults, and as coarse as we are.
 
 The argument is a Python that has antspyx.
 """

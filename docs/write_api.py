@@ -16,7 +16,7 @@ PAGE = Path(__file__).with_name("api.md")
 _HEADING = re.compile(r"^(Args|Attributes|Returns|Raises|Example):\n", re.MULTILINE)
 _INTRODUCTION = """# Python API
 
-The main commands are also functions of `alzray`. The functions on arrays, from `read_scan` on, need neither Ray nor MLflow.
+The main commands are also functions of `alzray`. Those on arrays, from `read_scan` on, need neither Ray nor MLflow.
 `python docs/write_api.py` makes this page from the docstrings."""
 
 

@@ -2,9 +2,12 @@ import shutil
 
 import numpy as np
 import pytest
+from PIL import Image
 
+import alzray
 from alzray.basics import installed
 from alzray.inputs.cache import Cache
+from alzray.inputs.contract import Output, Raw, Source
 from alzray.inputs.jobs import run_here
 from alzray.inputs.kinds.image import ImageInput
 from alzray.inputs.kinds.sonified import SonifiedInput
@@ -89,3 +92,18 @@ def test_a_bad_file_is_excluded_once_and_the_rest_go_on(prepared, tmp_path):
         "there is no s",
     ]
     assert not any(item.problem for item in found.items["sound"])
+
+
+def test_visits_sonified_together_are_as_alone_and_a_bad_one_costs_no_other(tmp_path):
+    pictures = [np.random.default_rng(side).random((2, side, side), np.float32) for side in (24, 32, 24)]
+    raws = [Raw([], [Source(Output({"main": own}))]) for own in pictures]
+    spec = SonifiedInput(kind="sonified", source="picture", embedding="bands")
+    for together, raw, own in zip(spec.compute_many(raws), raws, pictures, strict=True):
+        np.testing.assert_array_equal(together.arrays["main"], spec.compute(raw).arrays["main"])
+        np.testing.assert_array_equal(together.arrays["main"][1], alzray.bands(own[1]).ravel())
+
+    frame = with_pictures(people(4, visits=1), tmp_path)
+    Image.fromarray(np.arange(100, dtype=np.uint8).reshape(10, 10)).save(tmp_path / frame["picture"][2])
+    inputs = {"picture": ImageInput(kind="image", column="picture"), "sound": spec}
+    items = prepare(inputs, Table.of_frame(frame, "t", tmp_path), Cache(Place(tmp_path / "cache"))).items["sound"]
+    assert ["too small" in item.problem for item in items] == [False, False, True, False]

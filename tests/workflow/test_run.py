@@ -297,4 +297,9 @@ def test_a_finished_study_is_not_run_again_unless_something_has_changed(tmp_path
     assert not is_skipped() and is_skipped()
     open_client().delete_registered_model("untouched")
     assert not is_skipped() and open_client().get_model_version("untouched", "1")
+    shutil.rmtree(tmp_path / "out/work")
+    assert not is_skipped() and is_skipped()
+    with open(study["cohort"], "a") as cohort:
+        cohort.write("unlabelled,,70,F,north,0,0\n")
+    assert not is_skipped() and "unlabelled" in (tmp_path / "out/excluded.csv").read_text()
     assert not is_skipped({"evaluation.prevalence": 0.3})

@@ -44,6 +44,7 @@ def server(tmp_path, monkeypatch):
 def test_a_study_on_a_server_says_what_each_run_and_model_is(server, tmp_path):
     frame = people(effect=2.5)
     study = study_of(frame, tmp_path, name="remote")
+    study["filter"] = {"ID": sorted(set(frame["id"]))[:-2]}
     study["inputs"]["other"] = {"kind": "table", "columns": ["age"]}
     study["models"]["searched"] = {"family": "auto", "inputs": ["other"], "trials": 2}
     result = alzray.run(study, tmp_path / "out")
@@ -59,6 +60,7 @@ def test_a_study_on_a_server_says_what_each_run_and_model_is(server, tmp_path):
     assert next(run for run in runs if run.info.run_name == "remote").data.tags["report"] == str(result.report)
     card = server.get_model_version("remote", "1").description
     assert "logistic regression" in card and "marker, noise and sex" in card and "searched" not in card
+    assert "ID was among those chosen" in card and "person0" not in card
 
     with pytest.raises(InputError, match=r"promoted yet.*@challenger"):
         alzray.predict("models:/remote@champion", frame)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import signal
 import time
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 
 from joblib.externals.loky import ProcessPoolExecutor
 
+from alzray.basics.errors import AlzrayError
 from alzray.basics.progress import progress
 from alzray.engine.machine import allowed_cpus
 from alzray.models.contract import Training
@@ -40,6 +42,10 @@ def search_while_short(queue: TrialQueue, data: Training) -> None:
                     queue.finish(running.pop(future))
                 report(100 * queue.share_done)
                 is_short = is_short and pace.seconds_left(queue.share_done) < _WORTH_STARTING_TUNE_S
+    except BrokenExecutor:
+        raise AlzrayError(
+            "a process of the search died, perhaps for lack of memory. The same command goes on."
+        ) from None
     finally:
         pool.shutdown(kill_workers=True)
 
@@ -61,6 +67,7 @@ class _Pace:
 
 
 def _keep(data: Training) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the driver's, which then ends its workers
     _folds.append((data, FoldCache(data)))
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from alzray.basics.digests import digest
 from alzray.basics.progress import say
+from alzray.models.catalogue import is_network
 from alzray.models.fits import Fit, finished_fits, running_fits
 from alzray.models.own_code import without_folder
 from alzray.publishing.tensorboard import Board
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from alzray.registry.tracking import Tracker
 
 _EVERY_S = 1
+_EVERY_S_WITH_NETWORKS = 3  # each look then lists their records, which may be on S3
 _LAST_WORD_S = 10
 
 
@@ -32,6 +33,7 @@ class Monitor:
         self._score = fitting.plan.target.score
         self._events = folder.place.path / "tensorboard"
         self._board = Board(self._events)
+        self._has_networks = any(is_network(work.recipe.family) for work in fitting.work)
         self._tracker: Tracker | None = None
         self._copied: set[str] = set()  # the keys of the trials and fits that will not change again
 
@@ -70,8 +72,9 @@ class Monitor:
 
     def _follow(self, finished: threading.Event) -> None:
         has_warned = False
-        pauses_s = itertools.chain([0], itertools.repeat(_EVERY_S))  # MLflow is then imported while workers start
-        while not finished.wait(next(pauses_s)):
+        pause_s = 0  # MLflow is then imported while the workers start
+        while not finished.wait(pause_s):
+            pause_s = _EVERY_S_WITH_NETWORKS if self._has_networks else _EVERY_S
             try:
                 self._copy(stop=finished)
             except Exception as error:
@@ -100,7 +103,7 @@ class Monitor:
 
     def _copy(self, stop: threading.Event) -> None:
         self._connected()
-        begun = finished_fits(self._folder.work) | running_fits(self._folder.work)
+        begun = finished_fits(self._folder.work) | running_fits(self._folder.work) if self._has_networks else set()
         for work in self._fitting.work:
             finished_trials = list(work.sweep.finished) if work.sweep else []
             for trial, result in finished_trials:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.metadata
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
@@ -18,9 +19,10 @@ from alzray.report.naming import models_behind, standing_for
 from alzray.stages.controls import SHUFFLED, control_meanings
 from alzray.stages.plan import Plan
 from alzray.stages.results import Findings
+from alzray.tables.table import normal_name
 from alzray.targets.resampling import DRAWS
 
-_MOST_REASONS = 6
+_MOST_LISTED = 6
 
 
 def methods(findings: Findings, only: str | None = None) -> dict[str, str]:
@@ -72,23 +74,20 @@ def _participants(findings: Findings) -> list[str]:
     plan = findings.plan
     study, cohort = plan.study, plan.cohort
     sentences = [f"We analysed {counted(len(cohort), 'visit')} of {counted(len(plan.fold_table), 'subject')}."]
-    rules = [
-        f"{column} was {condition.in_words()}" for column, condition in study.filter.items() if column != study.subject
-    ]
+    rules = []
+    for column, condition in study.filter.items():  # a model's card carries these words, so they hold no ids
+        is_on_ids = normal_name(column) == normal_name(study.subject) or len(condition.values) > _MOST_LISTED
+        rules.append(f"{column} was {'among those chosen' if is_on_ids else condition.in_words()}")
     if rules:
         sentences.append(f"A visit was included if {joined(rules)}.")
     if study.baseline_by:
         sentences.append(f"Only each subject's first visit by {study.baseline_by} was used.")
     if study.match:
         sentences.append(f"Groups were matched for sex, and for age within {study.match.age_within_years:g} years.")
-    reasons = Counter(exclusion.reason for exclusion in cohort.excluded)
+    # A reason can go on to quote a participant's cell.
+    reasons = Counter(re.sub(r" is '.*", " could not be used", own.reason, flags=re.DOTALL) for own in cohort.excluded)
     if reasons:
-        # A reason can quote a participant's cell, and a model's card carries these words.
-        counts = Counter(
-            reason.partition(" is '")[0] + " fitted no group" if "'" in reason else reason
-            for reason in reasons.elements()
-        )
-        listed = "; ".join(f"{count:,}: {reason}" for reason, count in counts.most_common(_MOST_REASONS))
+        listed = "; ".join(f"{count:,}: {reason}" for reason, count in reasons.most_common(_MOST_LISTED))
         sentences.append(f"We left out {counted(len(cohort.excluded), 'row')} ({listed}).")
     unusable = sum(1 for exclusion in findings.inputs.excluded if exclusion.input)
     if unusable:
@@ -111,7 +110,7 @@ def _preparation(findings: Findings, models: list[str]) -> list[str]:
         sentences.append("Categories were one-hot encoded.")
     with_gaps = list(dict.fromkeys(name for table in tables for name, own in table.filled().items() if not own.all()))
     if with_gaps:
-        named = joined(with_gaps) if len(with_gaps) <= _MOST_REASONS else f"{len(with_gaps)} columns"
+        named = joined(with_gaps) if len(with_gaps) <= _MOST_LISTED else f"{len(with_gaps)} columns"
         sentences.append(
             f"Values were missing in {named}. A missing number became the training set's median, and a missing "
             "category its shares of the levels."

@@ -88,6 +88,7 @@ def test_a_failed_run_keeps_rays_logs_and_verbose_shows_them(tmp_path):
     study = study_of(people(), tmp_path, name="failing", models=models, evaluation={"inner_folds": 2})
     (tmp_path / "study.yaml").write_text(format_yaml(study))
     arguments = [sys.executable, "-m", "alzray", "run", tmp_path / "study.yaml", "--out", tmp_path / "out", "--verbose"]
+    arguments.append("--dashboard")  # or so short a search would not start Ray
     done = subprocess.run(arguments, capture_output=True, text=True, timeout=300)
     (logs,) = (tmp_path / "out/ray").glob("logs-*")
     assert done.returncode == 1 and f"Ray's logs are kept in {logs}" in done.stderr, done.stderr

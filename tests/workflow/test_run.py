@@ -225,7 +225,7 @@ def test_a_network_is_searched_with_one_worker_per_trial_or_several(tmp_path, wo
     assert bool({1, 3} & set(epochs)) == (workers == 1) and 9 in epochs
     client = open_client()
     (refit,) = client.search_runs(
-        [client.get_experiment_by_name(f"tuned{workers}").experiment_id], "run_name = 'fold 0'"
+        [client.get_experiment_by_name(f"tuned{workers}").experiment_id], "run_name = 'own fold 0'"
     )
     assert len(client.get_metric_history(refit.info.run_id, "loss")) == 9
 

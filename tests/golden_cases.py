@@ -110,10 +110,14 @@ CASES = {
 }
 
 
+def difference_in(case, recorded, today):
+    return largest_difference(recorded["values"], today["values"], EXAMPLES.outliers(case.removeprefix("input ")))
+
+
 def has_changed(case, recorded, today):
     name = case.split()[1]
     iterates = name.startswith(("mri", "hippocampus", "grey", "mlp")) or name in NETWORKS
-    difference = largest_difference(recorded["values"], today["values"])
+    difference = difference_in(case, recorded, today)
     if name in ("mri-warped", "regions", "grey_matter", "recognised"):  # one voxel with another label also counts
         return difference > TOLERANCE_OF_WARPS
     return difference > (TOLERANCE_OF_ITERATIONS if iterates else TOLERANCE)
@@ -137,7 +141,7 @@ def record(wanted):
 
 def print_differences():
     for case, recorded in json.loads(RECORDED.read_text()).items():
-        print(f"{largest_difference(recorded['values'], CASES[case]()['values']):.1e}  {case}")
+        print(f"{difference_in(case, recorded, CASES[case]()):.1e}  {case}")
 
 
 if __name__ == "__main__":

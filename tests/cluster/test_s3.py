@@ -35,6 +35,14 @@ def test_a_copy_follows_its_object_even_within_one_second(bucket):
     assert not place.fetch().exists()
 
 
+def test_a_folder_lists_what_it_would_on_a_disk(bucket, tmp_path):
+    for folder in (Place.of("s3://lab/listed"), Place.of(tmp_path)):
+        for name in ("work/a.json", "work/fits/b.json", "work/fits/c.json", "work-old/d.json"):
+            (folder / name).write_json(1)
+        assert sorted((folder / "work").names()) == ["a.json", "fits"]
+        assert (folder / "absent").names() == (folder / "work/a.json").names() == []
+
+
 def test_folders_and_analyze_pairs_come_whole_and_without_their_neighbours(bucket):
     for key in ("s1/a.dcm", "s1/deep/b.dcm", "s1-old/c.dcm", "s10/d.dcm", "head.hdr", "head.img"):
         bucket.put_object(Bucket="lab", Key=f"scans/{key}", Body=key.encode())

@@ -1,5 +1,6 @@
 """The command as a process: what it listens on and takes, and what a time limit does."""
 
+import json
 import os
 import re
 import signal
@@ -13,7 +14,7 @@ import pytest
 import alzray
 from alzray.registry.store import open_client
 from fault_study import assert_same_predictions, finished_records, write_study
-from helpers import command, free_port, wait_until
+from helpers import command, free_port, people, study_of, wait_until
 from processes import family_of, is_running, titled
 
 
@@ -60,6 +61,18 @@ def test_a_run_stays_on_loopback_and_resumes_after_a_time_limit(engine, tmp_path
     undisturbed = alzray.run(study, tmp_path / "undisturbed")
     assert_same_predictions(out / "predictions.csv", undisturbed.folder / "predictions.csv")
     assert undisturbed.models["best"] == "models:/faults/1"
+
+
+def test_a_short_searchs_workers_end_with_a_driver_that_is_killed(tmp_path):
+    searched = {"m": {"family": "auto", "inputs": ["clinical"], "trials": 40}}
+    study = tmp_path / "study.yaml"
+    study.write_text(json.dumps(study_of(people(), tmp_path, models=searched), default=str))
+    driver = subprocess.Popen([sys.executable, "-m", "alzray", "run", study, "--out", tmp_path / "out"])
+    wait_until(lambda: any(tmp_path.glob("out/work/trials/[!.]*")), 60)
+    workers = titled("loky", driver)
+    driver.kill()
+    assert driver.wait() == -signal.SIGKILL and workers
+    wait_until(lambda: not any(map(is_running, workers)), 10)
 
 
 def test_a_slurm_allocation_limits_the_cpus(tmp_path):

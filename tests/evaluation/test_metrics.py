@@ -164,3 +164,11 @@ def test_shuffling_moves_whole_subjects_within_their_fold():
             and by_subject[:10].count({1}) == by_subject[10:].count({1}) == 5
         )
     assert len(np.unique(draws, axis=0)) == 20
+
+
+def test_a_constant_scores_as_chance_for_certain_and_adds_no_doubt_to_a_difference():
+    labels = np.arange(40) % 2
+    model = predictions(labels, binary(labels + np.random.default_rng(0).normal(size=40)))
+    constant = predictions(labels, binary(np.zeros(40)))
+    assert estimates(constant)["auc"] == {"value": 0.5, "low": 0.5, "high": 0.5}
+    assert score_difference(model, constant) == {end: at - 0.5 for end, at in estimates(model)["auc"].items()}

@@ -9,7 +9,7 @@ from alzray.inputs.probes import probes_agree
 from alzray.models.catalogue import family
 from alzray.models.families.logistic import Logistic
 from families import CLASSIFIERS, NETWORKS, OTHER_TARGETS
-from golden_cases import CASES, RECORDED, SPECS, has_changed
+from golden_cases import CASES, EXAMPLES, RECORDED, SPECS, has_changed
 
 RESULTS = json.loads(RECORDED.read_text())
 HOW = "run python tests/golden_cases.py"
@@ -33,7 +33,8 @@ def test_the_result_is_that_of_its_version(case):
 
 def test_a_model_of_version_1_gets_the_scans_of_version_1():
     assert SPECS["mri"].as_of("1") == SPECS["mri-version-1"]
-    assert not probes_agree(RESULTS["input mri"]["values"], RESULTS["input mri-version-1"]["values"])
+    today, then = (RESULTS[f"input {name}"]["values"] for name in ("mri", "mri-version-1"))
+    assert not probes_agree(today, then, EXAMPLES.outliers("mri"))
 
 
 def test_a_model_of_version_1_gets_the_speech_of_version_1():
@@ -45,10 +46,12 @@ def test_a_small_change_is_noticed(monkeypatch):
     assert has_changed("family logistic", RESULTS["family logistic"], CASES["family logistic"]())
 
 
-def test_a_few_voxels_across_a_masks_edge_are_no_change_but_more_are():
-    stored = RESULTS["input mri"]["values"]
+@pytest.mark.parametrize(("name", "passed_over"), [("mri", 5), ("grey_matter", 5), ("volume", 0), ("sonified", 0)])
+def test_only_at_a_masks_edge_may_a_few_numbers_change(name, passed_over):
+    stored = RESULTS[f"input {name}"]["values"]
 
-    def with_changed(count):
-        return stored | {"main": [number + 0.1 * (at < count) for at, number in enumerate(stored["main"])]}
+    def agrees_with_changed(count):
+        changed = [number + max(stored["main"]) * (at < count) for at, number in enumerate(stored["main"])]
+        return probes_agree(stored, stored | {"main": changed}, EXAMPLES.outliers(name))
 
-    assert probes_agree(stored, with_changed(4)) and not probes_agree(stored, with_changed(6))
+    assert agrees_with_changed(passed_over) and not agrees_with_changed(passed_over + 1)

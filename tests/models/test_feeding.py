@@ -94,7 +94,7 @@ def test_what_does_not_fit_is_streamed_and_gives_the_same_model(tmp_path, reads,
         patch.setattr(resident, "_CPU_BYTES", 2 * 6 * 12**3 * 2)  # half of it holds six volumes
         streamed = fit("cnn3d", data, epochs=4, batch_size=4)
     assert len(samples.RESIDENT._kept) == 6 and sorted(reads.values())[-10] == 4
-    samples.RESIDENT._room_by_network.clear()
+    samples.RESIDENT._step_bytes.clear()
     assert np.array_equal(
         streamed.predict(data.visits), fit("cnn3d", data, epochs=4, batch_size=4).predict(data.visits)
     )

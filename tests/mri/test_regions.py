@@ -1,5 +1,7 @@
 """The regions network and the grey-matter map, on real heads of old people."""
 
+import copy
+
 import nibabel as nib
 import numpy as np
 import pandas as pd
@@ -11,6 +13,7 @@ import alzray
 from alzray.inputs.catalogue import parse_input
 from alzray.inputs.contract import Output, Raw, Source, named_numbers
 from alzray.inputs.kinds.mri import brain_of
+from alzray.models.networks.settings import TrainingSettings
 from alzray.mri.regions.atlas import BY_NAME, STRUCTURES, among, region_names
 from alzray.mri.regions.cortex import with_cortex_to_its_edge
 from alzray.mri.regions.segment import WEIGHTS, load_network
@@ -20,6 +23,7 @@ from alzray.mri.scan import Scan, dice
 from alzray.mri.template import mni_grid
 from alzray.mri.temporal import temporal_crops
 from alzray.segmenter.hemispheres import Hemispheres, LabelledHead
+from alzray.segmenter.muon import Muon
 from alzray.segmenter.regions import RegionsSegmenter, _has_even_sides, _starting_weights, losses
 from helpers import command
 
@@ -133,6 +137,28 @@ def test_training_draws_what_the_shipped_network_has_learnt(head):
     shipped.network = load_network()
     with torch.no_grad():
         assert losses(shipped(batch), targets).max() < 1 and losses(untrained(batch), targets).min() > 4
+
+
+def test_muon_steps_equally_far_in_each_direction_and_resumes():
+    torch.manual_seed(0)
+    layer, settings = torch.nn.Conv3d(16, 32, 2), TrainingSettings(learning_rate=0.01)
+    layer.to(memory_format=torch.channels_last_3d)
+
+    def step(optimizer):
+        before = [parameter.detach().clone() for parameter in layer.parameters()]
+        layer.weight.grad = (gradient * torch.logspace(-1, 0, 32)[:, None]).view(layer.weight.shape)
+        layer.bias.grad = torch.ones(32)
+        optimizer.step()
+        return [then - now.detach() for then, now in zip(before, layer.parameters(), strict=True)]
+
+    gradient, first = torch.randn(32, 128), Muon(list(layer.parameters()), settings)
+    of_weight, of_bias = step(first)
+    singular_values = torch.linalg.svdvals(of_weight.flatten(1))
+    assert singular_values.max() < 2 * singular_values.min() and (of_weight.flatten(1) * gradient).sum() > 0
+    torch.testing.assert_close(of_bias, torch.full((32,), 0.01))
+    gradient, resumed = torch.randn(32, 128), Muon(list(layer.parameters()), settings)
+    resumed.load_state_dict(copy.deepcopy(first.state_dict()))
+    torch.testing.assert_close(step(resumed), step(first))
 
 
 def test_labels_with_their_sides_mixed_up_are_not_trained_on(data):

@@ -13,6 +13,7 @@ from alzray.models.classic import Classic
 from alzray.models.families.logistic import Logistic
 from alzray.mri import pictures
 from alzray.registry.versions import bundle_of
+from alzray.stages import unchanged
 from helpers import people, study_of, with_pictures
 
 
@@ -38,23 +39,18 @@ def upgrade(monkeypatch):
 def test_a_fit_is_reused_until_its_version_or_a_library_of_its_own_changes(engine, tmp_path, monkeypatch, upgrade):
     study = study_of(people(), tmp_path, name="refitted", evaluation={"inner_folds": 2})
 
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"), prepend=":")
-
-    def records_after_installing(library):
-        (tmp_path / f"site/{library}-99.dist-info").mkdir(parents=True)  # the trace that a real upgrade leaves
-        return records()
-
     def records():
         alzray.run(study, tmp_path / "out")
         return len(list((tmp_path / "out/work/fits").iterdir()))
 
     once = records()
     upgrade("xgboost")
-    assert records_after_installing("xgboost") == once
+    assert records() == once
     upgrade("scikit-learn")
-    assert records_after_installing("scikit_learn") == 2 * once
+    assert records() == 2 * once
     monkeypatch.setattr(Classic, "version", Classic.version + 1)
-    assert records_after_installing("alzray") == 3 * once
+    monkeypatch.setattr(unchanged, "PACKAGE", tmp_path)  # a new version comes in other files
+    assert records() == 3 * once
 
 
 def test_after_an_upgrade_that_changes_nothing_a_model_predicts_as_before(finished, upgrade, capfd):

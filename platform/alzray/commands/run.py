@@ -99,7 +99,7 @@ def _run_study(plan: Plan, place: Place, engine: Engine, overwrite: bool, study_
             models = _register(findings, folder, monitor)
         verdict = _report(findings, models, clock, folder)
         folder.update(finished=True, models=models)
-        note_finished(plan, folder, verdict, embedded_file())
+        note_finished(fitting, folder, verdict, embedded_file())
     return Result(place, scores.metrics, models, verdict)
 
 

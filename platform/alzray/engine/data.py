@@ -49,13 +49,15 @@ def run_jobs(title: str, jobs: Sequence[Job], capacity: Capacity, uses_torch: bo
     dataset.context.op_resource_reservation_enabled = False
     dataset.set_name(f"alzray-{title}")
     results: dict[int, Any] = {}
+    visits_done = 0
     with progress(f"Preparing {title}", sum(job.visits for job in jobs)) as report:
         for batch in dataset.iter_batches(batch_size=None, prefetch_batches=0):
             for done in map(pickle.loads, batch["done"]):
                 if isinstance(done, Exception):
                     raise done
                 results |= done
-            report(sum(jobs[at].visits for at in results))
+                visits_done += sum(jobs[at].visits for at in done)
+            report(visits_done)
     return [results[at] for at in range(len(jobs))]
 
 

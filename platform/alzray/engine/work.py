@@ -88,7 +88,7 @@ class Engine(ExitStack):
 
     def run_jobs_if_long(self, title: str, jobs: Sequence[Job], uses_torch: bool) -> list[Any]:
         """In this process, unless Ray would be done sooner. If the jobs' estimates leave doubt, a few are timed."""
-        worth_ray_s = _WORTH_RUNNING_RAY_DATA_S if self._connected else _WORTH_STARTING_RAY_S
+        worth_ray_s = _WORTH_RUNNING_RAY_DATA_S if is_ray_running() else _WORTH_STARTING_RAY_S
         results = []
         if sum(job.least_seconds for job in jobs) < worth_ray_s:
             results = _done_here([job.run for job in jobs], worth_ray_s)

@@ -15,11 +15,15 @@ from alzray.targets.resampling import (
     widening,
 )
 
-_ROUNDING = 1e-12
+_ROUNDING = 1e-9
 
 
 def estimates(predictions: Predictions) -> dict[str, Estimate]:
-    return predictions.target.estimates(predictions)
+    found = predictions.target.estimates(predictions)
+    if _ranks_nobody(predictions):
+        score = predictions.target.score
+        found[score.key] = {"value": score.chance, "low": score.chance, "high": score.chance}
+    return found
 
 
 def mean_score(predictions: Predictions) -> float:
@@ -33,6 +37,8 @@ def score_difference(first: Predictions, second: Predictions) -> Estimate:
     first, second = first.among(second.visits), second.among(first.visits)
     if not len(first):
         return undefined()
+    if _ranks_nobody(second):
+        return _above_chance(first)
     by_fold = []
     for (fold, weights), other in zip(resampled(first), second.scored_apart(), strict=True):
         by_fold.append(
@@ -54,6 +60,19 @@ def score_difference(first: Predictions, second: Predictions) -> Estimate:
 def is_above(estimate: Estimate, bar: float) -> bool:
     """Whether the whole interval lies above `bar`."""
     return estimate["low"] is not None and bool(estimate["low"] > bar)
+
+
+def _ranks_nobody(predictions: Predictions) -> bool:
+    """Whether it predicts the same for all, and so scores exactly as chance does, whoever is tested."""
+    is_constant = all(np.ptp(fold.values, axis=0).max() < _ROUNDING for fold in predictions.by_fold())
+    return is_constant and abs(mean_score(predictions) - predictions.target.score.chance) < _ROUNDING
+
+
+def _above_chance(predictions: Predictions) -> Estimate:
+    """Against a score that is certain, a difference has the interval of the other score."""
+    score = predictions.target.score
+    own = estimates(predictions)[score.key]
+    return {end: None if at is None else at - score.chance for end, at in own.items()}
 
 
 def _is_perfect(predictions: Predictions) -> bool:

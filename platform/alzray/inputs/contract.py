@@ -275,6 +275,7 @@ class ComputedInput(Input):
 
     LEAST_SECONDS: ClassVar[float] = 0.0  # for one visit, if that is known beforehand
     VISITS_AT_ONCE: ClassVar[int] = 1
+    FINDS_A_MASK: ClassVar[bool] = False  # whether rounding can then decide if a voxel is kept
     SHORTEST_DISTINCT_BYTES: ClassVar[int] = 0  # two subjects may have the same file or result, if it is shorter
     PLACES: ClassVar[set[str]] = {"column", "source", "weights"}  # they say where the data is, not what is done to it
 

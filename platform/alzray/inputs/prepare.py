@@ -106,7 +106,7 @@ def _computed(
     missing = [job for job, is_sound in zip(jobs.values(), are_sound, strict=True) if not is_sound]
     if not missing:
         return items
-    batches = [ComputeMany(batch) for batch in itertools.batched(missing, spec.VISITS_AT_ONCE, strict=False)]
+    batches = [ComputeMany(batch) for batch in itertools.batched(missing, spec.VISITS_AT_ONCE)]
     results = itertools.chain.from_iterable(runner(name, batches, spec.uses_torch))
     problems = {job.entry: problem for job, problem in zip(missing, results, strict=True) if problem}
     return [

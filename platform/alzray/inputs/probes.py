@@ -18,14 +18,13 @@ from alzray.basics.errors import BadFile, InputError
 from alzray.basics.files import read_json, write_json
 from alzray.basics.progress import say
 from alzray.basics.versions import Provenance
-from alzray.cohort.visits import pooled
+from alzray.cohort.visits import Form, pooled
 from alzray.inputs.cache import Cache
 from alzray.inputs.contract import ComputedInput, Input, Output, Raw, Source, split_reference
 from alzray.store.record import Record
 
 _TOLERANCE = 0.02  # of each number's size plus a typical one's; see docs/measurements.md for other processors
-# Rounding can move voxels across the edge of a mask, which changes a few of a scan's 512 numbers by over 2%.
-_OUTLIERS, _FEWEST_NUMBERS_FOR_OUTLIERS = 5, 500
+_OUTLIERS = 5  # of a scan's 512 numbers, since rounding can move voxels across the edge of its mask
 
 Probe = dict[str, list[float]]  # by part
 
@@ -62,6 +61,18 @@ class Examples:
                 write_json(folder / "probe.json", self.probe(name))
         probe: Probe | None = read_json(record.fetch() / "probe.json")
         return probe
+
+    def outliers(self, name: str) -> dict[str, int]:
+        """By part, how many numbers of a probe may change by any amount."""
+        if name not in self._inputs or not self._is_cut_by_a_mask(name):
+            return {}
+        parts = self._inputs[name].parts()
+        return {part: _OUTLIERS for part, form in parts.items() if form in (Form.VOLUME, Form.PICTURE)}
+
+    def _is_cut_by_a_mask(self, name: str) -> bool:
+        spec = self._inputs[name]
+        sources = [source for source, _ in map(split_reference, spec.sources)]
+        return spec.FINDS_A_MASK or any(map(self._is_cut_by_a_mask, sources))
 
     def _key(self, name: str) -> str:
         spec = self._inputs[name]
@@ -114,7 +125,7 @@ def as_the_model_knew_them(inputs: Mapping[str, Input], trained: Mapping[str, Tr
                 f"Caution: since this model was trained, {changes}. "
                 f"It holds no probe, so it cannot be checked that its input '{name}' is still the same."
             )
-        elif not probes_agree(then.probe, examples.probe(name)):
+        elif not probes_agree(then.probe, examples.probe(name), examples.outliers(name)):
             raise InputError(
                 f"this model cannot be given its input '{name}' as in training: {changes}, and a synthetic example "
                 f"now comes out otherwise. {then.provenance.remedy()}"
@@ -122,11 +133,11 @@ def as_the_model_knew_them(inputs: Mapping[str, Input], trained: Mapping[str, Tr
     return restored
 
 
-def probes_agree(stored: Probe, today: Probe | None) -> bool:
-    return today is not None and largest_difference(stored, today) <= _TOLERANCE
+def probes_agree(stored: Probe, today: Probe | None, outliers: Mapping[str, int]) -> bool:
+    return today is not None and largest_difference(stored, today, outliers) <= _TOLERANCE
 
 
-def largest_difference(stored: Probe, today: Probe) -> float:
+def largest_difference(stored: Probe, today: Probe, outliers: Mapping[str, int]) -> float:
     """Each difference counts against its number's size plus a typical one's, so that numbers near 0 do not decide."""
     largest = 0.0
     for part, numbers in stored.items():
@@ -135,8 +146,7 @@ def largest_difference(stored: Probe, today: Probe) -> float:
         sizes = np.abs(numbers)
         typical = np.median(sizes[sizes > 0]) if sizes.any() else 1.0
         differences = np.sort(np.abs(np.subtract(today[part], numbers)) / (sizes + typical))
-        outliers = _OUTLIERS if len(numbers) >= _FEWEST_NUMBERS_FOR_OUTLIERS else 0
-        largest = max(largest, float(differences[-1 - outliers]))
+        largest = max(largest, float(differences[-1 - min(outliers.get(part, 0), len(numbers) // 100)]))
     return largest
 
 

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
+from torch import nn
 from torch.nn import functional as F
 
 from alzray.basics.errors import InputError
@@ -27,6 +28,7 @@ from alzray.mri.regions.segment import label_regions
 from alzray.mri.resample import no_finer_than, resample
 from alzray.mri.scan import dice
 from alzray.segmenter.hemispheres import NO_SIDE, Hemispheres, LabelledHead
+from alzray.segmenter.muon import Muon
 from alzray.segmenter.training import OUTPUT_FILES, Head, Segmenter, fit, labelled_heads
 from alzray.store.outputs import Outputs
 from alzray.store.place import Place
@@ -47,7 +49,6 @@ def train_regions(
     settings = TrainingSettings(
         epochs=epochs,
         batch_size=batch_size,
-        optimizer="adamw",
         learning_rate=2e-3,
         weight_decay=0.03,
         schedule="cosine",
@@ -80,6 +81,9 @@ class RegionsSegmenter(Segmenter):
     def forward(self, batch: Batch) -> torch.Tensor:
         views, voxels, intensities = batch.arrays
         return self.network.read(self.network.maps(views), voxels, intensities)
+
+    def optimizer(self, parameters: list[nn.Parameter], settings: TrainingSettings) -> torch.optim.Optimizer:
+        return Muon(parameters, settings)
 
 
 def losses(logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:

@@ -10,7 +10,7 @@ import numpy as np
 from alzray.basics.errors import InputError
 from alzray.cohort.splits import FINAL
 from alzray.engine.work import Engine
-from alzray.evaluation.intervals import estimates, is_above, mean_score, score_difference
+from alzray.evaluation.intervals import estimates, is_above, score_difference
 from alzray.evaluation.shuffled import chance_range, over_chance
 from alzray.models.catalogue import BEST, STACK, family
 from alzray.stages.attrition import Losses
@@ -25,7 +25,6 @@ from alzray.targets.resampling import Estimate
 
 METRICS_FORMAT = 1
 _SIGNIFICANCE = 0.05
-_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -43,8 +42,6 @@ def evaluate(fitting: Fitting, outcomes: Outcomes, losses: dict[str, Losses], en
     baselines = {name: controls.pop(BASELINE + name) for name in plan.baselines if BASELINE + name in controls}
     chance = chance_by_model(fitting, engine)
     control_metrics = {name: estimates(predictions) for name, predictions in controls.items()}
-    for name in filter(lambda name: _ranks_nobody(controls[name]), controls):
-        control_metrics[name][target.score.key] = dict.fromkeys(("value", "low", "high"), target.score.chance)
     control_metrics[SHUFFLED] = {target.score.key: chance_range(chance[BEST])}
     metrics = {
         "format": METRICS_FORMAT,
@@ -98,9 +95,6 @@ def _comparison(
     own = scores.models[name]
     own_metrics = scores.metrics["models"][name]
     differences = {control: score_difference(own, other) for control, other in scores.controls.items()}
-    for control, other in scores.controls.items():
-        if _ranks_nobody(other) and own_metrics[target.score.key]["value"] is not None:  # its score is certain
-            differences[control] = {end: at - target.score.chance for end, at in own_metrics[target.score.key].items()}
     differences[SHUFFLED] = over_chance(own_metrics[target.score.key], chance)
     against = {control: difference | {"beaten": _is_a_gain(difference)} for control, difference in differences.items()}
     has_unrun_gate = any(control in scores.metrics["skipped_controls"] for control in GATING)
@@ -143,12 +137,6 @@ def _stage_details(fitting: Fitting, outcomes: Outcomes, name: str) -> dict[str,
             )
         folds.append((pair[0], pair[1]))
     return target.stage_details(folds)
-
-
-def _ranks_nobody(predictions: Predictions) -> bool:
-    """Whether it predicts the same for all, and so scores exactly as chance does, whoever is tested."""
-    is_constant = all(np.ptp(fold.values, axis=0).max() < _ROUNDING for fold in predictions.by_fold())
-    return is_constant and abs(mean_score(predictions) - predictions.target.score.chance) < _ROUNDING
 
 
 def _is_a_gain(difference: Estimate) -> bool:

@@ -50,7 +50,13 @@ def matching(pattern: str) -> list[str]:
 
 def names(key: str) -> list[str]:
     with _connected(key) as files:
-        return [found.rpartition("/")[2] for found in files.find(key)]
+        try:
+            listed = files.ls(key)
+        except FileNotFoundError as error:
+            if _is_about_the_bucket(error):
+                raise
+            return []
+    return [found.removeprefix(f"{key}/") for found in listed if found.rstrip("/") != key]
 
 
 def mirror(key: str, copy: Path, scratch: Path) -> None:

@@ -28,6 +28,7 @@ _FINEST_BRAIN_MM = 0.9  # finer voxels would cost segmentation time and memory, 
 class MriInput(FileInput, Steps):
     version = 3
     LEAST_SECONDS = 3.0
+    FINDS_A_MASK = True
     PLACES = {"column", "spare", "verdicts"}
     NOT_IN_IDENTITY = {"verdicts"}
     ADDED_LATER = {"overrule_header", "strip_version", "spare"}

@@ -55,7 +55,7 @@ class SonifiedInput(DerivedInput, Sonification):
         vectors: dict[int, np.ndarray] = {}
         for shape in {picture.shape for picture in pictures}:
             places = [place for place, picture in enumerate(pictures) if picture.shape == shape]
-            for batch in itertools.batched(places, _PICTURES_AT_ONCE, strict=False):
+            for batch in itertools.batched(places, _PICTURES_AT_ONCE):
                 vectors |= zip(batch, self._vectors(np.stack([pictures[place] for place in batch])), strict=True)
         in_order = (vectors[place] for place in range(len(pictures)))
         return [Output({MAIN: np.stack([next(in_order) for _ in own])}) for own in by_visit]

@@ -27,6 +27,8 @@ class Cnn3dSettings(TrainingSettings):
 
 
 class Cnn3dNet(Net):
+    is_replayable = True
+
     def __init__(self, shape: list[int], outputs: int, settings: Cnn3dSettings) -> None:
         super().__init__()
         pooled = settings.pooling == "global"

@@ -64,6 +64,8 @@ class BilinearAttention(nn.Module):
 
 
 class DscNet(Net):
+    is_replayable = True
+
     def __init__(self, table_width: int, outputs: int, has_prototypes: bool, settings: DscSettings) -> None:
         super().__init__()
         self.settings = settings

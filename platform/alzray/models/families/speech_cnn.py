@@ -24,6 +24,7 @@ class SpeechCnnSettings(TrainingSettings):
 
 
 class SpeechCnnNet(Net):
+    is_replayable = True
     mean: torch.Tensor
     spread: torch.Tensor
 

@@ -20,7 +20,7 @@ _BATCH_NORMS = (
     nn.LazyBatchNorm3d,
     nn.SyncBatchNorm,
 )
-_USUAL_MOMENTUM = 0.1  # torch's default
+EVENLY_AVERAGED_BATCHES = 10  # after these, the momentum stays at torch's default
 _CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}  # by the number of axes
 
 
@@ -40,7 +40,7 @@ def quick_running_statistics(net: nn.Module) -> Iterator[None]:
         if module not in batches_seen:
             batches_seen[module] = int(module.num_batches_tracked)
         batches_seen[module] += 1
-        module.momentum = max(_USUAL_MOMENTUM, 1 / batches_seen[module])
+        module.momentum = 1 / min(batches_seen[module], EVENLY_AVERAGED_BATCHES)
 
     with ExitStack() as hooks:
         for norm in batch_norms(net):

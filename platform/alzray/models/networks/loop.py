@@ -9,23 +9,21 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import torch
-from torch import nn
 
 from alzray.basics.device import default_device
 from alzray.basics.errors import AlzrayError
 from alzray.basics.files import atomic
 from alzray.models.contract import Curve, Watch
-from alzray.models.networks.batch_norm import batch_norms, quick_running_statistics
-from alzray.models.networks.net import Batch, Criterion, Net
-from alzray.models.networks.parallel import gradients_kept_local, summed, with_shared_gradients
-from alzray.models.networks.parts import AsWholeBatch, own_parts
-from alzray.models.networks.precision import at_precision
+from alzray.models.networks.batch_norm import EVENLY_AVERAGED_BATCHES, quick_running_statistics
+from alzray.models.networks.net import Criterion, Net
+from alzray.models.networks.parallel import summed
+from alzray.models.networks.parts import own_parts
+from alzray.models.networks.passes import Passes
 from alzray.models.networks.resident import RESIDENT
 from alzray.models.networks.samples import Dataset, by_batch, in_batches
 from alzray.models.networks.settings import TrainingSettings
@@ -62,18 +60,6 @@ class _Progress:
         self.epoch = 0
         self.stale_epochs = 0
         self.rate_scale = 1.0
-
-
-class _Losses(nn.Module):
-    """DistributedDataParallel follows only a module's `forward`."""
-
-    def __init__(self, net: Net, criterion: Criterion) -> None:
-        super().__init__()
-        self.net, self.criterion = net, criterion
-
-    def forward(self, batch: Batch, targets: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        outputs, losses = self.net.outputs_and_losses(batch, targets, self.criterion)
-        return outputs.detach(), losses.float()
 
 
 class _Tally:
@@ -125,17 +111,22 @@ class Loop:
 
     def _run_phase(self, settings: TrainingSettings, progress: _Progress, optimizer_state: Any) -> None:
         parameters = [parameter for parameter in self.net.parameters() if parameter.requires_grad]
-        optimizer = _optimizer(parameters, settings)
-        losses = with_shared_gradients(_Losses(self.net, self.criterion), self.watch.workers)
+        optimizer = self.net.optimizer(parameters, settings)
+        passes = Passes(self.net.train(), self.criterion, settings, self.watch.workers)
         if optimizer_state:
             optimizer.load_state_dict(optimizer_state)
-        RESIDENT.make_way_for(self._footprint(settings))
+        footprint = self._footprint(settings)
+        RESIDENT.make_way_for(footprint)
+        steps = 0
         next_save = time.monotonic() + 1
         while progress.epoch < settings.epochs and not progress.out_of_patience(settings):
             rate = progress.learning_rate(settings)
             for group in optimizer.param_groups:
                 group["lr"] = rate
-            point = self._epoch(settings, len(progress.curve), optimizer, losses) | {"learning_rate": rate}
+            if steps >= EVENLY_AVERAGED_BATCHES and RESIDENT.has_room_for_two_steps_of(footprint):
+                passes.replay_from_now()
+            point = self._epoch(settings, len(progress.curve), optimizer, passes) | {"learning_rate": rate}
+            steps += _steps_per_epoch(self.training, settings)
             if not math.isfinite(point["loss"]):
                 raise AlzrayError(f"training diverged in epoch {len(progress.curve) + 1}; lower `learning_rate`.")
             if self.validation:
@@ -160,23 +151,19 @@ class Loop:
         return repr([parameters, self.sample_shapes, pass_size(settings, self.watch.workers), settings.precision])
 
     def _epoch(
-        self, settings: TrainingSettings, epoch: int, optimizer: torch.optim.Optimizer, losses: nn.Module
+        self, settings: TrainingSettings, epoch: int, optimizer: torch.optim.Optimizer, passes: Passes
     ) -> dict[str, float]:
         rank, workers, data = self.watch.rank, self.watch.workers, self.training
         draw = np.random.default_rng([self.seed, epoch])
         order = draw.permutation(len(data))
         seeds = draw.integers(2**31, size=len(data))
         torch.manual_seed(int(draw.integers(2**31)) + rank)  # for a user's own random layers; a resumed fit repeats it
-        dropout = torch.Generator(default_device())
         self.net.train()
-        # Batch norm cannot work on a micro-batch. The memory is then saved by keeping activations on the host.
-        keeps_on_host = bool(settings.micro_batch_size) and any(norm.training for norm in batch_norms(self.net))
-        most_samples = None if keeps_on_host else settings.micro_batch_size
-        batches = np.array_split(order, math.ceil(len(order) / settings.batch_size))
-        steps = [(batch, own_parts(len(batch), rank, workers, most_samples)) for batch in batches]
-        passes = [batch[part.rows] for batch, parts in steps for part in parts]
-        loaded = data.stream(passes)
-        weights = iter(by_batch(data.weights.astype(np.float32), passes))
+        batches = np.array_split(order, _steps_per_epoch(data, settings))
+        steps = [(batch, own_parts(len(batch), rank, workers, passes.most_samples)) for batch in batches]
+        own_rows = [batch[part.rows] for batch, parts in steps for part in parts]
+        loaded = data.stream(own_rows)
+        weights = iter(by_batch(data.weights.astype(np.float32), own_rows))
         tally = _Tally(self.hits)
         footprint = self._footprint(settings)
         for batch, parts in steps:
@@ -184,19 +171,11 @@ class Loop:
             dropout_seed = int(draw.integers(2**31))
             for part in parts:
                 inputs, targets = data.augmented(*next(loaded), seeds[batch[part.rows]].tolist())
-                with ExitStack() as modes:
-                    if part is not parts[-1]:
-                        modes.enter_context(gradients_kept_local(losses))
-                    if keeps_on_host:
-                        modes.enter_context(torch.autograd.graph.save_on_cpu())
-                    modes.enter_context(at_precision(settings.precision))
-                    modes.enter_context(AsWholeBatch(part, workers, dropout.manual_seed(dropout_seed)))
-                    outputs, by_sample = losses(inputs, targets)
-                counts_for = 0.0 if part.is_stand_in else 1.0
-                loss = by_sample @ next(weights) * counts_for
-                (loss * workers / data.weights[batch].sum()).backward()  # the workers' gradients are averaged
+                own_weights = next(weights)
+                shares = own_weights / data.weights[batch].sum()
+                outputs, losses = passes.run(inputs, targets, shares, part, part is parts[-1], dropout_seed)
                 if not part.is_stand_in:
-                    tally.add(loss.detach(), outputs, targets)
+                    tally.add(losses @ own_weights, outputs, targets)
             optimizer.step()
             RESIDENT.note_step_of(footprint)
         return tally.means(data, workers)
@@ -244,9 +223,5 @@ def pass_size(settings: TrainingSettings, workers: int = 1) -> int:
     return settings.micro_batch_size or math.ceil(settings.batch_size / workers)
 
 
-def _optimizer(parameters: list[nn.Parameter], settings: TrainingSettings) -> torch.optim.Optimizer:
-    rate, decay = settings.learning_rate, settings.weight_decay
-    if settings.optimizer == "rmsprop":
-        return torch.optim.RMSprop(parameters, rate, alpha=0.9, weight_decay=decay)
-    kind = torch.optim.AdamW if settings.optimizer == "adamw" else torch.optim.Adam
-    return kind(parameters, rate, weight_decay=decay, fused=True)
+def _steps_per_epoch(data: Dataset, settings: TrainingSettings) -> int:
+    return math.ceil(len(data) / settings.batch_size)

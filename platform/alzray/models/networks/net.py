@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,8 +21,18 @@ class Batch:
     arrays: list[torch.Tensor]  # one (batch, channels, ...) per array input
     table: torch.Tensor | None = None
 
+    def tensors(self) -> list[torch.Tensor]:
+        return self.arrays if self.table is None else [*self.arrays, self.table]
+
+    def with_tensors(self, tensors: Sequence[torch.Tensor]) -> Batch:
+        """A batch of the same kind, from what `tensors` gives."""
+        return Batch(list(tensors)) if self.table is None else Batch(list(tensors[:-1]), tensors[-1])
+
 
 class Net(nn.Module):
+    # True if its passes launch the same kernels whatever the values, and never wait for one. A GPU then replays them.
+    is_replayable = False
+
     def forward(self, batch: Batch) -> torch.Tensor:
         """(batch, outputs), such as the classes' logits."""
         raise NotImplementedError
@@ -39,6 +49,13 @@ class Net(nn.Module):
     def insights(self, batch: Batch) -> dict[str, torch.Tensor]:
         """What the network can show of its own reasoning, per sample."""
         return {}
+
+    def optimizer(self, parameters: list[nn.Parameter], settings: TrainingSettings) -> torch.optim.Optimizer:
+        rate, decay = settings.learning_rate, settings.weight_decay
+        if settings.optimizer == "rmsprop":
+            return torch.optim.RMSprop(parameters, rate, alpha=0.9, weight_decay=decay)
+        kind = torch.optim.AdamW if settings.optimizer == "adamw" else torch.optim.Adam
+        return kind(parameters, rate, weight_decay=decay, fused=True)
 
     def phases(self, settings: Any) -> Iterator[TrainingSettings]:
         """Readies the network for each stretch of training in turn, and yields that stretch's settings."""

@@ -43,7 +43,7 @@ class Resident:
     _kept: dict[Hashable, Halved] = field(default_factory=dict)
     _bytes: int = 0
     _room_bytes: float = 0
-    _room_by_network: dict[Hashable, float] = field(default_factory=dict)
+    _step_bytes: dict[Hashable, int] = field(default_factory=dict)  # by network
 
     def get(self, key: Hashable) -> Halved | None:
         return self._kept.get(key)
@@ -55,7 +55,7 @@ class Resident:
 
     def make_way_for(self, network: Hashable) -> None:
         """Call it before training. `network` stands for all that decides how much memory a step takes."""
-        self._room_bytes = self._room_by_network.get(network, _BEFORE_FIRST_STEP * self._device_bytes())
+        self._room_bytes = self._room_beside(network)
         if self._bytes > self._room_bytes:
             self._kept.clear()
             self._bytes = 0
@@ -64,11 +64,19 @@ class Resident:
 
     def note_step_of(self, network: Hashable) -> None:
         """After its first step, what the network leaves free can be filled."""
-        if network in self._room_by_network:
-            return
+        if network not in self._step_bytes:
+            self._step_bytes[network] = _peak_bytes()
+            self._room_bytes = self._room_beside(network)
+
+    def has_room_for_two_steps_of(self, network: Hashable) -> bool:
+        """A recorded step keeps its memory, also while validation takes its own."""
+        return self._step_bytes[network] <= (_MOST_IN_ALL - _MOST_FOR_SAMPLES) / 2 * self._device_bytes()
+
+    def _room_beside(self, network: Hashable) -> float:
         total = self._device_bytes()
-        left_free = _MOST_IN_ALL * total - _peak_bytes()
-        self._room_bytes = self._room_by_network[network] = min(_MOST_FOR_SAMPLES * total, left_free)
+        if network not in self._step_bytes:
+            return _BEFORE_FIRST_STEP * total
+        return min(_MOST_FOR_SAMPLES * total, _MOST_IN_ALL * total - self._step_bytes[network])
 
     def _device_bytes(self) -> float:
         device = default_device()

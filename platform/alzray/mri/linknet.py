@@ -15,6 +15,7 @@ from torch import nn
 
 _WIDTHS = (16, 16, 32, 64, 128)  # of the stem, then of each stage
 _EXIT_WIDTH = 8
+_EPSILON = 1e-5
 
 
 def load_linknet(archive: Path) -> LinkNet:
@@ -75,6 +76,18 @@ def _max_pooled(maps: torch.Tensor) -> torch.Tensor:
     return maps
 
 
+class _InstanceNorm(nn.Module):
+    """In place and channels-last. torch's own copies the maps twice, to another layout and back."""
+
+    def forward(self, maps: torch.Tensor) -> torch.Tensor:
+        planes = maps.movedim(1, -1).contiguous().flatten(2, 3)  # (scans, X, Y * Z, channels)
+        count = planes.shape[1] * planes.shape[2]
+        planes -= planes.sum(dim=2, keepdim=True).sum(dim=1, keepdim=True) / count
+        squares = (planes.mT @ planes).diagonal(dim1=2, dim2=3).sum(dim=1)  # it needs no memory for the squares
+        planes *= (squares / count + _EPSILON).rsqrt()[:, None, None]
+        return planes.unflatten(2, maps.shape[3:]).movedim(-1, 1)
+
+
 class _Residual(nn.Module):
     """Halves the sides where it widens."""
 
@@ -84,11 +97,11 @@ class _Residual(nn.Module):
         self.path = nn.Sequential(
             *_rectified(_convolution(width_in, width_out, 3, stride)),
             _convolution(width_out, width_out, 3),
-            nn.InstanceNorm3d(width_out),
+            _InstanceNorm(),
         )
         self.shortcut: nn.Module = nn.Identity()
         if stride > 1:
-            self.shortcut = nn.Sequential(_convolution(width_in, width_out, 1, stride), nn.InstanceNorm3d(width_out))
+            self.shortcut = nn.Sequential(_convolution(width_in, width_out, 1, stride), _InstanceNorm())
 
     def forward(self, maps: torch.Tensor) -> torch.Tensor:
         return (self.path(maps) + self.shortcut(maps)).relu_()
@@ -111,4 +124,4 @@ def _convolution(width_in: int, width_out: int, kernel: int, stride: int = 1) ->
 
 
 def _rectified(layer: nn.Conv3d | nn.ConvTranspose3d) -> list[nn.Module]:
-    return [layer, nn.InstanceNorm3d(layer.out_channels), nn.ReLU(inplace=True)]
+    return [layer, _InstanceNorm(), nn.ReLU(inplace=True)]

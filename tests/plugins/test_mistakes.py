@@ -62,8 +62,9 @@ def test_only_a_vector_may_have_gaps(tmp_path, values, form, is_usable):
     assert is_usable or "a.txt: the mine input gives values that are not numbers" in prepared.items["x"][0].problem
 
 
-def test_a_gap_in_a_vector_is_named_as_filled(tmp_path):
+def test_a_gap_in_a_vector_is_named_as_filled_unless_the_model_never_had_that_entry(tmp_path):
     rows = np.random.default_rng(0).normal(size=(20, 1, 3))
+    rows[:, 0, 2] = np.nan  # as the rate of speech is in transcripts without times
     rows[7, 0, 1] = np.nan
     data = training_of(np.arange(20) % 2, x=stored(rows, tmp_path))
     model = new_model(Recipe("logistic", {}, ("x",), classes()))

@@ -8,7 +8,7 @@ import alzray
 from alzray import InputError
 from alzray.inputs.catalogue import parse_input, with_helpers
 from alzray.registry.store import open_client
-from helpers import people, require_hub_model, study_of
+from helpers import command, people, require_hub_model, study_of
 
 COMMON = ["the", "boy", "girl", "takes", "falls", "and", "mother", "water", "window", "is"]
 
@@ -34,6 +34,14 @@ def text_study(frame, folder, **changes):
     }
     inputs = {"story": {"kind": "text", "column": "story", "language": "en"}}
     return study_of(frame, folder, **({"name": "told", "inputs": inputs, "models": models} | changes))
+
+
+def test_a_small_study_of_words_starts_no_ray(tmp_path):
+    searched = {"words": {"family": "logistic", "inputs": ["story"], "trials": 3}}
+    study = text_study(told(), tmp_path, name="told-quickly", models=searched)
+    (tmp_path / "study.yaml").write_text(json.dumps(study, default=str))
+    said = command("run", tmp_path / "study.yaml", "--out", tmp_path / "out")
+    assert "Report:" in said and "Starting Ray" not in said
 
 
 def test_a_study_of_cells_finds_the_word_and_keeps_no_name_or_sentence(engine, home, tmp_path):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 import hashlib
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
@@ -108,6 +109,11 @@ class Arrays:
     def take(self, positions: np.ndarray) -> Self:
         return replace(self, files=[self.files[position] for position in positions])
 
+    @functools.cached_property
+    def width(self) -> int:
+        """The numbers of the first visit that has any."""
+        return next((file.load().size for file in self.files if file), 0)
+
     def present(self) -> np.ndarray:
         return np.array([file is not None for file in self.files], dtype=bool)
 
@@ -131,6 +137,11 @@ class Texts(Arrays):
     def as_array(text: str) -> np.ndarray:
         """What an input gives for a part of the form `WORDS`."""
         return np.frombuffer(text.encode(), np.uint8)[None]
+
+    @functools.cached_property
+    def width(self) -> int:
+        """The words of the first visit that has any."""
+        return next((len(self.text(at).split()) for at, file in enumerate(self.files) if file), 0)
 
     def text(self, position: int) -> str:
         return self[position].tobytes().decode()

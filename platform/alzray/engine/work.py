@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 _WORTH_STARTING_RAY_S = 25
 _WORTH_RUNNING_RAY_DATA_S = 2
 _WORTH_TASKS_S = 8
-_SMALL_TABLE_CELLS = 100_000
+_CELLS_OF_A_SMALL_FIT = 100_000
 
 
 class Engine(ExitStack):
@@ -89,6 +89,15 @@ class Engine(ExitStack):
     def run_jobs_if_long(self, title: str, jobs: Sequence[Job], uses_torch: bool) -> list[Any]:
         """In this process, unless Ray would be done sooner. If the jobs' estimates leave doubt, a few are timed."""
         worth_ray_s = _WORTH_RUNNING_RAY_DATA_S if is_ray_running() else _WORTH_STARTING_RAY_S
+        return self._run_jobs_if_over(worth_ray_s, title, jobs, uses_torch)
+
+    def run_jobs_of_a_study(self, title: str, jobs: Sequence[Job], uses_torch: bool) -> list[Any]:
+        """A later stage may start Ray in any case, so only light work is done without it."""
+        if uses_torch or is_ray_running():
+            return self.run_jobs(title, jobs, uses_torch)
+        return self._run_jobs_if_over(_WORTH_TASKS_S, title, jobs, uses_torch)
+
+    def _run_jobs_if_over(self, worth_ray_s: float, title: str, jobs: Sequence[Job], uses_torch: bool) -> list[Any]:
         results = []
         if sum(job.least_seconds for job in jobs) < worth_ray_s:
             results = _done_here([job.run for job in jobs], worth_ray_s)
@@ -123,7 +132,7 @@ class Engine(ExitStack):
         """`resources` is None for classifiers."""
         pending = list({fit.key: fit for fit in fits if not fit.is_done}.values())
         if resources is None:
-            small = [fit for fit in pending if fit.table_cells(data) <= _SMALL_TABLE_CELLS]
+            small = [fit for fit in pending if fit.cells(data) <= _CELLS_OF_A_SMALL_FIT]
             _done_here(
                 [partial(fit.run, data) for fit in small], _WORTH_TASKS_S if is_ray_running() else _WORTH_STARTING_RAY_S
             )
@@ -148,7 +157,7 @@ class Engine(ExitStack):
 
 
 def _may_be_short(queue: TrialQueue, data: Training) -> bool:
-    return not queue.has_budgets and all(fit.table_cells(data) <= _SMALL_TABLE_CELLS for fit in queue.first_fits())
+    return not queue.has_budgets and all(fit.cells(data) <= _CELLS_OF_A_SMALL_FIT for fit in queue.first_fits())
 
 
 def _done_here[T](works: Sequence[Callable[[], T]], worth_ray_s: float) -> list[T]:

@@ -76,16 +76,17 @@ class Encoder:
     def filled(self, visits: Visits) -> dict[str, np.ndarray]:
         """For each table column and each input of vectors, the visits in which `transform` would fill a gap."""
         found: dict[str, np.ndarray] = {}
+        is_kept = self.by_array_input(np.ones(len(self.state["kept"])), visits)
         for name in self.inputs:
             values = visits.inputs[name]
             if isinstance(values, Columns):
                 found |= dict(zip(values.names, np.isnan(values.numbers).T, strict=True))
                 for column, cells in values.categories.items():
                     found[column] = ~np.isin(cells, self.categories[f"{name}.{column}"])
-            elif len(self.shapes[name]) == 1:
+            elif len(self.shapes[name]) == 1 and name not in self.vocabularies:
                 found[name] = np.zeros(len(values), dtype=bool)
                 for position in np.flatnonzero(values.present()).tolist():
-                    found[name][position] = np.isnan(values[position]).any()
+                    found[name][position] = np.isnan(values[position][:, is_kept[name] > 0]).any()
         return found
 
     def measured(self, visits: Visits) -> np.ndarray:

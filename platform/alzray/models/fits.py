@@ -15,7 +15,7 @@ from threadpoolctl import ThreadpoolController
 from alzray.basics.digests import digest
 from alzray.basics.errors import AlzrayError, InputError
 from alzray.basics.files import read_json, write_json
-from alzray.cohort.visits import Columns, Visits
+from alzray.cohort.visits import Visits
 from alzray.models.catalogue import family, load_model, new_model, save_model
 from alzray.models.contract import Curve, Model, Recipe, Training, Watch
 from alzray.models.importance import effects
@@ -57,10 +57,9 @@ class Fit:
     def is_small_network(self, data: Training) -> bool:
         return family(self.recipe.family).is_small(self.recipe, data.visits)
 
-    def table_cells(self, data: Training) -> float:
-        """How much it reads. That is infinite if it reads arrays."""
-        inputs = [data.visits.inputs[name] for name in self.recipe.reads]
-        return len(self.train) * sum(values.width if isinstance(values, Columns) else np.inf for values in inputs)
+    def cells(self, data: Training) -> int:
+        """About how many numbers or words it reads."""
+        return len(self.train) * sum(data.visits.inputs[name].width for name in self.recipe.reads)
 
     # Fitting
 

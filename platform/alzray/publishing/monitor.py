@@ -40,6 +40,9 @@ class Monitor:
     @contextmanager
     def following(self) -> Iterator[None]:
         """An outage of MLflow does not stop the fits. `finishing` catches up afterwards, and fails if it cannot."""
+        # It silences a warning as it is imported. In the other thread, a fit's `catch_warnings` could undo that.
+        import requests  # noqa: F401
+
         finished = threading.Event()
         thread = threading.Thread(target=self._follow, args=(finished,), daemon=True)
         thread.start()

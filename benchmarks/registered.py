@@ -1,0 +1,182 @@
+"""Wall time of each kind of registered model through the command, the API and a server, on few and on many visits.
+
+python benchmarks/registered.py [KIND...]
+"""
+
+from __future__ import annotations
+
+import base64
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import urllib.request
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import psutil
+from real_data import data
+
+import alzray
+from alzray.basics.text import format_yaml
+from processes import alzray_command
+
+SERVER = "http://127.0.0.1:5078"
+LABELS = {
+    "classes": {"column": "group", "classes": [0, 1]},
+    "number": {"kind": "number", "column": "score"},
+    "event": {"kind": "time_to_event", "time": "years", "column": "group", "event": [1], "censored": [0]}
+    | {"horizons": [1, 2]},
+}
+
+
+@dataclass(frozen=True)
+class Case:
+    study: dict[str, Any]
+    training: pd.DataFrame
+    new: pd.DataFrame  # its files are in the column `file`, if it has any
+
+
+def of_table(label: str) -> Case:
+    """Synthetic."""
+    draw = np.random.default_rng(0)
+    frame = pd.DataFrame(draw.normal(size=(10_300, 20)).round(3)).add_prefix("x")
+    inputs = {"table": {"kind": "table", "columns": list(frame)}}
+    frame["score"] = frame["x0"] + draw.normal(size=len(frame))
+    frame["group"] = (frame["score"] > 0).astype(int)
+    frame["years"] = draw.exponential(2, len(frame)).round(2) + 0.1
+    family = {"classes": "random_forest", "number": "ridge", "event": "cox"}[label]
+    models = {"model": {"family": family, "inputs": ["table"]}}
+    return Case({"label": LABELS[label], "inputs": inputs, "models": models}, frame[:300], frame[300:])
+
+
+def of_files(files: list[Path], trained_on: int, inputs: dict[str, Any], used: list[str]) -> Case:
+    """The labels mean nothing."""
+    frame = pd.DataFrame({"file": list(map(str, files)), "group": np.arange(len(files)) % 2})
+    study = {"label": LABELS["classes"], "inputs": inputs, "models": {"model": {"family": "logistic", "inputs": used}}}
+    return Case(study, frame[:trained_on], frame[trained_on:])
+
+
+def of_words() -> Case:
+    files = [data() / "stories" / file for file in pd.read_csv(data() / "stories/labels.csv")["transcript"]]
+    inputs = {"story": {"kind": "text", "column": "file", "language": "pt"}}
+    return of_files(files, 40, inputs, ["story", "story.measures"])
+
+
+def of_recordings() -> Case:
+    files = sorted((data() / "librispeech").rglob("*.flac"))
+    return of_files(files, 40, {"voice": {"kind": "speech", "column": "file"}}, ["voice"])
+
+
+def of_scans() -> Case:
+    inputs = {
+        "t1": {"kind": "mri", "column": "file", "spacing_mm": 4},
+        "anatomy": {"kind": "regions", "source": "t1"},
+        "grey": {"kind": "grey_matter", "source": "t1"},
+    }
+    files = [*sorted((data() / "ixi-2mm/t1").iterdir())[:8], *sorted((data() / "ixi-2mm-older/t1").iterdir())[:6]]
+    return of_files(files, 8, inputs, ["anatomy", "grey"])
+
+
+CASES: dict[str, Callable[[], Case]] = {
+    **{label: lambda label=label: of_table(label) for label in LABELS},
+    "words": of_words,
+    "recordings": of_recordings,
+    "scans": of_scans,
+}
+
+
+def seconds_of(work: Callable[[], object]) -> float:
+    """With an empty cache, as for visits that were never seen."""
+    with tempfile.TemporaryDirectory() as os.environ["ALZRAY_CACHE"]:
+        started = time.perf_counter()
+        work()
+        return time.perf_counter() - started
+
+
+@contextmanager
+def serving(model: Path) -> Iterator[None]:
+    arguments = ["mlflow", "models", "serve", "-m", str(model), "--env-manager", "local", "--port", "5078"]
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    server = psutil.Popen(
+        arguments, env=os.environ | {"PATH": path}, stdout=subprocess.DEVNULL, stderr=subprocess.STDOUT
+    )
+    try:
+        while not is_serving():
+            if server.poll() is not None:
+                raise SystemExit("the server did not start")
+            time.sleep(0.1)
+        yield
+    finally:
+        with suppress(psutil.NoSuchProcess):
+            for process in [*server.children(recursive=True), server]:
+                process.kill()
+
+
+def is_serving() -> bool:
+    with suppress(OSError):
+        return urllib.request.urlopen(f"{SERVER}/ping").status == 200
+    return False
+
+
+def ask_the_server(visits: pd.DataFrame) -> None:
+    def content(file: str) -> str:
+        return f"data:{''.join(Path(file).suffixes)};base64,{base64.b64encode(Path(file).read_bytes()).decode()}"
+
+    if "file" in visits:
+        visits = visits.assign(file=visits["file"].map(content))
+    request = urllib.request.Request(f"{SERVER}/invocations", visits.to_csv(index=False).encode())
+    request.add_header("Content-Type", "text/csv")
+    problems = [row["problem"] for row in json.load(urllib.request.urlopen(request))["predictions"] if row["problem"]]
+    if problems:
+        raise SystemExit(problems[0])
+
+
+def measure(name: str, case: Case, folder: Path) -> dict[str, float]:
+    folder.mkdir()
+    training, new = (frame.rename_axis("id").reset_index() for frame in (case.training, case.new))
+    for title, frame in {"training": training, "one": new[:1], "many": new}.items():
+        frame.to_csv(folder / f"{title}.csv", index=False)
+    study = case.study | {"name": name, "cohort": "training.csv", "subject": "id", "distinct_people": True}
+    study["evaluation"] = {"test": {"folds": 2}, "inner_folds": 2}
+    (folder / "study.yaml").write_text(format_yaml(study))
+    uri, exported = f"models:/{name}/1", folder / "exported"
+
+    def command(*arguments: object) -> float:
+        return seconds_of(lambda: alzray_command(*arguments))
+
+    seconds = {
+        "run": command("run", folder / "study.yaml", "--out", folder / "study"),
+        "export": command("export", uri, "--out", exported, "--with-training-rows"),
+        "predict one": command("predict", uri, folder / "one.csv", "--out", folder / "predicted-one.csv"),
+        "predict many": command("predict", uri, folder / "many.csv", "--out", folder / "predicted-many.csv"),
+        "evaluate many": command("evaluate", uri, folder / "many.csv", "--out", folder / "evaluated"),
+        "features many": command(
+            "features", folder / "study.yaml", "--set", "cohort=many.csv", "--out", folder / "features.csv"
+        ),
+    }
+    model = alzray.load_model(uri)
+    with serving(exported):
+        for way, predict in {"API": model.predict, "served": ask_the_server}.items():
+            predict(training[:1])  # it loads the weights
+            seconds[f"{way} one"] = seconds_of(lambda predict=predict: predict(new[:1]))
+            seconds[f"{way} many"] = seconds_of(lambda predict=predict: predict(new))
+    return {"many": len(new)} | seconds
+
+
+def main(kinds: list[str]) -> None:
+    with tempfile.TemporaryDirectory() as os.environ["ALZRAY_HOME"]:
+        for kind in kinds:
+            seconds = measure(kind, CASES[kind](), Path(os.environ["ALZRAY_HOME"]) / kind)
+            print(kind, {title: float(f"{value:.3g}") for title, value in seconds.items()}, flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or list(CASES))

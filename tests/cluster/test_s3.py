@@ -10,8 +10,9 @@ import soundfile
 
 import alzray
 from alzray.basics.errors import InputError
-from alzray.commands.batch import Ledger, named_files
+from alzray.commands.batch import Ledger, named_files, table_of_files
 from alzray.inputs.files import locate
+from alzray.inputs.kinds.mri import MriInput
 from alzray.mri.read import write_scan
 from alzray.mri.resample import shrink
 from alzray.mri.template import template
@@ -47,7 +48,9 @@ def test_folders_and_analyze_pairs_come_whole_and_without_their_neighbours(bucke
     for key in ("s1/a.dcm", "s1/deep/b.dcm", "s1-old/c.dcm", "s10/d.dcm", "head.hdr", "head.img"):
         bucket.put_object(Bucket="lab", Key=f"scans/{key}", Body=key.encode())
     scans = Place.of("s3://lab/scans")
-    found = locate([(scans / name,) for name in ("s1", "head.hdr", "absent.nii")])
+    found = locate(
+        MriInput(kind="mri", column="file"), table_of_files([scans / name for name in ("s1", "head.hdr", "absent.nii")])
+    )
     assert [visit.problem for visit in found] == ["", "", "s3://lab/scans/absent.nii: there is no such file"]
     copies = {file: file.stat().st_ino for file in scans.path.rglob("*.*")}
     assert {file.name for file in copies} == {"a.dcm", "b.dcm", "head.hdr", "head.img"}

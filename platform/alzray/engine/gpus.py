@@ -55,10 +55,12 @@ def ready_for_networks(team: Team) -> None:
     keep_freed_memory()
     import torch
 
+    from alzray.models.networks.replay import Replayer
     from alzray.models.networks.resident import RESIDENT
 
     torch.set_num_threads(team.cpus)
     torch.backends.cudnn.benchmark = team.cudnn_search
+    Replayer.is_on = team.cuda_graphs and default_device().type == "cuda"
     RESIDENT.gpu_share = team.gpus
 
 

@@ -34,6 +34,7 @@ class Team:
     cpus: int
     gpus: float
     cudnn_search: bool = False
+    cuda_graphs: bool = False
 
     @property
     def per_worker(self) -> dict[str, float]:
@@ -96,7 +97,7 @@ class Capacity:
         if fits and not gpus:
             busy_workers = min(busy_workers, max(workers, _LEAST_CPU_FITS_AT_ONCE))
         cpus = asked.cpus_per_worker or self._cpus_each(busy_workers, gpus)
-        return Team(workers, cpus, gpus, bool(asked.cudnn_search))
+        return Team(workers, cpus, gpus, bool(asked.cudnn_search), bool(asked.cuda_graphs))
 
     def gpu_pool(self, jobs: int) -> Team:
         """Workers for jobs on files. Reading and N4 are on the CPU, so each core gets one, and they share GPUs."""

@@ -5,8 +5,6 @@ torch's own takes no convolutions, and computes in bfloat16, which most CPUs onl
 
 from __future__ import annotations
 
-from typing import Any
-
 import torch
 from torch import nn
 
@@ -26,7 +24,7 @@ class Muon(torch.optim.AdamW):
         super().__init__(parameters, settings.learning_rate, weight_decay=settings.weight_decay, fused=True)
 
     @torch.no_grad()
-    def step(self, closure: Any = None) -> None:
+    def step(self) -> None:  # type: ignore[override]
         (group,) = self.param_groups
         for weight in filter(_is_matrix, group["params"]):
             state = self.state[weight]

@@ -20,7 +20,8 @@ from alzray.inputs.contract import MAIN, ComputedInput, Output, Raw, Source
 from alzray.models.catalogue import family, new_model
 from alzray.models.contract import Recipe, Training
 from alzray.models.networks.network import Network
-from alzray.models.networks.precision import at_precision
+from alzray.models.networks.parts import Part
+from alzray.models.networks.passes import Passes
 from alzray.mri.read import write_scan
 from alzray.mri.resample import resample
 from alzray.mri.scan import Scan
@@ -106,7 +107,12 @@ def _first_gradient(recipe: Recipe, visits: Visits) -> np.ndarray:
     torch.manual_seed(0)
     net = model.build(fresh=True).to(default_device()).eval()
     batch = next(model.samples(visits.take(np.arange(1))).exact_stream([np.arange(1)]))
-    with at_precision("auto"):
-        logits = net(batch)
-    (gradient,) = torch.autograd.grad(logits[0, 0], next(net.parameters()))
+    passes = Passes(net, lambda logits, targets: logits[:, 0], model.settings, workers=1)
+    one = torch.ones(1, device=default_device())
+    for _ in range(2):  # the second pass is replayed, where that is switched on
+        net.zero_grad()
+        passes.run(batch, one, one, Part(0, 1, 1), is_last=True, dropout_seed=0)
+        passes.replay_from_now()
+    gradient = next(net.parameters()).grad
+    assert gradient is not None
     return gradient.cpu().numpy()

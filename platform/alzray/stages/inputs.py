@@ -32,7 +32,9 @@ class StudyInputs:
 def prepare_inputs(plan: Plan, outputs: Outputs, engine: Engine) -> StudyInputs:
     reviews = _reviews(plan, outputs)
     verdicts = {content: passed for review in reviews for content, passed in review.verdicts.items()}
-    prepared = prepare(plan.inputs, plan.cohort.table, Cache.default(), engine.run_jobs_of_a_study, plan.located, verdicts)
+    prepared = prepare(
+        plan.inputs, plan.cohort.table, Cache.default(), engine.run_jobs_of_a_study, plan.located, verdicts
+    )
     # A scan that fails only for a baseline stays in the study.
     items = {name: prepared.items[name] for name in plan.model_inputs if name in prepared.items}
     inputs = StudyInputs(prepared, _exclusions(plan.cohort, items), losses_by_stratum(plan.cohort, items))

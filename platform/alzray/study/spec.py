@@ -37,6 +37,7 @@ class Resources(Settings):
     gpus_per_worker: float | None = Field(None, ge=0, le=1)
     cpus_per_worker: int | None = Field(None, ge=1)
     cudnn_search: bool | None = None  # whether cuDNN times its algorithms once for each shape
+    cuda_graphs: bool | None = None  # whether a training step is recorded once, and then replayed
 
 
 class Augmentation(Settings):

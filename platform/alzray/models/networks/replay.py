@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import torch
 from torch import nn
@@ -23,6 +24,8 @@ class _Recording:
 
 class Replayer:
     """Records a step once for each shape of its tensors. Only their values may differ from one step to the next."""
+
+    is_on: ClassVar[bool] = False  # in this process
 
     def __init__(self, parameters: list[nn.Parameter], generator: torch.Generator) -> None:
         """The steps may draw from `generator`, and from torch's default one."""
@@ -45,7 +48,7 @@ class Replayer:
         return recording.results
 
     def _record(self, step: Step, given: Sequence[torch.Tensor]) -> _Recording:
-        places = [torch.empty_like(tensor) for tensor in given]
+        places = [tensor.clone() for tensor in given]
         graph = torch.cuda.CUDAGraph()
         graph.register_generator_state(self._generator)
         # In the default mode, a thread that pins the next batch meanwhile would spoil the recording.

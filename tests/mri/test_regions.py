@@ -15,7 +15,7 @@ from alzray.inputs.contract import Output, Raw, Source, named_numbers
 from alzray.inputs.kinds.mri import brain_of
 from alzray.models.networks.settings import TrainingSettings
 from alzray.mri.regions.atlas import BY_NAME, STRUCTURES, among, region_names
-from alzray.mri.regions.cortex import with_cortex_to_its_edge
+from alzray.mri.regions.edges import with_cortex_to_its_edge, with_ventricles_to_their_edge
 from alzray.mri.regions.segment import WEIGHTS, load_network
 from alzray.mri.regions.summary import sums_by_region
 from alzray.mri.regions.volumes import alzheimer_regions, lobes, regions
@@ -190,3 +190,18 @@ def test_grey_voxels_beside_the_cortex_join_it_and_a_deep_lesion_stays_white(spa
     affine = np.diag([spacing_mm] * 3 + [1])
     found = with_cortex_to_its_edge(Scan(labels, affine), Scan(image, affine))
     assert np.array_equal(found.data, np.where(is_next_layer, cortex, labels))
+
+
+@pytest.mark.parametrize("spacing_mm", [0.9, 1.25, 2])
+def test_a_ventricle_takes_the_fluid_beside_it_but_no_lesion_cistern_or_hippocampus(spacing_mm):
+    names = ("temporal horn", "temporal white matter", "temporal pole", "hippocampus")
+    horn, white, cortex, hippocampus = (BY_NAME[name].left for name in names)
+    labels, image = np.full((24, 12, 12), white, np.uint8), np.ones((24, 12, 12), np.float32)
+    labels[:4], image[:4] = horn, 0.2
+    labels[20:], image[20:] = cortex, 0.6
+    image[4, :3] = image[10] = 0.4  # mostly fluid, beside the horn and far from it
+    image[4, 3:6] = 0.7  # a lesion
+    labels[4, 6:9], labels[4, 9:], image[4, 6:] = 0, hippocampus, 0.2
+    affine, expected = np.diag([spacing_mm] * 3 + [1]), labels.copy()
+    expected[4, :3] = horn
+    assert np.array_equal(with_ventricles_to_their_edge(Scan(labels, affine), Scan(image, affine)).data, expected)

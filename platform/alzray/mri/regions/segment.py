@@ -19,7 +19,8 @@ from alzray.mri.scan import Scan
 from alzray.mri.template import template
 
 WEIGHTS = Path(__file__).with_name("weights.safetensors")
-_POINTS_AT_ONCE = 8192  # their features then stay in the processor's cache
+# On a CPU, the features of so few points stay in its cache. A GPU takes about a hemisphere at once.
+_POINTS_AT_ONCE = {"cpu": 8192, "cuda": 2**19}
 _CERTAINTY_EVERY = 16  # points
 _TRAINING_SPACING_MM = 2.0
 _VIEW_BLUR_PER_VOXEL = 0.5  # the sigma of a voxel's own width and of reading between voxels
@@ -62,7 +63,7 @@ def label_regions(brain: Scan, to_scan: np.ndarray, weights: Path = WEIGHTS) -> 
         maps = network.maps(view[None])
         to_view = as_tensor(np.linalg.inv(view_to_scan) @ brain.affine)
         own = torch.nonzero(is_on_the_right == is_right)[:, 0]
-        for chunk in own.split(_POINTS_AT_ONCE):
+        for chunk in own.split(_POINTS_AT_ONCE[image.device.type]):
             in_view = voxels[chunk] @ to_view[:3, :3].T + to_view[:3, 3]
             logits = network.read(maps, in_view[None], for_points[positions[chunk]][None])[0]
             is_across = logits[:, -1] > 0

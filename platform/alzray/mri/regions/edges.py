@@ -1,17 +1,20 @@
-"""The cortex's inner edge, drawn by the scan's own intensities.
+"""The cortex's inner edge and the ventricles' walls, drawn by the scan's own intensities.
 
-The network learnt from labels at 2 mm, and leaves the innermost cortex to the white matter. It leaves more where
-contrast has faded with age, which would pass for atrophy.
+The network learnt from labels at 2 mm. It leaves the innermost cortex to the white matter, the more so where contrast
+has faded with age, which would pass for atrophy. And it misses fluid that is narrower than those voxels.
 """
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 import torch
 
-from alzray.mri.regions.atlas import among
+from alzray.mri.regions.atlas import NUMBERS, among
 from alzray.mri.resample import as_tensor, smooth
-from alzray.mri.scan import Scan
+from alzray.mri.scan import Scan, bounding_box
+from alzray.mri.tissue import levels_of_labelled
 
 _REACH_MM = 2.5  # a darker voxel further inside the white matter is a lesion
 _LEVEL_SPACING_MM = 2.0
@@ -25,7 +28,6 @@ def with_cortex_to_its_edge(labels: Scan, brain: Scan) -> Scan:
     """White matter beside the cortex joins it, if it is nearer to the cortex's brightness than to its own."""
     is_cortex = among("cortex") & ~among("cerebellum")
     is_white = among("cerebral white matter")
-    numbers = np.pad(labels.data, 1)  # so that every voxel has six neighbours
     steps = np.maximum(np.round(_LEVEL_SPACING_MM / brain.grid.spacing_mm), 1).astype(int)
     thinned = tuple(slice(None, None, step) for step in steps)
     image, cortex = brain.data[thinned], is_cortex[labels.data[thinned]]
@@ -36,12 +38,36 @@ def with_cortex_to_its_edge(labels: Scan, brain: Scan) -> Scan:
     grey_share = np.median(image[cortex] / white_level[cortex])
     voxels = np.argwhere(is_white[labels.data])
     is_dark = brain.data[tuple(voxels.T)] < white_level[tuple((voxels // steps).T)] * (1 + grey_share) / 2
-    voxels = voxels[is_dark] + 1
+    return Scan(_grown(labels, is_cortex, voxels[is_dark]), labels.affine)
+
+
+def with_ventricles_to_their_edge(labels: Scan, brain: Scan) -> Scan:
+    """Tissue beside a ventricle joins it, if it is nearer to the fluid's brightness than to its own."""
+    levels = levels_of_labelled(brain, labels.data)
+    if not levels.are_those_of_a_t1:  # the verdict on the segmentation says what is wrong
+        return labels
+    darkest = np.full(NUMBERS, -np.inf, dtype=np.float32)  # that a voxel with each number can be
+    darkest[among("cortex", "nucleus")] = (levels.fluid + levels.grey) / 2
+    darkest[among("white")] = (levels.fluid + levels.white) / 2
+    darkest[among("hippocampus")] = -np.inf  # its own network has seen it at 1 mm
+
+    is_fluid = among("fluid")
+    box = bounding_box(is_fluid[labels.data], margin=math.ceil(_REACH_MM / brain.grid.spacing_mm.min()))
+    around = labels.cropped(box)
+    numbers = labels.data.copy()
+    numbers[box] = _grown(around, is_fluid, np.argwhere(brain.data[box] < darkest[around.data]))
+    return Scan(numbers, labels.affine)
+
+
+def _grown(labels: Scan, is_growing: np.ndarray, voxels: np.ndarray) -> np.ndarray:
+    """The regions whose numbers `is_growing` marks spread through `voxels`, as far as their reach."""
+    spacing_mm = labels.grid.spacing_mm
+    numbers = np.pad(labels.data, 1)  # so that every voxel has six neighbours
     way_mm = np.full(numbers.shape, np.inf, dtype=np.float32)
-    way_mm[is_cortex[numbers]] = 0
-    for _ in range(int(_REACH_MM / brain.grid.spacing_mm.min())):
-        _take_nearest_label(numbers, way_mm, voxels, brain.grid.spacing_mm)
-    return Scan(numbers[1:-1, 1:-1, 1:-1].copy(), labels.affine)
+    way_mm[is_growing[numbers]] = 0
+    for _ in range(int(_REACH_MM / spacing_mm.min())):
+        _take_nearest_label(numbers, way_mm, voxels + 1, spacing_mm)
+    return numbers[1:-1, 1:-1, 1:-1].copy()
 
 
 def _white_level(image: np.ndarray, white: np.ndarray, cortex: np.ndarray, spacing_mm: np.ndarray) -> np.ndarray | None:
@@ -56,7 +82,7 @@ def _white_level(image: np.ndarray, white: np.ndarray, cortex: np.ndarray, spaci
 
 
 def _take_nearest_label(numbers: np.ndarray, way_mm: np.ndarray, voxels: np.ndarray, spacing_mm: np.ndarray) -> None:
-    """Each of `voxels` takes the label of the neighbour through which its way to the cortex is shortest."""
+    """Each of `voxels` takes the label of the neighbour through which its way to a growing region is shortest."""
     offsets = np.concatenate([np.eye(3, dtype=int), -np.eye(3, dtype=int)])
     neighbours = voxels[:, None] + offsets
     ways = way_mm[tuple(neighbours.T)].T + np.tile(spacing_mm, 2)

@@ -42,6 +42,18 @@ def home(installed_plugins, tmp_path_factory):
         yield folder
 
 
+@pytest.fixture(scope="session", autouse=True)
+def stand_in_gpu():
+    """tests/models/test_gpu_rules.py runs other tests again with this."""
+    if not os.environ.get("ALZRAY_TEST_STAND_IN_GPU"):
+        yield
+        return
+    from gpu_stand_in import on_a_stand_in_gpu
+
+    with on_a_stand_in_gpu():
+        yield
+
+
 @pytest.fixture(scope="session")
 def engine(home):
     """One real Ray for every test that runs in this process."""

@@ -95,7 +95,7 @@ def test_yamnet_matches_the_official_graph(data, clip):
     # The reference's own rounding, against float64: nearly empty bands magnify it for the sine.
     log_mel, embeddings, scores = (2e-3, 2e-3, 3e-5) if clip == "sine_600" else (2e-4, 2e-5, 8e-6)
     wave = reference[f"{clip}_waveform"]
-    np.testing.assert_allclose(yamnet.log_mel(wave), reference[f"{clip}_log_mel"], atol=log_mel, rtol=1e-4)
+    np.testing.assert_allclose(yamnet.log_mel(wave).cpu(), reference[f"{clip}_log_mel"], atol=log_mel, rtol=1e-4)
     np.testing.assert_allclose(yamnet.embeddings(wave), reference[f"{clip}_embeddings"], atol=embeddings, rtol=1e-4)
     np.testing.assert_allclose(
         yamnet.scores(yamnet.embeddings(wave)), reference[f"{clip}_scores"], atol=scores, rtol=1e-4

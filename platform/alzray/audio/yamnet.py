@@ -31,7 +31,7 @@ _BATCH_PATCHES = {"cpu": 10, "cuda": 2048}
 class Yamnet:
     def __init__(self, weights: Path) -> None:
         self._device = default_device()
-        tensors = load_file(weights, device=str(self._device))
+        tensors = {name: tensor.to(self._device) for name, tensor in load_file(weights).items()}
         self._layers = [_Convolution(tensors, "layer1/conv", stride=2)]
         for layer in range(2, _LAST_LAYER + 1):
             stride = 2 if layer in _STRIDE_TWO_LAYERS else 1

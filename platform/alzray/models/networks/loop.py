@@ -207,7 +207,7 @@ class Loop:
         path = self.watch.checkpoint
         if path is None or not path.is_file():
             return {}
-        return dict(torch.load(path, default_device(), weights_only=True))
+        return dict(torch.load(path, "cpu", weights_only=True))
 
     def _store(self, progress: _Progress, optimizer: torch.optim.Optimizer) -> None:
         if self.watch.checkpoint and self.watch.rank == 0:

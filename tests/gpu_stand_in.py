@@ -10,6 +10,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
 from alzray.basics import device
+from alzray.models.networks.replay import Replayer
 
 GPU = torch.device("cuda", 0)
 MAY_MIX = ("copy_", "__set__", "_has_compatible_shallow_copy_type", "expand_as", "view_as")
@@ -121,6 +122,7 @@ def on_a_stand_in_gpu():
         for name, answer in answers.items():
             patches.enter_context(mock.patch.object(torch.cuda, name, return_value=answer))
         patches.enter_context(mock.patch.object(device, "gpu_problem", return_value=""))
+        patches.enter_context(mock.patch.object(Replayer, "is_on", False))  # graph_stand_in.py is for that
         patches.enter_context(mock.patch.object(torch, "Generator", Generator))
         patches.enter_context(mock.patch.object(torch.Tensor, "pin_memory", lambda tensor: tensor))
         patches.enter_context(GpuRules())

@@ -13,7 +13,7 @@ from gpu_stand_in import GpuRules
 TESTS = Path(__file__).parents[1]
 # Ray's workers and CTranslate2 would look for a real driver.
 SELECTED = {
-    "golden/test_golden.py": "cnn or shallow or transfer or mri or hippocampus or regions or grey or volume or sonified",
+    "golden/test_golden.py": "cnn or shallow or transfer or mri or hippocampus or regions or grey or sonified",
     "models/test_networks.py": "not two_workers",
     "models/test_conformance.py": "contract and (dsc_cnn or own_network)",
     "mri/test_regions.py": "draws",

@@ -21,6 +21,7 @@ def recorded(monkeypatch):
         stand_in(monkeypatch)
     made, record = [], Replayer._record
     monkeypatch.setattr(Replayer, "is_on", True)
+    monkeypatch.setattr(Replayer, "is_in_use", lambda: Replayer.is_on)
     monkeypatch.setattr(Replayer, "_record", lambda *given: made.append(1) or record(*given))
     return made
 

@@ -22,7 +22,8 @@ from alzray.mri.regions.volumes import alzheimer_regions, lobes, regions
 from alzray.mri.scan import Scan, dice
 from alzray.mri.template import mni_grid
 from alzray.mri.temporal import temporal_crops
-from alzray.segmenter.hemispheres import Hemispheres, LabelledHead
+from alzray.segmenter.drawn_heads import DrawnHeads
+from alzray.segmenter.hemispheres import LabelledHead
 from alzray.segmenter.muon import Muon
 from alzray.segmenter.regions import RegionsSegmenter, _has_even_sides, _starting_weights, losses
 from helpers import command
@@ -131,8 +132,7 @@ def test_heat_is_summed_where_it_lies():
 def test_training_draws_what_the_shipped_network_has_learnt(head):
     scan, found = head
     brain, to_scan = brain_of(scan)
-    hemispheres = Hemispheres([LabelledHead(brain, found.arrays["labels"], to_scan)])
-    batch, targets = hemispheres.augmented(*next(hemispheres.stream([np.arange(2)])), seeds=[1, 2])
+    batch, targets = next(DrawnHeads([LabelledHead(brain, found.arrays["labels"], to_scan)]).stream([np.arange(1)]))
     untrained, shipped = RegionsSegmenter().to(targets.device), RegionsSegmenter()
     shipped.network = load_network()
     with torch.no_grad():

@@ -99,7 +99,7 @@ def train_regions(
     heads: Annotated[list[Path], typer.Argument(help="Tables with the columns t1 and labels.")],
     out: Out,
     epochs: Annotated[int, typer.Option(min=1)] = 24,
-    batch_size: Annotated[int, typer.Option(min=1, help="Hemispheres in a step, over all workers.")] = 3,
+    batch_size: Annotated[int, typer.Option(min=1, help="Heads in a step, over all workers.")] = 2,
     workers: Annotated[int, typer.Option(min=1)] = 1,
     start_from: Annotated[Path | None, typer.Option(help="Weights to go on from, in place of random ones.")] = None,
     verbose: Verbose = False,

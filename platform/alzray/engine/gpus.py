@@ -60,7 +60,7 @@ def ready_for_networks(team: Team) -> None:
 
     torch.set_num_threads(team.cpus)
     torch.backends.cudnn.benchmark = team.cudnn_search
-    Replayer.is_on = team.cuda_graphs and default_device().type == "cuda"
+    Replayer.is_on = team.cuda_graphs
     RESIDENT.gpu_share = team.gpus
 
 

@@ -34,7 +34,7 @@ class Team:
     cpus: int
     gpus: float
     cudnn_search: bool = False
-    cuda_graphs: bool = False
+    cuda_graphs: bool = True
 
     @property
     def per_worker(self) -> dict[str, float]:
@@ -61,6 +61,10 @@ class Capacity:
 
     def total(self, resource: str) -> float:
         return sum(resources.get(resource, 0) * count for resources, count in self.nodes)
+
+    def most_cpus_beside_gpus(self) -> int:
+        """On any one node."""
+        return int(max(resources.get("CPU", 0) for resources, _ in self.nodes if resources.get("GPU")))
 
     @property
     def has_gpus(self) -> bool:
@@ -97,7 +101,7 @@ class Capacity:
         if fits and not gpus:
             busy_workers = min(busy_workers, max(workers, _LEAST_CPU_FITS_AT_ONCE))
         cpus = asked.cpus_per_worker or self._cpus_each(busy_workers, gpus)
-        return Team(workers, cpus, gpus, bool(asked.cudnn_search), bool(asked.cuda_graphs))
+        return Team(workers, cpus, gpus, bool(asked.cudnn_search), asked.cuda_graphs is not False)
 
     def gpu_pool(self, jobs: int) -> Team:
         """Workers for jobs on files. Reading and N4 are on the CPU, so each core gets one, and they share GPUs."""

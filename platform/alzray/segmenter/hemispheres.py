@@ -1,8 +1,7 @@
-"""The labelled hemispheres that the regions network learns from, each drawn anew in every epoch."""
+"""What the regions network learns from: a labelled head's two hemispheres, drawn with a random age and look."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,8 +9,6 @@ import torch
 from scipy.spatial.transform import Rotation
 from torch.nn import functional as F
 
-from alzray.models.networks.net import Batch
-from alzray.models.networks.samples import Stream
 from alzray.mri.regions.atlas import NUMBERS, numbers_by_output
 from alzray.mri.regions.network import MIRROR, VIEW
 from alzray.mri.resample import as_tensor, grid_points, sample, to_unit_cube
@@ -39,34 +36,9 @@ class LabelledHead:
     to_scan: np.ndarray
 
 
-@dataclass
-class Hemispheres:
-    """Sample 2n is the left hemisphere of head n, and sample 2n + 1 its right."""
-
-    heads: Sequence[LabelledHead]
-
-    def __post_init__(self) -> None:
-        self.weights = np.ones(len(self))
-
-    def __len__(self) -> int:
-        return 2 * len(self.heads)
-
-    def stream(self, batches: Sequence[np.ndarray]) -> Stream:
-        """Only passes the indices on, since the heads differ in shape until they are drawn."""
-        for indices in batches:
-            yield Batch([]), torch.from_numpy(indices)
-
-    def augmented(self, batch: Batch, targets: torch.Tensor, seeds: Sequence[int]) -> tuple[Batch, torch.Tensor]:
-        """Views, points and their intensities; and as targets each point's structure and side."""
-        drawn = []
-        for index, seed in zip(targets.tolist(), seeds, strict=True):
-            drawn.append(draw(self.heads[index // 2], is_right=index % 2 == 1, generator=np.random.default_rng(seed)))
-        *arrays, labels = (torch.stack(parts) for parts in zip(*drawn, strict=True))
-        return Batch(arrays), labels
-
-
-def draw(head: LabelledHead, is_right: bool, generator: np.random.Generator) -> tuple[torch.Tensor, ...]:
-    """A view of one hemisphere, points in it, the scan's intensity at each, and their targets."""
+def draw(head: LabelledHead, seed: int) -> list[np.ndarray]:
+    """For each hemisphere: its view, points in it, the scan's intensity at each, and their targets."""
+    generator = np.random.default_rng(seed)
     brain = LabelledBrain(as_tensor(head.brain.data), as_tensor(head.labels).long())
     flow_mm = None
     if generator.random() < _AGED_SHARE:
@@ -75,17 +47,27 @@ def draw(head: LabelledHead, is_right: bool, generator: np.random.Generator) -> 
         flow_mm = swelling_mm(brain, severity, generator)
     if generator.random() < _LESIONED_SHARE:
         brain = with_lesions(brain, generator)
-    image = rescanned(brain, generator)
+    scanned = LabelledBrain(rescanned(brain, generator), brain.labels)
+    sides = [_hemisphere(head, scanned, flow_mm, is_right, generator) for is_right in (False, True)]
+    return [torch.stack(pair).cpu().numpy() for pair in zip(*sides, strict=True)]
 
+
+def _hemisphere(
+    head: LabelledHead,
+    brain: LabelledBrain,
+    flow_mm: torch.Tensor | None,
+    is_right: bool,
+    generator: np.random.Generator,
+) -> tuple[torch.Tensor, ...]:
     to_scan = head.to_scan @ MIRROR if is_right else head.to_scan
     view_to_cube = to_unit_cube(head.brain.grid) @ to_scan @ _random_pose(generator)
     places = _places_in_scan(view_to_cube, flow_mm, head.brain.grid, generator)
-    view = sample(image, places.movedim(0, -1))
+    view = sample(brain.image, places.movedim(0, -1))
 
     voxels, scan_voxels = _points_on_scan_voxels(view, places, view_to_cube @ VIEW.affine, head.brain.grid, generator)
     x, y, z = scan_voxels.T
     targets = torch.as_tensor(_targets_by_number(is_right), device=view.device)[brain.labels[x, y, z]]
-    return view, voxels, image[x, y, z], targets
+    return view, voxels, brain.image[x, y, z], targets
 
 
 def _random_pose(generator: np.random.Generator) -> np.ndarray:

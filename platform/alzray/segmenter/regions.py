@@ -27,7 +27,8 @@ from alzray.mri.regions.network import RegionsNetwork
 from alzray.mri.regions.segment import label_regions
 from alzray.mri.resample import no_finer_than, resample
 from alzray.mri.scan import dice
-from alzray.segmenter.hemispheres import NO_SIDE, Hemispheres, LabelledHead
+from alzray.segmenter.drawn_heads import DrawnHeads
+from alzray.segmenter.hemispheres import NO_SIDE, LabelledHead
 from alzray.segmenter.muon import Muon
 from alzray.segmenter.training import OUTPUT_FILES, Head, Segmenter, fit, labelled_heads
 from alzray.store.outputs import Outputs
@@ -61,9 +62,11 @@ def train_regions(
             if len(sound) < len(heads):
                 say(f"{len(heads) - len(sound)} heads are left out, since their labels have far more of one side.")
             heads = sound
-            training = Hemispheres([head for place, head in enumerate(heads) if place % _KEPT_OUT_EVERY])
+            capacity = engine.torch_capacity()
+            cpus = max(1, capacity.most_cpus_beside_gpus() // workers) if capacity.has_gpus else 1
+            training = DrawnHeads([head for place, head in enumerate(heads) if place % _KEPT_OUT_EVERY], cpus - 1)
             work = partial(fit, make_segmenter, training, losses, settings, weights)
-            engine.train(work, Resources(workers=workers, cpus_per_worker=1))
+            engine.train(work, Resources(workers=workers, cpus_per_worker=cpus))
         scores = _score(heads[::_KEPT_OUT_EVERY], weights.fetch())
         write_json(outputs.path("scores.json"), scores)
     return scores
@@ -87,7 +90,7 @@ class RegionsSegmenter(Segmenter):
 
 
 def losses(logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
-    """For each hemisphere: cross-entropy, one minus the structures' mean Dice overlap, and the loss of the side."""
+    """For each head: cross-entropy, one minus the structures' mean Dice overlap, and the loss of the side."""
     structures, sides = targets.unbind(dim=-1)
     log_found = logits[..., :-1].float().log_softmax(dim=-1)
     log_right = log_found.gather(-1, structures[..., None])[..., 0]
@@ -97,7 +100,8 @@ def losses(logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
     overlap = ((2 * shared + 1) / (found + labelled + 1))[:, 1:].mean(dim=1)
     wrong_side = F.binary_cross_entropy_with_logits(logits[..., -1].float(), (sides == 1).float(), reduction="none")
     side_loss = (wrong_side * (sides != NO_SIDE)).mean(dim=1)
-    return -log_right.mean(dim=1) + 1 - overlap + _SIDE_LOSS_WEIGHT * side_loss
+    by_hemisphere = -log_right.mean(dim=1) + 1 - overlap + _SIDE_LOSS_WEIGHT * side_loss
+    return by_hemisphere.view(-1, 2).mean(dim=1)
 
 
 def _starting_weights(file: Path) -> dict[str, torch.Tensor]:

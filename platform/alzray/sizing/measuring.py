@@ -61,7 +61,6 @@ class Measure(Job):
             keep_off_gpus()
         import torch
 
-        from alzray.models.networks.replay import Replayer
         from alzray.sizing.paths import scan_paths, sound_paths, training_path
 
         torch.set_num_threads(1)
@@ -73,8 +72,6 @@ class Measure(Job):
             if default_device().type == "cuda":
                 torch.backends.cudnn.benchmark = True
                 measured.append(measure(replace(training, title=f"{training.title}, with cudnn_search")))
-                Replayer.is_on = True
-                measured.append(measure(replace(training, title=f"{training.title}, with that and cuda_graphs")))
         return measured
 
 

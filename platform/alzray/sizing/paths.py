@@ -109,7 +109,7 @@ def _first_gradient(recipe: Recipe, visits: Visits) -> np.ndarray:
     batch = next(model.samples(visits.take(np.arange(1))).exact_stream([np.arange(1)]))
     passes = Passes(net, lambda logits, targets: logits[:, 0], model.settings, workers=1)
     one = torch.ones(1, device=default_device())
-    for _ in range(2):  # the second pass is replayed, where that is switched on
+    for _ in range(2):  # a GPU replays the second pass
         net.zero_grad()
         passes.run(batch, one, one, Part(0, 1, 1), is_last=True, dropout_seed=0)
         passes.replay_from_now()

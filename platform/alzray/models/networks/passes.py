@@ -46,7 +46,7 @@ class Passes:
     def replay_from_now(self) -> None:
         """Where a pass is a whole step on one GPU. Each size of batch must have been run."""
         is_whole_step = self._workers == 1 and not self._settings.micro_batch_size
-        if Replayer.is_on and is_whole_step and self._net.is_replayable:
+        if Replayer.is_in_use() and is_whole_step and self._net.is_replayable:
             self._replayer = self._replayer or Replayer(list(self._net.parameters()), self._dropout)
 
     def run(

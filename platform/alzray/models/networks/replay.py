@@ -9,6 +9,8 @@ from typing import ClassVar
 import torch
 from torch import nn
 
+from alzray.basics.device import default_device
+
 Step = Callable[..., Sequence[torch.Tensor]]  # it takes tensors, and leaves gradients on the parameters
 
 
@@ -25,7 +27,11 @@ class _Recording:
 class Replayer:
     """Records a step once for each shape of its tensors. Only their values may differ from one step to the next."""
 
-    is_on: ClassVar[bool] = False  # in this process
+    is_on: ClassVar[bool] = True  # in this process
+
+    @classmethod
+    def is_in_use(cls) -> bool:
+        return cls.is_on and default_device().type == "cuda"
 
     def __init__(self, parameters: list[nn.Parameter], generator: torch.Generator) -> None:
         """The steps may draw from `generator`, and from torch's default one."""

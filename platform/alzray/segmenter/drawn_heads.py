@@ -1,0 +1,67 @@
+"""The training heads as a data set, in which each is drawn anew in every epoch."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future
+
+import numpy as np
+import torch
+from joblib.externals.loky import ProcessPoolExecutor
+
+from alzray.basics.device import default_device, keep_off_gpus
+from alzray.engine.memory import keep_freed_memory
+from alzray.models.networks.net import Batch
+from alzray.models.networks.samples import Stream
+from alzray.segmenter.hemispheres import LabelledHead, draw
+
+_IDLE_S = 60  # a process ends after this long without work, so none outlives a worker that was killed
+
+
+class DrawnHeads:
+    """A batch has the two hemispheres of each of its heads, one after the other."""
+
+    def __init__(self, heads: Sequence[LabelledHead], drawers: int = 0) -> None:
+        """`drawers` processes draw ahead on the CPU. A draw is hundreds of small steps, for which a GPU would wait."""
+        self.weights = np.ones(len(heads))
+        self._heads = heads
+        self._drawers = drawers
+        self._pool: ProcessPoolExecutor | None = None
+
+    def __len__(self) -> int:
+        return len(self._heads)
+
+    def stream(self, batches: Sequence[np.ndarray]) -> Stream:
+        order = np.concatenate(batches)
+        seeds = np.random.default_rng(order).integers(2**31, size=len(order))  # each epoch has another order
+        drawn = self._drawn(zip(order.tolist(), seeds.tolist(), strict=True))
+        for indices in batches:
+            heads = [next(drawn) for _ in indices]
+            joined = (np.concatenate(parts) for parts in zip(*heads, strict=True))
+            *arrays, targets = (torch.as_tensor(part, device=default_device()) for part in joined)
+            yield Batch(arrays), targets
+
+    def augmented(self, batch: Batch, targets: torch.Tensor, seeds: Sequence[int]) -> tuple[Batch, torch.Tensor]:
+        return batch, targets
+
+    def _drawn(self, tasks: Iterable[tuple[int, int]]) -> Iterator[list[np.ndarray]]:
+        """Each task is a head's index and a seed."""
+        if not self._drawers:
+            yield from (draw(self._heads[index], seed) for index, seed in tasks)
+            return
+        if self._pool is None:
+            self._pool = ProcessPoolExecutor(self._drawers, timeout=_IDLE_S, initializer=_ready_to_draw)
+        ahead: deque[Future[list[np.ndarray]]] = deque()
+        for index, seed in tasks:
+            ahead.append(self._pool.submit(draw, self._heads[index], seed))
+            if len(ahead) > 2 * self._drawers:
+                yield ahead.popleft().result()
+        while ahead:
+            yield ahead.popleft().result()
+
+
+def _ready_to_draw() -> None:
+    keep_off_gpus()
+    keep_freed_memory()
+    torch.set_num_threads(1)

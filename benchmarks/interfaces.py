@@ -60,13 +60,9 @@ def tables(folder: Path, rows: int) -> None:
     command(title, "run", folder / "study.yaml", "--out", folder / "out")
     command(f"{title}, finished before", "run", folder / "study.yaml", "--out", folder / "out")
     command(title, "compare", folder / "out", folder / "out/../out")
-    command(title, "predict", f"models:/{name}/1", folder / "cohort.csv", "--out", folder / "predicted.csv")
     command(title, "promote", name, 1, "--override", "a benchmark")
     command(title, "rollback", name)
     warm(f"load_model, {title}", lambda: alzray.load_model(f"models:/{name}/1"))
-    model = alzray.load_model(f"models:/{name}/1")
-    warm(f"its predict, {title}", lambda: model.predict(frame))
-    warm("its predict, one row", lambda: model.predict(frame[:1]), 30)
 
 
 def ui() -> None:

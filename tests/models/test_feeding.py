@@ -91,7 +91,8 @@ def test_a_volume_is_read_once_for_all_epochs_and_fits(tmp_path, reads):
 def test_what_does_not_fit_is_streamed_and_gives_the_same_model(tmp_path, reads, monkeypatch):
     data = data_for("cnn3d", tmp_path)
     with monkeypatch.context() as patch:
-        patch.setattr(resident, "_CPU_BYTES", 2 * 6 * 12**3 * 2)  # half of it holds six volumes
+        patch.setattr(Resident, "_device_bytes", lambda self: 2 * 6 * 12**3 * 2)  # half of it holds six volumes
+        patch.setattr(resident, "_peak_bytes", lambda: 0)
         streamed = fit("cnn3d", data, epochs=4, batch_size=4)
     assert len(samples.RESIDENT._kept) == 6 and sorted(reads.values())[-10] == 4
     samples.RESIDENT._step_bytes.clear()
@@ -101,6 +102,7 @@ def test_what_does_not_fit_is_streamed_and_gives_the_same_model(tmp_path, reads,
 
 
 def test_a_larger_network_gets_the_room_that_samples_took(monkeypatch):
+    monkeypatch.setattr(Resident, "_device_bytes", lambda self: 1e9)
     kept = Resident()
     sample = Halved(torch.empty(10**8, dtype=torch.half, device="meta"), 1.0)
     for network, peak_bytes, expected in (("small", 0, 2), ("large", 5.5e8, 1), ("huge", 9e8, 0)):

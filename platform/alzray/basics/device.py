@@ -18,7 +18,16 @@ def default_device() -> torch.device:
 
     if os.environ.get(_VISIBLE) == "" or gpu_problem():
         return torch.device("cpu")
+    _compute_float32_in_full()
     return torch.device("cuda", torch.cuda.current_device())
+
+
+@functools.cache
+def _compute_float32_in_full() -> None:
+    """cuDNN would keep only three digits, and a person's result would then depend on the device and on the batch."""
+    import torch
+
+    torch.backends.cudnn.allow_tf32 = False
 
 
 def keep_off_gpus() -> None:

@@ -20,7 +20,7 @@ _DEFAULT_SPACING_MM = 3.0
 
 
 class GreyMatterInput(DerivedInput):
-    version = 1
+    version = 2
     NOT_IN_IDENTITY = {"regions", "grid"}
     PLACES = {"source", "regions", "grid"}
 

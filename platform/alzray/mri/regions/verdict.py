@@ -11,7 +11,7 @@ from alzray.mri.scan import Scan
 from alzray.mri.tissue import levels_of_labelled
 
 # docs/measurements.md has what sound and spoilt scans give.
-_LEAST_CERTAINTY = 0.83
+_LEAST_CERTAINTY = 0.86
 _LEAST_CONTRAST = 0.05
 _LEAST_BALANCE = 0.6
 

@@ -264,7 +264,7 @@ class TimeToEvent(Target):
         time = f"from {self.since} to {self.time}" if self.since else self.time
         horizons = joined([f"{horizon:g}" for horizon in self.horizons])
         return (
-            f"We predicted the risk of the event in {self.column} by the horizons {horizons}, with the time {time}. "
+            f"We predicted the risk of the event in {self.column} by the horizons {horizons}. The time was '{time}'. "
             f"The follow-up of {events} visits ended in the event, of {competing} in a competing event, and of "
             f"{censored} in censoring."
         )
@@ -272,7 +272,7 @@ class TimeToEvent(Target):
     @property
     def task(self) -> str:
         horizons = joined([f"{horizon:g}" for horizon in self.horizons])
-        return f"predict the risk of the event in {self.column} within {horizons}, in the unit of {self.time}"
+        return f"predict the risk of the event in {self.column} within {horizons} units of the column '{self.time}'"
 
     def in_plain_counts(self, predictions: Predictions, estimates: Mapping[str, Estimate]) -> str:
         shares = []

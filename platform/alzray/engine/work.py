@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 _WORTH_STARTING_RAY_S = 25
 _WORTH_RUNNING_RAY_DATA_S = 2
 _WORTH_TASKS_S = 8
+_LEAST_TIMED_SHARE = 0.15  # of such a time; a shorter trial can be thrown by one late import
 _CELLS_OF_A_SMALL_FIT = 100_000
 
 
@@ -166,7 +167,8 @@ def _done_here[T](works: Sequence[Callable[[], T]], worth_ray_s: float) -> list[
     started = time.perf_counter()
     for timed, work in enumerate(works[1:], start=1):
         results.append(work())
-        seconds_each = (time.perf_counter() - started) / timed
-        if seconds_each * (len(works) - len(results)) > worth_ray_s:
+        seconds = time.perf_counter() - started
+        is_telling = seconds > _LEAST_TIMED_SHARE * worth_ray_s
+        if is_telling and seconds / timed * (len(works) - len(results)) > worth_ray_s:
             break
     return results

@@ -11,7 +11,7 @@ from families import NETWORKS, TEST, cohort, fitted, relabelled
 from graph_stand_in import stand_in
 from helpers import EVENTS, NUMBER
 
-REPLAYED = [name for name in NETWORKS if name not in ("transfer", "own_network:Small")]
+REPLAYED = ["cnn3d", "dsc_cnn"]
 
 
 @pytest.fixture

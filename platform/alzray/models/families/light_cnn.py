@@ -20,8 +20,6 @@ class PictureSettings(TrainingSettings):
 
 
 class LightCnnNet(Net):
-    is_replayable = True
-
     def __init__(self, side: int, outputs: int) -> None:
         super().__init__()
         self.blocks, self.embeddings = nn.ModuleList(), nn.ModuleList()

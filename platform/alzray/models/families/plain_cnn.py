@@ -15,8 +15,6 @@ class PlainCnnSettings(PictureSettings):
 
 
 class PlainCnnNet(Net):
-    is_replayable = True
-
     def __init__(self, side: int, dense: int, outputs: int) -> None:
         super().__init__()
         self.layers = nn.Sequential(

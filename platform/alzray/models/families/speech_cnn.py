@@ -24,7 +24,6 @@ class SpeechCnnSettings(TrainingSettings):
 
 
 class SpeechCnnNet(Net):
-    is_replayable = True
     mean: torch.Tensor
     spread: torch.Tensor
 

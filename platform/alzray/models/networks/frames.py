@@ -65,8 +65,6 @@ class CropAndResize(nn.Module):
 
 
 class FrameNet(Net):
-    is_replayable = True
-
     def __init__(self, views: int, settings: ShallowSettings) -> None:
         super().__init__()
         self.views = nn.ModuleList(CropAndResize(settings.side, settings.resizer_width) for _ in range(views))

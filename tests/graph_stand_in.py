@@ -7,13 +7,10 @@ from contextlib import contextmanager
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
+
+from gpu_stand_in import tensors_in
 
 WAITING = ("_local_scalar_dense", "nonzero", "lift_fresh")  # the last sends numbers from the host
-
-
-def tensors_in(nested):
-    return [leaf for leaf in tree_leaves(nested) if isinstance(leaf, torch.Tensor)]
 
 
 def memory_of(tensor):

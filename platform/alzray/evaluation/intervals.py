@@ -15,7 +15,8 @@ from alzray.targets.resampling import (
     widening,
 )
 
-_ROUNDING = 1e-9
+_ROUNDING = 1e-12
+_ROUNDING_OF_A_CONSTANT = 1e-9  # it has been through a fit and a calibration
 
 
 def estimates(predictions: Predictions) -> dict[str, Estimate]:
@@ -64,8 +65,8 @@ def is_above(estimate: Estimate, bar: float) -> bool:
 
 def _ranks_nobody(predictions: Predictions) -> bool:
     """Whether it predicts the same for all, and so scores exactly as chance does, whoever is tested."""
-    is_constant = all(np.ptp(fold.values, axis=0).max() < _ROUNDING for fold in predictions.by_fold())
-    return is_constant and abs(mean_score(predictions) - predictions.target.score.chance) < _ROUNDING
+    is_constant = all(np.ptp(fold.values, axis=0).max() < _ROUNDING_OF_A_CONSTANT for fold in predictions.by_fold())
+    return is_constant and abs(mean_score(predictions) - predictions.target.score.chance) < _ROUNDING_OF_A_CONSTANT
 
 
 def _above_chance(predictions: Predictions) -> Estimate:

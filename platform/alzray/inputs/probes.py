@@ -20,6 +20,7 @@ from alzray.basics.progress import say
 from alzray.basics.versions import Provenance
 from alzray.cohort.visits import Form, pooled
 from alzray.inputs.cache import Cache
+from alzray.inputs.catalogue import with_sources
 from alzray.inputs.contract import ComputedInput, Input, Output, Raw, Source, split_reference
 from alzray.store.record import Record
 
@@ -64,15 +65,13 @@ class Examples:
 
     def outliers(self, name: str) -> dict[str, int]:
         """By part, how many numbers of a probe may change by any amount."""
-        if name not in self._inputs or not self._is_cut_by_a_mask(name):
+        if name not in self._inputs:
+            return {}
+        behind = with_sources(self._inputs, [name])
+        if not any(self._inputs[source].FINDS_A_MASK for source in behind):
             return {}
         parts = self._inputs[name].parts()
         return {part: _OUTLIERS for part, form in parts.items() if form in (Form.VOLUME, Form.PICTURE)}
-
-    def _is_cut_by_a_mask(self, name: str) -> bool:
-        spec = self._inputs[name]
-        sources = [source for source, _ in map(split_reference, spec.sources)]
-        return spec.FINDS_A_MASK or any(map(self._is_cut_by_a_mask, sources))
 
     def _key(self, name: str) -> str:
         spec = self._inputs[name]

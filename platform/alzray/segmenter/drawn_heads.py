@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future
 
 import numpy as np
 import torch
@@ -13,7 +11,7 @@ from joblib.externals.loky import ProcessPoolExecutor
 from alzray.basics.device import default_device, keep_off_gpus
 from alzray.engine.memory import keep_freed_memory
 from alzray.models.networks.net import Batch
-from alzray.models.networks.samples import Stream
+from alzray.models.networks.samples import Stream, results_in_order
 from alzray.segmenter.hemispheres import LabelledHead, draw
 
 _IDLE_S = 60  # a process ends after this long without work, so none outlives a worker that was killed
@@ -48,17 +46,11 @@ class DrawnHeads:
     def _drawn(self, tasks: Iterable[tuple[int, int]]) -> Iterator[list[np.ndarray]]:
         """Each task is a head's index and a seed."""
         if not self._drawers:
-            yield from (draw(self._heads[index], seed) for index, seed in tasks)
-            return
+            return (draw(self._heads[index], seed) for index, seed in tasks)
         if self._pool is None:
             self._pool = ProcessPoolExecutor(self._drawers, timeout=_IDLE_S, initializer=_ready_to_draw)
-        ahead: deque[Future[list[np.ndarray]]] = deque()
-        for index, seed in tasks:
-            ahead.append(self._pool.submit(draw, self._heads[index], seed))
-            if len(ahead) > 2 * self._drawers:
-                yield ahead.popleft().result()
-        while ahead:
-            yield ahead.popleft().result()
+        submitted = (self._pool.submit(draw, self._heads[index], seed) for index, seed in tasks)
+        return results_in_order(submitted, 2 * self._drawers)
 
 
 def _ready_to_draw() -> None:

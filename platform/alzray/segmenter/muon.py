@@ -1,4 +1,4 @@
-"""The Muon optimiser (Jordan et al., 2024), with which the regions network learns in fewer steps than with AdamW.
+"""The Muon optimiser (Jordan et al., 2024), with which the regions network is trained.
 
 torch's own takes no convolutions, and computes in bfloat16, which most CPUs only emulate.
 """

@@ -141,6 +141,17 @@ def in_batches(indices: np.ndarray, size: int) -> list[np.ndarray]:
     return [indices[start : start + size] for start in range(0, len(indices), size)]
 
 
+def results_in_order[T](submitted: Iterator[Future[T]], most_ahead: int) -> Iterator[T]:
+    """`submitted` starts each piece of work as it is asked for it, so only `most_ahead` wait behind a result."""
+    ahead: deque[Future[T]] = deque()
+    for future in submitted:
+        ahead.append(future)
+        if len(ahead) > most_ahead:
+            yield ahead.popleft().result()
+    while ahead:
+        yield ahead.popleft().result()
+
+
 def _ahead[T](read: Callable[[np.ndarray], T], batches: Iterable[np.ndarray]) -> Iterator[T]:
     """The next few batches are read meanwhile, and no more, so memory stays flat."""
     device = default_device()
@@ -150,13 +161,7 @@ def _ahead[T](read: Callable[[np.ndarray], T], batches: Iterable[np.ndarray]) ->
             torch.cuda.set_device(device)
 
     with ThreadPoolExecutor(_BATCHES_AHEAD, initializer=use_own_gpu) as pool:
-        ahead: deque[Future[T]] = deque()
-        for indices in batches:
-            ahead.append(pool.submit(read, indices))
-            if len(ahead) > _BATCHES_AHEAD:
-                yield ahead.popleft().result()
-        while ahead:
-            yield ahead.popleft().result()
+        yield from results_in_order((pool.submit(read, indices) for indices in batches), _BATCHES_AHEAD)
 
 
 def _stacked(samples: list[torch.Tensor]) -> torch.Tensor:

@@ -132,11 +132,24 @@ def test_heat_is_summed_where_it_lies():
 def test_training_draws_what_the_shipped_network_has_learnt(head):
     scan, found = head
     brain, to_scan = brain_of(scan)
-    batch, targets = next(DrawnHeads([LabelledHead(brain, found.arrays["labels"], to_scan)]).stream([np.arange(1)]))
+    heads = DrawnHeads([LabelledHead(brain, found.arrays["labels"], to_scan)])
+    batch, targets = next(heads.augmented_stream([np.arange(1)], seeds=np.array([0])))
     untrained, shipped = RegionsSegmenter().to(targets.device), RegionsSegmenter()
     shipped.network = load_network()
     with torch.no_grad():
         assert losses(shipped(batch), targets).max() < 1 and losses(untrained(batch), targets).min() > 4
+
+
+def test_a_head_is_drawn_alike_whoever_draws_it_and_beside_whichever_others(head, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")  # as the spare processes are
+    scan, found = head
+    brain, to_scan = brain_of(scan)
+    heads, seeds = [LabelledHead(brain, found.arrays["labels"], to_scan)] * 2, np.array([5, 6])
+    together, _ = next(DrawnHeads(heads).augmented_stream([np.array([0, 1])], seeds))
+    alone, _ = next(DrawnHeads(heads, drawers=1).augmented_stream([np.array([1])], seeds))
+    views = together.arrays[0]
+    torch.testing.assert_close(alone.arrays[0], views[2:], atol=1e-3, rtol=0)
+    assert not torch.allclose(views[:2], views[2:], atol=0.1)
 
 
 def test_muon_steps_equally_far_in_each_direction_and_resumes():

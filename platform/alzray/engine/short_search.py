@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import os
-import signal
-import threading
 import time
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
-
-from joblib.externals.loky import ProcessPoolExecutor
+from functools import partial
 
 from alzray.basics.errors import AlzrayError
 from alzray.basics.progress import progress
 from alzray.engine.machine import allowed_cpus
+from alzray.engine.plain_processes import plain_processes
 from alzray.models.contract import Training
 from alzray.models.fits import FoldCache
 from alzray.search.queue import TrialQueue
@@ -28,7 +25,7 @@ _folds: list[tuple[Training, FoldCache]] = []  # a worker keeps its one entry be
 def search_while_short(queue: TrialQueue, data: Training) -> None:
     """Runs trials until the queue is done, or their pace shows that the rest are worth a start of Tune."""
     workers = min(max(allowed_cpus() - 1, 1), _MOST_WORKERS)  # the driver needs a core to log the trials
-    pool = ProcessPoolExecutor(workers, initializer=_keep, initargs=(data, os.getpid()))
+    pool = plain_processes(workers, partial(_keep, data))
     running: dict[Future[None], Trial] = {}
     pace = _Pace()
     is_short = True
@@ -68,17 +65,8 @@ class _Pace:
         return seconds * (1 - share_done) / (share_done - share_then)
 
 
-def _keep(data: Training, driver: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the driver's, which then ends its workers
-    threading.Thread(target=_end_with, args=(driver,), daemon=True).start()
+def _keep(data: Training) -> None:
     _folds.append((data, FoldCache(data)))
-
-
-def _end_with(driver: int) -> None:
-    """A driver that is killed cannot end its workers, and they would wait for a trial for ever."""
-    while os.getppid() == driver:
-        time.sleep(1)
-    os._exit(1)
 
 
 def _run(trial: Trial) -> None:

@@ -43,16 +43,15 @@ class LabelledCrops:
     def __len__(self) -> int:
         return len(self.images)
 
-    def stream(self, batches: Sequence[np.ndarray]) -> Stream:
-        for indices in batches:
-            yield Batch([as_tensor(self.images[indices, None])]), as_tensor(self.masks[indices, None])
-
-    def augmented(self, batch: Batch, targets: torch.Tensor, seeds: Sequence[int]) -> tuple[Batch, torch.Tensor]:
+    def augmented_stream(self, batches: Sequence[np.ndarray], seeds: np.ndarray) -> Stream:
         """Varies pose, size, contrast, sharpness and noise, as they vary between people and scanners."""
-        generators = [np.random.default_rng(seed) for seed in seeds]
-        images, masks = _vary_geometry(batch.arrays[0], targets, Draws(seeds, targets.device))
-        varied = [_vary_appearance(image, generator) for image, generator in zip(images, generators, strict=True)]
-        return Batch([torch.stack(varied)]), masks
+        for indices in batches:
+            images, masks = as_tensor(self.images[indices, None]), as_tensor(self.masks[indices, None])
+            own_seeds = seeds[indices].tolist()
+            images, masks = _vary_geometry(images, masks, Draws(own_seeds, masks.device))
+            generators = map(np.random.default_rng, own_seeds)
+            varied = [_vary_appearance(image, generator) for image, generator in zip(images, generators, strict=True)]
+            yield Batch([torch.stack(varied)]), masks
 
 
 def _vary_geometry(images: torch.Tensor, masks: torch.Tensor, draws: Draws) -> tuple[torch.Tensor, torch.Tensor]:

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Executor
 
 import numpy as np
 import torch
-from joblib.externals.loky import ProcessPoolExecutor
 
 from alzray.basics.device import default_device, keep_off_gpus
 from alzray.engine.memory import keep_freed_memory
+from alzray.engine.plain_processes import plain_processes
 from alzray.models.networks.net import Batch
 from alzray.models.networks.samples import Stream, results_in_order
 from alzray.segmenter.hemispheres import LabelledHead, draw
-
-_IDLE_S = 60  # a process ends after this long without work, so none outlives a worker that was killed
 
 
 class DrawnHeads:
@@ -25,30 +24,26 @@ class DrawnHeads:
         self.weights = np.ones(len(heads))
         self._heads = heads
         self._drawers = drawers
-        self._pool: ProcessPoolExecutor | None = None
+        self._pool: Executor | None = None
 
     def __len__(self) -> int:
         return len(self._heads)
 
-    def stream(self, batches: Sequence[np.ndarray]) -> Stream:
+    def augmented_stream(self, batches: Sequence[np.ndarray], seeds: np.ndarray) -> Stream:
         order = np.concatenate(batches)
-        seeds = np.random.default_rng(order).integers(2**31, size=len(order))  # each epoch has another order
-        drawn = self._drawn(zip(order.tolist(), seeds.tolist(), strict=True))
+        drawn = self._drawn(zip(order.tolist(), seeds[order].tolist(), strict=True))
         for indices in batches:
             heads = [next(drawn) for _ in indices]
             joined = (np.concatenate(parts) for parts in zip(*heads, strict=True))
             *arrays, targets = (torch.as_tensor(part, device=default_device()) for part in joined)
             yield Batch(arrays), targets
 
-    def augmented(self, batch: Batch, targets: torch.Tensor, seeds: Sequence[int]) -> tuple[Batch, torch.Tensor]:
-        return batch, targets
-
     def _drawn(self, tasks: Iterable[tuple[int, int]]) -> Iterator[list[np.ndarray]]:
         """Each task is a head's index and a seed."""
         if not self._drawers:
             return (draw(self._heads[index], seed) for index, seed in tasks)
         if self._pool is None:
-            self._pool = ProcessPoolExecutor(self._drawers, timeout=_IDLE_S, initializer=_ready_to_draw)
+            self._pool = plain_processes(self._drawers, _ready_to_draw)
         submitted = (self._pool.submit(draw, self._heads[index], seed) for index, seed in tasks)
         return results_in_order(submitted, 2 * self._drawers)
 

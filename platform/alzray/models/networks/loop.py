@@ -25,7 +25,7 @@ from alzray.models.networks.parallel import summed
 from alzray.models.networks.parts import own_parts
 from alzray.models.networks.passes import Passes
 from alzray.models.networks.resident import RESIDENT
-from alzray.models.networks.samples import Dataset, by_batch, in_batches
+from alzray.models.networks.samples import Dataset, Samples, by_batch, in_batches
 from alzray.models.networks.settings import TrainingSettings
 
 Hits = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]  # outputs and targets to whether each is right
@@ -86,11 +86,11 @@ class _Tally:
 class Loop:
     net: Net
     training: Dataset
-    validation: Dataset | None
+    validation: Samples | None
     criterion: Criterion
     seed: int
     watch: Watch
-    monitored: Dataset | None = None
+    monitored: Samples | None = None
     sample_shapes: Sequence[Sequence[int]] = ()
     hits: Hits | None = None
 
@@ -162,7 +162,7 @@ class Loop:
         batches = np.array_split(order, _steps_per_epoch(data, settings))
         steps = [(batch, own_parts(len(batch), rank, workers, passes.most_samples)) for batch in batches]
         own_rows = [batch[part.rows] for batch, parts in steps for part in parts]
-        loaded = data.stream(own_rows)
+        loaded = data.augmented_stream(own_rows, seeds)
         weights = iter(by_batch(data.weights.astype(np.float32), own_rows))
         tally = _Tally(self.hits)
         footprint = self._footprint(settings)
@@ -170,7 +170,7 @@ class Loop:
             optimizer.zero_grad()
             dropout_seed = int(draw.integers(2**31))
             for part in parts:
-                inputs, targets = data.augmented(*next(loaded), seeds[batch[part.rows]].tolist())
+                inputs, targets = next(loaded)
                 own_weights = next(weights)
                 shares = own_weights / data.weights[batch].sum()
                 outputs, losses = passes.run(inputs, targets, shares, part, part is parts[-1], dropout_seed)
@@ -181,7 +181,7 @@ class Loop:
         return tally.means(data, workers)
 
     @torch.no_grad()
-    def _validated(self, data: Dataset, settings: TrainingSettings, prefix: str) -> dict[str, float]:
+    def _validated(self, data: Samples, settings: TrainingSettings, prefix: str) -> dict[str, float]:
         self.net.eval()
         own = np.arange(self.watch.rank, len(data), self.watch.workers)
         batches = in_batches(own, pass_size(settings, self.watch.workers))

@@ -29,10 +29,8 @@ class Dataset(Protocol):
 
     def __len__(self) -> int: ...
 
-    def stream(self, batches: Sequence[np.ndarray]) -> Stream:
-        """Yields the samples at each set of indices, on the device."""
-
-    def augmented(self, batch: Batch, targets: torch.Tensor, seeds: Sequence[int]) -> tuple[Batch, torch.Tensor]: ...
+    def augmented_stream(self, batches: Sequence[np.ndarray], seeds: np.ndarray) -> Stream:
+        """Yields the samples at each set of indices, on the device. Sample `i` is varied by `seeds[i]` alone."""
 
 
 @dataclass
@@ -81,8 +79,10 @@ class Samples:
         for batch, _ in self._stream(batches, read, lambda arrays, indices, read: _moved(read)):
             yield batch
 
-    def augmented(self, batch: Batch, targets: torch.Tensor, seeds: Sequence[int]) -> tuple[Batch, torch.Tensor]:
-        return Batch([self.augment(array, seeds) for array in batch.arrays], batch.table), targets
+    def augmented_stream(self, batches: Sequence[np.ndarray], seeds: np.ndarray) -> Stream:
+        for indices, (batch, targets) in zip(batches, self.stream(batches), strict=True):
+            own_seeds = seeds[indices].tolist()
+            yield Batch([self.augment(array, own_seeds) for array in batch.arrays], batch.table), targets
 
     def _stream[T](
         self,

@@ -121,6 +121,8 @@ def test_a_spent_budget_stays_spent(tmp_path):
         ([0.84, 0.80, 0.85, 0.79, 0.83], ["first"]),  # a small gain of two standard errors
         ([0.82, 0.81, 0.84, 0.81, 0.82], ["second", "first"]),  # one of nearly four
         ([0.82, 0.82, 0.83, 0.81, 0.82], ["second"]),  # one of six
+        ([0.81, 0.80, 0.81, 0.80, 0.81], ["second", "first"]),  # under three, but measured precisely
+        ([0.805, 0.80, 0.805, 0.80, 0.80], ["first"]),  # precise, and not worth a second model
         ([0.99, 0.80, 0.98, 0.78, 0.95], ["second"]),  # half the gap to 1
     ],
 )

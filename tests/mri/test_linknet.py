@@ -19,4 +19,4 @@ def test_the_networks_give_what_deepbets_own_give(name):
     with torch.no_grad():
         theirs = torch.jit.load(archive)(scan)
     assert theirs[0, 1].std() > 0.1
-    torch.testing.assert_close(load_linknet(archive)(scan)[:, 1], theirs[:, 1], rtol=0, atol=1e-4)
+    torch.testing.assert_close(load_linknet(archive)(scan)[:, 0], theirs[:, 1], rtol=0, atol=1e-4)

@@ -205,6 +205,15 @@ def test_grey_voxels_beside_the_cortex_join_it_and_a_deep_lesion_stays_white(spa
     assert np.array_equal(found.data, np.where(is_next_layer, cortex, labels))
 
 
+def test_cortex_that_is_partly_fluid_does_not_darken_the_level_of_its_inner_edge():
+    cortex, white = BY_NAME["precuneus"].left, BY_NAME["parietal white matter"].left
+    layers = [(0, 0.1)] * 4 + [(cortex, 0.3), (cortex, 0.7), (white, 0.8)] + [(white, 1)] * 12
+    labels, image = (np.tile(np.array(own)[:, None, None], (1, 8, 8)) for own in zip(*layers, strict=True))
+    affine = np.diag([2, 2, 2, 1])
+    found = with_cortex_to_its_edge(Scan(labels.astype(np.uint8), affine), Scan(image.astype(np.float32), affine))
+    assert found.data[4:8, 0, 0].tolist() == [cortex] * 3 + [white]
+
+
 @pytest.mark.parametrize("spacing_mm", [0.9, 1.25, 2])
 def test_a_ventricle_takes_the_fluid_beside_it_but_no_lesion_cistern_or_hippocampus(spacing_mm):
     names = ("temporal horn", "temporal white matter", "temporal pole", "hippocampus")

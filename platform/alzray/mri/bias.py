@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import numpy as np
-import SimpleITK as sitk
-import torch
 
 from alzray.basics.errors import BadFile
+from alzray.mri.n4 import log_bias_field
 from alzray.mri.resample import enlarge, shrink
 from alzray.mri.scan import Scan
 
@@ -23,16 +22,6 @@ def correct_bias(scan: Scan, mask: np.ndarray) -> Scan:
     inside = (brain_share > _MIN_BRAIN_SHARE) & (coarse > 0)
     if inside.sum() < _MIN_FITTED_VOXELS:
         raise BadFile("the brain mask holds too few positive voxels for bias correction")
-    log_field = _fit_log_field(coarse / coarse[inside].mean(), inside)
+    log_field = log_bias_field(coarse / coarse[inside].mean(), inside, _ITERATIONS)
     gain = np.exp(log_field[inside].mean() - log_field)
     return Scan(scan.data * enlarge(gain, scan.data.shape), scan.affine)
-
-
-def _fit_log_field(volume: np.ndarray, inside: np.ndarray) -> np.ndarray:
-    image = sitk.GetImageFromArray(volume)
-    corrector = sitk.N4BiasFieldCorrectionImageFilter()
-    corrector.SetMaximumNumberOfIterations(_ITERATIONS)
-    corrector.SetConvergenceThreshold(0)  # a fixed count keeps rounding from changing where N4 stops
-    sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(torch.get_num_threads())
-    corrector.Execute(image, sitk.GetImageFromArray(inside.astype(np.uint8)))
-    return sitk.GetArrayFromImage(corrector.GetLogBiasFieldAsImage(image))

@@ -30,7 +30,7 @@ def load_linknet(archive: Path) -> LinkNet:
 
 
 class LinkNet(nn.Module):
-    """From (scans, 1, X, Y, Z) to the probability of brain. deepbet reads that from the second of two channels."""
+    """From (scans, 1, X, Y, Z) to the probability of brain, in the same shape."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -55,14 +55,16 @@ class LinkNet(nn.Module):
             maps = encoder(maps)
         for decoder in self.decoders:
             maps = decoder(maps) + links.pop()
-        return self._brain(self.exit(maps)).expand(-1, 2, -1, -1, -1)
+        return self._brain(self.exit(maps))
 
     def _brain(self, maps: torch.Tensor) -> torch.Tensor:
         """The softmax of `classes`, from the difference of the two, which takes a fraction of the time and memory."""
         weight, bias = self.classes.weight, self.classes.bias
         assert bias is not None
-        blocks = torch.einsum("ncxyz,cijk->nxiyjzk", maps, weight[:, 1] - weight[:, 0])
-        logits = blocks.reshape(len(maps), 1, *(2 * side for side in maps.shape[2:]))
+        difference = weight[:, 1] - weight[:, 0]
+        logits = maps.new_empty(len(maps), 1, *(2 * side for side in maps.shape[2:]))
+        for x, y in np.ndindex(2, 2):  # each voxel of `maps` gives a block of two a side, and whole rows copy quickly
+            logits[:, 0, x::2, y::2] = (maps.movedim(1, -1) @ difference[:, x, y]).flatten(-2)
         return logits.add_(bias[1] - bias[0]).sigmoid_()
 
 

@@ -65,20 +65,20 @@ def preprocess(scan: Scan, steps: Steps | None = None, *, strip_version: int = 2
     steps = steps or Steps()
     head = to_ras(scan)
     is_whole_head = steps.strip and not looks_stripped(head)
-    skull = None
+    skull, was_turned = None, False
     if not is_whole_head:
         whole_mask = mask_of_stripped(head)
     elif strip_version == 1:
         whole_mask = extract_brain_as_version_1(head)
     else:
         skull = skull_box(head)
-        whole_mask = extract_brain(head, skull)
+        whole_mask, was_turned = extract_brain(head, skull, may_turn=steps.registration != "none")
     brain, mask = _crop_and_correct(head, whole_mask, steps.n4)
 
     to_scan = np.eye(4)
     if steps.registration != "none":
         to_scan = register_affine(brain)
-        if skull and needs_second_look(Scan(whole_mask, head.affine), skull, to_scan):
+        if skull and not was_turned and needs_second_look(Scan(whole_mask, head.affine), skull, to_scan):
             whole_mask = extract_brain_upright(head, to_scan)
             brain, mask = _crop_and_correct(head, whole_mask, steps.n4)
             to_scan = register_affine(brain)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -14,6 +14,7 @@ from alzray.mri.scan import Scan, bounding_box
 from alzray.mri.template import template
 
 _AFFINE_LEVELS = ((10.0, 40), (6.0, 30), (3.0, 25), (2.0, 6))  # spacing in mm, L-BFGS iterations
+_ROUGH_LEVELS = 2
 _RADIUS_MM = 60.0  # translations are in this unit, so that they move the brain's surface as far as other parameters do
 _START_PITCHES_DEG = (0.0, -25.0, 25.0)  # heads nod far more than they roll or turn
 _FINEST_SPACING_MM = 2.0
@@ -32,7 +33,12 @@ _OPTIMISER_UNIT = 0.1
 Loss = Callable[[torch.Tensor], torch.Tensor]
 
 
-def register_affine(brain: Scan) -> np.ndarray:
+def register_roughly(brain: Scan) -> np.ndarray:
+    """Like `register_affine`, in a third of the time and to within a degree or two."""
+    return register_affine(brain, _AFFINE_LEVELS[:_ROUGH_LEVELS])
+
+
+def register_affine(brain: Scan, levels: Sequence[tuple[float, int]] | None = None) -> np.ndarray:
     """Finds the affine from template millimetres to `brain`'s millimetres."""
     coarse = shrink(brain, _FINEST_SPACING_MM)
     centre, volume_ml = _centre_and_volume(coarse)
@@ -41,7 +47,7 @@ def register_affine(brain: Scan) -> np.ndarray:
 
     # Every starting pose is fitted at the coarsest level, and only the best goes on to the finer ones.
     candidates = [_starting_parameters(scale, degrees) for degrees in _START_PITCHES_DEG]
-    for spacing_mm, iterations in _AFFINE_LEVELS:
+    for spacing_mm, iterations in levels or _AFFINE_LEVELS:
         mismatch = _affine_mismatch(coarse, spacing_mm, template_centre, centre)
         fitted = [_minimise(mismatch, start, iterations) for start in candidates]
         best = min(fitted, key=lambda parameters: float(mismatch(parameters)))

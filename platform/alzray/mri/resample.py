@@ -41,7 +41,11 @@ def _average_along(volume: torch.Tensor, axis: int, weights: torch.Tensor) -> to
     """Takes weighted means along `axis`, with `weights` of (old voxels, new voxels)."""
     # A matrix product beats 1D convolution on CPUs.
     shares = weights / weights.sum(0)
-    return (volume.movedim(axis, -1) @ shares).movedim(-1, axis)
+    before, after = volume.shape[:axis], volume.shape[axis:][1:]
+    if not after:
+        return volume @ shares
+    rows = volume.reshape(-1, len(shares), after.numel())  # moving `axis` to the end would copy the volume
+    return (shares.T.expand(len(rows), -1, -1) @ rows).reshape(*before, -1, *after)
 
 
 def to_unit_cube(grid: Grid) -> np.ndarray:

@@ -6,50 +6,42 @@ brain. So they are shown only a box around the skull.
 
 from __future__ import annotations
 
-import functools
-from pathlib import Path
-from typing import Any
-
 import numpy as np
-import torch
 
-from alzray.basics.device import default_device
-from alzray.basics.errors import BadFile
-from alzray.mri.linknet import load_linknet
+from alzray.mri.glance import Glance
+from alzray.mri.register import register_roughly
 from alzray.mri.resample import resample
-from alzray.mri.scan import Grid, Scan, axis_aligned
+from alzray.mri.scan import Grid, Scan, axis_aligned, bounding_box
 
 _UPRIGHT_GRID = Grid((200, 240, 200), axis_aligned(np.ones(3), np.array([-100.0, -136.0, -96.0])))  # in MNI space
 _MAX_TILT_DEG = 25.0
+_ROUGH_TILT_ERROR_DEG = 2.0  # a head so near the limit is turned at once, since a second look would double its time
 _BRAINSTEM_MM2 = 500.0  # the mask may leave the box through the brainstem, but nowhere else
-_SIZES_OF_VERSION_1 = ((96, 96, 96), (192, 192, 192))  # of deepbet's two networks
+_ROUGH_SIDE_OF_VERSION_1, _EXACT_SIDE_OF_VERSION_1 = 96, 192
 _MAX_STRIPPED_ML = 2200
 _MAX_STRIPPED_SHARE = 0.7  # of the field of view
 
 
-@functools.cache
-def _extractor(device: torch.device) -> Any:
-    from deepbet import BrainExtraction
-    from deepbet.utils import DATA_PATH
+def extract_brain(head: Scan, skull: tuple[slice, ...], may_turn: bool) -> tuple[np.ndarray, bool]:
+    """Masks the brain, with the fluid in it and around it. `head` is in RAS order, and `skull` is its `skull_box`.
 
-    class Extraction(BrainExtraction):
-        def __init__(self) -> None:  # deepbet's own calls torch.jit.load
-            self.bbox_model = load_linknet(Path(DATA_PATH, "models/bbox_model.pt")).to(device)
-            self.model = load_linknet(Path(DATA_PATH, "models/model.pt")).to(device)
-
-    return Extraction()
-
-
-def extract_brain(head: Scan, skull: tuple[slice, ...]) -> np.ndarray:
-    """Masks the brain, with the fluid in it and around it. `head` is in RAS order, and `skull` is its `skull_box`."""
+    With `may_turn`, a tilted head is first turned upright. Returns the mask, and whether that was done.
+    """
+    boxed = head.cropped(skull)
+    glance = Glance(boxed.data)
+    if may_turn:
+        rough_brain = glance.rough_brain()
+        to_scan = register_roughly(Scan(rough_brain, boxed.grid.with_shape(rough_brain.shape).affine))
+        if _tilt_deg(head.grid, to_scan) > _MAX_TILT_DEG - _ROUGH_TILT_ERROR_DEG:
+            return extract_brain_upright(head, to_scan), True
     mask = np.zeros(head.data.shape, dtype=bool)
-    mask[skull] = _mask_of(head.cropped(skull).data)
-    return mask
+    mask[skull] = glance.exact_mask()
+    return mask, False
 
 
 def extract_brain_as_version_1(head: Scan) -> np.ndarray:
     """For models that were trained on it. It looks at the whole field of view, and so can fail on a long neck."""
-    return _mask_of(head.data, *_SIZES_OF_VERSION_1)
+    return Glance(head.data, _ROUGH_SIDE_OF_VERSION_1).exact_mask(_EXACT_SIDE_OF_VERSION_1)
 
 
 def needs_second_look(mask: Scan, skull: tuple[slice, ...], to_scan: np.ndarray) -> bool:
@@ -81,16 +73,13 @@ def _cut_area_mm2(mask: Scan, skull: tuple[slice, ...]) -> float:
 def extract_brain_upright(head: Scan, to_scan: np.ndarray) -> np.ndarray:
     """Like `extract_brain`, with the head first turned into the template's pose."""
     upright_head = resample(head, _UPRIGHT_GRID, to_scan)
-    upright_mask = Scan(_mask_of(upright_head), _UPRIGHT_GRID.affine)
-    return resample(upright_mask, head.grid, np.linalg.inv(to_scan), antialias=False) > 0.5
-
-
-def _mask_of(voxels: np.ndarray, *sizes: tuple[int, ...]) -> np.ndarray:
-    extractor = _extractor(default_device())
-    try:
-        return np.asarray(extractor.postprocess(extractor.run_model(voxels, *sizes) > 0.5))
-    except (AssertionError, ValueError):  # deepbet's two ways to say that its mask is empty
-        raise BadFile("brain extraction found no brain") from None
+    upright_mask = Scan(Glance(upright_head).exact_mask(), _UPRIGHT_GRID.affine)
+    upright_mask = upright_mask.cropped(bounding_box(upright_mask.data, margin=1))
+    in_head = Scan(upright_mask.data, to_scan @ upright_mask.affine)
+    box = head.grid.box_around(in_head.grid)
+    mask = np.zeros(head.data.shape, dtype=bool)
+    mask[box] = resample(in_head, head.grid.cropped(box), antialias=False) > 0.5
+    return mask
 
 
 def looks_stripped(scan: Scan) -> bool:

@@ -26,7 +26,7 @@ _FINEST_BRAIN_MM = 0.9  # finer voxels would cost segmentation time and memory, 
 
 
 class MriInput(FileInput, Steps):
-    version = 3
+    version = 4
     LEAST_SECONDS = 3.0
     FINDS_A_MASK = True
     PLACES = {"column", "spare", "verdicts"}
@@ -39,7 +39,7 @@ class MriInput(FileInput, Steps):
     strip_version: Literal[1, 2] = 2  # 1 is for stored models; see `as_of`
 
     def libraries(self) -> tuple[str, ...]:
-        return ("torch", "nibabel", "dcm2niix", "nilearn", "SimpleITK", "deepbet", "fill-voids")
+        return ("torch", "nibabel", "dcm2niix", "nilearn", "scipy", "deepbet", "fill-voids")
 
     def parts(self) -> dict[str, Form]:
         return {MAIN: Form.VOLUME, "mask": Form.VOLUME}
@@ -108,7 +108,7 @@ class MriInput(FileInput, Steps):
     def as_of(self, version: str) -> Self | None:
         if version == "1":  # it stripped the skull otherwise, and put `orientation` before any header
             return self.model_copy(update={"strip_version": 1, "overrule_header": self.orientation is not None})
-        if version == "2":  # it only lacked the part `brain`
+        if version in ("2", "3"):  # 2 lacked the part `brain`, and both turned a tilted head at a later step
             return self
         return None
 

@@ -53,8 +53,8 @@ class VolumeInput(FileInput, Orientation):
 
     def libraries(self) -> tuple[str, ...]:
         if self.spacing_mm or self.shape:
-            return ("nibabel", "SimpleITK", "torch")
-        return ("nibabel", "SimpleITK")
+            return ("nibabel", "dcm2niix", "torch")
+        return ("nibabel", "dcm2niix")
 
     def parts(self) -> dict[str, Form]:
         return {MAIN: Form.VOLUME}

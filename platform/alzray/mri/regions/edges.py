@@ -9,7 +9,6 @@ from __future__ import annotations
 import math
 
 import numpy as np
-import torch
 
 from alzray.mri.regions.atlas import NUMBERS, among
 from alzray.mri.resample import as_tensor, smooth
@@ -20,7 +19,7 @@ _REACH_MM = 2.5  # a darker voxel further inside the white matter is a lesion
 _LEVEL_SPACING_MM = 2.0
 _LEVEL_SIGMA_MM = 10.0
 _PURITY_SIGMA_MM = 1.5
-_CLEAR_OF_CORTEX = 0.05  # pure white matter has less than this share of cortex around it
+_MOST_OF_ANOTHER_TISSUE = 0.05  # around a pure voxel
 _LEVEL_PRIOR = 1e-3  # far from any pure white matter, its level is the whole brain's
 
 
@@ -30,12 +29,15 @@ def with_cortex_to_its_edge(labels: Scan, brain: Scan) -> Scan:
     is_white = among("cerebral white matter")
     steps = np.maximum(np.round(_LEVEL_SPACING_MM / brain.grid.spacing_mm), 1).astype(int)
     thinned = tuple(slice(None, None, step) for step in steps)
-    image, cortex = brain.data[thinned], is_cortex[labels.data[thinned]]
-    white_level = _white_level(image, is_white[labels.data[thinned]], cortex, brain.grid.spacing_mm * steps)
-    if white_level is None:  # the verdict on the segmentation says what is wrong
+    image, numbers, spacing_mm = brain.data[thinned], labels.data[thinned], brain.grid.spacing_mm * steps
+    pure_white = is_white[numbers] & _clear_of(is_cortex[numbers], spacing_mm)
+    # More of a thin cortex is partly fluid. Counting that part would darken the level, and thin the cortex further.
+    pure_cortex = is_cortex[numbers] & _clear_of(numbers == 0, spacing_mm)
+    if not (pure_white.any() and pure_cortex.any()):  # the verdict on the segmentation says what is wrong
         return labels
 
-    grey_share = np.median(image[cortex] / white_level[cortex])
+    white_level = _level_nearby(image, pure_white, spacing_mm)
+    grey_share = np.median(image[pure_cortex] / white_level[pure_cortex])
     voxels = np.argwhere(is_white[labels.data])
     is_dark = brain.data[tuple(voxels.T)] < white_level[tuple((voxels // steps).T)] * (1 + grey_share) / 2
     return Scan(_grown(labels, is_cortex, voxels[is_dark]), labels.affine)
@@ -70,15 +72,14 @@ def _grown(labels: Scan, is_growing: np.ndarray, voxels: np.ndarray) -> np.ndarr
     return numbers[1:-1, 1:-1, 1:-1].copy()
 
 
-def _white_level(image: np.ndarray, white: np.ndarray, cortex: np.ndarray, spacing_mm: np.ndarray) -> np.ndarray | None:
-    """The brightness of pure white matter near each voxel, or None if a tissue is missing."""
-    is_pure = as_tensor(white) * (smooth(as_tensor(cortex), _PURITY_SIGMA_MM / spacing_mm) < _CLEAR_OF_CORTEX)
-    if not (is_pure.any() and cortex.any()):
-        return None
-    values = as_tensor(image) * is_pure
-    total, weight = smooth(torch.stack([values, is_pure]), _LEVEL_SIGMA_MM / spacing_mm)
-    usual = values.sum() / is_pure.sum()
-    return ((total + _LEVEL_PRIOR * usual) / (weight + _LEVEL_PRIOR)).cpu().numpy()
+def _clear_of(tissue: np.ndarray, spacing_mm: np.ndarray) -> np.ndarray:
+    return (smooth(as_tensor(tissue), _PURITY_SIGMA_MM / spacing_mm) < _MOST_OF_ANOTHER_TISSUE).cpu().numpy()
+
+
+def _level_nearby(image: np.ndarray, tissue: np.ndarray, spacing_mm: np.ndarray) -> np.ndarray:
+    """The brightness of `tissue` near each voxel."""
+    total, weight = smooth(as_tensor(np.stack([image * tissue, tissue])), _LEVEL_SIGMA_MM / spacing_mm).cpu().numpy()
+    return (total + _LEVEL_PRIOR * image[tissue].mean()) / (weight + _LEVEL_PRIOR)
 
 
 def _take_nearest_label(numbers: np.ndarray, way_mm: np.ndarray, voxels: np.ndarray, spacing_mm: np.ndarray) -> None:

@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import os
-import subprocess
 import sys
 import tempfile
 import time
 import timeit
-import urllib.request
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +17,7 @@ from tables import study_of
 
 import alzray
 from alzray.basics.text import format_yaml
-from processes import alzray_command
+from processes import alzray_command, server
 
 DATA = data()
 PHILIPS = DATA / "dicom-t1/philips-mprage/ref_dcm2niix.nii.gz"
@@ -67,16 +64,8 @@ def tables(folder: Path, rows: int) -> None:
 
 def ui() -> None:
     started = time.perf_counter()
-    with subprocess.Popen(
-        [sys.executable, "-m", "alzray", "ui", "--port", "5077"], stderr=subprocess.DEVNULL
-    ) as server:
-        while server.poll() is None:
-            with suppress(OSError):
-                urllib.request.urlopen("http://127.0.0.1:5077/health")
-                print(f"alzray ui, until it answers: {time.perf_counter() - started:.2f} s")
-                server.terminate()
-                server.wait()
-            time.sleep(0.1)
+    with server(["alzray", "ui", "--port", "5077"], "http://127.0.0.1:5077/health"):
+        print(f"alzray ui, until it answers: {time.perf_counter() - started:.2f} s")
 
 
 def files(folder: Path) -> None:

@@ -8,25 +8,22 @@ from __future__ import annotations
 import base64
 import json
 import os
-import subprocess
 import sys
 import tempfile
 import time
 import urllib.request
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import psutil
 from real_data import data
 
 import alzray
 from alzray.basics.text import format_yaml
-from processes import alzray_command
+from processes import alzray_command, server
 
 SERVER = "http://127.0.0.1:5078"
 LABELS = {
@@ -101,31 +98,6 @@ def seconds_of(work: Callable[[], object]) -> float:
         return time.perf_counter() - started
 
 
-@contextmanager
-def serving(model: Path) -> Iterator[None]:
-    arguments = ["mlflow", "models", "serve", "-m", str(model), "--env-manager", "local", "--port", "5078"]
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    server = psutil.Popen(
-        arguments, env=os.environ | {"PATH": path}, stdout=subprocess.DEVNULL, stderr=subprocess.STDOUT
-    )
-    try:
-        while not is_serving():
-            if server.poll() is not None:
-                raise SystemExit("the server did not start")
-            time.sleep(0.1)
-        yield
-    finally:
-        with suppress(psutil.NoSuchProcess):
-            for process in [*server.children(recursive=True), server]:
-                process.kill()
-
-
-def is_serving() -> bool:
-    with suppress(OSError):
-        return urllib.request.urlopen(f"{SERVER}/ping").status == 200
-    return False
-
-
 def ask_the_server(visits: pd.DataFrame) -> None:
     def content(file: str) -> str:
         return f"data:{''.join(Path(file).suffixes)};base64,{base64.b64encode(Path(file).read_bytes()).decode()}"
@@ -163,7 +135,8 @@ def measure(name: str, case: Case, folder: Path) -> dict[str, float]:
         ),
     }
     model = alzray.load_model(uri)
-    with serving(exported):
+    serve = ["mlflow", "models", "serve", "-m", str(exported), "--env-manager", "local", "--port", "5078"]
+    with server(serve, f"{SERVER}/ping"):
         for way, predict in {"API": model.predict, "served": ask_the_server}.items():
             predict(training[:1])  # it loads the weights
             seconds[f"{way} one"] = seconds_of(lambda predict=predict: predict(new[:1]))

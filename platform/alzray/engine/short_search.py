@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import time
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from functools import partial
 
 from alzray.basics.errors import AlzrayError
 from alzray.basics.progress import progress
 from alzray.engine.machine import allowed_cpus
+from alzray.engine.pace import Pace
 from alzray.engine.plain_processes import plain_processes
 from alzray.models.contract import Training
 from alzray.models.fits import FoldCache
@@ -27,7 +27,7 @@ def search_while_short(queue: TrialQueue, data: Training) -> None:
     workers = min(max(allowed_cpus() - 1, 1), _MOST_WORKERS)  # the driver needs a core to log the trials
     pool = plain_processes(workers, partial(_keep, data))
     running: dict[Future[None], Trial] = {}
-    pace = _Pace()
+    pace = Pace(_LEAST_TIMED_S)
     is_short = True
     try:
         with progress("Searching (percent)", 100) as report:
@@ -47,22 +47,6 @@ def search_while_short(queue: TrialQueue, data: Training) -> None:
         ) from None
     finally:
         pool.shutdown(kill_workers=True)
-
-
-class _Pace:
-    """Timed from the first result, since that one also waited for the imports."""
-
-    def __init__(self) -> None:
-        self._first: tuple[float, float] | None = None
-
-    def seconds_left(self, share_done: float) -> float:
-        """0 while it is too early to tell."""
-        self._first = self._first or (time.perf_counter(), share_done)
-        started, share_then = self._first
-        seconds = time.perf_counter() - started
-        if seconds < _LEAST_TIMED_S or share_done <= share_then:
-            return 0
-        return seconds * (1 - share_done) / (share_done - share_then)
 
 
 def _keep(data: Training) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -14,6 +13,7 @@ from alzray.basics.files import blaming_a_full_disk
 from alzray.basics.home import home
 from alzray.basics.progress import say
 from alzray.engine.machine import is_ray_running
+from alzray.engine.pace import Pace
 from alzray.inputs.jobs import Job
 from alzray.store.place import Place
 
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 _WORTH_STARTING_RAY_S = 25
 _WORTH_RUNNING_RAY_DATA_S = 2
 _WORTH_TASKS_S = 8
-_LEAST_TIMED_SHARE = 0.15  # of such a time; a shorter trial can be thrown by one late import
+_LEAST_TIMED_SHARE = 0.15  # of such a time
 _CELLS_OF_A_SMALL_FIT = 100_000
 
 
@@ -163,12 +163,10 @@ def _may_be_short(queue: TrialQueue, data: Training) -> bool:
 
 def _done_here[T](works: Sequence[Callable[[], T]], worth_ray_s: float) -> list[T]:
     """Works through the list in this process, for as long as the rest would be done before Ray's workers were up."""
-    results = [work() for work in works[:1]]  # the first also pays for imports, so it is no guide
-    started = time.perf_counter()
-    for timed, work in enumerate(works[1:], start=1):
+    results = []
+    pace = Pace(_LEAST_TIMED_SHARE * worth_ray_s)
+    for work in works:
         results.append(work())
-        seconds = time.perf_counter() - started
-        is_telling = seconds > _LEAST_TIMED_SHARE * worth_ray_s
-        if is_telling and seconds / timed * (len(works) - len(results)) > worth_ray_s:
+        if pace.seconds_left(len(results) / len(works)) > worth_ray_s:
             break
     return results

@@ -19,7 +19,7 @@ _DEGREE = 3
 
 
 def log_bias_field(volume: np.ndarray, inside: np.ndarray, iterations: Sequence[int]) -> np.ndarray:
-    """`volume` is positive `inside`. `iterations` has a count for each level, whose spline is twice as fine as the last."""
+    """`volume` is positive `inside`. `iterations` has a count for each level, and each level's spline is finer."""
     log_values = np.log(volume[inside], dtype=np.float64)
     field = np.zeros(volume.shape)
     for level, count in enumerate(iterations):

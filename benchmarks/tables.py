@@ -13,9 +13,9 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-RULE_TASKS = ("oasis2", "oasis1", "volumes", "thickness", "csf", "paquid", "trees")  # `auto`'s rule was set on these
+OWN_TASKS = ("oasis2", "oasis1", "volumes", "thickness", "csf", "paquid", "trees")
 OTHER_TASKS = ("tumours", "diabetes", "affairs", "votes")  # these come with scikit-learn and statsmodels
-TASKS = RULE_TASKS + OTHER_TASKS
+TASKS = OWN_TASKS + OTHER_TASKS
 
 
 def frame_of(task: str) -> pd.DataFrame:

@@ -13,6 +13,9 @@ _FLUID_LEVELS = (0.05, 0.35)  # white matter is 1
 _GREY_LEVELS = (0.5, 0.86)
 # Where the cortex's inner edge lies on the way from grey to white. It brightens with age, and varies by sequence.
 _EDGE_SHARES = (0.45, 0.8)
+# With age, grey matter comes near to white in some regions, and only its shape then shows where the cortex lies.
+_FADED_SHARE = 0.4
+_FADED_GREY_LEVEL = 0.97
 _DEEP_GREY_CHANGE = 0.08
 _MOST_LOG_BIAS = 0.25
 _MOST_NOISE_SD = 0.05
@@ -37,7 +40,7 @@ def rescanned(brain: LabelledBrain, generator: np.random.Generator) -> torch.Ten
 def _with_other_contrast(brain: LabelledBrain, generator: np.random.Generator) -> torch.Tensor:
     """Moves fluid, grey matter and its edge with white matter to new levels, along straight lines."""
     fluid, grey, white = (brain.level(name) for name in ("lateral ventricle", "cortex", "white"))
-    new_fluid, new_grey = generator.uniform(*_FLUID_LEVELS), generator.uniform(*_GREY_LEVELS)
+    new_fluid, new_grey = generator.uniform(*_FLUID_LEVELS), _grey_levels(brain.image, generator)
     edge, new_edge = (grey + white) / 2, new_grey + (1 - new_grey) * generator.uniform(*_EDGE_SHARES)
     below_grey = new_fluid + (brain.image - fluid) * (new_grey - new_fluid) / (grey - fluid)
     below_edge = new_grey + (brain.image - grey) * (new_edge - new_grey) / (edge - grey)
@@ -45,6 +48,15 @@ def _with_other_contrast(brain: LabelledBrain, generator: np.random.Generator) -
     image = torch.where(brain.image < grey, below_grey, torch.where(brain.image < edge, below_edge, above_edge))
     deep_grey = smooth(brain.where("deep grey matter").float(), [0.6] * 3)
     return image + deep_grey * generator.uniform(-_DEEP_GREY_CHANGE, _DEEP_GREY_CHANGE)
+
+
+def _grey_levels(image: torch.Tensor, generator: np.random.Generator) -> torch.Tensor:
+    """The brightness of grey matter around each voxel."""
+    usual = torch.full_like(image, generator.uniform(*_GREY_LEVELS))
+    if generator.random() >= _FADED_SHARE:
+        return usual
+    faded = ((random_field(image, 12, generator) - generator.uniform(0.3, 0.6)) * 3).clamp(0, 1)
+    return usual + (_FADED_GREY_LEVEL - usual) * faded
 
 
 def _resharpened(image: torch.Tensor, generator: np.random.Generator) -> torch.Tensor:

@@ -67,7 +67,7 @@ def test_the_oldest_brain_has_the_regions_that_were_drawn(segmented):
     assert np.allclose(ours.affine, manual.affine, atol=1e-3)
     ours, manual = np.asarray(ours.dataobj), np.asarray(manual.dataobj)
     shared = [number for number in region_names() if (manual == number).any()]
-    assert len(shared) > 125 and np.mean([dice(ours == number, manual == number) for number in shared]) > 0.69
+    assert len(shared) > 125 and np.mean([dice(ours == number, manual == number) for number in shared]) > 0.70
     assert table["left_hippocampus_ml"][2] == pytest.approx((ours == 48).sum() / 1000, rel=0.01)
 
 

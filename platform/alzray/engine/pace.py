@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import time
 
+import numpy as np
+
 
 class Pace:
-    """Timed from the first result, since that one also waited for the imports."""
+    """The first result waits for imports, and often one later result does too. Neither is counted."""
 
     def __init__(self, least_timed_s: float) -> None:
-        """A shorter time can be thrown by one late import."""
         self._least_timed_s = least_timed_s
-        self._first: tuple[float, float] | None = None
+        self._results: list[tuple[float, float]] = []  # the time, and the share that was then done
 
     def seconds_left(self, share_done: float) -> float:
         """Call it after each result. It gives 0 while it is too early to tell."""
-        self._first = self._first or (time.perf_counter(), share_done)
-        started, share_then = self._first
-        seconds = time.perf_counter() - started
-        if seconds < self._least_timed_s or share_done <= share_then:
+        self._results.append((time.perf_counter(), share_done))
+        steps = np.diff(self._results, axis=0)
+        if not len(steps):
             return 0
-        return seconds * (1 - share_done) / (share_done - share_then)
+        seconds, share = np.delete(steps, steps[:, 0].argmax(), axis=0).sum(axis=0)
+        if seconds < self._least_timed_s or share <= 0:
+            return 0
+        return float(seconds * (1 - share_done) / share)

@@ -1,6 +1,6 @@
 """deepbet's two steps, kept apart: its first network finds the brain roughly, and its second outlines it.
 
-The second takes ten times as long, so a head's pose is checked between them.
+The second takes several times as long, so a head's pose is checked between them.
 """
 
 from __future__ import annotations

@@ -11,7 +11,7 @@ from alzray.search.trials import Trial
 _AVERAGED_FAMILIES = 3
 _LARGE_SHARE = 1 / 3  # of the gap to a perfect score
 _LIKELY_ERRORS, _SURE_ERRORS = 3, 6  # standard errors over the inner folds
-_SMALL_SHARE = 0.008  # of the way from chance to a perfect score, so 0.004 of an AUC
+_SMALL_SHARE = 0.008  # of the way from chance to a perfect score
 
 
 def choose(sweep: Sweep) -> list[Trial]:

@@ -4,23 +4,30 @@ from __future__ import annotations
 
 import time
 
-import numpy as np
-
 
 class Pace:
     """The first result waits for imports, and often one later result does too. Neither is counted."""
 
     def __init__(self, least_timed_s: float) -> None:
         self._least_timed_s = least_timed_s
-        self._results: list[tuple[float, float]] = []  # the time, and the share that was then done
+        self._last: tuple[float, float] | None = None  # the time, and the share that was then done
+        self._seconds = self._share = 0.0  # over all steps from one result to the next
+        self._longest_s = self._share_of_longest = 0.0
 
     def seconds_left(self, share_done: float) -> float:
         """Call it after each result. It gives 0 while it is too early to tell."""
-        self._results.append((time.perf_counter(), share_done))
-        steps = np.diff(self._results, axis=0)
-        if not len(steps):
-            return 0
-        seconds, share = np.delete(steps, steps[:, 0].argmax(), axis=0).sum(axis=0)
+        now = time.perf_counter()
+        if self._last:
+            then, share_then = self._last
+            self._add_step(now - then, share_done - share_then)
+        self._last = now, share_done
+        seconds, share = self._seconds - self._longest_s, self._share - self._share_of_longest
         if seconds < self._least_timed_s or share <= 0:
             return 0
-        return float(seconds * (1 - share_done) / share)
+        return seconds * (1 - share_done) / share
+
+    def _add_step(self, seconds: float, share: float) -> None:
+        self._seconds += seconds
+        self._share += share
+        if seconds > self._longest_s:
+            self._longest_s, self._share_of_longest = seconds, share

@@ -24,8 +24,7 @@ from alzray.mri.resample import resample
 from alzray.mri.scan import Scan, dice
 from alzray.mri.temporal import CROP_GRIDS, normalised
 from alzray.segmenter.crops import LabelledCrops, to_crop_shape
-from alzray.segmenter.training import OUTPUT_FILES, Head, Segmenter, fit, labelled_heads
-from alzray.store.outputs import Outputs
+from alzray.segmenter.training import Head, Segmenter, checkpoint_in, claimed_outputs, fit, labelled_heads
 from alzray.store.place import Place
 from alzray.study.spec import Resources
 
@@ -37,8 +36,7 @@ Crop = tuple[np.ndarray, np.ndarray]  # image and mask
 
 def train_hippocampus(decathlon: Path, heads: Path, out: Place, epochs: int, resources: Resources) -> dict[str, Any]:
     """`decathlon` has imagesTr and labelsTr. `heads` is a table with the columns t1 and labels (MUSE numbering)."""
-    with Outputs(out, "train-hippocampus", [Place.of(heads)]) as outputs:
-        outputs.claim(OUTPUT_FILES)
+    with claimed_outputs(out, "train-hippocampus", [heads]) as outputs:
         scores = _train_and_score(decathlon, heads, out, epochs, resources)
         write_json(outputs.path("scores.json"), scores)
     return scores
@@ -55,7 +53,8 @@ def _train_and_score(decathlon: Path, heads: Path, out: Place, epochs: int, reso
         settings = TrainingSettings(
             epochs=epochs, batch_size=4, optimizer="adamw", learning_rate=3e-3, weight_decay=0.02, schedule="cosine"
         )
-        engine.train(partial(fit, _Segmenter, data, _losses, settings, weights), resources)
+        checkpoint = checkpoint_in(out, settings, data)
+        engine.train(partial(fit, _Segmenter, data, _losses, settings, weights, checkpoint), resources)
     trained = weights.fetch()
     return {"decathlon": _score_crops(test_crops, trained), "heads": _score_heads(test_scans, trained)}
 

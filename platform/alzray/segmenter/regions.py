@@ -14,6 +14,7 @@ from safetensors.torch import load_file
 from torch import nn
 from torch.nn import functional as F
 
+from alzray.basics.digests import content_digest
 from alzray.basics.errors import InputError
 from alzray.basics.files import write_json
 from alzray.basics.progress import say
@@ -30,8 +31,7 @@ from alzray.mri.scan import dice
 from alzray.segmenter.drawn_heads import DrawnHeads
 from alzray.segmenter.hemispheres import NO_SIDE, LabelledHead
 from alzray.segmenter.muon import Muon
-from alzray.segmenter.training import OUTPUT_FILES, Head, Segmenter, fit, labelled_heads
-from alzray.store.outputs import Outputs
+from alzray.segmenter.training import Head, Segmenter, checkpoint_in, claimed_outputs, fit, labelled_heads
 from alzray.store.place import Place
 from alzray.study.spec import Resources
 
@@ -54,8 +54,7 @@ def train_regions(
         weight_decay=0.03,
         schedule="cosine",
     )
-    with Outputs(out, "train-regions", [Place.of(cohort) for cohort in cohorts]) as outputs:
-        outputs.claim(OUTPUT_FILES)
+    with claimed_outputs(out, "train-regions", cohorts) as outputs:
         with Engine(out, Cache.default().place) as engine:
             heads = [_on_one_grid(head) for cohort in cohorts for head in labelled_heads(cohort, engine)]
             sound = list(filter(_has_even_sides, heads))
@@ -64,8 +63,9 @@ def train_regions(
             heads = sound
             capacity = engine.torch_capacity()
             cpus = max(1, capacity.most_cpus_beside_gpus() // workers) if capacity.has_gpus else 1
-            training = DrawnHeads([head for place, head in enumerate(heads) if place % _KEPT_OUT_EVERY], cpus - 1)
-            work = partial(fit, make_segmenter, training, losses, settings, weights)
+            learnt = [head for place, head in enumerate(heads) if place % _KEPT_OUT_EVERY]
+            checkpoint = checkpoint_in(out, settings, learnt, content_digest(start_from) if start_from else None)
+            work = partial(fit, make_segmenter, DrawnHeads(learnt, cpus - 1), losses, settings, weights, checkpoint)
             engine.train(work, Resources(workers=workers, cpus_per_worker=cpus))
         scores = _score(heads[::_KEPT_OUT_EVERY], weights.fetch())
         write_json(outputs.path("scores.json"), scores)

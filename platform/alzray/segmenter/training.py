@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
+import joblib
 import torch
 from safetensors.torch import save_file
 from torch import nn
@@ -24,10 +26,12 @@ from alzray.models.networks.samples import Dataset
 from alzray.models.networks.settings import TrainingSettings
 from alzray.mri.read import read_scan
 from alzray.mri.scan import Scan
+from alzray.store.lease import only_writer
+from alzray.store.outputs import Outputs
 from alzray.store.place import Place
 from alzray.tables.reading import read_table
 
-OUTPUT_FILES = ("weights.safetensors", "curve.json", "scores.json")
+_OUTPUT_FILES = ("weights.safetensors", "curve.json", "scores.json")
 _SEED = 0
 _FEWEST_HEADS = 3
 
@@ -38,6 +42,19 @@ class Segmenter(Net):
     """Only the weights of `network` are shipped."""
 
     network: nn.Module
+
+
+@contextmanager
+def claimed_outputs(out: Place, command: str, cohorts: Sequence[Path]) -> Iterator[Outputs]:
+    """Two jobs in one folder would write over each other's weights, so the second is refused."""
+    with only_writer(out), Outputs(out, command, [Place.of(cohort) for cohort in cohorts]) as outputs:
+        outputs.claim(_OUTPUT_FILES)
+        yield outputs
+
+
+def checkpoint_in(out: Place, settings: TrainingSettings, *learnt_from: object) -> Place:
+    """Named by all that decides the weights, so that only the same job goes on from it."""
+    return out / f"checkpoint-{joblib.hash((settings.model_dump_json(), learnt_from), coerce_mmap=True)}"
 
 
 def labelled_heads(cohort: Path, engine: Engine) -> list[Head]:
@@ -59,6 +76,7 @@ def fit(
     criterion: Criterion,
     settings: TrainingSettings,
     weights: Place,
+    checkpoint: Place,
     rank: int,
     workers: int,
 ) -> None:
@@ -70,7 +88,6 @@ def fit(
 
     torch.manual_seed(_SEED)
     net = make_segmenter()
-    checkpoint = weights.parent / f"checkpoint-{settings.epochs}"
     watch = Watch(on_epoch, checkpoint.fetch(), checkpoint.send, rank=rank, workers=workers)
     Loop(channels_last(net.to(default_device())), data, None, criterion, _SEED, watch).run(settings)
     if rank == 0:

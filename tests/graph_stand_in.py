@@ -20,13 +20,16 @@ def memory_of(tensor):
 class Graph(TorchDispatchMode):
     def __init__(self):
         super().__init__()
-        self.kernels, self.generators, self.before = [], [torch.default_generator], {}
+        self.kernels, self.generators, self.before = [], [], {}
+        self.register_generator_state(torch.default_generator)
 
     def register_generator_state(self, generator):
-        self.generators.append(generator)
+        self.generators.append((generator, generator.get_state()))
 
     def __torch_dispatch__(self, func, types, args=(), kwargs=None):
         assert func.overloadpacket.__name__ not in WAITING, f"{func} cannot be recorded"
+        if (kwargs or {}).get("generator") and torch.__version__ >= "2.15":
+            self.register_generator_state(kwargs["generator"])
         given = tensors_in((args, kwargs))
         for tensor in given:
             if memory_of(tensor) not in self.before:
@@ -47,10 +50,9 @@ class Graph(TorchDispatchMode):
 
 @contextmanager
 def recording(graph, pool, capture_error_mode):
-    states = [generator.get_state() for generator in graph.generators]
     with graph:
         yield
-    for generator, state in zip(graph.generators, states, strict=True):
+    for generator, state in reversed(graph.generators):
         generator.set_state(state)
     for storage, content in graph.before.values():
         storage.copy_(content)

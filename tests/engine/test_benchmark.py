@@ -34,4 +34,4 @@ def test_the_command_times_every_path_on_a_core_and_on_a_logical_gpu():
     assert all(
         path in done.stdout for path in ("mri", "hippocampus", "regions", "grey_matter", "sonification", "ResNet")
     )
-    assert done.stdout.count("not used") == 6
+    assert done.stdout.count("not used") == 7

@@ -78,5 +78,11 @@ def test_a_worker_that_sees_a_gpu_uses_it_only_if_it_was_given_one(monkeypatch, 
     ],
 )
 def test_small_networks_share_a_gpu_if_some_would_wait(capacity, asked, fits, team, at_once):
-    assert capacity.team(Resources(**asked), "resources", fits, are_small=True) == team
+    assert capacity.team(Resources(**asked), "resources", fits, batch_values=1e6) == team
     assert capacity.teams_at_once(team) == at_once
+
+
+@pytest.mark.parametrize(("side", "workers"), [(48, 1), (128, 1), (192, 6)])
+def test_only_a_batch_that_fills_a_gpu_is_spread_over_spare_ones(side, workers):
+    team = machine(64, 8, count=8).team(Resources(), "resources", fits=10, batch_values=8 * side**3)
+    assert (team.workers, team.gpus) == (workers, 1)

@@ -110,6 +110,8 @@ def test_a_larger_network_gets_the_room_that_samples_took(monkeypatch):
         kept.make_way_for(network)
         assert not kept._kept
         kept.note_step_of(network)
+        assert network not in kept._step_bytes  # the first step's peak is not typical
+        kept.note_step_of(network)
         for key in range(5):
             kept.offer(key, sample)
         assert len(kept._kept) == expected
@@ -120,3 +122,15 @@ def test_half_precision_keeps_three_digits_at_any_size(size):
     sample = torch.linspace(-0.01, 1, 1000) * size
     halved = Halved.of(sample)
     torch.testing.assert_close(halved.values.float() * halved.scale, sample, rtol=5e-4, atol=size * 1e-9)
+
+
+def test_large_samples_are_predicted_and_explained_a_few_at_a_time_with_the_same_result(tmp_path, monkeypatch):
+    data = data_for("cnn3d", tmp_path)
+    model = fit("cnn3d", data, epochs=1, batch_size=8)
+    whole = model.predict(data.visits), model.explain(data.visits)["saliency"]
+    sizes = set()
+    model.net.register_forward_pre_hook(lambda net, given: sizes.add(len(given[0].arrays[0])))
+    monkeypatch.setattr("alzray.models.networks.network._MOST_VALUES_PREDICTED_AT_ONCE", 2 * 12**3)
+    np.testing.assert_allclose(model.predict(data.visits), whole[0], atol=1e-5)
+    np.testing.assert_allclose(model.explain(data.visits)["saliency"], whole[1], atol=1e-5)
+    assert sizes == {2}

@@ -1,12 +1,15 @@
 """Deviations from the training controls, and the weights of linear models."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from alzray.basics.errors import InputError
 from alzray.cohort.visits import Columns, Visits
 from alzray.models.catalogue import family, load_model, new_model, save_model
-from alzray.models.contract import Recipe
+from alzray.models.contract import Recipe, Training
+from alzray.predictor.abnormal import most_abnormal
 from helpers import classes, stored, training_of
 
 COUNT = 600
@@ -67,6 +70,51 @@ def test_a_missing_age_is_named_and_too_few_controls_are_refused():
     new = training.visits.take(np.arange(2))
     new.inputs["norms"]["age"][0] = np.nan
     assert model.filled(new)["age"].tolist() == [True, False] and np.isfinite(model.predict(new)).all()
+    assert np.isnan(model.deviations(new)["volume"]).tolist() == [True, False]
+    first, second = most_abnormal([model], new, np.ones(2, dtype=bool))
+    assert first == "unknown" and second.endswith(" SD")
+
+
+def test_a_gap_tells_nothing_at_any_age():
+    training, _ = aging_cohort()
+    model = model_of("logistic", ("gappy",), norm_inputs=("norms",))
+    gappy = Columns.of({"gappy": training.visits.inputs["table"]["gappy"]})
+    model.fit(training_of(training.labels, gappy=gappy, norms=training.visits.inputs["norms"]))
+    is_gap = np.isnan(gappy["gappy"])
+    blank = Visits({"gappy": gappy, "norms": training.visits.inputs["norms"]}).take(np.flatnonzero(is_gap))
+    risks = model.predict(blank)[:, 1]
+    assert np.ptp(risks) < 1e-6 and 0.3 < risks[0] < 0.7
+
+
+def test_sites_that_differ_in_age_do_not_differ_in_their_deviations():
+    training, _ = aging_cohort()
+    age = training.visits.inputs["norms"]["age"]
+    is_older_site = age + np.random.default_rng(1).normal(0, 8, COUNT) > 75
+    training.visits.inputs["site"] = Columns.of({"site": np.where(is_older_site, "a", "b").astype(object)})
+    model = new_model(replace(model_of("logistic", ("table",), norm_inputs=("norms",)).recipe, site_input="site"))
+    model.fit(training)
+    found = model.deviations(training.visits)
+    for site in (is_older_site, ~is_older_site):
+        assert abs(found["volume"][site & (training.labels == 0)].mean()) < 0.2
+    assert np.isnan(found["age"]).all()
+
+
+def test_where_all_controls_are_women_a_man_is_compared_with_them():
+    training, _ = aging_cohort()
+    sex = training.visits.inputs["norms"]["sex"]
+    model = model_of("logistic", ("table",), norm_inputs=("norms",))
+    model.fit(training.take(np.flatnonzero((training.labels == 1) | (sex == "F"))))
+    twins = training.visits.take(np.zeros(2, dtype=int))
+    twins.inputs["norms"]["sex"][:] = ["F", "M"]
+    as_woman, as_man = model.deviations(twins)["volume"]
+    assert as_man == pytest.approx(as_woman, abs=0.01)
+
+
+def test_the_visits_before_a_diagnosis_are_no_controls():
+    training, _ = aging_cohort(40)
+    converters = Training(training.visits, training.labels, (np.arange(40) // 2).astype(str).astype(object))
+    with pytest.raises(InputError, match="one has 0"):
+        model_of("logistic", ("table",), norm_inputs=("norms",)).fit(converters)
 
 
 @pytest.mark.parametrize("class_count", [2, 3])

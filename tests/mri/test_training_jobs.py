@@ -54,7 +54,7 @@ def test_the_regions_job_goes_on_from_its_own_checkpoint_and_from_no_other(data,
 
     def trained_on(rows):
         heads = table_of(data, rows, tmp_path / "heads.csv")
-        command("train-regions", heads, "--out", out, "--epochs", 1, "--start-from", WEIGHTS)
+        command("train-regions", heads, "--out", out, "--epochs", 3, "--start-from", WEIGHTS)
         assert json.loads((out / "scores.json").read_text())["dice"] > 0.75
         return content_digest(out / "weights.safetensors")
 

@@ -13,7 +13,7 @@ from alzray.search.records import Records
 from alzray.search.spaces import load_space
 from alzray.search.sweep import Sweep
 from alzray.store.place import Place
-from helpers import classes, table_of, training_of
+from helpers import classes, stored, table_of, training_of
 
 NUMBERS = np.random.default_rng(0).normal(size=(200, 3))
 LINEAR = training_of((NUMBERS[:, 0] + np.random.default_rng(1).normal(size=200) > 0).astype(int), x=table_of(NUMBERS))
@@ -135,3 +135,13 @@ def test_a_small_gain_must_be_steady(challenger, expected):
         for name, scores in (("first", [0.8] * 5), ("second", challenger))
     ]
     assert [trial.recipe.family for trial in choose(SimpleNamespace(finished=finished))] == expected
+
+
+def test_a_search_is_sized_by_the_largest_batch_that_it_may_try(tmp_path):
+    data = training_of(np.arange(8) % 2, x=stored(np.ones((8, 1, 4, 4, 4)), tmp_path))
+    (tmp_path / "space.yaml").write_text("batch_size: {choice: [8, 64, 16]}")
+    space = load_space("cnn3d", {}, Place(tmp_path / "space.yaml"), "m", classes())
+    split = Split("0", np.arange(8), np.arange(8) // 4, np.arange(0))
+    sweep = Sweep("m", Recipe("cnn3d", {}, ("x",), classes()), space, split, Records(Place(tmp_path), data), 4, 4)
+    (fit,) = TrialQueue([sweep], {}).largest_fits()
+    assert sweep.trials()[0].fits[0].batch_values(data) == 8 * 4**3 and fit.batch_values(data) == 64 * 4**3

@@ -1,5 +1,7 @@
 """From a folder of synthetic heads, whose patients have wide ventricles, to a model of their regions."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ import alzray
 from alzray.basics.errors import InputError
 from alzray.mri.read import write_scan
 from alzray.mri.scan import Scan
+from alzray.report.cautions import _shortcuts
 from alzray.stages.adjustments import norm_inputs
 from alzray.synthetic.scans import synthetic_head
 from helpers import command, people, study_of
@@ -76,13 +79,23 @@ def test_features_has_a_row_for_each_visit_even_of_a_bad_scan(starter, tmp_path)
     np.testing.assert_allclose(tissues.sum(axis=1), table["anatomy.icv_ml"][1:])
 
 
-@pytest.mark.long
-def test_deviations_from_regions_take_the_measured_head_size(starter, engine, tmp_path):
-    overrides = {"models.anatomy.deviations": True, "covariates.age": "age"}
+def test_deviations_take_the_measured_head_size_and_too_few_controls_are_refused_at_once(starter):
+    overrides = {"cohort": "aged.csv", "covariates.age": "age"}
     cohort = pd.read_csv(starter.cohort)
     cohort.assign(age=60 + cohort.index % 7).to_csv(starter.cohort.with_name("aged.csv"), index=False)
-    (plan,) = alzray.check(starter.study, overrides | {"cohort": "aged.csv"})
-    assert norm_inputs(plan, plan.study.models["anatomy"]) == (":norms", "anatomy.head_size")
+    (plan,) = alzray.check(starter.study, overrides)
+    spec = plan.study.models["anatomy"].model_copy(update={"deviations": True})
+    assert norm_inputs(plan, spec) == (":norms", "anatomy.head_size")
+    with pytest.raises(InputError, match=r"models\.anatomy: `deviations` needs 10 controls"):
+        alzray.check(starter.study, overrides | {"models.anatomy.deviations": True})
+
+
+def test_a_baseline_that_could_not_be_fitted_is_named_among_the_cautions(starter):
+    changes = {"models": {"net": {"family": "cnn3d", "inputs": ["t1"]}}, "inputs.anatomy": None, "inputs.grey": None}
+    (plan,) = alzray.check(starter.study, changes)
+    metrics = {"skipped_controls": {"baseline:regions": "too few subjects."}, "controls": {}}
+    (line,) = _shortcuts(SimpleNamespace(plan=plan, metrics=metrics), "net")
+    assert line == f"No model of {plan.baselines['regions'].meaning} could be fitted: too few subjects."
 
 
 def test_predict_names_the_most_abnormal_features_for_that_age(engine, tmp_path):

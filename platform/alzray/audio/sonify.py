@@ -17,7 +17,7 @@ from alzray.basics.device import default_device
 from alzray.basics.errors import BadFile
 
 # A CPU is fastest while a batch's maps stay in its cache, so it filters one slice at a time.
-_BATCH_PIXELS = {"cpu": 1, "cuda": 2**23}
+_BATCH_PIXELS = {"cpu": 1, "cuda": 2**21}  # about 1.5 GB, within what a worker that shares a GPU is allowed
 _BATCH_CLIPS = {"cpu": 4, "cuda": 1024}
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from alzray.basics.errors import InputError, some
+from alzray.store.outputs import turn_lock
 from alzray.store.place import Place, matching
 from alzray.tables.table import Table
 
@@ -68,10 +69,17 @@ class Ledger:
         return self.made.get(name, {}).get("key")
 
     def note(self, field: str, values: Mapping[str, Any]) -> None:
-        for name, value in values.items():
-            made = self.made.setdefault(name, {"format": _FORMAT})
-            made |= {"source": str(self._files[name]), field: value}
-        self._file.write_json(self.made)
+        """A file has the field under its latest name only, since its name depends on the others in its batch."""
+        sources = {str(self._files[name]) for name in values}
+        with turn_lock(self._file.parent):
+            self.made = self._file.read_json(default={})  # another command may have added to it
+            for made in self.made.values():
+                if made.get("source") in sources:
+                    made.pop(field, None)
+            for name, value in values.items():
+                made = self.made.setdefault(name, {"format": _FORMAT})
+                made |= {"source": str(self._files[name]), field: value}
+            self._file.write_json(self.made)
 
 
 def _found(given: str | Path | Place) -> list[Place]:

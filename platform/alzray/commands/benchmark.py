@@ -33,8 +33,10 @@ def benchmark(yamnet: Path | None = None, speech_model: Path | None = None) -> B
         (on_cpu,) = engine.run_jobs("the benchmark of one core", [job], uses_torch=False)
         if not capacity.has_gpus:
             return Benchmark(capacity.total("CPU"), 0, pd.DataFrame(map(_row, on_cpu)), [])
-        (on_gpu,) = engine.run_jobs("the benchmark of one GPU", [replace(job, on_gpu=True)], uses_torch=True)
-    return Benchmark(capacity.total("CPU"), capacity.total("GPU"), *compared(on_cpu, on_gpu))
+        job = replace(job, on_gpu=True)
+        (on_gpu,) = engine.run_jobs("the benchmark of one GPU", [job], uses_torch=True)
+        (searched,) = engine.run_jobs("the trial of cudnn_search", [replace(job, cudnn_search=True)], uses_torch=True)
+    return Benchmark(capacity.total("CPU"), capacity.total("GPU"), *compared(on_cpu, on_gpu + searched))
 
 
 def compared(on_cpu: list[Measured], on_gpu: list[Measured]) -> tuple[pd.DataFrame, list[str]]:

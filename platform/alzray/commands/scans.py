@@ -16,7 +16,7 @@ from alzray.inputs.catalogue import source_problems, with_helpers
 from alzray.inputs.items import Item
 from alzray.inputs.kinds.mri import MriInput
 from alzray.inputs.kinds.mri_review import ScanReview
-from alzray.inputs.prepare import prepare
+from alzray.inputs.prepare import FAILED_BY_USER, prepare
 from alzray.store.outputs import Outputs, lasting_folder
 from alzray.store.place import Place
 from alzray.tables.writing import write_rows
@@ -78,15 +78,17 @@ def _process(
     # The two commands share their quality files, so they own them under one name.
     with Outputs(folder, "preprocess or segment", files.values(), ledger.is_from_format_1) as outputs:
         images = [file for name in files for file in export.file_names(name)]
-        outputs.claim([*ScanReview.FILES, *(f"{table}.csv" for table in export.TABLES), *images])
+        of_all_batches = [*ScanReview.FILES, *(f"{table}.csv" for table in export.TABLES)]
+        outputs.claim([*of_all_batches, *images])
         review = ScanReview({SCAN: spec}, outputs, keeps_other_scans=True)
         with Engine(cache.place, folder) as engine:
             table = table_of_files(list(files.values()))
             items = prepare(with_helpers(inputs), table, cache, engine.run_jobs_if_long, verdicts=review.verdicts).items
             chains = {name: {used: items[used][row] for used in inputs} for row, name in enumerate(files)}
             _export_what_is_new(export, chains, ledger, outputs, engine)
-        review.write(items)
-        _write_tables(export, chains, ledger, outputs)
+        with outputs.rewriting(of_all_batches):
+            review.write(items)
+            _write_tables(export, chains, ledger, outputs, review.verdicts)
     return chains
 
 
@@ -106,7 +108,10 @@ def _export_what_is_new(
     ledger.note("key", {name: _key(job.entries) for name, job in jobs.items()})
 
 
-def _write_tables(export: type[Export], chains: Mapping[str, Chain], ledger: Ledger, outputs: Outputs) -> None:
+def _write_tables(
+    export: type[Export], chains: Mapping[str, Chain], ledger: Ledger, outputs: Outputs, verdicts: Mapping[str, bool]
+) -> None:
+    ledger.note("content", {name: chain[SCAN].content for name, chain in chains.items()})
     measures = {name: export.measures(_entries(chain)) for name, chain in chains.items() if _entries(chain)}
     for table in export.TABLES:
         rows = {}
@@ -115,7 +120,16 @@ def _write_tables(export: type[Export], chains: Mapping[str, Chain], ledger: Led
             rounded = {key: float(f"{value:.5g}") for key, value in measured.items()}
             rows[name] = {"scan": str(chain[SCAN].files[0]), "name": name, **rounded, "problem": _problem(chain)}
         ledger.note(table, rows)  # so that earlier batches keep their rows
-        write_rows([made[table] for made in ledger.made.values() if table in made], outputs.path(f"{table}.csv"))
+        of_all_batches = [_as_judged(made, table, verdicts) for made in ledger.made.values() if table in made]
+        write_rows(of_all_batches, outputs.path(f"{table}.csv"))
+
+
+def _as_judged(made: Mapping[str, Any], table: str, verdicts: Mapping[str, bool]) -> dict[str, Any]:
+    """The user may since have failed a scan of an earlier batch."""
+    row: dict[str, Any] = made[table]
+    if verdicts.get(made.get("content", ""), True):
+        return row
+    return {"scan": row["scan"], "name": row["name"], "problem": f"{row['scan']}: {FAILED_BY_USER}"}
 
 
 def _entries(chain: Chain) -> dict[str, Entry]:

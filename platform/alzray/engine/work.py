@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -125,8 +126,9 @@ class Engine(ExitStack):
             warm_workers(["alzray.engine.tune", *(f"alzray.models.families.{name}" for name in queue.families)])
             from alzray.engine.tune import run_trials
 
-            are_small = all(fit.is_small_network(data) for fit in queue.first_fits()) if resources else False
-            team = self._team(resources, fits=None, are_small=are_small) if resources else None
+            team = None
+            if resources:
+                team = self._team(resources, None, max(fit.batch_values(data) for fit in queue.largest_fits()))
             run_trials(queue, data, capacity, team, self._ray_files)
 
     def run_fits(self, fits: Sequence[Fit], data: Training, resources: Resources | None) -> None:
@@ -146,19 +148,19 @@ class Engine(ExitStack):
         elif pending:
             from alzray.engine.train import run_on_teams
 
-            team = self._team(resources, len(pending), all(fit.is_small_network(data) for fit in pending))
+            team = self._team(resources, len(pending), max(fit.batch_values(data) for fit in pending))
             run_on_teams(pending, data, team, self.capacity().teams_at_once(team), self._ray_files)
 
-    def _team(self, asked: Resources, fits: int | None, are_small: bool = False) -> Team:
+    def _team(self, asked: Resources, fits: int | None, batch_values: float = math.inf) -> Team:
         capacity = self.capacity() if asked.gpus_per_worker == 0 else self.torch_capacity()
-        team = capacity.team(asked, "resources", fits, are_small)
+        team = capacity.team(asked, "resources", fits, batch_values)
         if asked.workers and team.workers < asked.workers:
             say(f"The cluster has GPUs for {team.workers} of the {asked.workers} workers, which learn the same model.")
         return team
 
 
 def _may_be_short(queue: TrialQueue, data: Training) -> bool:
-    return not queue.has_budgets and all(fit.cells(data) <= _CELLS_OF_A_SMALL_FIT for fit in queue.first_fits())
+    return not queue.has_budgets and all(fit.cells(data) <= _CELLS_OF_A_SMALL_FIT for fit in queue.largest_fits())
 
 
 def _done_here[T](works: Sequence[Callable[[], T]], worth_ray_s: float) -> list[T]:

@@ -19,6 +19,8 @@ from alzray.inputs.items import Item, Prepared
 from alzray.inputs.jobs import Compute, ComputeMany, Runner, SharedWeights, run_here
 from alzray.tables.table import Table
 
+FAILED_BY_USER = "failed by the user's verdict"
+
 
 def prepare(
     inputs: Mapping[str, Input],
@@ -123,7 +125,7 @@ def _judged(spec: ComputedInput, item: Item, verdicts: Mapping[str, bool]) -> It
     elif verdicts[item.content]:
         reason = ""
     else:
-        reason = "failed by the user's verdict"
+        reason = FAILED_BY_USER
     problem = f"{item.files[0]}: {reason}" if reason else ""
     return replace(item, problem=problem, overruled=bool(reason) != bool(our_reason))
 

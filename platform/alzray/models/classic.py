@@ -24,7 +24,7 @@ from alzray.models.augmented import AugmentedFrames
 from alzray.models.contract import Model, Recipe, Training, Watch
 from alzray.models.encoder import Encoder
 from alzray.models.narrowing import Narrowing, fit_narrowing, narrowed, widened
-from alzray.models.norms import Norms
+from alzray.models.norms import Norms, Rows, are_controls
 from alzray.models.vocabulary import Vocabulary
 from alzray.targets.classes.head import softmax
 from alzray.targets.contract import sum_by_visit
@@ -150,7 +150,10 @@ class Classic(Model):
     def predict(self, visits: Visits) -> np.ndarray:
         key = id(self.encoder)  # the memo keeps the encoder alive, so its id cannot pass to another
         if key not in visits.memo:
-            visits.memo[key] = self._as_features(visits, *self.encoder.transform(visits))
+            matrix, visit_of_row = self.encoder.transform(visits)
+            if self.norms:
+                matrix = self.norms.features(matrix, self._rows_for_norms(visits, visit_of_row))
+            visits.memo[key] = _Encoded(self.encoder, matrix, visit_of_row, self.norms)
         encoded = visits.memo[key]
         values = self.predict_matrix(narrowed(encoded.matrix, self.narrower))
         return self.recipe.target.pooled(values, encoded.visit_of_row)
@@ -174,8 +177,7 @@ class Classic(Model):
         if self.norms is None:
             return {}
         matrix, visit_of_row = self.encoder.transform(visits)
-        found = self.norms.deviations(matrix, visits.take(visit_of_row, self.recipe.norm_inputs))
-        found[~(self.encoder.measured(visits) & self.norms.state["has_norm"])] = np.nan
+        found = self.norms.deviations(matrix, self._rows_for_norms(visits, visit_of_row))
         names = np.array(self.encoder.names(visits))
         by_visit = sum_by_visit(found[:, names != ""], visit_of_row) / np.bincount(visit_of_row)[:, None]
         return dict(zip(names[names != ""].tolist(), by_visit.T, strict=True))
@@ -237,17 +239,20 @@ class Classic(Model):
             visits = self._augmented(training.visits)
             matrix, visit_of_row = self.encoder.fit_transform(visits, training.subjects)
             if self.norms:
-                rows = training.take(visit_of_row, self.recipe.norm_inputs)
-                is_control = self.recipe.target.are_controls(rows.labels)
-                self.norms.fit(matrix, self.encoder.measured(visits), rows.visits, rows.subjects, is_control)
-            memo[key] = self._as_features(visits, matrix, visit_of_row)
+                rows = self._rows_for_norms(visits, visit_of_row)
+                is_control = are_controls(self.recipe.target, training.labels, training.subjects)
+                self.norms.fit(matrix, rows, training.subjects[visit_of_row], is_control[visit_of_row])
+                matrix = self.norms.features(matrix, rows)
+            memo[key] = _Encoded(self.encoder, matrix, visit_of_row, self.norms)
         encoded: _Encoded = memo[key]
         return encoded
 
-    def _as_features(self, visits: Visits, matrix: np.ndarray, visit_of_row: np.ndarray) -> _Encoded:
-        if self.norms:
-            matrix = self.norms.features(matrix, visits.take(visit_of_row, self.recipe.norm_inputs))
-        return _Encoded(self.encoder, matrix, visit_of_row, self.norms)
+    def _rows_for_norms(self, visits: Visits, visit_of_row: np.ndarray) -> Rows:
+        covariates = visits.take(visit_of_row, self.recipe.norm_inputs)
+        covariate_names = {name.casefold() for values in covariates.inputs.values() for name in values.names}
+        is_covariate = np.array([name.casefold() in covariate_names for name in self.encoder.names(visits)])
+        is_measured = self.encoder.measured(visits) & ~is_covariate
+        return Rows(covariates, self.encoder.at_sites(visits)[visit_of_row], is_measured)
 
     def _narrowed_training(self, visits: Visits, encoded: _Encoded, labels: np.ndarray) -> _Narrowed:
         keep = self.recipe.params.get(_KEEP)

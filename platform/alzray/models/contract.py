@@ -121,9 +121,9 @@ class Model(abc.ABC):
         return {key: value for key, value in recipe.params.items() if value not in (None, {})}
 
     @classmethod
-    def is_small(cls, recipe: Recipe, visits: Visits) -> bool:
-        """Whether a network leaves so much of a GPU idle that several fits should share one."""
-        return False
+    def batch_values(cls, recipe: Recipe, visits: Visits) -> float:
+        """How many numbers enter a network in one pass, if that tells how much of a GPU it needs."""
+        return np.inf
 
     @classmethod
     def libraries_for(cls, params: Mapping[str, Any]) -> tuple[str, ...]:

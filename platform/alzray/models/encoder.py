@@ -94,6 +94,12 @@ class Encoder:
         is_amount = np.concatenate([np.arange(width) < amounts for _, amounts, width in self._layout(visits)])
         return (~np.isnan(self._raw(visits)[0]) & is_amount)[:, self.state["kept"]]
 
+    def at_sites(self, visits: Visits) -> np.ndarray:
+        """Marks each visit's site among those that are harmonised, as (visits, sites)."""
+        if not self.sites:
+            return np.zeros((len(visits), 0), dtype=bool)
+        return self._site_of(visits)[:, None] == np.array(self.sites, dtype=object)
+
     def names(self, visits: Visits, with_levels: bool = False) -> list[str]:
         """Of the columns of `transform`'s matrix. An array without names has "", and by default so has a category."""
         names: list[str] = []

@@ -54,8 +54,8 @@ class Fit:
     def is_network(self) -> bool:
         return family(self.recipe.family).is_network
 
-    def is_small_network(self, data: Training) -> bool:
-        return family(self.recipe.family).is_small(self.recipe, data.visits)
+    def batch_values(self, data: Training) -> float:
+        return family(self.recipe.family).batch_values(self.recipe, data.visits)
 
     def cells(self, data: Training) -> int:
         """About how many numbers or words it reads."""

@@ -3,63 +3,79 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from safetensors.numpy import load_file, save_file
 
 from alzray.basics.errors import InputError
+from alzray.cohort.dealing import strata
 from alzray.cohort.visits import Visits
 from alzray.models.encoder import CLIP_SD, Encoder
+from alzray.targets.contract import Target
 from alzray.targets.weights import visit_weights
 
 FEWEST_CONTROLS = 10
 _FOLDER, _FILE = "norms", "norms.safetensors"
 _RIDGE = 1e-3  # it only decides where the controls do not vary, as when all are women
+_SITE_RIDGE = 5.0  # in subjects; a site with so few controls gets half of their offset
 _LEAST_SPREAD = 0.05  # of the whole training set's
+
+
+@dataclass(frozen=True)
+class Rows:
+    """What `Norms` needs to know of a matrix. Each field has a row for each of its rows."""
+
+    visits: Visits  # with the covariates
+    sites: np.ndarray  # marks each row's site among those that were harmonised
+    is_measured: np.ndarray  # marks the cells that are amounts, and neither gaps nor covariates
 
 
 class Norms:
     """A linear regression of each feature on the covariates among the controls, and the spread around it.
 
     A feature keeps its value if it is a category, if too few controls have it, or if it is itself a covariate.
+    Harmonising takes each site's mean away, with the part that its ages explain, so the site joins the covariates.
     """
 
     def __init__(self, inputs: Sequence[str]) -> None:
         self.covariates = Encoder(inputs)
         self.state: dict[str, np.ndarray] = {}
 
-    def fit(
-        self, matrix: np.ndarray, is_measured: np.ndarray, visits: Visits, subjects: np.ndarray, is_control: np.ndarray
-    ) -> None:
-        """All have a row for each sample. `is_measured` marks the cells of `matrix` that are amounts and no gaps."""
+    def fit(self, matrix: np.ndarray, rows: Rows, subjects: np.ndarray, is_control: np.ndarray) -> None:
         controls = len(set(subjects[is_control]))
         if controls < FEWEST_CONTROLS:
-            raise InputError(
-                f"`deviations` needs {FEWEST_CONTROLS} controls in every training set, and one has {controls}. "
-                "Use more folds, or leave it out."
-            )
-        design = _with_intercept(self.covariates.fit_transform(visits, subjects)[0])
+            raise InputError(too_few_controls(controls))
+        covariates, _ = self.covariates.fit_transform(rows.visits, subjects)
+        design = self._design(rows)
+        ridges = np.repeat([0, _RIDGE, _SITE_RIDGE], [1, covariates.shape[1], rows.sites.shape[1]])
         slopes = np.zeros((design.shape[1], matrix.shape[1]), dtype=np.float32)
         spread = np.full(matrix.shape[1], np.nan, dtype=np.float32)
-        is_known = is_measured & is_control[:, None]
+        is_known = rows.is_measured & is_control[:, None]
         is_complete = is_known[is_control].all(axis=0)
         # The complete columns, which can be all the voxels of a map, share one regression.
         for columns in [np.flatnonzero(is_complete), *np.flatnonzero(~is_complete)[:, None]]:
-            rows = is_known[:, columns].all(axis=1) & is_control
-            if len(set(subjects[rows])) >= FEWEST_CONTROLS:
-                fitted = _regression(design[rows], matrix[np.ix_(rows, columns)], visit_weights(subjects[rows]))
-                slopes[:, columns], spread[columns] = fitted
+            known = is_known[:, columns].all(axis=1) & is_control
+            if len(set(subjects[known])) >= FEWEST_CONTROLS:
+                values, weights = matrix[np.ix_(known, columns)], visit_weights(subjects[known])
+                slopes[:, columns], spread[columns] = _regression(design[known], values, weights, ridges)
         has_norm = spread > _LEAST_SPREAD
         self.state = {"slopes": slopes * has_norm, "spread": np.where(has_norm, spread, 1), "has_norm": has_norm}
+        totals = np.sum(self._clipped(matrix, rows), axis=0, where=rows.is_measured)
+        self.state["typical"] = totals / np.maximum(rows.is_measured.sum(axis=0), 1).astype(np.float32)
 
-    def deviations(self, matrix: np.ndarray, visits: Visits) -> np.ndarray:
-        """`visits` has a row for each row of `matrix`."""
-        expected = _with_intercept(self.covariates.transform(visits)[0]) @ self.state["slopes"]
-        return (matrix - expected) / self.state["spread"]
+    def deviations(self, matrix: np.ndarray, rows: Rows) -> np.ndarray:
+        """NaN where a value or its norm is unknown, as all of a person's are if their age is."""
+        lacks_a_covariate = np.any(list(self.covariates.filled(rows.visits).values()), axis=0)
+        is_known = rows.is_measured & self.state["has_norm"] & ~lacks_a_covariate[:, None]
+        return np.where(is_known, self._scaled(matrix, rows), np.nan)
 
-    def features(self, matrix: np.ndarray, visits: Visits) -> np.ndarray:
-        return np.clip(self.deviations(matrix, visits), -CLIP_SD, CLIP_SD)
+    def features(self, matrix: np.ndarray, rows: Rows) -> np.ndarray:
+        """A gap counts as a typical deviation. A typical value would be a large deviation at any other age."""
+        features = self._clipped(matrix, rows)
+        np.copyto(features, self.state["typical"], where=~rows.is_measured & self.state["has_norm"])
+        return features
 
     def save(self, folder: Path) -> None:
         (folder / _FOLDER).mkdir(exist_ok=True)
@@ -70,15 +86,35 @@ class Norms:
         self.covariates.load(folder / _FOLDER)
         self.state = load_file(folder / _FOLDER / _FILE)
 
+    def _clipped(self, matrix: np.ndarray, rows: Rows) -> np.ndarray:
+        return np.clip(self._scaled(matrix, rows), -CLIP_SD, CLIP_SD)
 
-def _with_intercept(covariates: np.ndarray) -> np.ndarray:
-    return np.column_stack([np.ones(len(covariates), dtype=np.float32), covariates])
+    def _scaled(self, matrix: np.ndarray, rows: Rows) -> np.ndarray:
+        return (matrix - self._design(rows) @ self.state["slopes"]) / self.state["spread"]
+
+    def _design(self, rows: Rows) -> np.ndarray:
+        covariates, _ = self.covariates.transform(rows.visits)
+        return np.column_stack([np.ones(len(covariates), dtype=np.float32), covariates, rows.sites])
 
 
-def _regression(design: np.ndarray, values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def are_controls(target: Target, labels: np.ndarray, subjects: np.ndarray) -> np.ndarray:
+    """The visits from which norms are learnt. Someone who falls ill later is no control at any visit."""
+    return strata(subjects, target.strata(labels)).loc[subjects].to_numpy() == 0
+
+
+def too_few_controls(controls: int) -> str:
+    return (
+        f"`deviations` needs {FEWEST_CONTROLS} controls in every training set, and one has {controls}. "
+        "Raise `evaluation.inner_folds`, or leave it out."
+    )
+
+
+def _regression(
+    design: np.ndarray, values: np.ndarray, weights: np.ndarray, ridges: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """The slopes and the spread around them. `weights` sum to the number of subjects."""
     weighted = design.T * weights
-    solver = np.linalg.solve(weighted @ design + _RIDGE * np.eye(design.shape[1]), weighted)
+    solver = np.linalg.solve(weighted @ design + np.diag(ridges), weighted)
     slopes = solver.astype(np.float32) @ values
-    freedom = weights.sum() - np.linalg.matrix_rank(design)
+    freedom = float(weights.sum() - np.trace(solver @ design))
     return slopes, np.sqrt(weights.astype(np.float32) @ np.square(values - design @ slopes) / freedom)

@@ -86,9 +86,11 @@ def _adjustments(findings: Findings, spec: ModelSpec, recipe: Recipe) -> list[st
         roles = ["age", "sex"] if covariates.sex else ["age"]
         if covariates.head_size or len(recipe.norm_inputs) > 1:
             roles.append("head size")
-        sentences.append(
-            f"Its features were deviations from a linear regression on {joined(roles)} in the training controls."
-        )
+        if spec.harmonise:
+            roles.append("site")
+        strata = findings.plan.target.stratum_names
+        whom = f"the training subjects who had '{strata[0]}' at every visit" if strata[1:] else "all training subjects"
+        sentences.append(f"Its features were deviations from a linear regression on {joined(roles)} in {whom}.")
     if spec.augment:
         sentences.append(f"Each training window had {spec.augment.copies} noisy, time-shifted copies.")
     return sentences

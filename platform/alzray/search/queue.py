@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from alzray.models.catalogue import built_in_families
 from alzray.models.fits import Fit
 from alzray.search.sweep import Sweep
 from alzray.search.trials import Trial
 from alzray.store.place import Place
+
+_SIZES = ("batch_size", "side")
 
 
 @dataclass
@@ -49,9 +51,15 @@ class TrialQueue:
     def has_budgets(self) -> bool:
         return any(model in self._budgets for model in self._by_model)
 
-    def first_fits(self) -> list[Fit]:
-        """One of each model, by which its size is judged."""
-        return [sweeps[0].trials()[0].fits[0] for sweeps in self._by_model.values()]
+    def largest_fits(self) -> list[Fit]:
+        """For judging sizes: one of each model, with the largest batch that its search may try."""
+        fits = []
+        for sweep, *_ in self._by_model.values():
+            fit = sweep.trials()[0].fits[0]
+            ranges = sweep.space.ranges[fit.recipe.family]
+            largest = {key: max(filter(None, ranges[key].ends), default=None) for key in _SIZES if key in ranges}
+            fits.append(replace(fit, recipe=replace(fit.recipe, params={**fit.recipe.params, **largest})))
+        return fits
 
     @property
     def families(self) -> list[str]:

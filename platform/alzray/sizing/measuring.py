@@ -46,6 +46,8 @@ class Measure(Job):
     on_gpu: bool
     yamnet: SharedWeights | None = None
     speech_model: SharedWeights | None = None
+    # For training alone. It takes a process of its own, since torch does not search for a shape that it has run.
+    cudnn_search: bool = False
 
     @property
     def first_file(self) -> str:
@@ -67,12 +69,11 @@ class Measure(Job):
         yamnet, speech_model = (own.on_this_node() if own else None for own in (self.yamnet, self.speech_model))
         with tempfile.TemporaryDirectory() as name:
             training = training_path(Path(name))
-            paths = [*scan_paths(Path(name)), *sound_paths(yamnet, speech_model), training]
-            measured = [measure(path) for path in paths]
-            if default_device().type == "cuda":
+            if self.cudnn_search:
                 torch.backends.cudnn.benchmark = True
-                measured.append(measure(replace(training, title=f"{training.title}, with cudnn_search")))
-        return measured
+                return [measure(replace(training, title=f"{training.title}, with cudnn_search"))]
+            paths = [*scan_paths(Path(name)), *sound_paths(yamnet, speech_model), training]
+            return [measure(path) for path in paths]
 
 
 def measure(path: AcceleratedPath) -> Measured:

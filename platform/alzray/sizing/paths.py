@@ -82,8 +82,8 @@ def sound_paths(yamnet: Path | None, speech_model: Path | None) -> Iterator[Acce
 
 
 def training_path(folder: Path, side: int = 128) -> AcceleratedPath:
-    """A whole fit of `dsc_cnn` with its augmentation. A GPU gets enough volumes to make its start-up count little."""
-    volumes, epochs = (512, 4) if default_device().type == "cuda" else (_DISTINCT_VOLUMES, 1)
+    """A whole fit of `dsc_cnn` with its augmentation. A GPU gets the usual epochs, since the first is slower."""
+    volumes, epochs = (128, 20) if default_device().type == "cuda" else (_DISTINCT_VOLUMES, 1)
     files = [folder / f"volume-{number}.npy" for number in range(_DISTINCT_VOLUMES)]
     for number, file in enumerate(files):
         np.save(file, np.random.default_rng(number).standard_normal((1, side, side, side), dtype=np.float32))

@@ -38,8 +38,9 @@ def control_models(plan: Plan) -> dict[str, ModelSpec]:
 
 
 def control_meanings(plan: Plan) -> dict[str, str]:
-    """What each control sees, in words."""
-    return _MEANINGS | {control.name: control.meaning for control in _controls(plan)}
+    """What each control and baseline sees, in words."""
+    baselines = {BASELINE + name: baseline.meaning for name, baseline in plan.baselines.items()}
+    return _MEANINGS | {control.name: control.meaning for control in _controls(plan)} | baselines
 
 
 def with_control_inputs(plan: Plan, visits: Visits) -> Visits:

@@ -17,6 +17,7 @@ from alzray.cohort.splits import Split, make_fold_table, splits_of
 from alzray.inputs.catalogue import cohort_columns, with_helpers, with_sources
 from alzray.inputs.contract import ComputedInput, Input, RowInput, with_history
 from alzray.inputs.files import Located
+from alzray.models.norms import FEWEST_CONTROLS, are_controls, too_few_controls
 from alzray.search.spaces import Space
 from alzray.stages.baselines import PlannedBaseline, baselines_of
 from alzray.stages.data_checks import checked_files, repeated_people
@@ -97,6 +98,7 @@ def make_plan(task: Task) -> Plan:
     with problems.collecting():
         fold_table = make_fold_table(cohort, study)
         splits = splits_of(fold_table, cohort.subjects)
+        _check_controls(cohort, study, splits)
     problems.raise_any()
     baselines, added = baselines_of(study, inputs)
     return Plan(task.name, study, cohort, with_helpers(inputs | added), located, spaces, fold_table, splits, baselines)
@@ -176,6 +178,19 @@ def _checked_inputs(
                 located[name] = files
                 checked[name] = spec.settled([found.files[0].path for found in files if found.files and found.content])
     return checked, located
+
+
+def _check_controls(cohort: Cohort, study: Study, splits: list[Split]) -> None:
+    """Before any scan is processed. A fit checks again, without the scans that have failed."""
+    models = [name for name, spec in study.models.items() if spec.deviations]
+    if not models:
+        return
+    counts = []
+    for train, _ in (fold for split in splits for fold in split.inner_folds()):
+        subjects = cohort.subjects[train]
+        counts.append(len(set(subjects[are_controls(study.label, cohort.labels[train], subjects)])))
+    if min(counts) < FEWEST_CONTROLS:
+        raise InputError(*(f"models.{name}: {too_few_controls(min(counts))}" for name in models))
 
 
 def _check_cohort(cohort: Cohort, study: Study, inputs: Mapping[str, Input], problems: Problems) -> None:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
@@ -53,6 +54,7 @@ class Outputs:
         self._command = command
         self._is_from_format_1 = is_from_format_1
         self._inputs = {_identity(given.path) for given in inputs if os.path.exists(given.path)}
+        self._lock = turn_lock(folder)
         self._listed = self._read_listing()
         self._claimed: dict[str, int | None] = {}  # each with the time of its local file when it was last in store
 
@@ -62,17 +64,30 @@ class Outputs:
     def __exit__(self, *_: object) -> None:
         sent = self.send()
         fingerprints = {}
-        for name in self._claimed:
-            file = self.path(name) if name in sent else self.existing(name)  # a worker may have stored it
-            fingerprints[name] = content_digest(file) if file else None
-        self._update_listing(fingerprints)
+        with self._lock:
+            for name in self._claimed:
+                file = self.path(name) if name in sent else self.existing(name)  # a worker may have stored it
+                fingerprints[name] = content_digest(file) if file else None
+            self._update_listing(fingerprints)
 
     def claim(self, names: Iterable[str]) -> None:
         """Refuses if any of these files may not be written. Each call rewrites the list, so claim many at once."""
         new = [name for name in names if name not in self._claimed]
-        self.require_replaceable(new)
-        self._claimed |= {name: self._changed_at(name) for name in new}
-        self._update_listing(dict.fromkeys(new, _BEING_WRITTEN))
+        if not new:
+            return
+        with self._lock:
+            self._listed = self._read_listing()
+            self.require_replaceable(new)
+            self._claimed |= {name: self._changed_at(name) for name in new}
+            self._update_listing(dict.fromkeys(new, _BEING_WRITTEN))
+
+    @contextmanager
+    def rewriting(self, names: Iterable[str]) -> Iterator[None]:
+        """For claimed files that commands running side by side all add to. Each then reads and writes in its turn."""
+        with self._lock:
+            self._update_listing(dict.fromkeys(names, _BEING_WRITTEN))
+            yield
+            self.send()
 
     def path(self, name: str) -> Path:
         """Claims a file, and returns where to write it."""
@@ -157,8 +172,7 @@ class Outputs:
         """None takes a file off the list."""
         if not fingerprints:
             return
-        # Commands that run side by side, such as the jobs of an array, may share a folder.
-        with filelock.FileLock(private_folder(home() / "locks") / digest(str(self.folder.path.resolve()))):
+        with self._lock:
             self._listed = self._read_listing()
             for name, fingerprint in fingerprints.items():
                 if fingerprint is None:
@@ -166,6 +180,11 @@ class Outputs:
                 else:
                     self._listed[name] = [self._command, fingerprint]
             (self.folder / _LISTING).write_json({"format": _FORMAT, "files": self._listed})
+
+
+def turn_lock(folder: Place) -> filelock.BaseFileLock:
+    """Commands that run side by side, such as the jobs of an array, may share a folder. A holder may take it again."""
+    return filelock.FileLock(private_folder(home() / "locks") / digest(str(folder.path.resolve())), is_singleton=True)
 
 
 def starts_with(file: Path, text: str) -> bool:

@@ -156,10 +156,6 @@ class Target(Settings, abc.ABC):
         """The groups that are spread evenly over the folds. They may be finer than the strata."""
         return self.strata(labels)
 
-    def are_controls(self, labels: np.ndarray) -> np.ndarray:
-        """The visits from which norms are learnt."""
-        return self.strata(labels) == 0
-
     # Fitting
 
     @property

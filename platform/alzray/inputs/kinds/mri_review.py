@@ -94,7 +94,7 @@ class ScanReview(Review):
         pictures = {picture: (self._outputs.folder / file).read_json(default={}) for picture, file in _PICTURES.items()}
         columns = {name: table.portable_text(name) for name in table.header if name}
         scores = table.numbers("score").tolist()
-        is_used = (table.categories("used") == "true").tolist()
+        is_used = ((table.categories("used") == "true") & (table.categories("verdict") != "fail")).tolist()
         rows = {}
         for at, scan in enumerate(table.text("scan")):
             rows[scan] = {name: cells[at] for name, cells in columns.items()}

@@ -106,8 +106,8 @@ class Transfer(Network):
         return content_digest(Place.of(params["weights"]).fetch()) if params.get("weights") else ""
 
     @classmethod
-    def is_small(cls, recipe: Recipe, visits: Visits) -> bool:
-        return False  # a backbone may have any size
+    def batch_values(cls, recipe: Recipe, visits: Visits) -> float:
+        return torch.inf  # a backbone may have any size
 
     def prepare(self, sample: torch.Tensor) -> torch.Tensor:
         return resized(sample, self.settings.side)

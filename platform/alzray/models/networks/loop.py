@@ -32,6 +32,7 @@ Hits = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]  # outputs and targe
 
 _PLATEAU_EPOCHS = 3
 _PLATEAU_FACTOR = 0.5
+_FIRST_CHECKPOINT_S = 5  # about twenty times as long as it takes to store a ResNet-18
 _CHECKPOINT_SHARE = 0.05  # of the time; epochs far shorter than a save are not each saved
 
 
@@ -118,7 +119,7 @@ class Loop:
         footprint = self._footprint(settings)
         RESIDENT.make_way_for(footprint)
         steps = 0
-        next_save = time.monotonic() + 1
+        next_save = time.monotonic() + _FIRST_CHECKPOINT_S
         while progress.epoch < settings.epochs and not progress.out_of_patience(settings):
             rate = progress.learning_rate(settings)
             for group in optimizer.param_groups:

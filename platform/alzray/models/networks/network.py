@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -30,7 +31,8 @@ from alzray.models.networks.settings import TrainingSettings
 from alzray.targets.catalogue import KINDS
 
 _VISITS_TO_RESCALE_BY = 256
-_MOST_VALUES_OF_A_SMALL_BATCH = 2_000_000  # with 64 channels, a layer then takes 0.5 GB
+# Training may have fitted in memory only through bfloat16 or several workers, which a prediction has not.
+_MOST_VALUES_PREDICTED_AT_ONCE = 2**22
 
 
 class Network(Model):
@@ -77,9 +79,9 @@ class Network(Model):
         return "" if params["class_weights"] else "the classes were not weighted"
 
     @classmethod
-    def is_small(cls, recipe: Recipe, visits: Visits) -> bool:
+    def batch_values(cls, recipe: Recipe, visits: Visits) -> float:
         if recipe.family not in built_in_families():  # its layers may have any size
-            return False
+            return math.inf
         settings = cls.Settings.parse(recipe.params)
         sample_values = getattr(settings, "side", 0) ** 2
         for name in recipe.inputs:
@@ -87,7 +89,7 @@ class Network(Model):
             if isinstance(given, Arrays):
                 first = given[int(given.present().argmax())]
                 sample_values += first.size if cls.as_channels else first[0].size
-        return pass_size(settings) * sample_values <= _MOST_VALUES_OF_A_SMALL_BATCH
+        return pass_size(settings) * sample_values
 
     @classmethod
     def input_problem(cls, forms: Sequence[Form]) -> str:
@@ -111,7 +113,7 @@ class Network(Model):
         self._set_prior(self.recipe.target.prior(training.labels, self.recipe.target.weights(training.subjects)))
         torch.manual_seed(self.recipe.seed)  # so that every worker starts from the same weights
         self._place(self.build(fresh=True))
-        self.net.adapt(batch for batch, _ in samples.stream(self.batches(samples)))
+        self.net.adapt(batch for batch, _ in samples.stream(self._batches(samples)))
         loop = Loop(
             net=self.net,
             training=samples,
@@ -136,7 +138,7 @@ class Network(Model):
         if shapes != self.shapes:
             raise InputError(f"the network takes samples of size {self.shapes[0]}, but this is {shapes[0]}. Resize it.")
         values = []
-        for batch in samples.exact_stream(self.batches(samples)):
+        for batch in samples.exact_stream(self._batches(samples)):
             values.append(target.values_of(self.net(batch).double(), self.prior))
         return target.pooled(torch.cat(values).cpu().numpy(), samples.visit_of)
 
@@ -144,7 +146,7 @@ class Network(Model):
         """Per sample: the first array `input`, its `saliency`, and what the network itself shows."""
         samples = self.samples(visits)
         found = defaultdict(list)
-        for batch in samples.exact_stream(self.batches(samples)):
+        for batch in samples.exact_stream(self._batches(samples)):
             given = batch.arrays[0].requires_grad_()
             # These two also keep the gradient clear of torch's faulty kernels.
             with at_precision("float32"), AsWholeBatch(Part(0, len(given), len(given)), 1, torch.Generator()):
@@ -208,8 +210,9 @@ class Network(Model):
             visit_weights=np.ones(len(visits)) if weights is None else weights,
         )
 
-    def batches(self, samples: Samples) -> list[np.ndarray]:
-        return in_batches(np.arange(len(samples)), pass_size(self.settings))
+    def _batches(self, samples: Samples) -> list[np.ndarray]:
+        most = max(1, _MOST_VALUES_PREDICTED_AT_ONCE // sum(map(math.prod, self.shapes)))
+        return in_batches(np.arange(len(samples)), min(pass_size(self.settings), most))
 
     def _joins_the_table(self, values: Columns | Arrays) -> bool:
         """A vector does, unless it is the network's only input."""

@@ -56,7 +56,8 @@ class Replayer:
     def _record(self, step: Step, given: Sequence[torch.Tensor]) -> _Recording:
         places = [tensor.clone() for tensor in given]
         graph = torch.cuda.CUDAGraph()
-        graph.register_generator_state(self._generator)
+        if torch.__version__ < "2.15":  # later ones find the generator themselves
+            graph.register_generator_state(self._generator)
         # In the default mode, a thread that pins the next batch meanwhile would spoil the recording.
         with torch.cuda.graph(graph, self._pool, capture_error_mode="thread_local"):
             results = step(*places)

@@ -13,7 +13,7 @@ from alzray.basics.device import default_device
 _LARGEST_EXPONENT = 14  # half precision ends just below 2 to the 16th
 _CPU_BYTES = 1e9  # stands for a GPU's memory; the system already keeps the files themselves in memory
 # Shares of a worker's memory on its device.
-_BEFORE_FIRST_STEP = 0.05  # for samples, while the network's own need is unknown
+_WHILE_UNMEASURED = 0.05  # for samples, while the network's own need is unknown
 _MOST_FOR_SAMPLES = 0.5
 _MOST_IN_ALL = 0.8
 
@@ -44,6 +44,7 @@ class Resident:
     _bytes: int = 0
     _room_bytes: float = 0
     _step_bytes: dict[Hashable, int] = field(default_factory=dict)  # by network
+    _is_first_step: bool = True
 
     def get(self, key: Hashable) -> Halved | None:
         return self._kept.get(key)
@@ -59,12 +60,17 @@ class Resident:
         if self._bytes > self._room_bytes:
             self._kept.clear()
             self._bytes = 0
-        if default_device().type == "cuda":
-            torch.cuda.reset_peak_memory_stats()
+        self._is_first_step = True
 
     def note_step_of(self, network: Hashable) -> None:
-        """After its first step, what the network leaves free can be filled."""
-        if network not in self._step_bytes:
+        """After its second step, what the network leaves free can be filled.
+
+        The first says little of that, since cuDNN's search may take any memory that it finds.
+        """
+        if self._is_first_step:
+            self._is_first_step = False
+            _forget_peak()
+        elif network not in self._step_bytes:
             self._step_bytes[network] = _peak_bytes()
             self._room_bytes = self._room_beside(network)
 
@@ -75,7 +81,7 @@ class Resident:
     def _room_beside(self, network: Hashable) -> float:
         total = self._device_bytes()
         if network not in self._step_bytes:
-            return _BEFORE_FIRST_STEP * total
+            return _WHILE_UNMEASURED * total
         return min(_MOST_FOR_SAMPLES * total, _MOST_IN_ALL * total - self._step_bytes[network])
 
     def _device_bytes(self) -> float:
@@ -83,6 +89,11 @@ class Resident:
         if device.type != "cuda":
             return _CPU_BYTES
         return self.gpu_share * torch.cuda.get_device_properties(device).total_memory
+
+
+def _forget_peak() -> None:
+    if default_device().type == "cuda":
+        torch.cuda.reset_peak_memory_stats()
 
 
 def _peak_bytes() -> int:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from alzray import segment_scans
+from alzray import InputError, segment_scans
 from alzray.commands.scan_files import Segmented
 from alzray.inputs import jobs
 from alzray.inputs.contract import MAIN, OVERLAY, Output
@@ -82,3 +82,17 @@ def test_the_page_counts_failed_segmentations(scan, tmp_path):
     problems = segment_scans([scan("sharp"), scan("blurred")], tmp_path / "out")
     assert problems["sharp"] == "" and "unsure of its labels" in problems["blurred"]
     assert "In 1 more, the segmentation failed" in (tmp_path / "out/qc.html").read_text()
+
+
+def test_of_two_batches_side_by_side_with_one_name_the_later_is_refused(scan, tmp_path, monkeypatch):
+    out, usual = tmp_path / "out", MriInput.compute
+
+    def with_another_batch_meanwhile(spec, raw):
+        if raw.files[0].parent.name == "slow":
+            segment_scans([scan("quick/T1")], out)
+        return usual(spec, raw)
+
+    monkeypatch.setattr(MriInput, "compute", with_another_batch_meanwhile)
+    with pytest.raises(InputError, match="has results named T1 from"):
+        segment_scans([scan("slow/T1")], out)
+    assert pd.read_csv(out / "regions.csv")["scan"].tolist() == [str(tmp_path / "quick/T1.nii")]

@@ -21,12 +21,12 @@ CROSSED = training_of((NUMBERS[:, 0] * NUMBERS[:, 1] > 0).astype(int), x=table_o
 CHEAP = "{logistic: null, svm: null, knn: null, naive_bayes: null, decision_tree: null}"
 
 
-def sweep_of(folder, trials, data=LINEAR, space=CHEAP, first_batch=4):
+def sweep_of(folder, trials, data=LINEAR, space=CHEAP, first_batch=4, name="m"):
     folder.mkdir(exist_ok=True)
     (folder / "space.yaml").write_text(space)
     split = Split("0", np.arange(200), np.arange(200) % 4, np.arange(0))
     return Sweep(
-        "m",
+        name,
         Recipe("auto", {}, ("x",), classes()),
         load_space("auto", {}, Place(folder / "space.yaml"), "m", classes()),
         split,
@@ -108,9 +108,9 @@ def test_a_failing_trial_is_recorded_and_the_sweep_goes_on(tmp_path):
 
 def test_a_spent_budget_stays_spent(tmp_path):
     first = sweep_of(tmp_path, 100_000)
-    assert drain(first, budgets={"m": Budget(0.2, Place(tmp_path / "budget.json"))}) > 1
+    assert drain(first, budgets={"m": Budget(2, Place(tmp_path / "budget.json"))}) > 1
     again = sweep_of(tmp_path, 100_000)
-    assert drain(again, budgets={"m": Budget(0.2, Place(tmp_path / "budget.json"))}) == 0 and history(again) == history(
+    assert drain(again, budgets={"m": Budget(2, Place(tmp_path / "budget.json"))}) == 0 and history(again) == history(
         first
     )
 
@@ -145,3 +145,23 @@ def test_a_search_is_sized_by_the_largest_batch_that_it_may_try(tmp_path):
     sweep = Sweep("m", Recipe("cnn3d", {}, ("x",), classes()), space, split, Records(Place(tmp_path), data), 4, 4)
     (fit,) = TrialQueue([sweep], {}).largest_fits()
     assert sweep.trials()[0].fits[0].batch_values(data) == 8 * 4**3 and fit.batch_values(data) == 64 * 4**3
+
+
+def test_a_search_starts_from_the_estimators_own_defaults_or_else_in_the_middle(tmp_path):
+    ranges = "{min_samples_split: {integer: [2, 9]}, max_depth: {integer: [2, 20]}, max_samples: {uniform: [0.5, 1]}}"
+    first = sweep_of(tmp_path, 1, space=f"{{random_forest: {ranges}, mlp: {{batch_size: {{choice: [32, auto]}}}}}}")
+    forest, mlp = first.space.starting_points(classes())
+    assert list(forest.values()) == ["random_forest", 2, 11, 0.75] and mlp["mlp.batch_size"] == 1
+    of_mlp = sweep_of(tmp_path, 1, space="{mlp: {batch_size: {choice: [32, auto]}}}")
+    assert TrialQueue([of_mlp], {}).largest_fits()[0].recipe.params["batch_size"] == "auto"
+
+
+def test_a_budget_waits_for_earlier_models_and_counts_its_first_trial(tmp_path):
+    earlier, timed = sweep_of(tmp_path / "earlier", 1), sweep_of(tmp_path / "timed", 100, name="timed")
+    queue = TrialQueue([earlier, timed], {"timed": Budget(1e-6, Place(tmp_path / "budget.json"))})
+    for name in ("m", "timed"):
+        (trial,) = iter(queue.next_trial, None)
+        assert trial.model == name
+        trial.run(LINEAR, FoldCache(LINEAR).values_of)
+        queue.finish(trial)
+    assert queue.is_done

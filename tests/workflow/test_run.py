@@ -13,7 +13,7 @@ import alzray
 from alzray.basics.errors import InputError
 from alzray.registry.store import open_client
 from alzray.store.place import Place
-from alzray.study.folder import locked
+from alzray.study.folder import locked, read_state
 from alzray.synthetic.speech import synthetic_speech
 from helpers import people, study_of, with_pictures
 
@@ -303,3 +303,19 @@ def test_a_finished_study_is_not_run_again_unless_something_has_changed(tmp_path
         cohort.write("unlabelled,,70,F,north,0,0\n")
     assert not is_skipped() and "unlabelled" in (tmp_path / "out/excluded.csv").read_text()
     assert not is_skipped({"evaluation.prevalence": 0.3})
+
+
+def test_a_finished_grid_is_not_run_again(tmp_path, capsys):
+    study = study_of(people(), tmp_path, name="untouched-grid", grid={"evaluation.seed": [1, 2]})
+    first = alzray.run(study, tmp_path / "out")
+    assert alzray.run(study, tmp_path / "out") == first
+    assert capsys.readouterr().err.count("nothing has changed") == 2
+
+
+def test_a_run_against_another_registry_is_not_taken_for_the_embedded_ones(tmp_path, monkeypatch):
+    study = study_of(people(), tmp_path, name="two-registries")
+    first = alzray.run(study, tmp_path / "out")
+    assert "stamp" in read_state(Place(first.folder))
+    monkeypatch.setattr("alzray.commands.run.embedded_file", lambda: None)  # as with a server
+    alzray.run(study, tmp_path / "out")
+    assert "stamp" not in read_state(Place(first.folder))

@@ -50,14 +50,7 @@ class Ledger:
         self._files = files
         self.made: dict[str, dict[str, Any]] = self._file.read_json(default={})
         self._in_format_1 = {name for name, made in self.made.items() if "format" not in made}
-        for name, file in files.items():
-            earlier = Place.of(self.made.get(name, {}).get("source", file))
-            if _are_different_files(earlier, file):
-                raise InputError(
-                    f"{folder} has results named {name} from {earlier}, which those of {file} would replace. "
-                    "Give all such files in one command, so that their folders enter the names, "
-                    "or choose another --out."
-                )
+        self._require_free_names()
 
     def is_from_format_1(self, file: Path) -> bool:
         """Format 1 listed only the names that its results start with."""
@@ -73,6 +66,7 @@ class Ledger:
         sources = {str(self._files[name]) for name in values}
         with turn_lock(self._file.parent):
             self.made = self._file.read_json(default={})  # another command may have added to it
+            self._require_free_names()
             for made in self.made.values():
                 if made.get("source") in sources:
                     made.pop(field, None)
@@ -80,6 +74,16 @@ class Ledger:
                 made = self.made.setdefault(name, {"format": _FORMAT})
                 made |= {"source": str(self._files[name]), field: value}
             self._file.write_json(self.made)
+
+    def _require_free_names(self) -> None:
+        for name, file in self._files.items():
+            earlier = Place.of(self.made.get(name, {}).get("source", file))
+            if _are_different_files(earlier, file):
+                raise InputError(
+                    f"{self._file.parent} has results named {name} from {earlier}, which those of {file} would "
+                    "replace. Give all such files in one command, so that their folders enter the names, "
+                    "or choose another --out."
+                )
 
 
 def _found(given: str | Path | Place) -> list[Place]:

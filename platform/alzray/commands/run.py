@@ -23,7 +23,7 @@ from alzray.stages.plan import Plan
 from alzray.stages.result_files import write_results
 from alzray.stages.results import Findings, Result
 from alzray.stages.stacking import stack
-from alzray.stages.unchanged import note_finished, unchanged_result
+from alzray.stages.unchanged import note_finished, renew_stamp, unchanged_result
 from alzray.store.outputs import Outputs, lasting_folder
 from alzray.store.place import Place
 from alzray.study.folder import StudyFolder, read_state
@@ -133,6 +133,8 @@ def _run_tasks(plans: list[Plan], root: Place, engine: Engine, overwrite: bool, 
             task = str(plan.task)
             results[task] = _run_study(plan, lasting_folder(root / task), engine, overwrite, study_files)
         write_index(results, index)
+    for plan in plans:
+        renew_stamp(plan, root / str(plan.task), embedded_file())
     return Result(root, tasks=results)
 
 

@@ -95,6 +95,7 @@ def _process(
 def _export_what_is_new(
     export: type[Export], chains: Mapping[str, Chain], ledger: Ledger, outputs: Outputs, engine: Engine
 ) -> None:
+    ledger.note("content", {name: chain[SCAN].content for name, chain in chains.items()})  # this takes the names
     jobs = {}
     for name, chain in chains.items():
         file_names = export.file_names(name)
@@ -111,7 +112,6 @@ def _export_what_is_new(
 def _write_tables(
     export: type[Export], chains: Mapping[str, Chain], ledger: Ledger, outputs: Outputs, verdicts: Mapping[str, bool]
 ) -> None:
-    ledger.note("content", {name: chain[SCAN].content for name, chain in chains.items()})
     measures = {name: export.measures(_entries(chain)) for name, chain in chains.items() if _entries(chain)}
     for table in export.TABLES:
         rows = {}

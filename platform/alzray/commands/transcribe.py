@@ -58,6 +58,7 @@ def transcribe(
             prepared = prepare(inputs, table_of_files(list(files.values())), cache, engine.run_jobs_if_long)
         items = dict(zip(files, prepared.items["transcripts"], strict=True))
         entries = {name: item.usable_entry for name, item in items.items() if item.usable_entry}
+        ledger.note("key", dict.fromkeys(entries, ""))  # this takes the names
         for name, entry in entries.items():
             write_text(outputs.path(f"{name}.cha"), with_media(entry.facts()[CHAT], files[name].path.stem))
         ledger.note("key", {name: entry.key for name, entry in entries.items()})

@@ -104,6 +104,11 @@ class Classic(Model):
                 raise InputError(f"{where}: {error}") from None
         return resolved
 
+    @classmethod
+    def usual_params(cls, params: Mapping[str, Any]) -> dict[str, Any]:
+        resolved = cls.resolve(params)
+        return dict(cls.built_with(resolved, seed=0).get_params()) | resolved
+
     @property
     def holds_training_rows(self) -> bool:
         return self.keeps_rows or "basis" in self.narrower  # the basis spans the training rows

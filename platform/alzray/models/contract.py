@@ -121,8 +121,13 @@ class Model(abc.ABC):
         return {key: value for key, value in recipe.params.items() if value not in (None, {})}
 
     @classmethod
+    def usual_params(cls, params: Mapping[str, Any]) -> dict[str, Any]:
+        """`params` with every default, also those that are left to a library. A search starts from them."""
+        return cls.resolve(params)
+
+    @classmethod
     def batch_values(cls, recipe: Recipe, visits: Visits) -> float:
-        """How many numbers enter a network in one pass, if that tells how much of a GPU it needs."""
+        """How many numbers enter a network in one step, if that tells how much of a GPU it needs."""
         return np.inf
 
     @classmethod

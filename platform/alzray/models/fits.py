@@ -19,7 +19,7 @@ from alzray.cohort.visits import Visits
 from alzray.models.catalogue import family, load_model, new_model, save_model
 from alzray.models.contract import Curve, Model, Recipe, Training, Watch
 from alzray.models.importance import effects
-from alzray.models.own_code import folder_of, without_folder
+from alzray.models.own_code import CodeChanged, folder_of, without_folder
 from alzray.store.place import Place
 from alzray.store.record import Record
 
@@ -44,6 +44,7 @@ class Fit:
     work: Place  # the study's folder of records
     keep_model: bool = False
     keep_effects: bool = False  # whether its facts say which columns it relies on
+    own_code: str = ""  # the fingerprint that the user's own family had when the study began
     is_monitored: bool = False  # whether the loss on `predict`, an inner fold, joins the curve
     cutoffs: dict[int, float] = field(default_factory=dict)  # by epoch, the monitored loss above which it stops
 
@@ -68,6 +69,11 @@ class Fit:
         watch = watch or Watch()
         training, held = folds.of(self)
         model = new_model(self.recipe)
+        if self.own_code and self.own_code != model.outside_fingerprint(self.recipe.params):
+            raise CodeChanged(
+                f"the code of {without_folder(self.recipe.family)} was edited while the study ran. "
+                "Run the same command again: it goes on if the edit is undone, and else fits this model anew."
+            )
         # With one BLAS thread, a classifier's rounding is the same on any size of machine.
         with _thread_pools(len(sys.modules)).limit(limits=None if model.is_network else 1):
             try:

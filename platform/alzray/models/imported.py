@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Any, ClassVar
 
 from alzray.basics.errors import InputError
 from alzray.models.contract import Model
-from alzray.models.own_code import ImportedClass, import_class, last_change, without_folder
+from alzray.models.own_code import ImportedClass, import_class, without_folder
 
 
 class FromImportPath(Model):
@@ -31,16 +30,20 @@ class FromImportPath(Model):
         return cls.imported.fingerprint
 
 
+_families: dict[str, type[FromImportPath]] = {}  # by path
+
+
 def imported_family(path: str) -> type[Model]:
-    return _family(path, last_change(path))
+    was_edited = path in _families and _families[path].imported.was_edited
+    if was_edited or path not in _families:
+        _families[path] = _family(path, was_edited)
+    return _families[path]
 
 
-@functools.cache
-def _family(path: str, changed_at: tuple[int, ...]) -> type[Model]:
-    """`changed_at` is only for the cache, so that an edited file is imported again."""
+def _family(path: str, was_edited: bool) -> type[FromImportPath]:
     name = without_folder(path)
     try:
-        imported = import_class(path)
+        imported = import_class(path, was_edited)
     except (ImportError, AttributeError, ValueError, SyntaxError) as error:
         raise InputError(
             f"'{name}' cannot be imported ({error}). Put its file beside the study, or its folder on PYTHONPATH."

@@ -21,8 +21,13 @@ from types import ModuleType
 from typing import Any
 
 from alzray.basics.digests import content_digest
+from alzray.basics.errors import InputError
 
 _IN = " in "
+
+
+class CodeChanged(InputError):
+    """The user's code was edited while a study ran. Its folds would mix two models."""
 
 
 @dataclass
@@ -30,6 +35,14 @@ class ImportedClass:
     found: Any
     sources: list[Path]  # its top-level module or package, and the neighbours that this imports
     modules: dict[str, ModuleType] = field(default_factory=dict)  # those of them that are kept out of `sys.modules`
+
+    def __post_init__(self) -> None:
+        own_files = [] if _is_installed(self.sources[0]) else _python_files(self.sources)
+        self._changed_at = {file: _last_change(file) for file in own_files}
+
+    @property
+    def was_edited(self) -> bool:
+        return any(_last_change(file) != then for file, then in self._changed_at.items())
 
     @functools.cached_property
     def libraries(self) -> tuple[str, ...]:
@@ -82,30 +95,20 @@ def folder_of(family: str) -> Path | None:
     return Path(folder) if folder else None
 
 
-def last_change(family: str) -> tuple[int, ...]:
-    """Changes when its module beside the study is edited."""
-    folder = folder_of(family)
-    source = _source_in(folder, _top_name(family)) if folder else None
-    if source is None:
-        return ()
-    return tuple(file.stat().st_mtime_ns for file in _python_files([source]))
-
-
-def import_class(family: str) -> ImportedClass:
+def import_class(family: str, was_edited: bool = False) -> ImportedClass:
+    """A user's file is read anew, since `sys.modules` may hold it as it was before an edit."""
     name = without_folder(family)
     folder = folder_of(family)
     usual = _usual_source(_top_name(family))
     if usual and _is_installed(usual):  # a library may not survive being imported twice
         return ImportedClass(pkgutil.resolve_name(name), [usual])
-    if usual and folder in (None, usual.parent):
-        found = pkgutil.resolve_name(name)
-        if usual.is_dir():
-            return ImportedClass(found, [usual])
-        neighbours = _imported_from(usual.parent, name).sources  # once more, only to see which it needs
-        return ImportedClass(found, neighbours)
-    if folder is None:
+    if folder:
+        return _imported_from(folder, name)
+    if usual is None:
         raise ModuleNotFoundError(f"No module named '{_top_name(family)}'")
-    return _imported_from(folder, name)
+    if usual.is_dir() and not was_edited:  # nor may a package that is being worked on
+        return ImportedClass(pkgutil.resolve_name(name), [usual])
+    return _imported_from(usual.parent, name)
 
 
 def _imported_from(folder: Path, name: str) -> ImportedClass:
@@ -164,6 +167,10 @@ def _python_files(sources: list[Path]) -> list[Path]:
     for source in sources:
         files += list(source.rglob("*.py")) if source.is_dir() else [source]
     return files
+
+
+def _last_change(file: Path) -> int | None:
+    return file.stat().st_mtime_ns if file.is_file() else None
 
 
 def _is_installed(path: Path) -> bool:

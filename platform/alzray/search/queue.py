@@ -25,10 +25,10 @@ class Budget:
         self.spent = float(self.file.read_json(default={"spent_s": 0})["spent_s"])
         self._last: float | None = None
 
-    def tick(self) -> None:
+    def tick(self, trial: Trial) -> None:
+        """Call it as each trial ends. The first counts with its own time, so the workers' start is not charged."""
         now = time.monotonic()
-        if self._last is not None:
-            self.spent += now - self._last
+        self.spent += trial.result().seconds if self._last is None else now - self._last
         self._last = now
         self.file.write_json({"spent_s": self.spent})
 
@@ -56,7 +56,7 @@ class TrialQueue:
         fits = []
         for sweep, *_ in self._by_model.values():
             fit = sweep.trials()[0].fits[0]
-            ranges = sweep.space.ranges[fit.recipe.family]
+            ranges = sweep.space.ranges[fit.recipe.family] if fit.is_network else {}
             largest = {key: max(filter(None, ranges[key].ends), default=None) for key in _SIZES if key in ranges}
             fits.append(replace(fit, recipe=replace(fit.recipe, params={**fit.recipe.params, **largest})))
         return fits
@@ -78,18 +78,22 @@ class TrialQueue:
 
     def next_trial(self) -> Trial | None:
         """One model at a time, so that its budget is its own; within it, the fold that is furthest behind."""
+        are_earlier_done = True
         for model, sweeps in self._by_model.items():
+            if model in self._budgets and not are_earlier_done:
+                break
             for sweep in sorted(sweeps, key=lambda sweep: sweep.started):
                 trial = sweep.next_trial()
                 if trial:
                     return trial
-            if model in self._budgets and not all(sweep.is_done for sweep in sweeps):
+            are_earlier_done = are_earlier_done and all(sweep.is_done for sweep in sweeps)
+            if model in self._budgets and not are_earlier_done:
                 break
         return None
 
     def finish(self, trial: Trial) -> None:
         if trial.model in self._budgets:
-            self._budgets[trial.model].tick()
+            self._budgets[trial.model].tick(trial)
             self._enforce_budget(trial.model)
         for sweep in self._by_model[trial.model]:
             if sweep.split.name == trial.split:

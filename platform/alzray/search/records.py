@@ -12,6 +12,7 @@ from alzray.basics.digests import digest
 from alzray.models.catalogue import family, provenance
 from alzray.models.contract import Recipe, Training
 from alzray.models.fits import Fit
+from alzray.models.own_code import is_import_path
 from alzray.store.place import Place
 from alzray.targets.weights import thinned
 
@@ -21,6 +22,7 @@ class Records:
     work: Place  # the study's folder of records
     data: Training
     _input_fingerprints: dict[str, np.ndarray] = field(default_factory=dict)
+    _own_code: dict[str, str] = field(default_factory=dict)  # by family, its fingerprint when it was first met
 
     def __post_init__(self) -> None:
         self._subject_fingerprints = pd.util.hash_array(self.data.subjects)
@@ -36,15 +38,17 @@ class Records:
     ) -> Fit:
         if recipe.target.weighs_subjects:
             train = thinned(train, self.data.subjects, recipe.target.strata(self.data.labels))
+        outside = family(recipe.family).outside_fingerprint(recipe.params)
+        own_code = self._own_code.setdefault(recipe.family, outside) if is_import_path(recipe.family) else ""
         key = digest(
             recipe.as_stored(),
             self._rows_fingerprint(recipe, train, predict),
             vars(provenance(recipe)),
-            family(recipe.family).outside_fingerprint(recipe.params),
+            own_code or outside,
             keep_model,
             keep_effects,
         )
-        return Fit(title, recipe, train, predict, key, self.work, keep_model, keep_effects)
+        return Fit(title, recipe, train, predict, key, self.work, keep_model, keep_effects, own_code)
 
     def _rows_fingerprint(self, recipe: Recipe, train: np.ndarray, predict: np.ndarray) -> str:
         rows = hashlib.sha256(str(len(train)).encode())

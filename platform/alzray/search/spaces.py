@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
@@ -56,8 +57,8 @@ class Range(Settings):
         if self.choice:
             return self.choice.index(value) if value in self.choice else 0
         low, high = self.ends
-        if not isinstance(value, int | float):
-            return low
+        if not isinstance(value, int | float):  # such as no limit on a tree's depth
+            value = math.sqrt(low * high) if self.log or self.log_integer else (low + high) / 2
         clipped = min(max(value, low), high)
         return int(clipped) if self.integer or self.log_integer else float(clipped)
 
@@ -79,7 +80,7 @@ class Space:
         """As Optuna's parameters: each family's defaults, then the first family's other choices, one at a time."""
         starts = []
         for name, ranges in self.ranges.items():
-            defaults = family(name, target).resolve(self.fixed[name])
+            defaults = family(name, target).usual_params(self.fixed[name])
             nearest = {f"{name}.{key}": allowed.nearest(defaults.get(key)) for key, allowed in ranges.items()}
             starts.append({_FAMILY: name} | nearest)
         first_start = starts[0]

@@ -13,6 +13,7 @@ import numpy as np
 from alzray.basics.errors import AlzrayError
 from alzray.models.contract import Recipe, Training
 from alzray.models.fits import Fit
+from alzray.models.own_code import CodeChanged
 from alzray.store.place import Place
 
 State = Literal["complete", "pruned", "failed"]
@@ -76,6 +77,8 @@ class Trial:
                 if values is None or np.mean(scores) < bar:
                     state = "pruned"
                     break
+        except CodeChanged:
+            raise
         except _FAULTS_OF_THE_RECIPE as failure:
             state = "failed"
             error = f"{type(failure).__name__}: {failure}"

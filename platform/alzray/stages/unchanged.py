@@ -15,7 +15,7 @@ from alzray.stages.plan import Plan
 from alzray.stages.results import Result
 from alzray.store.outputs import Outputs
 from alzray.store.place import Place
-from alzray.study.folder import StudyFolder, read_state
+from alzray.study.folder import StudyFolder, locked, read_state
 
 
 def note_finished(fitting: Fitting, folder: StudyFolder, verdict: list[str], registry: Path | None) -> None:
@@ -23,6 +23,13 @@ def note_finished(fitting: Fitting, folder: StudyFolder, verdict: list[str], reg
     if registry and _can_be_stamped(fitting.plan):
         stamp = _stamp(fitting.plan, folder.place, registry)
         folder.update(verdict=verdict, stamp=stamp, libraries=_libraries_behind(fitting))
+
+
+def renew_stamp(plan: Plan, place: Place, registry: Path | None) -> None:
+    """For a task of a grid, whose later tasks have written to the registry."""
+    with locked(place) as folder:
+        if registry and "stamp" in folder.state:
+            folder.update(stamp=_stamp(plan, place, registry))
 
 
 def unchanged_result(plan: Plan, place: Place, registry: Path | None) -> Result | None:

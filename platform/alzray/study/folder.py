@@ -74,6 +74,7 @@ class StudyFolder:
         if not is_same:
             self.outputs.remove(_RESULTS)
             self.state = {"report_files": self.state.get("report_files", []), "finished": False}
+        self.state.pop("stamp", None)  # this run may change the results, and leave no stamp of its own
         self.update(format=FOLDER_FORMAT, identity=identity)
 
     def is_given(self, name: str) -> bool:

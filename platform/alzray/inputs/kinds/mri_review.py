@@ -44,6 +44,7 @@ class ScanReview(Review):
         self.verdicts = self._read_verdicts()
 
     def write(self, items: Mapping[str, list[Item]], subjects: Sequence[str] = ()) -> None:
+        self.verdicts = self._read_verdicts()  # the user may have given some meanwhile
         earlier = self._earlier_rows()
         segmentations = _segmentations(items)
         rows = []

@@ -83,13 +83,15 @@ class Network(Model):
         if recipe.family not in built_in_families():  # its layers may have any size
             return math.inf
         settings = cls.Settings.parse(recipe.params)
+        if settings.micro_batch_size:  # the user has found its batch too large for a GPU
+            return math.inf
         sample_values = getattr(settings, "side", 0) ** 2
         for name in recipe.inputs:
             given = visits.inputs[name]
             if isinstance(given, Arrays):
                 first = given[int(given.present().argmax())]
                 sample_values += first.size if cls.as_channels else first[0].size
-        return pass_size(settings) * sample_values
+        return settings.batch_size * sample_values
 
     @classmethod
     def input_problem(cls, forms: Sequence[Form]) -> str:

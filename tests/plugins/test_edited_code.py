@@ -1,0 +1,71 @@
+"""A user's own family, edited between two studies in one process, or during one."""
+
+import importlib
+import sys
+
+import numpy as np
+import pytest
+
+from alzray.models.contract import Recipe
+from alzray.models.fits import FoldCache
+from alzray.models.own_code import CodeChanged, located
+from alzray.search.records import Records
+from alzray.search.trials import Trial
+from alzray.store.place import Place
+from helpers import classes, table_of, training_of
+
+DATA = training_of(np.arange(20) % 2, x=table_of(np.arange(20.0)[:, None]))
+ESTIMATOR = """
+import numpy as np
+from sklearn.dummy import DummyClassifier
+from edited_share import SHARE
+
+class Constant(DummyClassifier):
+    def predict_proba(self, matrix):
+        return np.tile([1 - SHARE, SHARE], (len(matrix), 1))
+"""
+
+
+def write_share(folder, share):
+    """Give each another length, since Python tells an edit within a second by the file's size."""
+    (folder / "edited_share.py").write_text(f"SHARE = {share}")
+
+
+@pytest.fixture(params=["beside the study", "also imported", "on the path"])
+def recipe(request, tmp_path, monkeypatch):
+    (tmp_path / "edited_family.py").write_text(ESTIMATOR)
+    write_share(tmp_path, 0.5)
+    if request.param != "beside the study":
+        monkeypatch.syspath_prepend(tmp_path)
+        importlib.import_module("edited_family")
+    name = located("edited_family:Constant", None if request.param == "on the path" else tmp_path)
+    yield Recipe(name, {}, ("x",), classes())
+    for module in ("edited_family", "edited_share"):
+        sys.modules.pop(module, None)
+    (tmp_path / "edited_family.py").unlink()  # so that the next test imports its own
+
+
+def fit_in(records, recipe):
+    return records.fit("fit", recipe, np.arange(16), np.arange(16, 20))
+
+
+def test_an_edit_of_a_helper_between_studies_gives_the_new_model_under_a_new_key(recipe, tmp_path):
+    before = fit_in(Records(Place(tmp_path), DATA), recipe)
+    np.testing.assert_allclose(FoldCache(DATA).values_of(before)[:, 1], 0.5)
+    write_share(tmp_path, 0.25)
+    after = fit_in(Records(Place(tmp_path), DATA), recipe)
+    np.testing.assert_allclose(FoldCache(DATA).values_of(after)[:, 1], 0.25)
+    assert after.key != before.key
+
+
+def test_an_edit_during_a_study_stops_it_and_leaves_no_record(recipe, tmp_path):
+    records = Records(Place(tmp_path), DATA)
+    earlier = fit_in(records, recipe)
+    write_share(tmp_path, 0.25)
+    for fit in (earlier, fit_in(records, recipe)):
+        trial = Trial("m", "0", 0, [fit], [], "key")
+        with pytest.raises(CodeChanged, match="edited while the study ran"):
+            trial.run(DATA, FoldCache(DATA).values_of)
+        assert not trial.is_done
+    write_share(tmp_path, 0.5)
+    np.testing.assert_allclose(FoldCache(DATA).values_of(earlier)[:, 1], 0.5)

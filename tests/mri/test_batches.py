@@ -21,11 +21,13 @@ def scan(tmp_path, monkeypatch):
     """Makes a file that stands for a scan. The network is unsure of one that is named blurred."""
 
     def preprocessed(spec, raw):
-        return Output({"preview": PICTURE}, {"quality": {}, "orientation": "RAS", "name": raw.files[0].stem})
+        grid = {"orientation": "RAS", "native_shape": [8, 8, 8], "native_affine": np.diag([1, 1, 3, 1]).tolist()}
+        return Output({"preview": PICTURE}, {"quality": {}, "name": raw.files[0].stem, **grid})
 
     def labelled(spec, raw):
         certainty = 0.5 if raw.sources[0].output.facts["name"] == "blurred" else 0.95
-        return Output({OVERLAY: PICTURE}, {"segmentation": {"contrast": 0.2, "balance": 1, "certainty": certainty}})
+        measures = {"contrast": 0.2, "balance": 1, "cut_mm2": 0, "certainty": certainty}
+        return Output({OVERLAY: PICTURE}, {"segmentation": measures})
 
     def write(name):
         file = tmp_path / f"{name}.nii"
@@ -59,7 +61,7 @@ def test_a_batch_that_ends_while_another_runs_keeps_its_rows(scan, tmp_path, mon
     segment_scans([scan("later")], out)
     for table in ("regions.csv", "volumes.csv"):
         assert pd.read_csv(out / table)["name"].tolist() == ["quick", "slow", "later"]
-    assert len(pd.read_csv(out / "qc.csv")) == 3
+    assert pd.read_csv(out / "qc.csv")["slice_mm"].tolist() == [3] * 3
 
 
 def test_a_scan_whose_name_has_changed_has_one_row(scan, tmp_path):

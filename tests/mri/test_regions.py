@@ -121,6 +121,14 @@ def test_a_failed_segmentation_gives_its_reason(head, fault):
     assert "its segmentation failed" in REGIONS.rejection(with_brain(scan, spoilt * inside).facts)
 
 
+def test_a_brain_whose_top_lies_outside_the_scan_is_not_measured(head):
+    scan, found = head
+    brain, _ = brain_of(scan)
+    assert found.facts["segmentation"]["cut_mm2"] == 0
+    top = np.flatnonzero(brain.data.any(axis=(0, 1)))[-1]
+    assert "the scan's edge cuts" in REGIONS.rejection(with_brain(scan, brain.data[:, :, : top - 7]).facts)
+
+
 def test_heat_is_summed_where_it_lies():
     grid = mni_grid(2)
     places = np.moveaxis(np.indices(grid.shape), 0, -1) * 2 + grid.affine[:3, 3]
@@ -227,3 +235,13 @@ def test_a_ventricle_takes_the_fluid_beside_it_but_no_lesion_cistern_or_hippocam
     affine, expected = np.diag([spacing_mm] * 3 + [1]), labels.copy()
     expected[4, :3] = horn
     assert np.array_equal(with_ventricles_to_their_edge(Scan(labels, affine), Scan(image, affine)).data, expected)
+
+
+@pytest.mark.parametrize("spacing_mm", [1.2499999, 1.2500001])
+def test_rounding_in_a_header_does_not_decide_how_far_the_cortex_grows(spacing_mm):
+    cortex, white = BY_NAME["precuneus"].left, BY_NAME["parietal white matter"].left
+    layers = [(cortex, 0.6)] * 4 + [(white, 0.6)] * 3 + [(white, 1)] * 25
+    labels, image = (np.tile(np.array(own)[:, None, None], (1, 8, 8)) for own in zip(*layers, strict=True))
+    affine = np.diag([spacing_mm] * 3 + [1])
+    found = with_cortex_to_its_edge(Scan(labels.astype(np.uint8), affine), Scan(image.astype(np.float32), affine))
+    assert (found.data[:, 0, 0] == cortex).sum() == 6

@@ -11,8 +11,9 @@ from alzray.mri.morphometry import _template_maps, fit_warp, jacobian, modulated
 from alzray.mri.regions.atlas import BY_NAME
 from alzray.mri.resample import resample, shrink
 from alzray.mri.scan import Scan
+from alzray.mri.strip import looks_stripped, with_clean_background
 from alzray.mri.template import mni_grid, template_map
-from alzray.mri.tissue import Tissue, tissue_of_labelled, tissue_of_stripped
+from alzray.mri.tissue import Tissue, tissue_of_labelled, tissue_of_stripped, with_zero_background
 
 RADIUS = np.linalg.norm(np.indices((64, 64, 64)) - 31.5, axis=0)
 IN_VENTRICLE, IN_WHITE, IN_CORTEX, IN_SKULL = RADIUS < 10, RADIUS < 22, RADIUS < 26, RADIUS < 30
@@ -85,3 +86,18 @@ def test_the_warp_undoes_a_swelling_and_modulation_keeps_the_grey_matter():
     assert modulated.data.sum() * grid.voxel_ml == pytest.approx(
         swollen[0].data.sum() * swollen[0].grid.voxel_ml, rel=0.015
     )
+
+
+def test_a_background_that_was_scaled_with_the_brain_is_still_background():
+    standardised = (onion() - onion().mean()) / onion().std()
+    np.testing.assert_allclose(grey_of(with_zero_background(standardised)), grey_of(onion()), atol=1e-3)
+    inside_the_brain = onion()[20:44, 20:44, 20:44]
+    assert np.array_equal(with_zero_background(inside_the_brain), inside_the_brain)
+
+
+def test_a_stripped_scan_is_known_though_its_background_is_only_near_zero():
+    noise = np.random.default_rng(0).uniform(-1, 1, RADIUS.shape)
+    resliced = with_clean_background(Scan(onion() + 0.01 * noise, np.eye(4)))
+    assert looks_stripped(resliced) and np.array_equal(resliced.data != 0, IN_SKULL)
+    in_noisy_air = Scan(onion() + 3 * np.abs(noise), np.eye(4))
+    assert with_clean_background(in_noisy_air) is in_noisy_air

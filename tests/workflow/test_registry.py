@@ -94,7 +94,9 @@ def test_mlflow_alone_loads_a_model_with_its_own_code_and_no_ray(finished, tmp_p
 import sys, mlflow, pandas
 model = mlflow.pyfunc.load_model("{result.models["fused"]}")
 model.predict(pandas.read_csv("cohort.csv")).to_csv(r"{tmp_path / "p.csv"}")
-assert all("/code/" in sys.modules[name].__file__ for name in ("alzray", "own_network")) and "ray" not in sys.modules
+assert "/code/" in sys.modules["alzray"].__file__ and "ray" not in sys.modules
+from alzray.models.imported import _families
+assert ["/code/" in str(own.imported.sources[0]) for own in _families.values()] == [True]
 """
     subprocess.run(
         [sys.executable, "-c", script],

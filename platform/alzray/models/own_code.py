@@ -15,7 +15,7 @@ import sys
 import sysconfig
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -106,9 +106,11 @@ def import_class(family: str, was_edited: bool = False) -> ImportedClass:
         return _imported_from(folder, name)
     if usual is None:
         raise ModuleNotFoundError(f"No module named '{_top_name(family)}'")
-    if usual.is_dir() and not was_edited:  # nor may a package that is being worked on
-        return ImportedClass(pkgutil.resolve_name(name), [usual])
-    return _imported_from(usual.parent, name)
+    if usual.is_file():
+        return _imported_from(usual.parent, name)
+    if was_edited:
+        return replace(_imported_from(usual.parent, name), sources=[usual])
+    return ImportedClass(pkgutil.resolve_name(name), [usual])  # nor may a package that is being worked on
 
 
 def _imported_from(folder: Path, name: str) -> ImportedClass:

@@ -24,6 +24,7 @@ from alzray.mri.strip import (
     looks_stripped,
     mask_of_stripped,
     needs_second_look,
+    with_clean_background,
 )
 from alzray.mri.template import mni_grid
 
@@ -64,6 +65,8 @@ def preprocess(scan: Scan, steps: Steps | None = None, *, strip_version: int = 2
     """
     steps = steps or Steps()
     head = to_ras(scan)
+    if strip_version != 1:
+        head = with_clean_background(head)
     is_whole_head = steps.strip and not looks_stripped(head)
     skull, was_turned = None, False
     if not is_whole_head:

@@ -20,6 +20,7 @@ _BRAINSTEM_MM2 = 500.0  # the mask may leave the box through the brainstem, but 
 _ROUGH_SIDE_OF_VERSION_1, _EXACT_SIDE_OF_VERSION_1 = 96, 192
 _MAX_STRIPPED_ML = 2200
 _MAX_STRIPPED_SHARE = 0.7  # of the field of view
+_FAINTEST_SHARE = 1e-3  # of the brightest tissue
 
 
 def extract_brain(head: Scan, skull: tuple[slice, ...], may_turn: bool) -> tuple[np.ndarray, bool]:
@@ -86,6 +87,16 @@ def looks_stripped(scan: Scan) -> bool:
     """Whether the background is exactly zero around something no larger than a brain."""
     filled = int(np.count_nonzero(scan.data))
     return filled * scan.grid.voxel_ml < _MAX_STRIPPED_ML and filled < _MAX_STRIPPED_SHARE * scan.data.size
+
+
+def with_clean_background(scan: Scan) -> Scan:
+    """A stripped scan that was resliced, or stored as scaled integers, has a background that is only near zero."""
+    thinned = scan.data[::3, ::3, ::3]
+    faintest = _FAINTEST_SHARE * np.percentile(thinned, 99.5)
+    is_tissue = Scan(np.abs(thinned) > faintest, scan.grid.with_shape(thinned.shape).affine)
+    if not looks_stripped(is_tissue) or looks_stripped(scan):
+        return scan
+    return Scan(np.where(np.abs(scan.data) > faintest, scan.data, 0), scan.affine)
 
 
 def mask_of_stripped(scan: Scan) -> np.ndarray:

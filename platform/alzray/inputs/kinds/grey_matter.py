@@ -20,7 +20,7 @@ _DEFAULT_SPACING_MM = 3.0
 
 
 class GreyMatterInput(DerivedInput):
-    version = 3
+    version = 4
     NOT_IN_IDENTITY = {"regions", "grid"}
     PLACES = {"source", "regions", "grid"}
 
@@ -101,9 +101,9 @@ class GreyMatterInput(DerivedInput):
 
     def _of_volume(self, volume: Output) -> Output:
         from alzray.mri.morphometry import smoothed, without_tails
-        from alzray.mri.tissue import tissue_of_stripped
+        from alzray.mri.tissue import tissue_of_stripped, with_zero_background
 
-        brain = Scan(np.array(volume.arrays[MAIN][0]), np.array(volume.facts["affine"]))
+        brain = Scan(with_zero_background(np.array(volume.arrays[MAIN][0])), np.array(volume.facts["affine"]))
         tissue = tissue_of_stripped(brain)
         volumes = tissue.volumes_ml(int(np.count_nonzero(brain.data)) * brain.grid.voxel_ml)
         vectors = Output.of_named({TOTALS: {f"{name}_ml": volume for name, volume in volumes.items()}})

@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from alzray.basics.errors import InputError, some
 from alzray.basics.progress import say
 from alzray.inputs.contract import OVERLAY, Review
 from alzray.inputs.items import Item
 from alzray.inputs.kinds.mri_page import PAGE, TABLE, Card, write_qc_page
+from alzray.mri.scan import Grid
 from alzray.mri.verdict import MEASURES
 from alzray.store.outputs import Outputs
 from alzray.store.place import Place
@@ -24,7 +27,7 @@ _KEPT_VERDICTS = ".verdicts.json"  # a verdict outlives its row in qc.csv, shoul
 _CONTENT_PREFIX = "scan-"  # with a word in front, no spreadsheet takes a fingerprint for a number
 _PICTURES = {"preview": ".previews.json", OVERLAY: ".overlays.json"}  # these remember where each scan's lie
 _OWN_COLUMNS = {
-    *("scan", "score", "used", "verdict", "reason", "orientation", "content", "segmentation", *_PICTURES),
+    *("scan", "score", "used", "verdict", "reason", "orientation", "slice_mm", "content", "segmentation", *_PICTURES),
     *MEASURES,
     "brain_ml",  # in a folder of format 1
 }
@@ -107,7 +110,8 @@ class ScanReview(Review):
         if item.entry:
             facts = item.entry.facts()
             score, reason = spec.judged(facts)
-            measures = {"orientation": facts["orientation"], **facts["quality"]}
+            spacing_mm = Grid(tuple(facts["native_shape"]), np.array(facts["native_affine"])).spacing_mm
+            measures = {"orientation": facts["orientation"], "slice_mm": float(spacing_mm.max()), **facts["quality"]}
             preview = str(item.entry.file("preview"))
         else:
             score, reason = 0.0, item.problem.removeprefix(f"{item.files[0]}: ")

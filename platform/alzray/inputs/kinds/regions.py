@@ -23,7 +23,7 @@ def _shares() -> dict[str, Groups]:
 
 
 class RegionsInput(DerivedInput):
-    version = 4
+    version = 5
     LEAST_SECONDS = 1.0
 
     source: str

@@ -15,7 +15,8 @@ from alzray.mri.resample import as_tensor, smooth
 from alzray.mri.scan import Scan, bounding_box
 from alzray.mri.tissue import levels_of_labelled
 
-_REACH_MM = 2.5  # a darker voxel further inside the white matter is a lesion
+# A darker voxel further inside the white matter is a lesion. Two voxels of 1.25 mm are within it, however they round.
+_REACH_MM = 2.501
 _LEVEL_SPACING_MM = 2.0
 _LEVEL_SIGMA_MM = 10.0
 _PURITY_SIGMA_MM = 1.5

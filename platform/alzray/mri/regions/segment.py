@@ -48,7 +48,7 @@ def label_regions(brain: Scan, to_scan: np.ndarray, weights: Path = WEIGHTS) -> 
     for_view = _as_blurred_as_in_training(image, brain, _VIEW_BLUR_PER_VOXEL)
     for_points = _as_blurred_as_in_training(image, brain, _POINT_BLUR_PER_VOXEL).flatten()
 
-    inside = torch.as_tensor(fill_voids.fill(brain.data > 0), device=image.device).bool()
+    inside = torch.as_tensor(fill_voids.fill(brain.data != 0), device=image.device).bool()
     voxels = torch.nonzero(inside).float()
     positions = torch.nonzero(inside.flatten())[:, 0]
     to_mni_x = as_tensor(np.linalg.inv(to_scan) @ brain.affine)[0]

@@ -14,6 +14,7 @@ from alzray.mri.tissue import levels_of_labelled
 _LEAST_CERTAINTY = 0.86
 _LEAST_CONTRAST = 0.05
 _LEAST_BALANCE = 0.6
+_MOST_CUT_MM2 = 4000  # about 3% of the intracranial volume is then missing
 
 
 def measure_segmentation(brain: Scan, labels: np.ndarray, certainty: float) -> dict[str, float]:
@@ -25,7 +26,19 @@ def measure_segmentation(brain: Scan, labels: np.ndarray, certainty: float) -> d
         "certainty": certainty,
         "contrast": smallest_step / levels.white if levels.are_those_of_a_t1 else 0.0,
         "balance": float(min(left, right) / max(left, right, 1)),
+        "cut_mm2": _largest_cut_mm2(Scan(labels, brain.affine)),
     }
+
+
+def _largest_cut_mm2(labels: Scan) -> float:
+    """The area in which the brain meets a side of its grid, which has a margin wherever the scan goes on."""
+    is_brain = among("cortex", "cerebral white matter", "cerebellum")  # the brainstem always leaves the scan
+    spacing_mm = labels.grid.spacing_mm
+    areas = []
+    for axis in range(3):
+        pixel_mm2 = spacing_mm.prod() / spacing_mm[axis]
+        areas += [is_brain[labels.data.take(end, axis)].sum() * pixel_mm2 for end in (0, -1)]
+    return float(max(areas))
 
 
 def failure(measures: Mapping[str, float]) -> str:
@@ -39,4 +52,6 @@ def failure(measures: Mapping[str, float]) -> str:
         )
     if measures["balance"] < _LEAST_BALANCE:
         return f"one side of the brain has only {measures['balance']:.0%} of the other's tissue. Is a part missing?"
+    if measures["cut_mm2"] > _MOST_CUT_MM2:
+        return f"the scan's edge cuts through {measures['cut_mm2'] / 100:.0f} cm² of brain, so volumes would be low"
     return ""

@@ -72,7 +72,7 @@ def test_a_missing_age_is_named_and_too_few_controls_are_refused():
     assert model.filled(new)["age"].tolist() == [True, False] and np.isfinite(model.predict(new)).all()
     assert np.isnan(model.deviations(new)["volume"]).tolist() == [True, False]
     first, second = most_abnormal([model], new, np.ones(2, dtype=bool))
-    assert first == "unknown" and second.endswith(" SD")
+    assert first == "unknown" != second
 
 
 def test_a_gap_tells_nothing_at_any_age():
@@ -97,6 +97,20 @@ def test_sites_that_differ_in_age_do_not_differ_in_their_deviations():
     for site in (is_older_site, ~is_older_site):
         assert abs(found["volume"][site & (training.labels == 0)].mean()) < 0.2
     assert np.isnan(found["age"]).all()
+
+    new = training.visits.take(np.arange(2))
+    new.inputs["site"]["site"][0] = "elsewhere"
+    assert model.filled(new)["site"].tolist() == np.isnan(model.deviations(new)["volume"]).tolist() == [True, False]
+
+
+def test_the_only_control_of_a_site_leaves_no_trace_of_their_own_in_its_term():
+    training, _ = aging_cohort()
+    rows = np.arange(COUNT)
+    is_at_clinic = (rows == 0) | ((rows < 40) & (training.labels == 1))
+    training.visits.inputs["site"] = Columns.of({"site": np.where(is_at_clinic, "clinic", "survey").astype(object)})
+    model = new_model(replace(model_of("logistic", ("table",), norm_inputs=("norms",)).recipe, site_input="site"))
+    model.fit(training)
+    assert model.norms.state["slopes"][:-2].any() and not model.norms.state["slopes"][-2:].any()
 
 
 def test_where_all_controls_are_women_a_man_is_compared_with_them():

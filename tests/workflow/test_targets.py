@@ -241,3 +241,24 @@ def test_an_outside_cohort_may_lack_a_class_but_a_promotion_needs_each(engine, t
     outside.query("dx == 'AD'").to_csv(tmp_path / "new.csv", index=False)
     with pytest.raises(alzray.InputError, match=r"new\.csv: fewer than two classes"):
         alzray.evaluate(model, tmp_path / "new.csv", tmp_path / "out")
+
+
+def test_an_outside_cohort_that_lacks_an_input_or_a_known_site_is_told_so_and_its_codes_apply(tmp_path):
+    study = study_of(people(), tmp_path, name="shortfalls", covariates={"age": "age", "site": "site"})
+    study["missing"] = {"age": [999]}
+    study["inputs"]["extra"] = {"kind": "table", "columns": ["noise"]}
+    study["models"]["table"]["harmonise"] = True
+    study["models"]["extra"] = {"family": "logistic", "inputs": ["extra"]}
+    study["models"]["both"] = {"family": "stack", "members": ["table", "extra"]}
+    model = alzray.run(study, tmp_path / "out").models["both"]
+
+    outside = people(visits=1, seed=1).astype({"age": object})
+    outside["id"] = outside["id"].str.replace("person", "other")
+    outside.loc[:19, "age"], outside.loc[20, "age"] = 999, "90+"
+    outside.loc[:29, "noise"], outside.loc[30:, "site"] = None, "east"
+    outside.to_csv(tmp_path / "outside.csv", index=False)
+    found = alzray.evaluate(model, tmp_path / "outside.csv", tmp_path / "evaluated")
+    filled = pd.read_csv(tmp_path / "evaluated/predictions.csv")["filled"]
+    assert filled[[0, 30]].tolist() == ["noise, extra", "site"]
+    assert "20% of the visits: noise, extra" in found.metrics["cautions"][-1]
+    assert f"age under {outside['age'][21:].median():g}" in json.dumps(found.metrics["subgroups"])

@@ -113,7 +113,7 @@ def _cautions(cohort: Cohort, answers: Answers, unknown: list[str]) -> list[str]
     count, columns = answers.far_from_training()
     if count:
         cautions.append(f"{count} visits are far from the training data: {columns}.")
-    return cautions
+    return cautions + answers.shortfalls()
 
 
 def _predictions(results: OutsideResults, answers: Answers) -> pd.DataFrame:

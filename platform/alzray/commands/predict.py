@@ -73,12 +73,14 @@ def predict_table(predictor: Predictor, table: Table) -> pd.DataFrame:
 
 
 def _predicted(predictor: Predictor, table: Table, maps: str | Path | None) -> pd.DataFrame:
-    predicted = predict_table(predictor, table)
-    if maps:
-        from alzray.predictor.maps import write_maps
+    if not maps:
+        return predict_table(predictor, table)
+    from alzray.predictor.maps import networks_with_maps, write_maps
 
-        with Outputs(lasting_folder(maps), "predict", predictor.files_named(table)) as outputs:
-            write_maps(predictor, table, outputs)
+    networks_with_maps(predictor)  # a model without any is refused before its scans are processed
+    predicted = predict_table(predictor, table)
+    with Outputs(lasting_folder(maps), "predict", predictor.files_named(table)) as outputs:
+        write_maps(predictor, table, outputs)
     return predicted
 
 

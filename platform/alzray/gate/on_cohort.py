@@ -43,6 +43,7 @@ def on_new_cohort(
         answers.append(own.predictions)
         found.checks.append(_answers_enough(answers[-1], version, cohort, where))
         found.cautions += _far_from_training(own, version, where)
+        found.cautions += [f"Version {version.version}: {sentence}" for sentence in own.shortfalls()]
     if not all(map(len, answers)):
         return found
     uses = count_use(client, candidate.name, name_of_test_set(cohort.subjects))

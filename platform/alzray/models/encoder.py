@@ -87,6 +87,9 @@ class Encoder:
                 found[name] = np.zeros(len(values), dtype=bool)
                 for position in np.flatnonzero(values.present()).tolist():
                     found[name][position] = np.isnan(values[position][:, is_kept[name] > 0]).any()
+        if self.site_input:
+            (column,) = self._site_columns(visits).categories
+            found[column] = found.get(column, False) | ~self.at_sites(visits).any(axis=1)
         return found
 
     def measured(self, visits: Visits) -> np.ndarray:
@@ -260,10 +263,13 @@ class Encoder:
             parts.append(one_hot)
         return np.hstack(parts)
 
-    def _site_of(self, visits: Visits) -> np.ndarray:
+    def _site_columns(self, visits: Visits) -> Columns:
         sites = visits.inputs[str(self.site_input)]
         assert isinstance(sites, Columns)
-        return next(iter(sites.categories.values()))
+        return sites
+
+    def _site_of(self, visits: Visits) -> np.ndarray:
+        return next(iter(self._site_columns(visits).categories.values()))
 
     def _fit_sites(self, matrix: np.ndarray, sites: np.ndarray) -> None:
         shift = np.zeros((len(self.sites), matrix.shape[1]), dtype=np.float32)

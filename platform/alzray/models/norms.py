@@ -10,6 +10,7 @@ import numpy as np
 from safetensors.numpy import load_file, save_file
 
 from alzray.basics.errors import InputError
+from alzray.cohort.anonymity import is_shared, medians
 from alzray.cohort.dealing import strata
 from alzray.cohort.visits import Visits
 from alzray.models.encoder import CLIP_SD, Encoder
@@ -59,7 +60,8 @@ class Norms:
             known = is_known[:, columns].all(axis=1) & is_control
             if len(set(subjects[known])) >= FEWEST_CONTROLS:
                 values, weights = matrix[np.ix_(known, columns)], visit_weights(subjects[known])
-                slopes[:, columns], spread[columns] = _regression(design[known], values, weights, ridges)
+                shared = _without_rare_levels(design, known, subjects)
+                slopes[:, columns], spread[columns] = _regression(shared, values, weights, ridges)
         has_norm = spread > _LEAST_SPREAD
         self.state = {"slopes": slopes * has_norm, "spread": np.where(has_norm, spread, 1), "has_norm": has_norm}
         totals = np.sum(self._clipped(matrix, rows), axis=0, where=rows.is_measured)
@@ -68,6 +70,8 @@ class Norms:
     def deviations(self, matrix: np.ndarray, rows: Rows) -> np.ndarray:
         """NaN where a value or its norm is unknown, as all of a person's are if their age is."""
         lacks_a_covariate = np.any(list(self.covariates.filled(rows.visits).values()), axis=0)
+        if rows.sites.size:
+            lacks_a_covariate |= ~rows.sites.any(axis=1)
         is_known = rows.is_measured & self.state["has_norm"] & ~lacks_a_covariate[:, None]
         return np.where(is_known, self._scaled(matrix, rows), np.nan)
 
@@ -107,6 +111,13 @@ def too_few_controls(controls: int) -> str:
         f"`deviations` needs {FEWEST_CONTROLS} controls in every training set, and one has {controls}. "
         "Raise `evaluation.inner_folds`, or leave it out."
     )
+
+
+def _without_rare_levels(design: np.ndarray, rows: np.ndarray, subjects: np.ndarray) -> np.ndarray:
+    """Of `rows`. The slopes of a site or sex with one control would be that person's own values."""
+    is_kept = is_shared(np.where(rows[:, None], design, np.nan), medians(design[rows]), subjects)
+    is_kept[0] = True  # the intercept
+    return design[rows] * is_kept
 
 
 def _regression(

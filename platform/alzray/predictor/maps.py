@@ -9,7 +9,6 @@ import numpy as np
 from alzray.basics.errors import InputError
 from alzray.cohort.visits import Visits
 from alzray.inputs.cache import Cache
-from alzray.inputs.prepare import prepare
 from alzray.models.networks.network import Network
 from alzray.mri.read import write_scan
 from alzray.mri.scan import Grid, Scan
@@ -23,10 +22,8 @@ _MAPS = ("saliency", "attention")
 
 def write_maps(predictor: Predictor, table: Table, outputs: Outputs) -> None:
     """Writes `<row>-<model>-<saliency or attention>.nii.gz` on the input's grid, and any prototypes.csv."""
-    networks = _networks_on_a_grid(predictor)
-    if not networks:
-        raise InputError("--maps: this model has no network on whole scans or volumes.")
-    visits = prepare(predictor.inputs, table, Cache.default()).visits
+    networks = networks_with_maps(predictor)
+    visits = predictor.visits_for([network for _, network, _ in networks], table, Cache.default())
     prototypes = []
     for name, network, grid in networks:
         prototypes += _write_maps_of(name, network, grid, visits, outputs)
@@ -34,13 +31,15 @@ def write_maps(predictor: Predictor, table: Table, outputs: Outputs) -> None:
         write_rows(prototypes, outputs.path("prototypes.csv"))
 
 
-def _networks_on_a_grid(predictor: Predictor) -> list[tuple[str, Network, Grid]]:
+def networks_with_maps(predictor: Predictor) -> list[tuple[str, Network, Grid]]:
     networks = []
     for name, models in predictor.models.items():
         for model in models:
             grids = [predictor.inputs[used].output_grid() for used in model.recipe.inputs if used in predictor.inputs]
             if isinstance(model, Network):
                 networks += [(name, model, grid) for grid in grids if grid]
+    if not networks:
+        raise InputError("--maps: this model has no network on whole scans or volumes.")
     return networks
 
 

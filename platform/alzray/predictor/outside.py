@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -17,6 +18,7 @@ from alzray.store.place import Place
 from alzray.tables.table import Table
 from alzray.targets.predictions import Predictions, is_predicted
 
+_OFTEN_MISSING = 0.2
 WHY_UNKNOWN = (
     "That needs ids that are not a training id with a suffix, and the subject.key from the ALZRAY_HOME in which the "
     "model was trained. OASIS's releases share people under different ids, so one cannot test a model of another."
@@ -38,6 +40,21 @@ class Answers:
         decisions = predictor.bundle.head.decide(values)
         everything = Predictions(cohort.target, visits, cohort.subjects, one_fold, cohort.labels, values, decisions)
         return cls(predicted, everything.where(is_predicted(values)))
+
+    def shortfalls(self) -> list[str]:
+        """A sentence for each way in which answers rest on less than the model usually has."""
+        answered = self.predicted.loc[self.predictions.visits]
+        sentences = []
+        problems = [problem for problem in answered["problem"] if problem]
+        if problems:
+            sentences.append(
+                f"{len(problems)} visits were answered without some of their files, such as {problems[0]}."
+            )
+        gaps = Counter(column for filled in answered["filled"] if filled for column in filled.split(", "))
+        often = [column for column, count in gaps.items() if count >= _OFTEN_MISSING * len(answered)]
+        if often:
+            sentences.append(f"Missing or unknown in at least {_OFTEN_MISSING:.0%} of the visits: {some(often)}.")
+        return sentences
 
     def far_from_training(self) -> tuple[int, str]:
         """How many visits are, and in which columns."""

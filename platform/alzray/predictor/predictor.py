@@ -16,7 +16,7 @@ from alzray.basics.versions import Provenance
 from alzray.cohort.visits import Columns, Visits
 from alzray.evaluation.familiarity import likely_codes, unusual
 from alzray.inputs.cache import Cache
-from alzray.inputs.catalogue import cohort_columns
+from alzray.inputs.catalogue import cohort_columns, with_sources
 from alzray.inputs.contract import ComputedInput, RowInput, with_history
 from alzray.inputs.jobs import Runner, run_here
 from alzray.inputs.prepare import prepare
@@ -93,8 +93,7 @@ class Predictor:
         if not len(table):
             raise InputError(f"{table.name} has no rows.")
         problems: RowProblems = [[] for _ in range(len(table))]
-        table = self._readable(table, problems)
-        table = with_history(self.inputs.values(), table, self._people(table))
+        table = self._cleaned(table, problems)
         has_unreadable_cell = np.array([bool(own) for own in problems])
         with self._cache_or_scratch(cache) as in_use:
             prepared = prepare(self.inputs, table, in_use, runner)
@@ -122,6 +121,11 @@ class Predictor:
                 "trained_on": self.trained_on(subjects),
             }
         )
+
+    def visits_for(self, models: list[Model], table: Table, cache: Cache) -> Visits:
+        """What some of its models read."""
+        inputs = with_sources(self.inputs, [used for model in models for used in model.recipe.reads])
+        return prepare(inputs, self._cleaned(table, [[] for _ in range(len(table))]), cache).visits
 
     def with_history(self, table: Table) -> Table:
         """Its cells stay as they are. Any of its rows can then be predicted without that person's earlier ones."""
@@ -179,14 +183,20 @@ class Predictor:
         return np.array(self._subjects(table), dtype=object)
 
     def _filled(self, visits: Visits) -> list[str]:
-        """For each visit, the columns in which a model put a typical value in place of the cell."""
+        """For each visit, the columns in which a model put a typical value, and the inputs that a stack did without."""
         is_filled: dict[str, np.ndarray] = {}
         for model in self._fitted():
             is_usable = model.usable(visits, model.recipe.inputs)
             for column, gaps in model.filled(visits).items():
                 if gaps.any():
                     is_filled[column] = is_filled.get(column, False) | (gaps & is_usable)
+            for name in model.recipe.inputs:
+                is_filled[name] = is_filled.get(name, False) | ~(is_usable | visits.has(name))
         return [", ".join(column for column, gaps in is_filled.items() if gaps[row]) for row in range(len(visits))]
+
+    def _cleaned(self, table: Table, problems: RowProblems) -> Table:
+        table = self._readable(table, problems)
+        return with_history(self.inputs.values(), table, self._people(table))
 
     def _readable(self, table: Table, problems: RowProblems) -> Table:
         """Empties each word, and each undeclared missing-value code, in a numeric column. Its row gets a problem."""

@@ -122,6 +122,7 @@ def _training(findings: Findings, name: str, references: list[str], columns: lis
     known = {
         "inputs": describe_training(findings.fitting.data.visits.take(visits, references), subjects),
         "covariates": plan.study.covariates.columns(),
+        "covariate_codes": by_column(dict(cohort.missing), plan.study.covariates.columns().values()),
         "characteristics": characteristics(plan.target, cohort.labels[train], cohort.subjects[train], covariates),
         "held_out": {key: findings.metrics["models"][name][key] for key in plan.target.metric_titles},
     }

@@ -24,6 +24,7 @@ from alzray.report.cautions import shift_warning
 from alzray.report.page import write_blocks
 from alzray.report.subgroups import subgroup_blocks
 from alzray.store.outputs import Outputs
+from alzray.tables.codes import without_codes
 from alzray.targets.contract import HeldOut
 from alzray.targets.predictions import Predictions
 from alzray.targets.resampling import DRAWS
@@ -73,7 +74,12 @@ class OutsideResults:
 
 def covariates_in(cohort: Cohort, training: dict[str, Any]) -> dict[str, np.ndarray]:
     """Those of the model's study that this cohort has. Models of formats 1 and 2 name none."""
-    return Covariates.parse(training.get("covariates", {})).values(cohort.table)
+    covariates = Covariates.parse(training.get("covariates", {}))
+    codes = {column: own for column, own in training.get("covariate_codes", {}).items() if cohort.table.has(column)}
+    table = without_codes(cohort.table, codes)
+    if covariates.age and table.has(covariates.age):  # one such as "90+" leaves only its own visit without a subgroup
+        table = table.emptied({covariates.age: table.words(covariates.age)})
+    return covariates.values(table)
 
 
 def all_shifted(tables: dict[str, Columns], training: dict[str, Any]) -> list[str]:

@@ -26,7 +26,7 @@ _FINEST_BRAIN_MM = 0.9  # finer voxels would cost segmentation time and memory, 
 
 
 class MriInput(FileInput, Steps):
-    version = 4
+    version = 5
     LEAST_SECONDS = 3.0
     FINDS_A_MASK = True
     PLACES = {"column", "spare", "verdicts"}
@@ -108,7 +108,8 @@ class MriInput(FileInput, Steps):
     def as_of(self, version: str) -> Self | None:
         if version == "1":  # it stripped the skull otherwise, and put `orientation` before any header
             return self.model_copy(update={"strip_version": 1, "overrule_header": self.orientation is not None})
-        if version in ("2", "3"):  # 2 lacked the part `brain`, and both turned a tilted head at a later step
+        # 2 lacked the part `brain`. Up to 3, a tilted head was turned later, and up to 4 only zeros were background.
+        if version in ("2", "3", "4"):
             return self
         return None
 

@@ -50,7 +50,7 @@ class Ledger:
         self._files = files
         self.made: dict[str, dict[str, Any]] = self._file.read_json(default={})
         self._in_format_1 = {name for name, made in self.made.items() if "format" not in made}
-        self._require_free_names()
+        self._require_free_names(files)
 
     def is_from_format_1(self, file: Path) -> bool:
         """Format 1 listed only the names that its results start with."""
@@ -66,7 +66,7 @@ class Ledger:
         sources = {str(self._files[name]) for name in values}
         with turn_lock(self._file.parent):
             self.made = self._file.read_json(default={})  # another command may have added to it
-            self._require_free_names()
+            self._require_free_names(values)
             for made in self.made.values():
                 if made.get("source") in sources:
                     made.pop(field, None)
@@ -75,8 +75,9 @@ class Ledger:
                 made |= {"source": str(self._files[name]), field: value}
             self._file.write_json(self.made)
 
-    def _require_free_names(self) -> None:
-        for name, file in self._files.items():
+    def _require_free_names(self, names: Iterable[str]) -> None:
+        for name in names:
+            file = self._files[name]
             earlier = Place.of(self.made.get(name, {}).get("source", file))
             if _are_different_files(earlier, file):
                 raise InputError(

@@ -77,10 +77,10 @@ def _predicted(predictor: Predictor, table: Table, maps: str | Path | None) -> p
         return predict_table(predictor, table)
     from alzray.predictor.maps import networks_with_maps, write_maps
 
-    networks_with_maps(predictor)  # a model without any is refused before its scans are processed
+    networks = networks_with_maps(predictor)  # a model without any is refused before its scans are processed
     predicted = predict_table(predictor, table)
     with Outputs(lasting_folder(maps), "predict", predictor.files_named(table)) as outputs:
-        write_maps(predictor, table, outputs)
+        write_maps(predictor, networks, table, outputs)
     return predicted
 
 

@@ -14,7 +14,7 @@ from alzray.inputs.contract import HEAD_SIZE, MAIN, Input, Output, named_numbers
 from alzray.inputs.jobs import Job
 from alzray.inputs.kinds.grey_matter import TOTALS, GreyMatterInput
 from alzray.inputs.kinds.hippocampus import HippocampusInput
-from alzray.inputs.kinds.mri import brain_of
+from alzray.inputs.kinds.mri import brain_of, native_grid
 from alzray.inputs.kinds.regions import RegionsInput, labels_of
 from alzray.mri.scan import Grid, Scan
 from alzray.store.place import Place
@@ -56,7 +56,7 @@ class Export(Job):
         from alzray.mri.read import write_scan
 
         scan = self.entries[SCAN].read()
-        native = Grid(tuple(scan.facts["native_shape"]), np.array(scan.facts["native_affine"]))
+        native = native_grid(scan.facts)
         for image, file in zip(self.images(scan, native), self.files, strict=True):
             with file.writing() as draft:
                 write_scan(image, draft)

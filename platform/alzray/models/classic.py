@@ -246,8 +246,7 @@ class Classic(Model):
             if self.norms:
                 rows = self._rows_for_norms(visits, visit_of_row)
                 is_control = are_controls(self.recipe.target, training.labels, training.subjects)
-                self.norms.fit(matrix, rows, training.subjects[visit_of_row], is_control[visit_of_row])
-                matrix = self.norms.features(matrix, rows)
+                matrix = self.norms.fit(matrix, rows, training.subjects[visit_of_row], is_control[visit_of_row])
             memo[key] = _Encoded(self.encoder, matrix, visit_of_row, self.norms)
         encoded: _Encoded = memo[key]
         return encoded

@@ -17,7 +17,7 @@ from alzray.cohort.visits import Arrays, Columns, Texts, Visits
 from alzray.models.vocabulary import Vocabulary
 
 CLIP_SD = 6.0  # a nearly constant feature would otherwise let one new value swamp the rest
-_SITE_PRIOR_SAMPLES = 5
+SITE_PRIOR_SAMPLES = 5  # a site with so few gets half of its own offset
 _FORMAT = 2
 
 
@@ -276,7 +276,7 @@ class Encoder:
         spread = np.zeros_like(shift)
         for index, site in enumerate(self.sites):
             rows = matrix[sites == site]
-            trust = len(rows) / (len(rows) + _SITE_PRIOR_SAMPLES)  # small sites are shrunk towards the whole cohort
+            trust = len(rows) / (len(rows) + SITE_PRIOR_SAMPLES)  # small sites are shrunk towards the whole cohort
             shift[index] = trust * rows.mean(axis=0)
             spread[index] = np.sqrt(trust * rows.var(axis=0) + 1 - trust)
         self.state |= {"site_shift": shift, "site_spread": spread}

@@ -13,14 +13,13 @@ from alzray.basics.errors import InputError
 from alzray.cohort.anonymity import is_shared, medians
 from alzray.cohort.dealing import strata
 from alzray.cohort.visits import Visits
-from alzray.models.encoder import CLIP_SD, Encoder
+from alzray.models.encoder import CLIP_SD, SITE_PRIOR_SAMPLES, Encoder
 from alzray.targets.contract import Target
 from alzray.targets.weights import visit_weights
 
 FEWEST_CONTROLS = 10
 _FOLDER, _FILE = "norms", "norms.safetensors"
 _RIDGE = 1e-3  # it only decides where the controls do not vary, as when all are women
-_SITE_RIDGE = 5.0  # in subjects; a site with so few controls gets half of their offset
 _LEAST_SPREAD = 0.05  # of the whole training set's
 
 
@@ -44,13 +43,12 @@ class Norms:
         self.covariates = Encoder(inputs)
         self.state: dict[str, np.ndarray] = {}
 
-    def fit(self, matrix: np.ndarray, rows: Rows, subjects: np.ndarray, is_control: np.ndarray) -> None:
-        controls = len(set(subjects[is_control]))
-        if controls < FEWEST_CONTROLS:
-            raise InputError(too_few_controls(controls))
+    def fit(self, matrix: np.ndarray, rows: Rows, subjects: np.ndarray, is_control: np.ndarray) -> np.ndarray:
+        """Returns the `features` of these rows."""
+        require_controls(subjects[is_control])
         covariates, _ = self.covariates.fit_transform(rows.visits, subjects)
         design = self._design(rows)
-        ridges = np.repeat([0, _RIDGE, _SITE_RIDGE], [1, covariates.shape[1], rows.sites.shape[1]])
+        ridges = np.repeat([0, _RIDGE, SITE_PRIOR_SAMPLES], [1, covariates.shape[1], rows.sites.shape[1]])
         slopes = np.zeros((design.shape[1], matrix.shape[1]), dtype=np.float32)
         spread = np.full(matrix.shape[1], np.nan, dtype=np.float32)
         is_known = rows.is_measured & is_control[:, None]
@@ -64,8 +62,10 @@ class Norms:
                 slopes[:, columns], spread[columns] = _regression(shared, values, weights, ridges)
         has_norm = spread > _LEAST_SPREAD
         self.state = {"slopes": slopes * has_norm, "spread": np.where(has_norm, spread, 1), "has_norm": has_norm}
-        totals = np.sum(self._clipped(matrix, rows), axis=0, where=rows.is_measured)
+        clipped = self._clipped(matrix, rows)
+        totals = np.sum(clipped, axis=0, where=rows.is_measured)
         self.state["typical"] = totals / np.maximum(rows.is_measured.sum(axis=0), 1).astype(np.float32)
+        return self._with_typical_gaps(clipped, rows)
 
     def deviations(self, matrix: np.ndarray, rows: Rows) -> np.ndarray:
         """NaN where a value or its norm is unknown, as all of a person's are if their age is."""
@@ -76,10 +76,7 @@ class Norms:
         return np.where(is_known, self._scaled(matrix, rows), np.nan)
 
     def features(self, matrix: np.ndarray, rows: Rows) -> np.ndarray:
-        """A gap counts as a typical deviation. A typical value would be a large deviation at any other age."""
-        features = self._clipped(matrix, rows)
-        np.copyto(features, self.state["typical"], where=~rows.is_measured & self.state["has_norm"])
-        return features
+        return self._with_typical_gaps(self._clipped(matrix, rows), rows)
 
     def save(self, folder: Path) -> None:
         (folder / _FOLDER).mkdir(exist_ok=True)
@@ -89,6 +86,11 @@ class Norms:
     def load(self, folder: Path) -> None:
         self.covariates.load(folder / _FOLDER)
         self.state = load_file(folder / _FOLDER / _FILE)
+
+    def _with_typical_gaps(self, deviations: np.ndarray, rows: Rows) -> np.ndarray:
+        """Fills them in place. A typical value, in place of a typical deviation, would be far off at any other age."""
+        np.copyto(deviations, self.state["typical"], where=~rows.is_measured & self.state["has_norm"])
+        return deviations
 
     def _clipped(self, matrix: np.ndarray, rows: Rows) -> np.ndarray:
         return np.clip(self._scaled(matrix, rows), -CLIP_SD, CLIP_SD)
@@ -106,11 +108,14 @@ def are_controls(target: Target, labels: np.ndarray, subjects: np.ndarray) -> np
     return strata(subjects, target.strata(labels)).loc[subjects].to_numpy() == 0
 
 
-def too_few_controls(controls: int) -> str:
-    return (
-        f"`deviations` needs {FEWEST_CONTROLS} controls in every training set, and one has {controls}. "
-        "Raise `evaluation.inner_folds`, or leave it out."
-    )
+def require_controls(subjects: np.ndarray) -> None:
+    """`subjects` are those of a training set's visits of controls."""
+    controls = len(set(subjects))
+    if controls < FEWEST_CONTROLS:
+        raise InputError(
+            f"`deviations` needs {FEWEST_CONTROLS} controls in every training set, and one has {controls}. "
+            "Raise `evaluation.inner_folds`, or leave it out."
+        )
 
 
 def _without_rare_levels(design: np.ndarray, rows: np.ndarray, subjects: np.ndarray) -> np.ndarray:

@@ -19,10 +19,11 @@ from alzray.tables.writing import write_rows
 
 _MAPS = ("saliency", "attention")
 
+type NetworkWithMaps = tuple[str, Network, Grid]  # with its model's name and its input's grid
 
-def write_maps(predictor: Predictor, table: Table, outputs: Outputs) -> None:
+
+def write_maps(predictor: Predictor, networks: list[NetworkWithMaps], table: Table, outputs: Outputs) -> None:
     """Writes `<row>-<model>-<saliency or attention>.nii.gz` on the input's grid, and any prototypes.csv."""
-    networks = networks_with_maps(predictor)
     visits = predictor.visits_for([network for _, network, _ in networks], table, Cache.default())
     prototypes = []
     for name, network, grid in networks:
@@ -31,7 +32,7 @@ def write_maps(predictor: Predictor, table: Table, outputs: Outputs) -> None:
         write_rows(prototypes, outputs.path("prototypes.csv"))
 
 
-def networks_with_maps(predictor: Predictor) -> list[tuple[str, Network, Grid]]:
+def networks_with_maps(predictor: Predictor) -> list[NetworkWithMaps]:
     networks = []
     for name, models in predictor.models.items():
         for model in models:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import time
 from dataclasses import dataclass, replace
 
@@ -78,17 +79,12 @@ class TrialQueue:
 
     def next_trial(self) -> Trial | None:
         """One model at a time, so that its budget is its own; within it, the fold that is furthest behind."""
-        are_earlier_done = True
-        for model, sweeps in self._by_model.items():
-            if model in self._budgets and not are_earlier_done:
-                break
-            for sweep in sorted(sweeps, key=lambda sweep: sweep.started):
+        unfinished = [model for model, sweeps in self._by_model.items() if not all(sweep.is_done for sweep in sweeps)]
+        for model in self._allowed_together(unfinished):
+            for sweep in sorted(self._by_model[model], key=lambda sweep: sweep.started):
                 trial = sweep.next_trial()
                 if trial:
                     return trial
-            are_earlier_done = are_earlier_done and all(sweep.is_done for sweep in sweeps)
-            if model in self._budgets and not are_earlier_done:
-                break
         return None
 
     def finish(self, trial: Trial) -> None:
@@ -98,6 +94,11 @@ class TrialQueue:
         for sweep in self._by_model[trial.model]:
             if sweep.split.name == trial.split:
                 sweep.advance()
+
+    def _allowed_together(self, models: list[str]) -> list[str]:
+        """The first of `models`, as many as may run side by side. One with a budget runs alone."""
+        without_budgets = list(itertools.takewhile(lambda model: model not in self._budgets, models))
+        return without_budgets or models[:1]
 
     def _enforce_budget(self, model: str) -> None:
         budget = self._budgets.get(model)

@@ -17,7 +17,7 @@ from alzray.cohort.splits import Split, make_fold_table, splits_of
 from alzray.inputs.catalogue import cohort_columns, with_helpers, with_sources
 from alzray.inputs.contract import ComputedInput, Input, RowInput, with_history
 from alzray.inputs.files import Located
-from alzray.models.norms import FEWEST_CONTROLS, are_controls, too_few_controls
+from alzray.models.norms import are_controls, require_controls
 from alzray.search.spaces import Space
 from alzray.stages.baselines import PlannedBaseline, baselines_of
 from alzray.stages.data_checks import checked_files, repeated_people
@@ -185,12 +185,12 @@ def _check_controls(cohort: Cohort, study: Study, splits: list[Split]) -> None:
     models = [name for name, spec in study.models.items() if spec.deviations]
     if not models:
         return
-    counts = []
-    for train, _ in (fold for split in splits for fold in split.inner_folds()):
-        subjects = cohort.subjects[train]
-        counts.append(len(set(subjects[are_controls(study.label, cohort.labels[train], subjects)])))
-    if min(counts) < FEWEST_CONTROLS:
-        raise InputError(*(f"models.{name}: {too_few_controls(min(counts))}" for name in models))
+    problems = Problems()
+    with problems.collecting(f"models.{models[0]}: "):
+        for train, _ in (fold for split in splits for fold in split.inner_folds()):
+            subjects = cohort.subjects[train]
+            require_controls(subjects[are_controls(study.label, cohort.labels[train], subjects)])
+    problems.raise_any()
 
 
 def _check_cohort(cohort: Cohort, study: Study, inputs: Mapping[str, Input], problems: Problems) -> None:

@@ -57,17 +57,16 @@ class Outputs:
         self._lock = turn_lock(folder)
         self._listed = self._read_listing()
         self._claimed: dict[str, int | None] = {}  # each with the time of its local file when it was last in store
+        self._shared: set[str] = set()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         sent = self.send()
-        fingerprints = {}
-        with self._lock:
-            for name in self._claimed:
-                file = self.path(name) if name in sent else self.existing(name)  # a worker may have stored it
-                fingerprints[name] = content_digest(file) if file else None
+        fingerprints = {name: self._fingerprint(name, name in sent) for name in self._claimed.keys() - self._shared}
+        with self._lock:  # another command may be adding to the shared files
+            fingerprints |= {name: self._fingerprint(name, name in sent) for name in self._shared}
             self._update_listing(fingerprints)
 
     def claim(self, names: Iterable[str]) -> None:
@@ -79,13 +78,15 @@ class Outputs:
             self._listed = self._read_listing()
             self.require_replaceable(new)
             self._claimed |= {name: self._changed_at(name) for name in new}
-            self._update_listing(dict.fromkeys(new, _BEING_WRITTEN))
+            self._write_listing(dict.fromkeys(new, _BEING_WRITTEN))
 
     @contextmanager
     def rewriting(self, names: Iterable[str]) -> Iterator[None]:
         """For claimed files that commands running side by side all add to. Each then reads and writes in its turn."""
+        being_written = dict.fromkeys(names, _BEING_WRITTEN)
+        self._shared.update(being_written)
         with self._lock:
-            self._update_listing(dict.fromkeys(names, _BEING_WRITTEN))
+            self._update_listing(being_written)
             yield
             self.send()
 
@@ -157,6 +158,10 @@ class Outputs:
             return ""
         return "has been changed since alzray wrote it"
 
+    def _fingerprint(self, name: str, was_just_sent: bool) -> str | None:
+        file = self.path(name) if was_just_sent else self.existing(name)  # a worker may have stored it
+        return content_digest(file) if file else None
+
     def _is_unsent(self, name: str) -> bool:
         return name in self._claimed and self._changed_at(name) not in (None, self._claimed[name])
 
@@ -169,17 +174,20 @@ class Outputs:
         return dict((self.folder / _LISTING).read_json(default={"files": {}})["files"])
 
     def _update_listing(self, fingerprints: Mapping[str, str | None]) -> None:
-        """None takes a file off the list."""
         if not fingerprints:
             return
         with self._lock:
             self._listed = self._read_listing()
-            for name, fingerprint in fingerprints.items():
-                if fingerprint is None:
-                    self._listed.pop(name, None)
-                else:
-                    self._listed[name] = [self._command, fingerprint]
-            (self.folder / _LISTING).write_json({"format": _FORMAT, "files": self._listed})
+            self._write_listing(fingerprints)
+
+    def _write_listing(self, fingerprints: Mapping[str, str | None]) -> None:
+        """None takes a file off the list. The caller has held the lock since the list was read."""
+        for name, fingerprint in fingerprints.items():
+            if fingerprint is None:
+                self._listed.pop(name, None)
+            else:
+                self._listed[name] = [self._command, fingerprint]
+        (self.folder / _LISTING).write_json({"format": _FORMAT, "files": self._listed})
 
 
 def turn_lock(folder: Place) -> filelock.BaseFileLock:

@@ -170,6 +170,11 @@ def brain_of(scan: Output) -> tuple[Scan, np.ndarray]:
     return brain, np.array(scan.facts["to_scan"])
 
 
+def native_grid(facts: Mapping[str, Any]) -> Grid:
+    """The grid on which the scan of an `mri` result was stored."""
+    return Grid(tuple(facts["native_shape"]), np.array(facts["native_affine"]))
+
+
 def write_example_head(folder: Path) -> Path:
     from alzray.mri.read import write_scan
     from alzray.synthetic.scans import synthetic_head

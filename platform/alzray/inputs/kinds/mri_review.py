@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -11,17 +11,14 @@ from alzray.basics.errors import InputError, some
 from alzray.basics.progress import say
 from alzray.inputs.contract import OVERLAY, Review
 from alzray.inputs.items import Item
+from alzray.inputs.kinds.mri import MriInput, native_grid
 from alzray.inputs.kinds.mri_page import PAGE, TABLE, Card, write_qc_page
-from alzray.mri.scan import Grid
 from alzray.mri.verdict import MEASURES
 from alzray.store.outputs import Outputs
 from alzray.store.place import Place
 from alzray.tables.reading import read_table
 from alzray.tables.table import Table
 from alzray.tables.writing import write_rows
-
-if TYPE_CHECKING:
-    from alzray.inputs.kinds.mri import MriInput
 
 _KEPT_VERDICTS = ".verdicts.json"  # a verdict outlives its row in qc.csv, should that scan be left out of a later run
 _CONTENT_PREFIX = "scan-"  # with a word in front, no spreadsheet takes a fingerprint for a number
@@ -110,7 +107,7 @@ class ScanReview(Review):
         if item.entry:
             facts = item.entry.facts()
             score, reason = spec.judged(facts)
-            spacing_mm = Grid(tuple(facts["native_shape"]), np.array(facts["native_affine"])).spacing_mm
+            spacing_mm = native_grid(facts).spacing_mm
             measures = {"orientation": facts["orientation"], "slice_mm": float(spacing_mm.max()), **facts["quality"]}
             preview = str(item.entry.file("preview"))
         else:

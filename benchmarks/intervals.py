@@ -16,7 +16,6 @@ from scipy.special import expit
 from alzray.cohort.dealing import deal, set_aside, strata
 from alzray.targets.catalogue import parse_target
 from alzray.targets.classes import metrics as of_classes
-from alzray.targets.classes.calibration import calibration_draws
 from alzray.targets.contract import Target
 from alzray.targets.number import metrics as of_numbers
 from alzray.targets.predictions import Predictions
@@ -62,7 +61,7 @@ def predicted(
 def true_metrics(tested: Predictions) -> dict[str, float]:
     weights = tested.weights[None]
     if tested.target.kind == "classes":
-        found = of_classes.measured(tested, weights) | calibration_draws([(tested, weights)], 1)
+        found = of_classes.measured(tested, weights) | of_classes.measured_together(tested, weights)
     elif tested.target.kind == "number":
         found = of_numbers.measured(tested, weights)
     else:

@@ -41,7 +41,7 @@ INPUTS = {
     "image": {"kind": "image", "column": "a", "side": 64},
     "sonified": {"kind": "sonified", "source": "image", "embedding": "bands"},
     "speech": {"kind": "speech", "column": "a"},
-    "speech-version-1": {"kind": "speech", "column": "a", "keep_offset": True},
+    "speech-version-1": {"kind": "speech", "column": "a", "as_version_1": True},
     "text": {"kind": "text", "column": "a"},
 }
 FAMILIES = [*CLASSIFIERS, "own_network:Small", "sklearn.discriminant_analysis:LinearDiscriminantAnalysis"]

@@ -84,8 +84,24 @@ def test_polarity_an_offset_and_the_choice_of_a_channel(tmp_path):
         read(SPEECH, channel=2)
 
 
+@pytest.mark.parametrize("name", ["a.wav", "a.aiff"])
+def test_a_plain_file_that_is_cut_off_is_excluded(tmp_path, name):
+    soundfile.write(file := tmp_path / name, SPEECH, 16_000)
+    file.write_bytes(file.read_bytes()[: len(SPEECH)])
+    with pytest.raises(BadFile, match=f"cut off after {SECONDS / 2:.1f} of {SECONDS:.1f} s"):
+        read_recording(file)
+
+
+@pytest.mark.parametrize("placeholder", [0x7FFFF000, 0x80000000, 0xFFFFFFFF])
+def test_a_wav_that_states_no_length_is_read_whole(tmp_path, placeholder):
+    soundfile.write(file := tmp_path / "a.wav", SPEECH, 16_000)
+    content = file.read_bytes()
+    file.write_bytes(content[:40] + placeholder.to_bytes(4, "little") + content[44:])
+    assert len(read_recording(file)) == len(SPEECH)
+
+
 def test_a_mostly_untimed_transcript_is_excluded(data):
-    assert read_turns(data / "awkward/chat/several_bullets.cha").tolist() == [[1, 9]]
+    assert read_turns(data / "awkward/chat/several_bullets.cha").own_s.tolist() == [[1, 9]]
     with pytest.raises(BadFile, match="9 of PAR's 10 turns have no time marks"):
         read_turns(data / "awkward/chat/partly_timed.cha")
 
@@ -101,7 +117,7 @@ def test_turns_are_the_seconds_in_which_the_participant_alone_speaks(tmp_path_fa
         seconds[who] |= {second for start, end in spans for second in range(start, end)}
     (file := tmp_path_factory.mktemp("turns") / "a.cha").write_text("".join(lines))
     try:
-        found = read_turns(file).astype(int)
+        found = read_turns(file).own_s.astype(int)
     except BadFile as error:
         assert not seconds["PAR"] - seconds["INV"] or "turns have no time marks" in str(error)
         return

@@ -8,12 +8,12 @@ import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
-from alzray.audio.pauses import find_pauses, silence_excerpts
+from alzray.audio.pauses import Loudness, silence_excerpts
 from alzray.audio.pitch import pitch_hz
 from alzray.audio.read import read_recording, write_wav
 from alzray.audio.spectrum import mfcc
 from alzray.audio.speech import speech_features, windows
-from alzray.audio.turns import read_turns
+from alzray.audio.turns import read_turns, turns_in_recording
 from alzray.basics.errors import BadFile, InputError
 from alzray.inputs.contract import Raw
 from alzray.inputs.kinds.speech import SpeechInput
@@ -109,11 +109,56 @@ def test_noise_has_no_pitch_and_a_note_has_its_chroma():
 def test_pauses_onsets_and_excerpts_of_silence():
     wave = np.tile(np.r_[tone(150, 1), np.zeros(12_000, dtype=np.float32)], 4)
     wave += np.random.default_rng(0).normal(0, 1e-3, len(wave))
-    np.testing.assert_allclose(find_pauses(wave)[:2], [[1, 1.75], [2.75, 3.5]], atol=0.03)
+    np.testing.assert_allclose(Loudness.of(wave).pauses()[:2], [[1, 1.75], [2.75, 3.5]], atol=0.03)
     summary = speech_features(wave).summary
     assert summary["pause_share"] == pytest.approx(3 / 7, abs=0.02) and 3 <= summary["onsets_per_s"] * 7 <= 8
     assert silence_excerpts(wave).shape == (5, 8000) and np.abs(silence_excerpts(wave)).max() < 0.01
     assert len(silence_excerpts(tone(150, 3))) == 0
+
+
+def with_pauses(voice):
+    return np.tile(np.r_[voice, np.zeros(16_000, dtype=np.float32)], 5)
+
+
+@pytest.mark.parametrize("hum_hz", [60, 100, 120])
+@pytest.mark.parametrize("hum_db", [-35, -20])
+def test_a_hum_in_the_pauses_is_no_voice(hum_hz, hum_db):
+    wave = with_pauses(tone(200, 1))
+    summary = speech_features(wave + tone(hum_hz, 10) * 10 ** (hum_db / 20)).summary
+    assert summary["pitch_p10_semitones"] == pytest.approx(12, abs=0.2)
+    assert summary["voiced_share"] == pytest.approx(0.5, abs=0.03)
+
+
+def test_a_vowel_that_fades_keeps_its_pitch():
+    assert speech_features(tone(200, 3) * np.linspace(1, 0.25, 48_000)).summary["voiced_share"] > 0.97
+
+
+@pytest.mark.parametrize("offset", [0, 1e-4])
+def test_padding_does_not_hide_the_pauses(offset):
+    wave = with_pauses(tone(200, 1)) + np.random.default_rng(0).normal(0, 0.016, 160_000).astype(np.float32)
+    padded = np.r_[np.zeros(16_000, dtype=np.float32), wave] + np.float32(offset)
+    assert speech_features(padded).summary["pause_share"] == pytest.approx(6 / 11, abs=0.03)
+
+
+def test_a_quiet_speaker_beside_a_loud_one_is_no_silence():
+    wave = with_pauses(np.r_[tone(120, 1), tone(200, 1) / 50])
+    excerpts = silence_excerpts(wave + np.random.default_rng(0).normal(0, 1e-4, len(wave)).astype(np.float32))
+    assert len(excerpts) == 8 and excerpts.std(axis=1).max() < 2e-4
+
+
+def test_times_in_seconds_are_refused(tmp_path):
+    (file := tmp_path / "a.csv").write_text("speaker,begin,end\nPAR,12.5,400.2\nPAR,420,880\n")
+    with pytest.raises(BadFile, match="Give the times in milliseconds"):
+        turns_in_recording(file, "PAR", tmp_path / "a.wav", 900)
+
+
+@pytest.mark.parametrize(("between", "is_same_turn"), [("", True), (" \x153000_4000\x15", False), (" ", False)])
+def test_a_turn_goes_on_through_the_participants_own_silence(tmp_path, between, is_same_turn):
+    question = f"*INV:\tand ?{between}\n" if between else ""
+    (file := tmp_path / "a.cha").write_text(f"*PAR:\tso . \x150_2000\x15\n{question}*PAR:\tno . \x156000_8000\x15\n")
+    turns = read_turns(file)
+    assert (turns.number_at(2.1) == turns.number_at(5.9)) == is_same_turn
+    assert turns.number_at(2.1) == turns.number_at(1)
 
 
 def test_windows_reach_the_end_of_a_long_recording_and_pad_a_short_one():
@@ -138,7 +183,7 @@ def test_windows_reach_the_end_of_a_long_recording_and_pad_a_short_one():
 def test_only_the_participants_turns_are_used(tmp_path, name, text):
     (tmp_path / name).write_text(text)
     soundfile.write(tmp_path / "a.wav", np.r_[tone(100, 3), tone(200, 2)], 16_000)
-    assert read_turns(tmp_path / name).tolist() == [[3, 5]]
+    assert read_turns(tmp_path / name).own_s.tolist() == [[3, 5]]
     output = SpeechInput(kind="speech", column="c").compute(Raw([tmp_path / "a.wav", tmp_path / name]))
     assert output.arrays["main"][0, output.facts["names"].index("pitch_p10_semitones")] == pytest.approx(12, abs=0.1)
     with pytest.raises(BadFile, match="The speakers are INV, PAR"):
@@ -152,7 +197,7 @@ def test_every_reference_transcript_gives_its_marks_or_says_it_has_none(data):
         if marks := re.findall(r"^\*(\w+):.*\x15(\d+)_(\d+)\x15\s*$", lines, re.MULTILINE):
             timed += 1
             ends = [int(end) for speaker, _, end in marks if speaker == marks[0][0]]
-            assert read_turns(file, marks[0][0])[-1, 1] == max(ends) / 1000
+            assert read_turns(file, marks[0][0]).own_s[-1, 1] == max(ends) / 1000
         else:
             with pytest.raises(BadFile, match="no time marks"):
                 read_turns(file)

@@ -69,7 +69,7 @@ def test_censored_values_count_as_their_bound_but_stay_distinct_categories(tmp_p
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ('a,b\n1,"1,344"\n2,"1,500"\n', "line 2: '1,344' in column 'b' could have a decimal comma"),
+        ('a,b\n1,"1,344"\n2,"1,500"\n', "line 2: '1,344' in column 'b' could have a decimal mark"),
         ("a,b\n1,70\n2,unknown\n3,71\n", "line 3: column 'b' should hold numbers, but this cell has 'unknown'"),
         ("a,b\n1,0,5\n", "line 2: the row has 3 cells and the header has 2"),
         ('a,b\n1,"2\n3,4\n', "Is a quote left open"),

@@ -11,7 +11,7 @@ from statsmodels.genmod.families import Binomial
 from statsmodels.genmod.generalized_linear_model import GLM
 
 from alzray.basics.installed import PACKAGE
-from alzray.evaluation.intervals import estimates, score_difference
+from alzray.evaluation.intervals import estimates, mean_score, score_difference
 from alzray.evaluation.shuffled import shuffled_labels
 from alzray.targets.classes.head import softmax
 from alzray.targets.decision_curve import Outcomes, net_benefit
@@ -172,3 +172,55 @@ def test_a_constant_scores_as_chance_for_certain_and_adds_no_doubt_to_a_differen
     constant = predictions(labels, binary(np.zeros(40)))
     assert estimates(constant)["auc"] == {"value": 0.5, "low": 0.5, "high": 0.5}
     assert score_difference(model, constant) == {end: at - 0.5 for end, at in estimates(model)["auc"].items()}
+
+
+def test_a_tiny_site_does_not_decide_the_score():
+    labels, folds = np.tile([0, 1], 101), np.repeat([0, 1, 2], [100, 100, 2])
+    scores = np.r_[1.2 * labels[:200] + np.random.default_rng(0).normal(size=200), 1, 0]
+    own = predictions(labels, binary(scores), folds=folds)
+    large = estimates(own.where(folds < 2))["auc"]["value"]
+    assert estimates(own)["auc"]["value"] == pytest.approx(large * 2 / 2.04) == mean_score(own)
+    guess = predictions(labels, binary(np.random.default_rng(1).normal(size=202)), folds=folds)
+    assert score_difference(own, guess)["value"] == pytest.approx(mean_score(own) - mean_score(guess))
+
+
+def test_the_interval_holds_when_each_fold_has_one_case():
+    labels, folds = np.repeat([0, 1], [100, 10]), np.arange(110) % 10
+    rng = np.random.default_rng(0)
+    found = [estimates(predictions(labels, binary(rng.normal(size=110)), folds=folds))["auc"] for _ in range(60)]
+    assert sum(own["low"] < 0.5 < own["high"] for own in found) >= 57
+    assert np.mean([own["high"] - own["low"] for own in found]) > 4 * np.std([own["value"] for own in found])
+
+
+def test_small_folds_do_not_each_choose_their_own_threshold():
+    labels, folds = np.tile([0, 1], 50), np.arange(100) // 20
+    scores = labels + np.random.default_rng(0).normal(size=100)
+    false_alarms, sensitivities, _ = metrics.roc_curve(labels, scores, drop_intermediate=False)
+    found = estimates(predictions(labels, binary(scores), folds=folds))["sensitivity_at_90"]
+    assert found["value"] == pytest.approx(sensitivities[false_alarms <= 0.1].max())
+
+
+def test_the_intercepts_of_three_classes_do_not_cancel():
+    labels = np.repeat([0, 1, 2], [60, 100, 240])
+    evidence = np.eye(3)[labels] + np.random.default_rng(0).normal(size=(400, 3))
+    found = estimates(predictions(labels, softmax(evidence + np.log([0.6, 0.25, 0.15]))))
+    assert abs(found["calibration_intercept"]["value"]) > 1.8
+
+
+def test_one_call_for_all_does_not_beat_chance_where_a_class_is_absent():
+    labels = np.tile([0, 2], 60)
+    found = estimates(predictions(labels, softmax(np.random.default_rng(0).normal(size=(120, 3)) + 9 * np.eye(3)[0])))
+    (calls,) = classes(3).requirements(found)
+    assert found["balanced_accuracy"]["value"] == 0.5 and not calls.is_met and "0.50" in calls.bar
+
+
+def test_repeats_may_lack_different_visits_and_keep_each_classs_number():
+    labels = np.tile([0, 1], 15)
+    rng = np.random.default_rng(1)
+    once = predictions(labels, binary(labels * 1.0))
+    twice = replace(once.where(np.tile(np.arange(30), 2)), folds=np.arange(60) // 10)
+    first, second = (replace(twice, values=binary(rng.normal(size=60))) for _ in range(2))
+    kept = np.arange(60) != 3
+    assert score_difference(first, second.where(kept)) == score_difference(first.where(kept), second.where(kept))
+    one_wrong = replace(twice, decisions=np.where(np.arange(60) < 6, 1 - twice.labels, twice.labels))
+    assert np.sum(estimates(one_wrong)["confusion_matrix"]["value"], axis=1).tolist() == [15, 15]

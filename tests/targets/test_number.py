@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -54,6 +55,22 @@ def test_a_constant_prediction_has_no_correlation_and_does_not_beat_the_mean():
     found = NUMBER.estimates(as_one_fold(np.arange(20.0), np.full(20, 9.5)))
     assert found["correlation"]["value"] is None and found["r2"]["value"] == pytest.approx(0)
     assert not NUMBER.requirements(found)[0].is_met
+
+
+def test_a_model_of_noise_does_not_beat_shuffled_labels(tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(150, 101)), columns=["score", *(f"c{at}" for at in range(100))]).round(3)
+    study = study_of(
+        frame.assign(id=[f"p{at}" for at in range(150)]),
+        tmp_path,
+        name="noise",
+        label={"kind": "number", "column": "score"},
+        inputs={"clinical": {"kind": "table", "columns": ["c*"]}},
+        models=RIDGE,
+    )
+    found = alzray.run(study, tmp_path / "out").metrics
+    assert not found["comparisons"]["best"]["controls"]["shuffled"]["beaten"]
+    assert 0 <= found["controls"]["shuffled"]["r2"]["value"] < 0.02
 
 
 def test_prediction_intervals_hold_95_percent_of_new_people_also_from_a_small_cohort():

@@ -1,4 +1,5 @@
 import json
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -9,6 +10,7 @@ import alzray
 from alzray import BadFile, InputError
 from alzray.audio import recognition
 from alzray.audio.recognition import recognise
+from alzray.audio.turns import Turns
 from alzray.audio.whisper_weights import recogniser_folder
 from alzray.inputs.catalogue import parse_input
 from alzray.text.chat import chat_transcript
@@ -92,7 +94,7 @@ def test_silence_and_noise_give_no_words_and_move_the_times(whisper, reading):
 
 
 def test_only_the_participants_turns_are_recognised(whisper, reading):
-    words, _ = recognise(reading, whisper, "en", np.array([[1.0, 4.0], [8.0, 11.0]]))
+    words, _ = recognise(reading, whisper, "en", Turns(np.array([[1.0, 4.0], [8.0, 11.0]]), np.array([0.0, 5.0])))
     assert {word.turn for word in words} == {1, 2}
     assert not [word for word in words if 4.5 < (word.start_s + word.end_s) / 2 < 7.5]
 
@@ -122,6 +124,15 @@ def test_a_window_that_loops_is_decoded_again(whisper, reading, monkeypatch):
     assert recognition._loops(windows[0])
     monkeypatch.setattr(recognition, "_decoded", eager_to_repeat)
     assert said(recognise(reading, whisper, "en")[0]) == expected
+
+
+def test_a_window_with_more_tokens_than_whisper_gives_is_split(whisper, data, monkeypatch):
+    reading = alzray.read_recording(data / "long-mp3/linda_johnson_01.mp3")[: 28 * RATE]
+    expected = said(recognise(reading, whisper, "en")[0])
+    monkeypatch.setattr(recognition, "_decoded", partial(recognition._decoded, max_new_tokens=80))  # it takes half
+    assert len(said(recognise(reading, whisper, "en")[0])) < 0.8 * len(expected)
+    monkeypatch.setattr(recognition, "_MOST_TOKENS", 36)
+    assert len(said(recognise(reading, whisper, "en")[0])) == pytest.approx(len(expected), abs=4)
 
 
 def test_transcribe_writes_chat_and_keeps_corrections(whisper, reading, tmp_path):

@@ -108,6 +108,7 @@ def test_a_file_as_people_save_it_gives_the_same(encoding, tmp_path):
         ("a.cha", chat("*PAR:\txxx &=coughs ."), "says no word"),
         ("a.cha", chat("*PAR:\t]"), "not a CHAT transcript"),
         ("a.txt", "... [silence]", "says no word"),
+        ("a.srt", "1\n00:00:01,000 --> 00:00:02,000\nthe boy", "times and names would count as words"),
         ("a.rtf", "{\\rtf1 the boy}", "neither plain text nor CHAT"),
         ("a.docx", "PK\x03\x04\x00\x00word", "neither plain text nor CHAT"),
     ],
@@ -143,3 +144,15 @@ def test_recognised_words_are_read_back_with_their_times():
     transcript = chat_transcript(text, "PAR", None)
     assert (transcript.as_lines(), transcript.language) == ("the boy\nfalls\nso x", "en")
     assert language_measures(transcript)["seconds_between_utterances"] == 0.5
+
+
+@pytest.mark.parametrize(
+    ("language", "text"), [("fr", "c'est l'eau qu'il n'a pas"), ("it", "c'è l'acqua"), ("no", "det er en")]
+)
+def test_common_words_are_not_rare_when_elided_or_listed_under_another_code(language, text):
+    assert language_measures(plain_transcript(text, language))["rare_word_share"] == 0
+
+
+def test_a_title_ends_no_sentence():
+    assert plain_transcript("I see Mrs. Lee\nshe is washing\nit runs over", "en").as_lines().count("\n") == 2
+    assert len(plain_transcript("I see Dr. Lee. She is washing.", "en").utterances) == 2

@@ -181,7 +181,7 @@ def test_a_gating_control_that_cannot_run_blocks_promotion(tmp_path):
 def test_a_grid_with_three_classes_tasks_and_refitted_permutations(tmp_path):
     tasks = {
         "all": {"label.classes": ["CN", "MCI", "AD"]},
-        "ends": {"label.classes": ["CN", "AD"], "controls.full_permutations": 3},
+        "ends": {"label.classes": ["CN", "AD"], "controls.full_permutations": 19},
     }
     grid = {"task": tasks, "inputs.clinical.columns": ["noise", "marker"]}
     result = alzray.run(
@@ -194,7 +194,7 @@ def test_a_grid_with_three_classes_tasks_and_refitted_permutations(tmp_path):
     }
     assert three.models == {"table": "models:/grid-all-table/1", "best": "models:/grid-all/1"}
     assert np.sum(three.metrics["stages"]["best"]["stage2"]["confusion_matrix"]["value"]) == 120
-    assert two.metrics["comparisons"]["best"]["controls"]["shuffled"]["p_value"] == 1 / 4
+    assert two.metrics["comparisons"]["best"]["controls"]["shuffled"]["p_value"] == 1 / 20
     assert "Grid of table" in three.report.read_text() and "ends/report.html" in result.report.read_text()
 
 

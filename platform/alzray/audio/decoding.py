@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,6 +17,8 @@ from alzray.basics.errors import BadFile
 _BLOCK_SAMPLES = 2**17
 _PLAIN_FORMATS = {"WAV", "WAVEX", "RF64", "W64", "AIFF", "FLAC", "NIST", "AU"}
 _UNKNOWN_LENGTH = 2**62  # libsndfile gives more than this for a file that was written to a pipe
+_SHORTENED = re.compile(r"^\s*(?:data|SSND) : (\d+) \(should be (\d+)\)", re.MULTILINE)  # in libsndfile's log
+_LEAST_PLACEHOLDER_BYTES = 0x7F00_0000  # what recorders state while they do not know the length
 # FFmpeg also knows playlists, through which a file could make it open other files or addresses.
 _CONTAINERS = "aac,aiff,amr,asf,caf,flac,matroska,mov,mp3,ogg,wav"
 _MOST_LOST_PACKETS = 0.02  # as a share; a tag between two joined files looks like a damaged packet
@@ -35,7 +38,7 @@ def open_sound(path: Path) -> Iterator[Sound]:
     if plain is not None:
         try:
             with plain:
-                yield Sound(plain.frames / plain.samplerate, _plain_blocks(plain))
+                yield Sound(_plain_seconds(plain), _plain_blocks(plain))
         except soundfile.LibsndfileError as error:
             raise BadFile(f"not a readable recording ({error.error_string})") from None
         return
@@ -63,6 +66,18 @@ def _opened_if_plain(path: Path) -> soundfile.SoundFile | None:
         return file
     file.close()
     return None
+
+
+def _plain_seconds(file: soundfile.SoundFile) -> float:
+    """By its header. libsndfile shortens `frames` to what a cut-off file still holds."""
+    seconds = float(file.frames / file.samplerate)
+    shortened = _SHORTENED.search(file.extra_info)
+    if not shortened:
+        return seconds
+    stated_bytes, held_bytes = map(int, shortened.groups())
+    if stated_bytes >= _LEAST_PLACEHOLDER_BYTES or not held_bytes:
+        return seconds
+    return seconds * max(stated_bytes / held_bytes, 1)
 
 
 def _plain_blocks(file: soundfile.SoundFile) -> Iterator[Block]:

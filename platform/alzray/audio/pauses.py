@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from alzray.audio import SAMPLE_RATE
@@ -10,22 +12,48 @@ from alzray.audio.spectrum import FRAME_RATE, HOP
 MIN_PAUSE_S = 0.2
 _GUARD_S = 0.05  # left at either end of a pause, where speech fades in and out
 _MIN_DROP_DB = 8  # a pause is at least this far under the speech, so steady sound has none
+_MIN_VOICELESS_DROP_DB = 15  # a held vowel can fade by more than `_MIN_DROP_DB`, and still has its pitch
 _SURE_DROP_DB = 30  # this far under the speech is quiet, whatever the background
 _BACKGROUND_MARGIN_DB = 6  # this near to the background is quiet too
+_EXCERPT_MARGIN_DB = 10  # what is further above the background may be a quiet speaker beside a loud one
+_DIGITAL_SILENCE = 1e-7  # the span of a frame's samples
 
 
-def find_pauses(wave: np.ndarray) -> np.ndarray:
-    """Finds each quiet stretch of at least `MIN_PAUSE_S`. Returns the starts and ends in seconds, as (pauses, 2)."""
-    level_db = _level_db(wave)
-    background_db, speech_db = np.percentile(level_db, [3, 95])
-    threshold_db = max(background_db + _BACKGROUND_MARGIN_DB, speech_db - _SURE_DROP_DB)
-    threshold_db = min(speech_db - _MIN_DROP_DB, threshold_db)
-    quiet = level_db < threshold_db
+@dataclass(frozen=True)
+class Loudness:
+    frames_db: np.ndarray  # of each frame, together with the frames on either side of it
+    background_db: float
+    speech_db: float
 
-    changes = np.flatnonzero(np.diff(quiet, prepend=False, append=False))
-    stretches_s = changes.reshape(-1, 2) / FRAME_RATE
-    lengths_s = stretches_s[:, 1] - stretches_s[:, 0]
-    return stretches_s[lengths_s >= MIN_PAUSE_S - 1e-9]
+    @classmethod
+    def of(cls, wave: np.ndarray, padding_is_background: bool = False) -> Loudness:
+        """Digital silence, as in padding or a muted name, says nothing of how loud the room is."""
+        blocks = _whole_blocks(wave, HOP)
+        energy = np.einsum("ij,ij->i", blocks, blocks)
+        frames_db = 10 * np.log10(np.convolve(energy, np.ones(3), mode="same") + 1e-12)
+        is_recorded = np.ptp(blocks, axis=1) > _DIGITAL_SILENCE
+        counted = frames_db if padding_is_background or not is_recorded.any() else frames_db[is_recorded]
+        return cls(frames_db, *np.percentile(counted, [3, 95]))
+
+    @property
+    def quiet_db(self) -> float:
+        threshold_db = max(self.background_db + _BACKGROUND_MARGIN_DB, self.speech_db - _SURE_DROP_DB)
+        return min(self.speech_db - _MIN_DROP_DB, threshold_db)
+
+    def pauses(self) -> np.ndarray:
+        """The start and end in seconds of each quiet stretch of at least `MIN_PAUSE_S`, as (pauses, 2)."""
+        return self.stretches_under(self.quiet_db)
+
+    def stretches_under(self, threshold_db: float) -> np.ndarray:
+        changes = np.flatnonzero(np.diff(self.frames_db < threshold_db, prepend=False, append=False))
+        stretches_s = changes.reshape(-1, 2) / FRAME_RATE
+        lengths_s = stretches_s[:, 1] - stretches_s[:, 0]
+        return stretches_s[lengths_s >= MIN_PAUSE_S - 1e-9]
+
+    def is_too_faint_for_a_voice(self, samples: np.ndarray) -> np.ndarray:
+        """At these positions in the wave. The hum of the mains has a pitch too."""
+        frames = np.minimum(samples // HOP, len(self.frames_db) - 1)
+        return self.frames_db[frames] < min(self.quiet_db, self.speech_db - _MIN_VOICELESS_DROP_DB)
 
 
 def cut(wave: np.ndarray, spans_s: np.ndarray) -> np.ndarray:
@@ -37,23 +65,16 @@ def cut(wave: np.ndarray, spans_s: np.ndarray) -> np.ndarray:
 
 
 def silence_excerpts(wave: np.ndarray, length_s: float = 0.5, most: int = 8) -> np.ndarray:
-    """Takes up to `most` excerpts from the pauses, as (excerpts, samples).
+    """Takes up to `most` excerpts of the background from the pauses, as (excerpts, samples).
 
     All excerpts have one length, so that they do not show how much the speaker pauses.
     """
-    guarded_pauses = find_pauses(wave) + np.array([_GUARD_S, -_GUARD_S])
-    excerpts = _whole_blocks(cut(wave, guarded_pauses), round(length_s * SAMPLE_RATE))
+    loudness = Loudness.of(wave)
+    pauses = loudness.stretches_under(min(loudness.quiet_db, loudness.background_db + _EXCERPT_MARGIN_DB))
+    excerpts = _whole_blocks(cut(wave, pauses + np.array([_GUARD_S, -_GUARD_S])), round(length_s * SAMPLE_RATE))
     count = min(most, len(excerpts))
     evenly_spread = np.linspace(0, len(excerpts) - 1, count).astype(int)
     return excerpts[evenly_spread]
-
-
-def _level_db(wave: np.ndarray) -> np.ndarray:
-    """The loudness of each frame, together with the frames on either side of it."""
-    blocks = _whole_blocks(wave, HOP)
-    energy = np.einsum("ij,ij->i", blocks, blocks)
-    smoothed = np.convolve(energy, np.ones(3), mode="same")
-    return 10 * np.log10(smoothed + 1e-12)
 
 
 def _whole_blocks(wave: np.ndarray, length: int) -> np.ndarray:

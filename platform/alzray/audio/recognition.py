@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from alzray.audio import SAMPLE_RATE
+from alzray.audio.turns import Turns
 from alzray.basics.device import default_device
 from alzray.basics.errors import BadFile, InputError
 from alzray.text.chat_writing import TimedWord
@@ -27,22 +28,30 @@ _LEAST_LOOP_TURNS, _LEAST_LOOP_TOKENS = 4, 24
 _NO_LOOPS = {"no_repeat_ngram_size": 8, "repetition_penalty": 1.1}  # they would also hide a person's own repetitions
 _VOICE_DETECTION = {"min_silence_duration_ms": 300, "speech_pad_ms": 150, "min_speech_duration_ms": 150}
 _WINDOWS_AT_ONCE = 8
+# Whisper stops at 224 tokens, and drops the rest of the window. Fluent Greek or Hindi needs more for 30 s.
+_MOST_TOKENS = 220
+_WINDOWS_S = (30, 15, 7)
+_WHISPER_CODES = {"fil": "tl", "jv": "jw", "nb": "no"}
+
+Windows = dict[int, list[Any]]  # the segments of each, by its start
 
 
 def recognise(
-    wave: np.ndarray, folder: Path, language: str | None = None, turns_s: np.ndarray | None = None
+    wave: np.ndarray, folder: Path, language: str | None = None, turns: Turns | None = None
 ) -> tuple[list[TimedWord], str]:
-    """The words and their language. With `turns_s`, which is (turns, 2), all else is silenced."""
+    """The words and their language. With `turns`, all but the participant's are silenced."""
     model = _load(folder)
+    if language:
+        language = _WHISPER_CODES.get(language, language)
     if language and language not in model.supported_languages:
         raise InputError(f"this Whisper model does not know the language '{language}'. Change one of the two.")
-    if turns_s is not None:
-        wave = _only_during(wave, turns_s)
+    if turns:
+        wave = _only_during(wave, turns.own_s)
     wave = wave / max(float(np.quantile(np.abs(wave), 0.999)), 1e-4) * 0.5  # the detector misses faint speech
-    windows, language = _decoded(model, wave, language)
-    if any(map(_loops, windows.values())):
-        again, _ = _decoded(model, wave, language, **_NO_LOOPS)
-        windows = {start: again.get(start, []) if _loops(own) else own for start, own in windows.items()}
+    for window_s in _WINDOWS_S:
+        windows, heard = _decoded_without_loops(model, wave, language, window_s)
+        if not any(map(_is_full, windows.values())):
+            break
 
     words = []
     for segment in (segment for window in windows.values() for segment in window):
@@ -50,11 +59,11 @@ def recognise(
             continue
         for word in segment.words:
             if words_in(word.word):
-                turn = 0 if turns_s is None else int(np.searchsorted(turns_s[:, 0], (word.start + word.end) / 2))
+                turn = turns.number_at((word.start + word.end) / 2) if turns else 0
                 words.append(TimedWord(word.word.strip(), float(word.start), float(word.end), turn))
     if not words:
         raise BadFile("no speech was recognised in it")
-    return words, language
+    return words, heard
 
 
 def _only_during(wave: np.ndarray, turns_s: np.ndarray) -> np.ndarray:
@@ -64,8 +73,20 @@ def _only_during(wave: np.ndarray, turns_s: np.ndarray) -> np.ndarray:
     return kept
 
 
-def _decoded(model: Any, wave: np.ndarray, language: str | None, **options: Any) -> tuple[dict[int, list[Any]], str]:
-    """The segments of each window of 30 s, by its start, and the language."""
+def _decoded_without_loops(model: Any, wave: np.ndarray, language: str | None, window_s: int) -> tuple[Windows, str]:
+    windows, language = _decoded(model, wave, language, chunk_length=window_s)
+    if any(map(_loops, windows.values())):
+        again, _ = _decoded(model, wave, language, chunk_length=window_s, **_NO_LOOPS)
+        windows = {start: again.get(start, []) if _loops(own) else own for start, own in windows.items()}
+    return windows, language
+
+
+def _is_full(window: list[Any]) -> bool:
+    return sum(len(segment.tokens) for segment in window) >= _MOST_TOKENS
+
+
+def _decoded(model: Any, wave: np.ndarray, language: str | None, **options: Any) -> tuple[Windows, str]:
+    """Also gives the language."""
     from faster_whisper import BatchedInferencePipeline
 
     segments, found = BatchedInferencePipeline(model).transcribe(
@@ -78,7 +99,7 @@ def _decoded(model: Any, wave: np.ndarray, language: str | None, **options: Any)
         batch_size=_WINDOWS_AT_ONCE,
         **options,
     )
-    windows: dict[int, list[Any]] = {}
+    windows: Windows = {}
     for segment in segments:
         windows.setdefault(segment.seek, []).append(segment)
     return windows, found.language

@@ -10,7 +10,8 @@ import numpy as np
 from scipy import ndimage
 
 from alzray.audio import SAMPLE_RATE
-from alzray.audio.pauses import find_pauses
+from alzray.audio.pauses import Loudness
+from alzray.audio.pitch import HOP as PITCH_HOP
 from alzray.audio.pitch import pitch_hz
 from alzray.audio.spectrum import (
     FRAME_RATE,
@@ -49,12 +50,14 @@ class _SpectralMeasures:
     harmonic_share: float
 
 
-def speech_features(wave: np.ndarray, mfcc_count: int = 20) -> SpeechFeatures:
+def speech_features(wave: np.ndarray, mfcc_count: int = 20, *, as_version_1: bool = False) -> SpeechFeatures:
     """Measures the spectrum, pitch and pauses of a recording of speech.
 
     Args:
         wave: Mono samples at 16 kHz, as `read_recording` returns them.
         mfcc_count: How many mel-frequency cepstral coefficients to keep. There are 40 in all.
+        as_version_1: Whether to measure as alzray 0.1 did, for the models that were trained on that. It took a hum
+            in the pauses for a voice, and digital silence for the background.
 
     Returns:
         A record with two fields. `summary` maps each feature's name to one number for the whole recording, which is NaN
@@ -79,8 +82,12 @@ def speech_features(wave: np.ndarray, mfcc_count: int = 20) -> SpeechFeatures:
         summary[f"chroma_{note}"] = strength
     summary["harmonic_share"] = spectral.harmonic_share
     summary["onsets_per_s"] = len(find_onsets(spectral.mel_db)) / duration_s
-    summary.update(_pitch_summary(pitch_hz(wave)))
-    summary.update(_pause_summary(find_pauses(wave), duration_s))
+    loudness = Loudness.of(wave, padding_is_background=as_version_1)
+    pitch = pitch_hz(wave)
+    if not as_version_1:
+        pitch[loudness.is_too_faint_for_a_voice(np.arange(len(pitch)) * PITCH_HOP)] = np.nan
+    summary.update(_pitch_summary(pitch))
+    summary.update(_pause_summary(loudness.pauses(), duration_s))
     return SpeechFeatures({name: float(value) for name, value in summary.items()}, mfcc)
 
 

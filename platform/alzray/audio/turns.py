@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -13,10 +14,21 @@ from alzray.text.chat import parse_chat, time_marks_ms
 from alzray.text.transcript import MAX_TRANSCRIPT_BYTES
 
 Spans = list[tuple[float, float]]  # starts and ends in ms
+_LEAST_SHARE_OF_RECORDING = 0.002  # times in seconds reach 0.001 at most
 
 
-def read_turns(path: Path, speaker: str = "PAR") -> np.ndarray:
-    """When `speaker` and nobody else speaks, as (turns, 2) starts and ends in seconds, in order and without overlap."""
+@dataclass(frozen=True)
+class Turns:
+    own_s: np.ndarray  # (turns, 2) starts and ends of the times when the participant alone speaks, in order
+    interruptions_s: np.ndarray  # when someone else starts to speak, in order
+
+    def number_at(self, seconds: float) -> int:
+        """It is the same for two moments if only the participant's own silence lies between them."""
+        nearest = np.abs(np.clip(seconds, *self.own_s.T) - seconds).argmin()
+        return int(np.searchsorted(self.interruptions_s, self.own_s[nearest].mean()))
+
+
+def read_turns(path: Path, speaker: str = "PAR") -> Turns:
     try:
         turns = _chat_turns(path) if path.suffix.lower() == ".cha" else _segmentation_turns(path)
     except InputError as error:
@@ -35,17 +47,35 @@ def read_turns(path: Path, speaker: str = "PAR") -> np.ndarray:
     alone = _only_in([span for spans in own for span in spans], others)
     if not len(alone):
         raise BadFile(f"{path}: someone else speaks during all of {speaker}'s turns; {whole}")
-    return alone / 1000
+    return Turns(alone / 1000, np.sort(_interruptions(turns, speaker)) / 1000)
 
 
-def turns_in_recording(transcript: Path, speaker: str, recording: Path, duration_s: float) -> np.ndarray:
+def turns_in_recording(transcript: Path, speaker: str, recording: Path, duration_s: float) -> Turns:
     turns = read_turns(transcript, speaker)
-    if turns[-1, 0] > duration_s:
+    last_start_s, last_end_s = turns.own_s[-1]
+    if last_start_s > duration_s:
         raise BadFile(
-            f"{transcript}: a turn starts at {turns[-1, 0]:.1f} s, but {recording.name} lasts {duration_s:.1f} s. "
+            f"{transcript}: a turn starts at {last_start_s:.1f} s, but {recording.name} lasts {duration_s:.1f} s. "
             "Do they belong together?"
         )
+    if last_end_s < _LEAST_SHARE_OF_RECORDING * duration_s:
+        raise BadFile(
+            f"{transcript}: its turns end after {last_end_s:.2g} s, but {recording.name} lasts {duration_s:.1f} s. "
+            "Give the times in milliseconds"
+        )
     return turns
+
+
+def _interruptions(turns: list[tuple[str, Spans]], speaker: str) -> list[float]:
+    """A turn without time marks starts where the last one that has any ends."""
+    starts = []
+    last_end = 0.0
+    for who, spans in turns:
+        if who.upper() != speaker.upper():
+            starts += [start for start, _ in spans] or [last_end]
+        if spans:
+            last_end = spans[-1][1]
+    return starts
 
 
 def _only_in(own: Spans, others: Spans) -> np.ndarray:

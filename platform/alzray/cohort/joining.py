@@ -41,7 +41,7 @@ def read_rows(spec: CohortSpec, columns: list[str]) -> Rows:
     tables = [_read(file, [*columns, *spec.key_columns]) for file in files]
     notes = []
     for name, join in (spec.join or {}).items():
-        tables, note = with_joined(tables, name, join, columns)
+        tables, note = with_joined(tables, name, join, columns, spec.subject if spec.has_joined_ids else None)
         notes.append(note)
     Problems(problem for table in tables for problem in table.lacking(columns)).raise_any()
     header = [column for table in tables for column in table.header]

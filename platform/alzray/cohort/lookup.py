@@ -15,8 +15,13 @@ from alzray.tables.table import Table, normal_name
 _NO_ROW = -1
 
 
-def with_joined(tables: list[Table], name: str, join: Join, columns: Sequence[str]) -> tuple[list[Table], str]:
-    """The cohort's `tables` with the other columns of `join`, and a note on how many rows found theirs."""
+def with_joined(
+    tables: list[Table], name: str, join: Join, columns: Sequence[str], own_ids: str | None = None
+) -> tuple[list[Table], str]:
+    """The cohort's `tables` with the other columns of `join`, and a note on how many rows found theirs.
+
+    `own_ids` names the column of ids, if the same id in two of `tables` is two people.
+    """
     where = f"join.{name}"
     ours, theirs = list(join.keys), list(join.keys.values())
     other = read_table(join.table, [*theirs, *columns])
@@ -24,6 +29,8 @@ def with_joined(tables: list[Table], name: str, join: Join, columns: Sequence[st
     Problems(f"{where}.by: {problem}" for problem in lacking).raise_any()
 
     found = [_rows_for(_keys(table, ours), other, theirs, where) for table in tables]
+    if own_ids and normal_name(own_ids) in map(normal_name, ours):
+        _require_one_owner(found, other, where)
     matched = sum(int((rows != _NO_ROW).sum()) for rows in found)
     if not matched:
         raise InputError(
@@ -33,6 +40,16 @@ def with_joined(tables: list[Table], name: str, join: Join, columns: Sequence[st
     added = [column for column in other.header if column and normal_name(column) not in map(normal_name, theirs)]
     joined = [_widened(table, name, other, added, rows) for table, rows in zip(tables, found, strict=True)]
     return joined, f"{matched} of {sum(map(len, tables))} rows are in the joined table {name}"
+
+
+def _require_one_owner(found: list[np.ndarray], other: Table, where: str) -> None:
+    rows, owners = np.unique(np.concatenate([np.unique(own) for own in found]), return_counts=True)
+    shared = rows[(owners > 1) & (rows != _NO_ROW)]
+    if len(shared):
+        raise InputError(
+            f"{where}: {other.places[shared[0]]} would go to two people, who have the same id in different cohorts. "
+            "Give that table a column `cohort`, and add it to `by`."
+        )
 
 
 def _keys(table: Table, columns: Iterable[str]) -> list[tuple[str, ...]]:

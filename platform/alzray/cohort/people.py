@@ -23,6 +23,7 @@ _VISIT_SUFFIX = re.compile(
     rf"|(?<=\d)(?:{_VISIT_WORDS}\d+|[mvt]\d+|bl)$"
 )
 _PERSON_COLUMN = re.compile(r"(.*[^a-z])?(id|rid|ptid|mrn)|(subj|participant|patient|person|nacc|oasis).*")
+_SURE_PERSON_COLUMN = re.compile(r"(subj|subject|participant|patient|person)[ _]?(id|no|number)?|rid|ptid|mrn")
 _RELEASE = re.compile(r"(?:^|[^a-z])oas(?:is)?[_-]?([1-4])_?\d{4}")
 _MOST_VISITS = 12  # in the median person; larger groups are sites
 _MOST_PIECES = 10
@@ -42,6 +43,7 @@ class _Suspicion(NamedTuple):
     keys: Sequence[str]  # one for each subject
     confirmed_by: set[Verdict]
     finding: str  # what to tell the user if it is confirmed
+    may_be_sites: bool = True
 
 
 def person_key(subject: str) -> str:
@@ -125,7 +127,7 @@ def _suspected_pairs(suspicion: _Suspicion) -> list[tuple[int, int]]:
     if not groups:
         return []
     needs_evidence = Verdict.UNKNOWN not in suspicion.confirmed_by
-    if needs_evidence and np.median([len(group) for group in groups]) > _MOST_VISITS:
+    if needs_evidence and suspicion.may_be_sites and np.median([len(group) for group in groups]) > _MOST_VISITS:
         return []
     return [pair for group in groups for pair in itertools.pairwise(group)]
 
@@ -139,7 +141,7 @@ def _suspicions(subjects: np.ndarray, table: Table, has_ids: bool, joined: bool)
         name = normal_name(column)
         if _PERSON_COLUMN.fullmatch(name) and not PLACE_COLUMN.fullmatch(name) and not table.lacking([column]):
             finding = f"They have the same '{column}', and their rows are alike. Set `subject: {column}`."
-            yield _Suspicion(list(table.text(column)), _IF_ALIKE, finding)
+            yield _Suspicion(list(table.text(column)), _IF_ALIKE, finding, not _SURE_PERSON_COLUMN.fullmatch(name))
 
 
 def _suspicions_from_ids(ids: list[str], joined: bool) -> Iterator[_Suspicion]:

@@ -7,13 +7,13 @@ import pandas as pd
 
 from alzray.basics.errors import InputError
 from alzray.cohort.spec import CohortSpec
-from alzray.tables.dates import read_dates
+from alzray.tables.dates import read_times
 from alzray.tables.table import Table
 
 
 def first_visits(table: Table, column: str, subjects: np.ndarray, eligible: np.ndarray) -> np.ndarray:
     """True for each subject's eligible visit with the lowest number or earliest date in `column`."""
-    order = table.numbers(column) if table.is_numeric(column) else read_dates(table, column)
+    order = read_times(table, column)
     is_unknown = pd.isna(order) & eligible
     if is_unknown.any():
         place = table.places[is_unknown.argmax()]

@@ -12,8 +12,9 @@ from alzray.basics.files import write_text
 from alzray.basics.home import is_address
 from alzray.importers.adni import import_adni
 from alzray.importers.archives import is_archive, is_unpacked_beside, unpacked
+from alzray.importers.bids import import_bids
 from alzray.importers.download import Imported, ImportOptions, list_files
-from alzray.importers.general import import_bids, import_folders
+from alzray.importers.folders import import_folders
 from alzray.importers.oasis import import_oasis
 from alzray.importers.starter import other_labels, starter_study
 from alzray.importers.starter_text import starter_text
@@ -51,7 +52,7 @@ def import_cohort(
 
     Args:
         source: The download's layout: "adni", "oasis", "pitt", "adress", "bids" or "folders".
-        root: The folder that holds the download, or its `.zip` file. Archives are unpacked beside `out`.
+        root: The folder that holds the download, or its `.zip` or `.tar.gz` file. Archives are unpacked beside `out`.
         out: The cohort's `.csv` file.
         overwrite: Whether to replace a cohort file that an earlier import wrote.
         **options: Each of these is read only by the importers that it names.
@@ -105,7 +106,7 @@ def import_cohort(
     subjects = {row["subject"] for row in imported.rows}
     lines.append(f"Wrote {out}: {len(imported.rows)} visits of {len(subjects)} subjects")
     if study.exists():
-        lines.append(f"Kept {study}, which was already there")
+        lines += _of_kept_study(study, imported)
     else:
         lines += _write_starter(imported, out, study)
     return ImportResult(out, study if study.exists() else None, "\n".join(lines))
@@ -127,6 +128,15 @@ def _findings(imported: Imported) -> list[str]:
     for reason, items in imported.left_out.items():
         examples = some(dict.fromkeys(items), 3)
         lines.append(f"Left out: {len(items)}, {reason}: {examples}")
+    return lines
+
+
+def _of_kept_study(study: Path, imported: Imported) -> list[str]:
+    """It may be from a download that had no better label, as ADNI's has none without DXSUM."""
+    lines = [f"Kept {study}, which was already there"]
+    column = imported.study["label"]["column"]
+    if f"column: {column}".encode() not in study.read_bytes():
+        lines.append(f"Caution: its label is not {column}, which a new starter would take. Delete it to get one")
     return lines
 
 

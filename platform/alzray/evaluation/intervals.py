@@ -8,10 +8,11 @@ from alzray.targets.predictions import Predictions
 from alzray.targets.resampling import (
     Estimate,
     critical_value,
-    mean_of_defined,
-    resampled,
+    fold_weights,
+    mean_over_folds,
     share_interval,
     undefined,
+    weighted_mean,
     widening,
 )
 
@@ -28,28 +29,30 @@ def estimates(predictions: Predictions) -> dict[str, Estimate]:
 
 
 def mean_score(predictions: Predictions) -> float:
-    scores = [fold.target.score_of(fold.labels, fold.values, fold.subjects) for fold in predictions.scored_apart()]
-    return float(mean_of_defined(scores))
+    folds = predictions.scored_apart()
+    scores = [fold.target.score_of(fold.labels, fold.values, fold.subjects) for fold in folds]
+    return float(weighted_mean(scores, fold_weights([fold.size for fold in folds])))
 
 
 def score_difference(first: Predictions, second: Predictions) -> Estimate:
     """`first`'s score minus `second`'s, paired, on the visits that both predicted. They have the same folds."""
     target = first.target
-    first, second = first.among(second.visits), second.among(first.visits)
+    first, second = first.shared_with(second), second.shared_with(first)
     if not len(first):
         return undefined()
     if _ranks_nobody(second):
         return _above_chance(first)
-    by_fold = []
-    for (fold, weights), other in zip(resampled(first), second.scored_apart(), strict=True):
-        by_fold.append(
-            target.scores(fold.labels, fold.values, weights) - target.scores(fold.labels, other.values, weights)
-        )
-    draws = mean_of_defined(by_fold)
+    other_values = {fold.folds[0]: fold.values for fold in second.scored_apart()}
+
+    def difference(fold: Predictions, weights: np.ndarray) -> dict[str, np.ndarray]:
+        theirs = target.scores(fold.labels, other_values[fold.folds[0]], weights)
+        return {"difference": target.scores(fold.labels, fold.values, weights) - theirs}
+
+    draws = mean_over_folds(first, difference)["difference"]
     value = float(draws[0])
     if np.isnan(value):
         return undefined()
-    subjects = target.subjects_behind_score(first)
+    subjects = first.size
     margin = critical_value(subjects) * np.sqrt(widening(first) * np.nanvar(draws[1:]))
     if abs(value) > _ROUNDING and (_is_perfect(first) or _is_perfect(second)):
         # Resampling cannot show how far a perfect score might fall.

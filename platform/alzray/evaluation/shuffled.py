@@ -12,7 +12,9 @@ from alzray.cohort.visits import Visits
 from alzray.models.contract import Training
 from alzray.models.encoder import Encoder
 from alzray.targets.contract import Target
-from alzray.targets.resampling import Estimate, mean_of_defined, undefined
+from alzray.targets.resampling import Estimate, fold_weights, undefined, weighted_mean
+
+SIGNIFICANCE = 0.05
 
 
 def shuffled_labels(labels: np.ndarray, subjects: np.ndarray, folds: np.ndarray, draws: int, seed: int) -> np.ndarray:
@@ -49,11 +51,13 @@ def chance_scores(
     ]
     if target.pools_folds and parts:
         parts = [(np.concatenate([tested for tested, _ in parts]), np.concatenate([values for _, values in parts]))]
-    by_part = []
+    by_part, sizes = [], []
     for tested, values in parts:
         weights = target.weights(data.subjects[tested])[None]
-        by_part.append([target.scores(drawn[tested], values[:, draw], weights)[0] for draw, drawn in enumerate(labels)])
-    return mean_of_defined(by_part)
+        by_draw = zip(labels[:, tested], values.swapaxes(0, 1), strict=True)
+        by_part.append([target.scores_once_calibrated(*draw, weights)[0] for draw in by_draw])
+        sizes.append(target.subjects_behind_score(data.labels[tested], data.subjects[tested]))
+    return weighted_mean(by_part, fold_weights(sizes))
 
 
 def chance_range(scores: np.ndarray) -> Estimate:

@@ -8,6 +8,7 @@ from typing import Any
 
 from alzray.display.words import interval
 from alzray.evaluation.pairing import by_subject, have_same_folds, labels_agree, share_rows
+from alzray.evaluation.shuffled import SIGNIFICANCE
 from alzray.gate.checks import LEAST_SHARE, Check, check_over_champion, check_requirements
 from alzray.registry.promotion import EVIDENCE, STUDY_FOLDER, count_use, held_out_file
 from alzray.registry.versions import MlflowClient, ModelVersion
@@ -35,12 +36,17 @@ def in_its_study(version: ModelVersion) -> list[Check]:
     evidence = _evidence(version)
     where = _tested_on(version)
     estimates = {key: _tagged_estimate(version, key) for key in target.metric_titles}
+    for key, chance in evidence.get("chance", {}).items():
+        estimates[key]["chance"] = chance
     checks = check_requirements(target, estimates, where)
     for control in GATING:
         if control in evidence["controls"]:
             gain = evidence["controls"][control]
             finding = f"{target.score.title} over {control}, on {where}: {interval(gain, signed=True)}"
-            checks.append(Check(gain["beaten"], f"{finding}; the lower end must be above 0"))
+            rule = "the lower end must be above 0"
+            if "p_value" in gain:
+                rule += f", and p, which is {gain['p_value']:.3f}, at most {SIGNIFICANCE}"
+            checks.append(Check(gain["beaten"], f"{finding}; {rule}"))
     return checks + [Check(False, f"the {control} control could not be run") for control in evidence["unrun"]]
 
 

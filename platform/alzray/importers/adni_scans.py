@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import datetime
+import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 
+from alzray.basics.errors import InputError
 from alzray.importers.choosing import Candidate, chosen_scans, is_without_agent
 from alzray.importers.download import Imported, is_scan, scan_path
 
@@ -45,6 +47,7 @@ class AdniScan:
 def scans_by_visit(files: Iterable[Path], imported: Imported) -> list[list[AdniScan]]:
     """For each visit, the scan to use and then any spare."""
     scans = sorted(_t1_scans(files, imported), key=lambda scan: (scan.subject, scan.day))
+    _require_whole_series(scans)
     imported.found.append(f"{len(scans)} T1 scans")
     chosen = []
     for _, subject_scans in groupby(scans, key=lambda scan: scan.subject):
@@ -53,6 +56,20 @@ def scans_by_visit(files: Iterable[Path], imported: Imported) -> list[list[AdniS
             best = chosen_scans(list(by_candidate), imported, tie="it is more corrected, not a repeat, or earlier")
             chosen.append([by_candidate[candidate] for candidate in best])
     return chosen
+
+
+def _require_whole_series(scans: Iterable[AdniScan]) -> None:
+    """Each archive is unpacked by itself, and a download in several may part the slices of one scan."""
+    folder_of: dict[tuple[str, str], Path] = {}
+    for scan in scans:
+        if not scan.path.is_dir():
+            continue
+        other = folder_of.setdefault((scan.subject, scan.image), scan.path)
+        if other != scan.path and set(os.listdir(other)) != set(os.listdir(scan.path)):
+            raise InputError(
+                f"the slices of {scan.image} lie in both {other} and {scan.path}. "
+                "Unpack all archives into one folder, and import that."
+            )
 
 
 def _grouped_by_visit(scans: Iterable[AdniScan]) -> list[list[AdniScan]]:

@@ -5,25 +5,20 @@ from __future__ import annotations
 import datetime
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
+from alzray.importers.adni_diagnoses import CODINGS, read_diagnoses
+from alzray.importers.adni_rows import Dated, dated_rows, days_in, filled_rows
 from alzray.importers.download import Imported, cells, find_tables, is_filled, sex
-from alzray.tables.dates import read_dates
 from alzray.tables.table import Table
 
-_STATES = {"1": "CN", "2": "MCI", "3": "AD", "cn": "CN", "nl": "CN", "mci": "MCI", "dementia": "AD", "ad": "AD"}
-# DXCHANGE codes a change of diagnosis, such as 5 for MCI to AD. Only the state that it ends in matters here.
-_CHANGES = {"1": "CN", "2": "MCI", "3": "AD", "4": "MCI", "5": "AD", "6": "AD", "7": "CN", "8": "MCI", "9": "CN"}
-_CODINGS = {"DIAGNOSIS": _STATES, "DXCHANGE": _CHANGES, "DXCURREN": _STATES}  # DXSUM's columns, the preferred first
 _KINDS = {
     "ADNIMERGE": ("RID", "PTID", "EXAMDATE", "DX", "AGE"),
     "image collection": ("Image Data ID", "Subject", "Group"),
-    **{f"DXSUM ({coding})": ("RID", "EXAMDATE", coding) for coding in _CODINGS},
+    **{f"DXSUM ({coding})": ("RID", "EXAMDATE", coding) for coding in CODINGS},
     "PTDEMOG": ("RID", "PTGENDER", "PTEDUCAT"),
     "APOERES": ("RID", "GENOTYPE"),
     "APOERES (alleles)": ("RID", "APGEN1", "APGEN2"),
@@ -31,13 +26,9 @@ _KINDS = {
     "Elecsys CSF": ("RID", "EXAMDATE", "ABETA42", "TAU", "PTAU"),
     "AlzBio3 CSF": ("RID", "DRAWDTE", "BATCH", "ABETA", "TAU", "PTAU"),
 }
-_MISSING_CODES = (-1, -4, "-1", "-4")
 _PTID = re.compile(r"\d{3}_S_\d{4,5}")
 _VOLUMES = {"hippocampus_mm3": "Hippocampus", "icv_mm3": "ICV"}
 _CENSORED = re.compile(r"(?<![a-z])(abeta42|ptau|tau)\s*[<>]\s*(\d+)")
-_DAYS_BEFORE_1970 = 719_163
-
-Dated = defaultdict[int, list[tuple[int, Any]]]  # by RID: day and value
 
 
 @dataclass
@@ -55,18 +46,23 @@ def read_adni_tables(files: Iterable[Path], imported: Imported) -> AdniTables:
     for table in (table for kind, own in found.items() if kind != "image collection" for table in own):
         _add_people(table, tables, imported)
     # A day or a trait keeps its first record, so ADNIMERGE is read after the tables that it was merged from.
-    for table in found["PTDEMOG"]:
+    clinical = [table for kind, own in found.items() if kind not in ("ADNIMERGE", "image collection") for table in own]
+
+    def holding(*kinds: str) -> list[Table]:
+        """A table that the user has joined from several is each of them."""
+        return [table for table in clinical if any(not table.lacking(_KINDS[kind]) for kind in kinds)]
+
+    for table in holding("PTDEMOG"):
         _add_ptdemog(table, tables)
-    for table in found["APOERES"] + found["APOERES (alleles)"]:
-        _add_apoe(table, tables)
-    for table in found["MMSE"]:
+    for table in holding("APOERES", "APOERES (alleles)"):
+        _add_apoe(table, tables, imported)
+    for table in holding("MMSE"):
         _add_mmse(table, tables, imported)
-    for coding in _CODINGS:
-        for table in found[f"DXSUM ({coding})"]:
-            _add_dxsum(table, tables, imported)
-    for table in found["Elecsys CSF"]:
+    dxsums = [table for coding in CODINGS for table in found[f"DXSUM ({coding})"]]
+    tables.diagnoses = read_diagnoses(dxsums, found["ADNIMERGE"], imported)
+    for table in holding("Elecsys CSF"):
         _add_elecsys(table, tables)
-    for table in found["AlzBio3 CSF"]:
+    for table in holding("AlzBio3 CSF"):
         _add_alzbio3(table, tables)
     for table in found["ADNIMERGE"]:
         _add_adnimerge(table, tables)
@@ -89,7 +85,7 @@ def _add_people(table: Table, tables: AdniTables, imported: Imported) -> None:
 
 def _add_ptdemog(table: Table, tables: AdniTables) -> None:
     worded = {"sex": "PTGENDER", "born": "PTDOB", "year": "PTDOBYY"}
-    for rid, row in _rows(table, {"education": "PTEDUCAT"}, worded):
+    for rid, row in filled_rows(table, {"education": "PTEDUCAT"}, worded):
         birth_day = _birth_day(row.get("born", "")) or _birth_day(row.get("year", ""), is_year=True)
         _add_traits(
             tables.people[rid],
@@ -108,12 +104,14 @@ def _birth_day(born: str, is_year: bool = False) -> int | None:
     return datetime.date(int(year[0]), int(month[1] or month[2]), 15).toordinal()
 
 
-def _add_apoe(table: Table, tables: AdniTables) -> None:
-    for rid, row in _rows(table, {}, {"both": "GENOTYPE", "first": "APGEN1", "second": "APGEN2"}):
+def _add_apoe(table: Table, tables: AdniTables, imported: Imported) -> None:
+    for rid, row in filled_rows(table, {}, {"both": "GENOTYPE", "first": "APGEN1", "second": "APGEN2"}):
         genotype = row.get("both") or f"{row.get('first', '')[:1]}/{row.get('second', '')[:1]}"
         alleles = re.fullmatch(r"e?([234]) ?/? ?e?([234])", genotype.lower())
         if alleles:
             _add_traits(tables.people[rid], {"apoe4": alleles.groups().count("4")})
+        elif "both" in row:
+            imported.leave_out("genotype that is not like 3/4, as when a spreadsheet has made a date of it", genotype)
 
 
 def _add_mmse(table: Table, tables: AdniTables, imported: Imported) -> None:
@@ -121,7 +119,7 @@ def _add_mmse(table: Table, tables: AdniTables, imported: Imported) -> None:
     if date is None:
         imported.leave_out("table of the MMSE without VISDATE or EXAMDATE", table.name)
         return
-    for rid, day, row in _dated_rows(table, date, {"mmse": "MMSCORE"}, {}):
+    for rid, day, row in dated_rows(table, date, {"mmse": "MMSCORE"}, {}):
         _add_record(tables.measures["mmse"][rid], day, row)
 
 
@@ -131,35 +129,9 @@ def _add_traits(person: dict[str, Any], traits: Mapping[str, Any]) -> None:
             person.setdefault(trait, value)
 
 
-def _add_dxsum(table: Table, tables: AdniTables, imported: Imported) -> None:
-    for place, day in zip(table.places, _days(table, "EXAMDATE"), strict=True):
-        if not day:
-            imported.leave_out("diagnosis without a date", place)
-    worded = {name: name for name in (*_CODINGS, "DXDDUE", "DXOTHDEM")}
-    for rid, day, row in _dated_rows(table, "EXAMDATE", {}, worded):
-        state = _dxsum_state(row)
-        if state is None:
-            continue
-        cause = row.get("DXDDUE", "").lower()
-        has_other_cause = (
-            cause.startswith("2") or "other" in cause or row.get("DXOTHDEM", "").lower().startswith(("1", "yes"))
-        )
-        if state == "AD" and has_other_cause:
-            state = "other dementia"
-        _add_record(tables.diagnoses[rid], day, state)
-
-
-def _dxsum_state(row: Mapping[str, str]) -> str | None:
-    for column, states in _CODINGS.items():
-        code = row.get(column, "").lower().removesuffix(".0")
-        if code in states:
-            return states[code]
-    return None
-
-
 def _add_elecsys(table: Table, tables: AdniTables) -> None:
     markers = {"elecsys_abeta42": "ABETA42", "elecsys_tau": "TAU", "elecsys_ptau": "PTAU"}
-    for rid, day, row in _dated_rows(table, "EXAMDATE", markers, {"comment": "COMMENT"}):
+    for rid, day, row in dated_rows(table, "EXAMDATE", markers, {"comment": "COMMENT"}):
         # A value beyond the assay's range is given only in the comment, as in "Abeta42>1700".
         comment = row.pop("comment", "").lower()
         for marker, limit in _CENSORED.findall(comment):
@@ -170,7 +142,7 @@ def _add_elecsys(table: Table, tables: AdniTables) -> None:
 def _add_alzbio3(table: Table, tables: AdniTables) -> None:
     markers = {"alzbio3_abeta": "ABETA", "alzbio3_tau": "TAU", "alzbio3_ptau": "PTAU"}
     medians, single_runs = [], []
-    for rid, day, row in _dated_rows(table, "DRAWDTE", markers, {"batch": "BATCH"}):
+    for rid, day, row in dated_rows(table, "DRAWDTE", markers, {"batch": "BATCH"}):
         batch = row.pop("batch", "")
         if batch.upper() == "MEDIAN":
             medians.append((rid, day, row))
@@ -184,20 +156,12 @@ def _add_alzbio3(table: Table, tables: AdniTables) -> None:
 def _add_adnimerge(table: Table, tables: AdniTables) -> None:
     markers = {"elecsys_abeta42": "ABETA", "elecsys_tau": "TAU", "elecsys_ptau": "PTAU"}
     traits = {"baseline_age": "AGE", "education": "PTEDUCAT", "apoe4": "APOE4"}
-    worded = {
-        "sex": "PTGENDER",
-        "state": "DX",
-        "enrolment_group": "DX_bl" if table.has("DX_bl") else "DX.bl",
-    }
+    worded = {"sex": "PTGENDER", "enrolment_group": "DX_bl" if table.has("DX_bl") else "DX.bl"}
     baseline_days = _baseline_days(table)
-    in_dxsum = set(tables.diagnoses)  # DXSUM is the source of ADNIMERGE's DX, and it also gives a dementia's cause
-    visits = _dated_rows(table, "EXAMDATE", markers | traits | _VOLUMES | {"mmse": "MMSE"}, worded)
+    visits = dated_rows(table, "EXAMDATE", markers | traits | _VOLUMES | {"mmse": "MMSE"}, worded)
     for rid, day, row in sorted(visits, key=lambda visit: visit[1]):
         known = _only(row, [*traits, "enrolment_group"]) | {"sex": sex(row.get("sex", ""))}
         _add_traits(tables.people[rid], known | {"baseline_day": baseline_days.get(rid) or day})
-        if rid not in in_dxsum:
-            state = row.get("state", "").lower().rpartition(" to ")[2]  # as in "MCI to Dementia"
-            _add_record(tables.diagnoses[rid], day, _STATES.get(state))
         _add_record(tables.measures["elecsys"][rid], day, _only(row, markers))
         _add_record(tables.measures["volumes"][rid], day, _only(row, _VOLUMES))
         _add_record(tables.measures["mmse"][rid], day, _only(row, ["mmse"]))
@@ -207,7 +171,7 @@ def _baseline_days(adnimerge: Table) -> dict[int, int]:
     """The day of each person's baseline visit, by RID."""
     for column in ("EXAMDATE_bl", "EXAMDATE.bl"):
         if adnimerge.has(column):
-            return dict(zip(adnimerge.numbers("RID"), _days(adnimerge, column), strict=True))
+            return dict(zip(adnimerge.numbers("RID"), days_in(adnimerge, column), strict=True))
     return {}
 
 
@@ -217,33 +181,6 @@ def _add_image_collection(table: Table, tables: AdniTables) -> None:
         image = "I" + row.pop("image").lstrip("Ii")
         row["sex"] = sex(row.get("sex", ""))
         tables.images[image] = row
-
-
-def _dated_rows(
-    table: Table, date: str, numeric: Mapping[str, str], worded: Mapping[str, str]
-) -> Iterator[tuple[int, int, dict[str, Any]]]:
-    """The RID, day and filled cells of each row that has a RID and a date."""
-    days = np.array(_days(table, date), dtype=int)[np.isfinite(table.numbers("RID"))].tolist()
-    for day, (rid, row) in zip(days, _rows(table, numeric, worded), strict=True):
-        if day:
-            yield rid, day, row
-
-
-def _rows(table: Table, numeric: Mapping[str, str], worded: Mapping[str, str]) -> Iterator[tuple[int, dict[str, Any]]]:
-    """The RID and the filled cells of each row that has a RID."""
-    for rid, row in zip(table.numbers("RID"), cells(table, numeric, worded), strict=True):
-        if is_filled(rid):
-            yield (
-                int(rid),
-                {key: value for key, value in row.items() if is_filled(value) and value not in _MISSING_CODES},
-            )
-
-
-def _days(table: Table, column: str) -> list[int]:
-    """Each date's ordinal, or 0 where the date is missing."""
-    dates = read_dates(table, column).astype("datetime64[D]")
-    ordinals = dates.astype(int) + _DAYS_BEFORE_1970
-    return np.where(np.isnat(dates), 0, ordinals).tolist()
 
 
 def _only(row: Mapping[str, Any], columns: Iterable[str]) -> dict[str, Any]:

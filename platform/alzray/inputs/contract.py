@@ -256,6 +256,10 @@ class RowInput(Input):
         """The columns that it also reads in a person's earlier visits."""
         return []
 
+    def clock_columns(self) -> list[str]:
+        """The columns from which it reads when each visit was."""
+        return []
+
     def history(self, table: Table, subjects: np.ndarray) -> dict[str, np.ndarray]:
         """New columns of numbers, from each row and that person's earlier ones."""
         return {}

@@ -38,6 +38,7 @@ def test_set_of(findings: Findings) -> str:
 def gate_tags(findings: Findings, name: str, folder: Place, held_out: str) -> dict[str, str]:
     """`held_out` names the copy of predictions.csv in the study folder."""
     has_test_cohort = findings.plan.cohort.external.any()
+    estimates = findings.metrics["models"][name]
     evidence = {
         "model": name,
         "held_out": held_out,
@@ -45,6 +46,7 @@ def gate_tags(findings: Findings, name: str, folder: Place, held_out: str) -> di
         "tested_on": "the study's test cohort" if has_test_cohort else "the study's held-out subjects",
         "controls": findings.metrics["comparisons"][name]["controls"],
         "unrun": [control for control in findings.metrics["skipped_controls"] if control in GATING],
+        "chance": {key: estimate["chance"] for key, estimate in estimates.items() if "chance" in estimate},
     }
     return {
         EVIDENCE: json.dumps(evidence),

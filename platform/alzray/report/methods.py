@@ -158,8 +158,11 @@ def _intervals(plan: Plan) -> list[str]:
     intervals = f"The 95% intervals came from {DRAWS} resamples of subjects"
     if plan.study.evaluation.test.is_locked:
         return [f"{weights}.", f"{intervals}."]
+    over_folds = "pooled over outer folds"
+    if not plan.target.pools_folds:
+        over_folds = "averaged over outer folds, of which any under half the size of the largest counted by its size"
     return [
-        f"{weights}; metrics were {'pooled' if plan.target.pools_folds else 'averaged'} over outer folds.",
+        f"{weights}; metrics were {over_folds}.",
         f"{intervals}, widened by the correction of Nadeau and Bengio.",
     ]
 

@@ -10,6 +10,7 @@ import pandas as pd
 from alzray.display.blocks import Block
 from alzray.display.cells import estimate_cell
 from alzray.evaluation.intervals import is_above
+from alzray.evaluation.shuffled import SIGNIFICANCE
 from alzray.models.catalogue import BEST
 from alzray.report.naming import what_it_is
 from alzray.report.subgroups import subgroup_blocks
@@ -80,7 +81,10 @@ def _against_shortcuts(findings: Findings) -> Block:
             row["Added to demographics"] = estimate_cell(comparison["adds_to_demographics"], signed=True)
         row["Not shown to beat"] = ", ".join(key for key, own in comparison["controls"].items() if not own["beaten"])
         rows.append(row)
-    note = f"Paired differences in {findings.plan.target.score.title}. One is beaten if the whole interval is above 0."
+    note = (
+        f"Paired differences in {findings.plan.target.score.title}. One is beaten if the whole interval is above 0, "
+        f"and shuffled labels only with p at most {SIGNIFICANCE} too."
+    )
     return Block("Against the shortcuts", pd.DataFrame(rows), note)
 
 

@@ -102,8 +102,10 @@ def _checks(findings: Findings, model: str) -> str:
     if "adds_to_demographics" in comparison:
         demographics = joined(findings.plan.study.demographic_roles)
         sentences.append(_added_to(demographics, comparison["adds_to_demographics"], target.score.title))
-    else:
-        sentences.append("It was not compared with age and sex. For that, name them as the study's covariates.")
+    elif not findings.plan.study.demographic_roles:  # a control that was skipped is among the cautions
+        named = findings.plan.study.covariates.columns()
+        lacking = [role for role in ("age", "sex") if role not in named]
+        sentences.append(f"It was not compared with {joined(lacking)}. For that, add to the study's covariates.")
     if "reference" in comparison:
         sentences.append(
             _added_to(comparison["reference"]["name"], comparison["adds_to_reference"], target.score.title)

@@ -11,7 +11,7 @@ from alzray.basics.errors import InputError
 from alzray.cohort.splits import FINAL
 from alzray.engine.work import Engine
 from alzray.evaluation.intervals import estimates, is_above, score_difference
-from alzray.evaluation.shuffled import chance_range, over_chance
+from alzray.evaluation.shuffled import SIGNIFICANCE, chance_range, over_chance
 from alzray.models.catalogue import BEST, STACK, family
 from alzray.stages.attrition import Losses
 from alzray.stages.cautions import circular_columns, shifts_between_cohorts
@@ -24,7 +24,6 @@ from alzray.targets.predictions import Predictions, is_predicted
 from alzray.targets.resampling import Estimate
 
 METRICS_FORMAT = 1
-_SIGNIFICANCE = 0.05
 
 
 @dataclass(frozen=True)
@@ -105,11 +104,11 @@ def _comparison(
     comparison["baselines"] = {baseline: score_difference(own, other) for baseline, other in scores.baselines.items()}
     comparison |= circular_columns(fitting.plan, spec)
     if DEMOGRAPHICS in scores.controls:
-        together = _stacked(fitting, outcomes, [name, PREFIX + DEMOGRAPHICS]).among(own.visits)
+        together = _stacked(fitting, outcomes, [name, PREFIX + DEMOGRAPHICS]).shared_with(own)
         comparison["adds_to_demographics"] = score_difference(together, scores.controls[DEMOGRAPHICS])
     reference = fitting.plan.study.reference
     if reference and reference != name:
-        together = _stacked(fitting, outcomes, [name, reference]).among(own.visits)
+        together = _stacked(fitting, outcomes, [name, reference]).shared_with(own)
         comparison["reference"] = {"name": reference, **score_difference(own, scores.models[reference])}
         comparison["adds_to_reference"] = score_difference(together, scores.models[reference])
     if spec.family == STACK:
@@ -140,7 +139,7 @@ def _stage_details(fitting: Fitting, outcomes: Outcomes, name: str) -> dict[str,
 
 
 def _is_a_gain(difference: Estimate) -> bool:
-    return is_above(difference, 0) and difference.get("p_value", 0) <= _SIGNIFICANCE
+    return is_above(difference, 0) and difference.get("p_value", 0) <= SIGNIFICANCE
 
 
 def _stacked(fitting: Fitting, outcomes: Outcomes, names: list[str]) -> Predictions:

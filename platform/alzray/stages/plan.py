@@ -26,6 +26,7 @@ from alzray.store.place import Place
 from alzray.study.load import Task
 from alzray.study.spec import Study
 from alzray.tables.codes import undeclared_codes
+from alzray.tables.dates import holds_dates
 from alzray.tables.table import Table, normal_name
 from alzray.targets.contract import Target
 
@@ -138,8 +139,16 @@ def _with_patterns_written_out(inputs: dict[str, Input], study: Study) -> dict[s
 
 def _with_checked_history(inputs: Mapping[str, Input], study: Study, table: Table, subjects: np.ndarray) -> Table:
     """A code in a row that the study leaves out would still spoil the change at that person's later visits."""
-    columns = [name for spec in inputs.values() if isinstance(spec, RowInput) for name in spec.history_columns(table)]
-    Problems(undeclared_codes(table, columns, study.real)).raise_any()
+    row_inputs = [spec for spec in inputs.values() if isinstance(spec, RowInput)]
+    measures = [name for spec in row_inputs for name in spec.history_columns(table)]
+    problems = Problems(undeclared_codes(table, measures, study.real))
+
+    clocks = study.label.clock_columns() + [name for spec in row_inputs for name in spec.clock_columns()]
+    if study.baseline_by:
+        clocks.append(study.baseline_by)
+    in_numbers = [name for name in clocks if not holds_dates(table, name)]
+    problems += undeclared_codes(table, in_numbers, study.real, always_real=["0"])
+    problems.raise_any()
     return with_history(inputs.values(), table, subjects)
 
 

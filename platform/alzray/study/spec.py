@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, SerializeAsAny, model_validator
+from pydantic import AfterValidator, Field, SerializeAsAny, field_validator, model_validator
 
 from alzray.basics.errors import InputError
 from alzray.basics.settings import Names, Settings
@@ -15,6 +15,7 @@ from alzray.models.catalogue import AUTO, BEST, STACK
 from alzray.store.place import Place
 
 DEFAULT_TRIALS = 24  # for `auto`: each family's defaults, and about as many again
+_FEWEST_PERMUTATIONS = 19
 _UNLIMITED_TRIALS = 100_000
 
 
@@ -100,6 +101,13 @@ class Controls(Settings):
     permutations: int = Field(200, ge=20, le=10_000)
     full_permutations: int = Field(0, ge=0, le=1000)  # refits of the whole study, networks too, on shuffled labels
     baselines: bool = True  # whether a study with a network on scans is also compared with morphometry
+
+    @field_validator("full_permutations")
+    @classmethod
+    def _can_reach_significance(cls, count: int) -> int:
+        if 0 < count < _FEWEST_PERMUTATIONS:
+            raise ValueError(f"with under {_FEWEST_PERMUTATIONS}, no model can reach a p of 0.05. Give more, or 0.")
+        return count
 
 
 class Study(CohortSpec):

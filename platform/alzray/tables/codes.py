@@ -15,6 +15,7 @@ from alzray.tables.table import Table, normal_name
 Codes = dict[str, Names] | Names  # by column, or for all columns
 
 _WILD_SPANS = 3
+_LONGEST_SIGNED_SCALE = 3  # that may start at -1. A score of change goes on to -2.
 _FAR_SHARE = 0.75  # of the span of the other values
 
 
@@ -84,12 +85,12 @@ def without_codes(table: Table, codes: Mapping[str, Sequence[str]]) -> Table:
     return table.emptied({column: _holds(table, column, values) for column, values in codes.items()})
 
 
-def undeclared_codes(table: Table, columns: Iterable[str], real: Codes) -> list[str]:
+def undeclared_codes(table: Table, columns: Iterable[str], real: Codes, always_real: Sequence[str] = ()) -> list[str]:
     """A message for each numeric column in which a usual code stands far apart from the other values."""
     problems = []
     for column in dict.fromkeys(columns):
         numbers = table.numbers_where_possible(column)
-        is_real = _holds(table, column, by_column(real, [column]).get(column, ()))
+        is_real = _holds(table, column, [*by_column(real, [column]).get(column, ()), *always_real])
         codes = far_codes(numbers, is_real)
         if codes:
             is_code = np.isin(numbers, codes)
@@ -116,7 +117,9 @@ def far_codes(numbers: np.ndarray, is_real: np.ndarray) -> list[float]:
     for code in candidates:
         gap = max(low - code, code - high)
         span = high - low
-        if (are_whole and gap <= 1) or (code == -1 and low == high == 1) or gap <= 0:
+        if code == -1 and low == 0 and span > _LONGEST_SIGNED_SCALE and -2 not in candidates:
+            is_code = True
+        elif (are_whole and gap <= 1) or (code == -1 and low == high == 1) or gap <= 0:
             is_code = False
         elif code == 0:  # often a real value, but not of a measure such as a brain's volume
             is_code = gap > span and len(np.unique(others)) > 10

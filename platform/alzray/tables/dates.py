@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -16,6 +18,7 @@ _MONTH_FIRST = ("%m-%d-%Y", "%m-%d-%y")
 _DAY_FIRST = ("%d-%m-%Y", "%d-%m-%y")
 _MISSING_CODES = ["-1", "-4"]  # as in ADNI
 _EARLIEST_YEAR = 1900
+_EIGHT_DIGITS = re.compile(r"(19|20)\d\d[01]\d[0-3]\d")
 
 
 def read_dates(table: Table, column: str) -> np.ndarray:
@@ -46,9 +49,17 @@ def read_dates(table: Table, column: str) -> np.ndarray:
     return month_first.to_numpy()
 
 
+def holds_dates(table: Table, column: str) -> bool:
+    """For a column of either dates or numbers. DICOM writes a date as 20190423."""
+    if not table.is_numeric(column):
+        return True
+    cells = set(table.text(column)) - {"", *_MISSING_CODES}
+    return bool(cells) and all(map(_EIGHT_DIGITS.fullmatch, cells))
+
+
 def read_times(table: Table, column: str) -> np.ndarray:
     """A column of numbers as it is, or one of dates in years. An empty cell becomes NaN."""
-    if table.is_numeric(column):
+    if not holds_dates(table, column):
         return table.numbers(column)
     return (read_dates(table, column) - np.datetime64("2000-01-01")) / np.timedelta64(1, "D") / YEAR_DAYS
 

@@ -27,13 +27,15 @@ def count_footers(rows: Sequence[Row], width: int) -> int:
         earliest -= 1
     for data_end in range(earliest, len(rows)):
         data, footers = rows[:data_end], rows[data_end:]
-        if all(_is_footer(row, data, width) for row in footers):
+        # A spreadsheet pads a note to the table's width. Only under a total can it be told from a row with gaps.
+        is_under_total = _is_titled(footers[0], _TOTAL, _STATISTIC)
+        if all(_is_footer(row, data, width) or (is_under_total and _is_padded_note(row, width)) for row in footers):
             return len(footers)
     return 0
 
 
 def _may_be_footer(row: Row, width: int) -> bool:
-    return _is_note(row, width) or _is_titled(row, _TOTAL, _STATISTIC)
+    return _is_note(row, width) or _is_padded_note(row, width) or _is_titled(row, _TOTAL, _STATISTIC)
 
 
 def _is_footer(row: Row, data: Sequence[Row], width: int) -> bool:
@@ -45,6 +47,10 @@ def _is_note(row: Row, width: int) -> bool:
     if not "".join(row).strip():
         return True
     return len(row) == 1 and width > 1 and " " in row[0].strip()
+
+
+def _is_padded_note(row: Row, width: int) -> bool:
+    return _is_note(row[:1], width) and not "".join(row[1:]).strip()
 
 
 def _is_titled(row: Row, *titles: re.Pattern[str]) -> bool:
@@ -79,4 +85,4 @@ def _matching_statistics(candidates: list[Callable[..., Any]], cells: np.ndarray
 
 
 def _mark_of(cells: np.ndarray) -> str:
-    return decimal_mark(cells) or "."
+    return "," if decimal_mark(cells) == "," else "."

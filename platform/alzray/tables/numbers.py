@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import math
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 import numpy as np
 
+BOTH_MARKS = ".,"
+_CLEAR_MAJORITY = 0.9  # a version such as 7.1 may stand among decimal commas
 _PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _PLAIN_CHARACTERS = re.compile(r"[0-9.eE+-]*")
 _EITHER_MARK = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # 1,344 and 1.344 may be a thousand times apart
@@ -25,28 +28,42 @@ class AmbiguousNumber(ValueError):
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
-    """The decimal mark of the cells in which it cannot be a thousands separator. None if they disagree or lack one."""
-    marks = set()
+    """The decimal mark of the cells in which it cannot be a thousands separator, or `BOTH_MARKS`, or None."""
+    marks: Counter[str] = Counter()
     for cell in cells:
         decimal = _DECIMAL.fullmatch(cell)
         if decimal and not _EITHER_MARK.fullmatch(cell):
-            marks.add(decimal[1])
-    return marks.pop() if len(marks) == 1 else None
+            marks[decimal[1]] += 1
+    if not marks:
+        return None
+    usual, count = marks.most_common(1)[0]
+    return usual if count > _CLEAR_MAJORITY * marks.total() else BOTH_MARKS
 
 
 def parse_numbers(cells: np.ndarray, mark_of_table: Callable[[], str | None]) -> np.ndarray:
     """Reads a column. A cell that is not a number becomes NaN, and a censored value counts as its bound."""
     looks_plain = _PLAIN_CHARACTERS.fullmatch("".join(cells.tolist()))
-    if looks_plain and mark_of_table() != ",":  # the usual column, which numpy converts all at once
+    if looks_plain and mark_of_table() in (".", None):  # the usual column, which numpy converts all at once
         with suppress(ValueError):
             numbers = np.where(cells == "", "nan", cells).astype(float)
             return np.where(np.isfinite(numbers), numbers, np.nan)
     distinct = dict.fromkeys(cells)
     mark = None
     if _has_either_mark(distinct):
-        mark = decimal_mark(distinct) or mark_of_table()
+        mark = decimal_mark(distinct) or _mark_beside_thousands(distinct) or mark_of_table()
     values = {cell: _number(cell, mark) for cell in distinct}
     return np.fromiter(map(values.__getitem__, cells), dtype=float, count=len(cells))
+
+
+def _mark_beside_thousands(cells: Iterable[str]) -> str | None:
+    """A cell such as 1.082.653 shows what the points of its own column mean. In another, it may be an id."""
+    for cell in cells:
+        if not _EITHER_MARK.fullmatch(cell) and not cell.lstrip("+-").startswith("0"):
+            if _GROUPED_BY_POINTS.fullmatch(cell):
+                return ","
+            if _GROUPED_BY_COMMAS.fullmatch(cell):
+                return "."
+    return None
 
 
 def _has_either_mark(cells: Iterable[str]) -> bool:
@@ -60,7 +77,7 @@ def _bare(cell: str) -> str:
 
 
 def _number(cell: str, mark: str | None) -> float:
-    is_plain = mark != "," and _PLAIN.fullmatch(cell)
+    is_plain = mark in (".", None) and _PLAIN.fullmatch(cell)
     text = cell if is_plain else _with_decimal_point(cell, mark)
     if not text:
         return math.nan
@@ -72,7 +89,7 @@ def _with_decimal_point(cell: str, mark: str | None) -> str:
     """The cell as `float` can read it, or "" if it is not a number."""
     text = _bare(cell)
     if _EITHER_MARK.fullmatch(text):
-        if mark is None and "," in text:
+        if mark == BOTH_MARKS or (mark is None and "," in text):
             raise AmbiguousNumber(cell)
         if mark == ",":
             return text.replace(".", "").replace(",", ".")

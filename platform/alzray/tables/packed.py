@@ -61,6 +61,7 @@ def parquet_frame(path: Path) -> pd.DataFrame:
         frame = pd.read_parquet(path)
     except (OSError, ValueError) as error:
         raise InputError(f"{path}: not a readable Parquet file ({error}).") from None
+    frame = _as_typed(frame, [name for name, kind in frame.dtypes.items() if str(kind).lower() == "float32"])
     has_named_index = frame.index.names != [None]
     return frame.reset_index(drop=not has_named_index)
 
@@ -70,7 +71,16 @@ def statistics_frame(path: Path) -> pd.DataFrame:
     import pyreadstat
 
     try:
-        frame, _ = getattr(pyreadstat, STATISTICS_READERS[path.suffix.lower()])(str(path))
+        frame, described = getattr(pyreadstat, STATISTICS_READERS[path.suffix.lower()])(str(path))
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError, OverflowError) as error:
         raise InputError(f"{path}: not a readable SPSS, Stata or SAS file ({error}). Save it as .csv.") from None
+    frame = _as_typed(frame, [name for name, kind in described.readstat_variable_types.items() if kind == "float"])
     return frame.astype(object).where(frame.notna(), None)
+
+
+def _as_typed(frame: pd.DataFrame, single_precision: list[Any]) -> pd.DataFrame:
+    """In single precision, a code such as 888.8 is 888.7999878, which would equal no code."""
+    for name in single_precision:
+        if frame[name].dtype.kind == "f":  # Stata's dates are stored so too
+            frame[name] = frame[name].to_numpy("float32", na_value=float("nan")).astype(str).astype(float)
+    return frame

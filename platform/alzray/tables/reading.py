@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from alzray.basics.errors import InputError
+from alzray.basics.errors import InputError, some
 from alzray.basics.text import as_text, read_text, require_within
 from alzray.store.place import Place
 from alzray.tables.footers import count_footers
@@ -42,8 +42,9 @@ def read_table(source: Path | Place, expected: Iterable[str], keep_blanks_withou
         return Table.of_frame(statistics_frame(path), str(place), place.parent)
     if suffix in (".xls", ".ods", ".numbers"):
         raise InputError(f"{place}: this format is not read. Save the table as .xlsx or .csv.")
-    readings = _sheets(path) if suffix in (".xlsx", ".xlsm") else _separated(path)
-    header, rows = _find_header(path, readings, {normal_name(name) for name in expected})
+    names = {normal_name(name) for name in expected}
+    readings = _sheets(path, names) if suffix in (".xlsx", ".xlsm") else _separated(path)
+    header, rows = _find_header(path, readings, names)
     keep_blanks = False
     if keep_blanks_without is not None:
         column_names = set(map(normal_name, header)) - {""}
@@ -88,7 +89,7 @@ def _separated(path: Path) -> list[Callable[[], Rows]]:
     return [partial(rows, separator) for separator in ",;\t|"]
 
 
-def _sheets(path: Path) -> list[Callable[[], Rows]]:
+def _sheets(path: Path, expected: set[str]) -> list[Callable[[], Rows]]:
     import openpyxl
 
     try:
@@ -106,7 +107,19 @@ def _sheets(path: Path) -> list[Callable[[], Rows]]:
             width = max(width, len(values))
             yield line, ["" if value is None else str(value) for value in values] + [""] * (width - len(values))
 
-    return [partial(rows, sheet) for sheet in workbook.worksheets]
+    readings = {sheet.title: partial(rows, sheet) for sheet in workbook.worksheets if sheet.sheet_state == "visible"}
+    matches = {title: _most_expected(reading(), expected) for title, reading in readings.items()}
+    most = max(matches.values(), default=0)
+    best = [title for title, count in matches.items() if count == most]
+    if len(best) > 1 and most > 1:
+        raise InputError(f"{path}: the sheets {some(best)} all have these columns. Join them, or hide all but one.")
+    return list(readings.values())
+
+
+def _most_expected(rows: Rows, expected: set[str]) -> int:
+    """The most of these names that any one of the first rows has."""
+    first_rows = itertools.islice(rows, _HEADER_WITHIN_ROWS)
+    return max((len(expected.intersection(map(normal_name, cells))) for _, cells in first_rows), default=0)
 
 
 def _find_header(path: Path, readings: Sequence[Callable[[], Rows]], expected: set[str]) -> tuple[list[str], Rows]:

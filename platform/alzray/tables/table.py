@@ -150,7 +150,7 @@ class Table:
                 cell = error.args[0]
                 raise InputError(
                     f"{self.places[list(self.text(column)).index(cell)]}: '{cell}' in column '{column}' could have a "
-                    "decimal comma or a thousands separator. Write the numbers with a decimal point and no separator."
+                    "decimal mark or a thousands separator. Write all numbers with a decimal point and no separator."
                 ) from None
         return self._numbers[position]
 

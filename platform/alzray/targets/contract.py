@@ -116,6 +116,10 @@ class Target(Settings, abc.ABC):
         """Those of `cohort_columns` that are not known at the visit, and so may be no input."""
         return [self.column]
 
+    def clock_columns(self) -> list[str]:
+        """The columns from which it reads when each visit was."""
+        return []
+
     def measured_columns(self) -> list[str]:
         """The columns that are read as amounts, in which a code such as 999 would pass for a value."""
         return self.cohort_columns()
@@ -249,8 +253,12 @@ class Target(Settings, abc.ABC):
         anything = np.zeros((len(labels), self.outputs))
         return len(labels) > 0 and bool(np.isfinite(self.score_of(labels, anything, np.arange(len(labels)))))
 
-    def subjects_behind_score(self, predictions: Predictions) -> int:
-        return len(set(predictions.subjects))
+    def subjects_behind_score(self, labels: np.ndarray, subjects: np.ndarray) -> int:
+        return len(set(subjects))
+
+    def scores_once_calibrated(self, labels: np.ndarray, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """The most that `values` could score after a head. A score of ranks stays as it is."""
+        return self.scores(labels, values, weights)
 
     @abc.abstractmethod
     def estimates(self, predictions: Predictions) -> dict[str, Estimate]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 if TYPE_CHECKING:
     from alzray.targets.contract import Target
@@ -36,6 +37,11 @@ class Predictions:
         return self.target.weights(self.subjects)
 
     @property
+    def size(self) -> int:
+        """The most subjects that its score can rest on."""
+        return self.target.subjects_behind_score(self.labels, self.subjects)
+
+    @property
     def repeats(self) -> int:
         """How often a visit is tested, which is more than once in repeated cross-validation."""
         return int(np.unique(self.visits, return_counts=True)[1].max(initial=1))
@@ -52,11 +58,19 @@ class Predictions:
     def among(self, visits: np.ndarray) -> Predictions:
         return self.where(np.isin(self.visits, visits))
 
+    def shared_with(self, other: Predictions) -> Predictions:
+        """With repeats, the other may have a visit in one of them and lack it in the next."""
+        ours, theirs = (pd.MultiIndex.from_arrays([own.folds, own.visits]) for own in (self, other))
+        return self.where(ours.isin(theirs))
+
     def scored_apart(self) -> list[Predictions]:
         """The parts that a metric is averaged over. Together, they hold the folds in order."""
         if self.target.pools_folds:
-            return [self.where(np.argsort(self.folds, kind="stable"))]
+            return [self.in_order_of_folds()]
         return list(self.by_fold())
+
+    def in_order_of_folds(self) -> Predictions:
+        return self.where(np.argsort(self.folds, kind="stable"))
 
     def by_fold(self) -> Iterator[Predictions]:
         for fold in np.unique(self.folds):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ _SEED = 0
 _ROUNDING = 1e-12
 
 Estimate = dict[str, Any]  # value, low and high
+Measure = Callable[[Predictions, np.ndarray], dict[str, np.ndarray]]
 
 
 def undefined() -> Estimate:
@@ -22,34 +23,70 @@ def undefined() -> Estimate:
     return {"value": None, "low": None, "high": None}
 
 
-def resampled(predictions: Predictions) -> Iterator[tuple[Predictions, np.ndarray]]:
-    """Each part that is `scored_apart`, with its (1 + DRAWS, visits) weights.
+class Resampled(NamedTuple):
+    """A part that is `scored_apart`. The first of its 1 + DRAWS rows is the part as it is."""
 
-    The first row has the target's own weights. In the others, subjects are drawn again within their fold
-    and stratum.
+    part: Predictions
+    weights: np.ndarray  # (rows, visits), which keep each stratum's total
+    scale: np.ndarray  # (rows,): how much of the part was drawn, which varies only if a stratum is drawn across folds
+
+    @property
+    def scaled_weights(self) -> np.ndarray:
+        return self.weights * self.scale[:, None]
+
+
+def resampled(predictions: Predictions) -> Iterator[Resampled]:
+    """Subjects are drawn again within their fold and stratum.
+
+    A stratum of which some fold has just one subject is drawn across the folds, or that subject would count as certain.
     """
-    by_fold: Iterable[np.ndarray] = _weights_by_fold(predictions)
-    if predictions.target.pools_folds:
-        by_fold = [np.hstack(list(by_fold))]
-    return zip(predictions.scored_apart(), by_fold, strict=True)
+    folds = _resampled_folds(predictions)
+    if not predictions.target.pools_folds:
+        return folds
+    weights = np.hstack([fold.scaled_weights for fold in folds])
+    return iter([Resampled(predictions.in_order_of_folds(), weights, np.ones(DRAWS + 1))])
 
 
-def _weights_by_fold(predictions: Predictions) -> Iterator[np.ndarray]:
+def _resampled_folds(predictions: Predictions) -> Iterator[Resampled]:
     generator = np.random.default_rng(_SEED)
-    for fold in predictions.by_fold():
-        subject_of, subjects = pd.factorize(fold.subjects, sort=True)
-        strata = np.zeros(len(subjects), dtype=int)
-        if predictions.target.resamples_in_strata:
-            np.maximum.at(strata, subject_of, fold.strata)
-        weights = np.ones((DRAWS + 1, len(subjects)))
+    folds = list(predictions.by_fold())
+    strata_by_fold = [_strata_of_subjects(fold) for fold in folds]
+    across_folds = {}
+    for stratum in np.unique(np.concatenate(strata_by_fold)):
+        sizes = [int(np.count_nonzero(strata == stratum)) for strata in strata_by_fold]
+        if 1 in sizes:
+            across_folds[stratum] = np.split(_times_drawn(sum(sizes), generator), np.cumsum(sizes), axis=1)
+
+    for number, (fold, strata) in enumerate(zip(folds, strata_by_fold, strict=True)):
+        weights = np.ones((DRAWS + 1, len(strata)))
+        scale = np.ones(DRAWS + 1)
         for stratum in np.unique(strata):
             members = np.flatnonzero(strata == stratum)
-            size = len(members)
-            if size > 1:
-                # Drawing one fewer than there are keeps small strata from looking too certain (Rao and Wu, 1988).
-                times_drawn = generator.multinomial(size - 1, np.full(size, 1 / size), DRAWS)
-                weights[1:, members] = times_drawn * size / (size - 1)
-        yield weights[:, subject_of] * fold.weights
+            if stratum in across_folds:
+                drawn = across_folds[stratum][number]
+                share = drawn.mean(axis=1, keepdims=True)
+                weights[:, members] = np.nan_to_num(ratio(drawn, share), nan=1)
+                scale *= share[:, 0]
+            else:
+                weights[:, members] = _times_drawn(len(members), generator)
+        subject_of = pd.factorize(fold.subjects, sort=True)[0]
+        yield Resampled(fold, weights[:, subject_of] * fold.weights, scale)
+
+
+def _strata_of_subjects(fold: Predictions) -> np.ndarray:
+    subject_of, subjects = pd.factorize(fold.subjects, sort=True)
+    strata = np.zeros(len(subjects), dtype=int)
+    if fold.target.resamples_in_strata:
+        np.maximum.at(strata, subject_of, fold.strata)
+    return strata
+
+
+def _times_drawn(size: int, generator: np.random.Generator) -> np.ndarray:
+    """Drawing one fewer than there are keeps small strata from looking too certain (Rao and Wu, 1988)."""
+    weights = np.ones((DRAWS + 1, size))
+    if size > 1:
+        weights[1:] = generator.multinomial(size - 1, np.full(size, 1 / size), DRAWS) * size / (size - 1)
+    return weights
 
 
 def widening(predictions: Predictions) -> float:
@@ -64,12 +101,31 @@ def widening(predictions: Predictions) -> float:
     return 1 + folds / (folds_per_repeat - 1)
 
 
-def mean_over_folds(
-    predictions: Predictions, measure: Callable[[Predictions, np.ndarray], dict[str, np.ndarray]]
-) -> dict[str, np.ndarray]:
+def mean_over_folds(predictions: Predictions, measure: Measure) -> dict[str, np.ndarray]:
     """Each metric that `measure` gives of a fold under its weights: its value, and then its resampled values."""
-    by_fold = [measure(fold, weights) for fold, weights in resampled(predictions)]
-    return {name: mean_of_defined([metrics[name] for metrics in by_fold]) for name in by_fold[0]}
+    return averaged(resampled(predictions), measure)
+
+
+def averaged(folds: Iterable[Resampled], measure: Measure) -> dict[str, np.ndarray]:
+    by_fold, sizes, scales = [], [], []
+    for fold, weights, scale in folds:
+        by_fold.append(measure(fold, weights))
+        sizes.append(fold.size)
+        scales.append(scale)
+    shares = fold_weights(sizes)[:, None] * np.array(scales)
+    return {name: weighted_mean([metrics[name] for metrics in by_fold], shares) for name in by_fold[0]}
+
+
+def fold_weights(sizes: Sequence[int]) -> np.ndarray:
+    """Folds of about one size count alike. One under half of the largest, such as a small site, counts by its size."""
+    return np.minimum(1, 2 * np.array(sizes) / max(sizes, default=1))
+
+
+def weighted_mean(by_fold: Sequence[Any], weights: np.ndarray) -> np.ndarray:
+    """Over the folds that have a value, and NaN if none has. `weights` has the leading axes of `by_fold`."""
+    values = np.asarray(by_fold, dtype=float)
+    weights = weights.reshape(weights.shape + (1,) * (values.ndim - weights.ndim))
+    return ratio(np.nansum(values * weights, axis=0), (np.isfinite(values) * weights).sum(axis=0))
 
 
 def critical_value(subjects: int) -> float:

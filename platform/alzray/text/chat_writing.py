@@ -19,7 +19,7 @@ class TimedWord:
     text: str  # with its punctuation
     start_s: float
     end_s: float
-    turn: int = 0  # it counts the participant's turns, where those are known
+    turn: int = 0  # it changes where someone else has spoken, if that is known
 
 
 def as_chat(words: Sequence[TimedWord], language: str) -> str:

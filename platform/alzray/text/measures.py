@@ -11,7 +11,8 @@ from alzray.text.transcript import Transcript, Utterance
 
 _WINDOW_WORDS = 25
 _LONGEST_ECHO_WORDS = 3
-_UNSPACED_LANGUAGES = {"ja", "zh"}  # their word lists are not of single characters
+_LISTED_OTHERWISE = {"ja", "ko", "zh"}  # their lists are not of what we count as words
+_LIST_CODES = {"no": "nb", "bs": "sh", "hr": "sh", "sr": "sh"}
 _LEAST_ZIPF = 3.0  # once in a million words, where the lists end
 _RARE_ZIPF = 4.5
 _LEAST_TIMED_SHARE = 0.5  # of the words
@@ -40,7 +41,11 @@ def language_measures(transcript: Transcript) -> dict[str, float]:
 def has_word_list(language: str | None) -> bool:
     import wordfreq
 
-    return language in wordfreq.available_languages("small") and language not in _UNSPACED_LANGUAGES
+    return _list_code(language) in wordfreq.available_languages("small") and language not in _LISTED_OTHERWISE
+
+
+def _list_code(language: str | None) -> str:
+    return _LIST_CODES.get(str(language), str(language))
 
 
 def _share_of_distinct(items: Sequence[str]) -> float:
@@ -66,9 +71,8 @@ def _frequencies(words: Sequence[str], language: str | None) -> dict[str, float]
 
     if not has_word_list(language):
         return {"word_frequency": np.nan, "rare_word_share": np.nan}
-    shares = wordfreq.get_frequency_dict(str(language), "small")
-    found = np.array([shares.get(word.casefold(), 0.0) for word in words])
-    zipf = np.log10(np.maximum(found * 1e9, 10**_LEAST_ZIPF))
+    code = _list_code(language)
+    zipf = np.array([wordfreq.zipf_frequency(word, code, "small", _LEAST_ZIPF) for word in words])
     return {"word_frequency": float(zipf.mean()), "rare_word_share": float((zipf < _RARE_ZIPF).mean())}
 
 

@@ -13,6 +13,7 @@ _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar
 _LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--{_UNSPACED}]"
 _WORD = regex.compile(rf"(?V1)(?=\p{{L}}){_UNSPACED}\p{{M}}*|{_LETTER}+(?:['-]{_LETTER}+)*")
 _SENTENCE_END = regex.compile(r"(?<!\d)\p{Sentence_Terminal}|\p{Sentence_Terminal}(?!\d)")
+_STOP_OF_A_TITLE = regex.compile(r"(?<=\b(?:Mrs?|Ms|Dra?|Sra?|Prof|St))\.")
 _REMARK = regex.compile(r"\[[^\[\]]*\]")  # such as [laughs]
 _FILLERS = frozenset(["ah", "ahn", "eh", "ehm", "erm", "euh", "hm", "hmm", "mm", "uh", "uhm", "umm", "äh", "ähm", "éh"])
 _FILLERS_OF = {"en": {"er", "um"}, "pt": {"hum"}}  # elsewhere, these are words
@@ -53,7 +54,7 @@ def is_filler(word: str, language: str | None) -> bool:
 
 
 def ends_sentence(word: str) -> bool:
-    return bool(_SENTENCE_END.search(word[-2:]))
+    return bool(_SENTENCE_END.search(_STOP_OF_A_TITLE.sub("", word)[-2:]))
 
 
 def language_code(name: str) -> str | None:
@@ -66,6 +67,7 @@ def language_code(name: str) -> str | None:
 def plain_transcript(text: str, language: str | None) -> Transcript:
     """Utterances end at full stops and their like, or at the ends of lines if the text has none."""
     text = _REMARK.sub(" ", unicodedata.normalize("NFKC", text))
+    text = _STOP_OF_A_TITLE.sub(" ", text)
     sentences = _SENTENCE_END.split(text) if _SENTENCE_END.search(text) else text.splitlines()
     utterances = []
     for said in filter(None, map(words_in, sentences)):

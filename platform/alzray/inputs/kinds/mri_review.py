@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from alzray.basics.errors import InputError, some
 from alzray.basics.progress import say
 from alzray.inputs.contract import OVERLAY, Review

@@ -28,7 +28,7 @@ Language = Annotated[str, AfterValidator(_as_language)]
 
 
 class RecognisedInput(RecordingInput):
-    version = 1
+    version = 2
     LEAST_SECONDS = 1.0
     SHORTEST_DISTINCT_BYTES = SHORTEST_DISTINCT_TEXT_BYTES
 
@@ -55,11 +55,11 @@ class RecognisedInput(RecordingInput):
 
         recording, *transcript = raw.files
         wave = read_recording(recording, self.channel)
-        turns_s = None
+        turns = None
         if transcript:
-            turns_s = turns_in_recording(transcript[0], self.speaker, recording, len(wave) / SAMPLE_RATE)
+            turns = turns_in_recording(transcript[0], self.speaker, recording, len(wave) / SAMPLE_RATE)
         assert self.weights_path
-        chat = as_chat(*recognise(wave, self.weights_path, self.language, turns_s))
+        chat = as_chat(*recognise(wave, self.weights_path, self.language, turns))
         return Output({MAIN: Texts.as_array(chat_transcript(chat, "PAR", None).as_lines())}, {CHAT: chat})
 
     def described(self) -> str:

@@ -49,10 +49,10 @@ class RecordingInput(FileInput):
 
 
 class SpeechInput(RecordingInput):
-    version = 2
-    ADDED_LATER = {"channel", "keep_offset"}
+    version = 3
+    ADDED_LATER = {"channel", "as_version_1"}
 
-    keep_offset: bool = False  # for stored models; see `as_of`
+    as_version_1: bool = False  # for stored models; see `as_of`
     mfcc: int = Field(20, ge=1, le=40)
     window_s: float = Field(5.0, ge=0.25, le=600)
     max_windows: int = Field(24, ge=1)
@@ -91,10 +91,10 @@ class SpeechInput(RecordingInput):
         from alzray.audio.spectrum import FRAME_RATE
         from alzray.audio.speech import speech_features, windows
 
-        recording = read_recording(raw.files[0], self.channel, keep_offset=self.keep_offset)
+        recording = read_recording(raw.files[0], self.channel, keep_offset=self.as_version_1)
         excerpts = silence_excerpts(recording)
         wave = self._participant_only(recording, raw.files)
-        features = speech_features(wave, self.mfcc)
+        features = speech_features(wave, self.mfcc, as_version_1=self.as_version_1)
         arrays = {"frames": windows(features.mfcc, round(self.window_s * FRAME_RATE), self.max_windows)}
         if self.embedding == "summary":
             names = list(features.summary)
@@ -122,7 +122,7 @@ class SpeechInput(RecordingInput):
         return self.model_copy(update={"channel": None})
 
     def as_of(self, version: str) -> Self | None:
-        return self.model_copy(update={"keep_offset": True}) if version == "1" else None
+        return self.model_copy(update={"as_version_1": True}) if version == "1" else None
 
     def described_as_used(self, parts: Collection[str]) -> str:
         embeddings = {
@@ -161,9 +161,9 @@ class SpeechInput(RecordingInput):
 
         if len(files) == 1:
             return wave
-        spoken = cut(wave, turns_in_recording(files[1], self.speaker, files[0], len(wave) / SAMPLE_RATE))
+        spoken = cut(wave, turns_in_recording(files[1], self.speaker, files[0], len(wave) / SAMPLE_RATE).own_s)
         if len(spoken) < MIN_DURATION_S * SAMPLE_RATE:
-            raise BadFile(f"{files[1]}: {self.speaker} speaks for under {MIN_DURATION_S} s. Are the times in ms?")
+            raise BadFile(f"{files[1]}: {self.speaker} speaks for under {MIN_DURATION_S} s.")
         return spoken
 
     def _embedded(self, wave: np.ndarray) -> np.ndarray:

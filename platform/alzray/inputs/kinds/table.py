@@ -96,6 +96,9 @@ class TableInput(RowInput):
         passed_over = set(map(normal_name, [self.years, *self.categorical]))
         return [name for name in self.columns if normal_name(name) not in passed_over and table.is_numeric(name)]
 
+    def clock_columns(self) -> list[str]:
+        return [self.years] if self.change and self.years else []
+
     def history(self, table: Table, subjects: np.ndarray) -> dict[str, np.ndarray]:
         columns = self.history_columns(table)
         if not (columns and self.years):
@@ -218,6 +221,8 @@ def _why_unfit(column: str, cells: np.ndarray, cohort: Cohort, study: CohortSpec
             f"has only '{cells[0]}' and gaps ('-' counts as one), so it would be constant once they are filled. "
             "Write the other value out, such as 'no'."
         )
+    if len(cells) < len(cohort) and not "".join(set(cells)).strip("+±"):
+        return "has grades such as '+' and gaps ('-' counts as one). Write the lowest grade out, such as 'none'."
     if words > max(_FEWEST_WORDS_OF_AN_ID, len(set(cohort.subjects)) // 2):
         return (
             f"has {words} different words, such as '{cells[0]}', so it is an id, a date or a path, and not a category. "

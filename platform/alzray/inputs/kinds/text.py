@@ -36,6 +36,7 @@ MEASURES, LENGTH, EMBEDDING = "measures", "length", "embedding"
 DEFAULT_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _FILE_NAME = re.compile(r"[^\n]*[^\s.]\.[A-Za-z]\w{1,3}|\S*[/\\]\S*")
 _MARKUP = ("{\\rtf", "<?xml", "<!doctype", "<html", "%pdf", "webvtt")
+_ENDINGS_WITH_MORE_THAN_WORDS = (".srt", ".vtt", ".json", ".csv", ".tsv", ".textgrid")
 _EXAMPLE = """@Begin
 @Languages:\teng
 *INV:\twhat do you see ? \x150_900\x15
@@ -47,7 +48,7 @@ _EXAMPLE = """@Begin
 
 
 class TextInput(ComputedInput):
-    version = 1
+    version = 2
     PLACES = {"column", "source", "weights", "recogniser", "recognised", "cells"}
     NOT_IN_MODELS = {"recogniser"}
     SHORTEST_DISTINCT_BYTES = SHORTEST_DISTINCT_TEXT_BYTES
@@ -204,6 +205,8 @@ def _read(file: Path) -> str:
         raise BadFile(*error.problems) from None
     if "\0" in text or text.lstrip().lower().startswith(_MARKUP):
         raise BadFile("it is neither plain text nor CHAT. Save it as a .txt file")
+    if file.suffix.lower() in _ENDINGS_WITH_MORE_THAN_WORDS:
+        raise BadFile("its times and names would count as words. Save the participant's words alone as a .txt file")
     if file.suffix.lower() == ".cha" and not is_chat(text):
         raise BadFile("the transcript has no turn")
     return text

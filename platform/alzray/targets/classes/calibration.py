@@ -2,11 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
-
-from alzray.targets.predictions import Predictions
 
 _LEAST_PROBABILITY = 1e-6
 _NEWTON_STEPS = 30
@@ -14,18 +10,15 @@ _LARGEST_STEP = 2.0
 _CONVERGED = 1e-8
 
 
-def calibration_draws(folds: Sequence[tuple[Predictions, np.ndarray]], positive: int) -> dict[str, np.ndarray]:
-    """Both under each row of the folds' weights. The intercept is fitted with the slope held at 1."""
-    is_case = np.concatenate([fold.labels == positive for fold, _ in folds])
-    probabilities = np.concatenate([fold.values[:, positive] for fold, _ in folds])
-    weights = np.hstack([own for _, own in folds])
+def calibration_draws(
+    is_case: np.ndarray, probabilities: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The slope and the intercept under each row of `weights`. The intercept is fitted with the slope held at 1."""
     clipped = np.clip(probabilities, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
     log_odds = np.log(clipped / (1 - clipped))
     ones = np.ones(len(is_case))
-    return {
-        "calibration_slope": _regression(np.c_[ones, log_odds], np.zeros(len(is_case)), is_case, weights)[:, 1],
-        "calibration_intercept": _regression(ones[:, None], log_odds, is_case, weights)[:, 0],
-    }
+    slopes = _regression(np.c_[ones, log_odds], np.zeros(len(is_case)), is_case, weights)[:, 1]
+    return slopes, _regression(ones[:, None], log_odds, is_case, weights)[:, 0]
 
 
 def _regression(design: np.ndarray, offset: np.ndarray, is_case: np.ndarray, weights: np.ndarray) -> np.ndarray:

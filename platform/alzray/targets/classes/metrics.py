@@ -8,8 +8,8 @@ from alzray.targets.classes.calibration import calibration_draws
 from alzray.targets.predictions import Predictions
 from alzray.targets.ranking import binary_auc, weights_by_score
 from alzray.targets.resampling import (
-    DRAWS,
     Estimate,
+    averaged,
     mean_of_defined,
     mean_over_folds,
     normal_interval,
@@ -36,32 +36,30 @@ PROBABILITY_TITLES = {
 }
 _FIXED_SPECIFICITY = 0.9
 _LEAST_GAIN = 0.05  # in balanced accuracy, over chance
+_ROUNDING = 1e-9
 
 
 def estimates(predictions: Predictions) -> dict[str, Estimate]:
-    """Each metric within each fold, and then averaged. The confusion matrix counts visits, and is summed.
-
-    Calibration is fitted to all folds together, since a small fold's classes often separate.
-    """
+    """Most metrics within each fold, and then averaged. The confusion matrix counts visits, and is summed."""
     n_classes = predictions.values.shape[1]
-    by_fold = []
-    visit_counts = np.zeros((DRAWS + 1, n_classes, n_classes))
     folds = list(resampled(predictions))
-    for fold, weights in folds:
-        by_fold.append(measured(fold, weights))
-        times_drawn = weights / weights[0]
-        visit_counts += _confusion(fold, times_drawn)
+    weights = np.hstack([fold.scaled_weights for fold in folds])
+    whole = predictions.in_order_of_folds()
+    draws = averaged(folds, measured) | measured_together(whole, weights)
+    chance = float(draws.pop("chance")[0])
+
     variance_factor = widening(predictions)
     subjects = subjects_behind(predictions)
     found = {}
-    for name in by_fold[0]:
-        draws = mean_of_defined([metrics[name] for metrics in by_fold])
-        found[name] = share_interval(draws, subjects[name], variance_factor)
-    by_class = [calibration_draws(folds, positive) for positive in positive_classes(n_classes)]
-    for name in by_class[0]:
-        draws = mean_of_defined([own[name] for own in by_class])
-        found[name] = normal_interval(draws, subjects["auc"], variance_factor)
-    return found | {"confusion_matrix": _matrix_interval(visit_counts / predictions.repeats, variance_factor)}
+    for name in TITLES | PROBABILITY_TITLES:
+        if name.startswith("calibration"):
+            found[name] = normal_interval(draws[name], subjects["auc"], variance_factor)
+        else:
+            found[name] = share_interval(draws[name], subjects[name], variance_factor)
+    if chance > 1 / n_classes + _ROUNDING:
+        found["balanced_accuracy"]["chance"] = chance
+    visit_counts = _confusion(whole, weights / weights[0]) / predictions.repeats
+    return found | {"confusion_matrix": _matrix_interval(visit_counts, variance_factor)}
 
 
 def estimates_per_class(predictions: Predictions) -> list[dict[str, Estimate]]:
@@ -84,37 +82,61 @@ def estimates_per_class(predictions: Predictions) -> list[dict[str, Estimate]]:
 
 
 def measured(predictions: Predictions, weights: np.ndarray) -> dict[str, np.ndarray]:
-    """Each metric under each row of `weights`."""
+    """A fold's metrics under each row of `weights`. `chance` is the balanced accuracy of a guess among its classes."""
     labels, values = predictions.labels, predictions.values
     sides = [(labels == label, values[:, label]) for label in positive_classes(values.shape[1])]
     squared_errors = np.mean([(probability - is_case) ** 2 for is_case, probability in sides], axis=0)
+    present = len(np.unique(labels))
     return {
         "auc": weighted_auc(labels, values, weights),
         **_rates(_confusion(predictions, weights)),
-        "sensitivity_at_90": mean_of_defined([_sensitivity_at_fixed_specificity(*side, weights) for side in sides]),
         "brier": weights @ squared_errors / weights.sum(axis=1),
+        "chance": np.full(len(weights), 1 / present if present > 1 else np.nan),
     }
 
 
-def calls_beat_chance(balanced_accuracy: Estimate, n_classes: int) -> bool:
+def measured_together(predictions: Predictions, weights: np.ndarray) -> dict[str, np.ndarray]:
+    """The metrics that take all folds at once. A small fold's classes often separate, and its own threshold flatters.
+
+    The classes' intercepts have opposite signs, and would cancel in a mean. So the one furthest from 0 is given.
+    """
+    labels, values = predictions.labels, predictions.values
+    sides = [(labels == label, values[:, label]) for label in positive_classes(values.shape[1])]
+    slopes, intercepts = zip(*(calibration_draws(*side, weights) for side in sides), strict=True)
+    return {
+        "sensitivity_at_90": mean_of_defined([_sensitivity_at_fixed_specificity(*side, weights) for side in sides]),
+        "calibration_slope": mean_of_defined(slopes),
+        "calibration_intercept": max(intercepts, key=lambda draws: np.nan_to_num(abs(draws[0]), nan=-1)),
+    }
+
+
+def calls_beat_chance(balanced_accuracy: Estimate, chance: float) -> bool:
     """A model that calls nearly everyone ill can rank well, and has a narrow interval just above chance."""
     if balanced_accuracy["value"] is None:
         return False
-    chance = 1 / n_classes
     return bool(balanced_accuracy["low"] > chance and balanced_accuracy["value"] >= chance + _LEAST_GAIN)
 
 
 def subjects_behind(predictions: Predictions) -> dict[str, int]:
     """The most subjects that each metric can rest on."""
-    subjects, labels = predictions.subjects, predictions.labels
-    per_class = [len(set(subjects[labels == label])) for label in np.unique(labels)]
+    subjects = predictions.subjects
+    per_class = _subjects_per_class(predictions.labels, subjects)
     sizes = dict.fromkeys(TITLES | PROBABILITY_TITLES, len(set(subjects)))
-    sizes["auc"] = min(sum(per_class), 3 * min(per_class))
+    sizes["auc"] = predictions.size
     sizes["sensitivity_at_90"] = min(per_class)
     if predictions.values.shape[1] == 2:
         called = len(set(subjects[predictions.decisions == 1]))
         sizes |= {"sensitivity": per_class[-1], "specificity": per_class[0], "precision": max(1, called)}
     return sizes
+
+
+def subjects_behind_auc(labels: np.ndarray, subjects: np.ndarray) -> int:
+    per_class = _subjects_per_class(labels, subjects)
+    return min(sum(per_class), 3 * min(per_class))
+
+
+def _subjects_per_class(labels: np.ndarray, subjects: np.ndarray) -> list[int]:
+    return [len(set(subjects[labels == label])) for label in np.unique(labels)]
 
 
 def positive_classes(n_classes: int) -> range:
@@ -132,7 +154,7 @@ def _sensitivity_at_fixed_specificity(is_case: np.ndarray, scores: np.ndarray, w
     """The highest sensitivity of any threshold that is specific enough."""
     cases, others = weights_by_score(is_case, scores, weights)
     cleared_below = others.cumsum(axis=1) - others
-    is_specific = cleared_below >= (_FIXED_SPECIFICITY - 1e-9) * others.sum(axis=1, keepdims=True)
+    is_specific = cleared_below >= (_FIXED_SPECIFICITY - _ROUNDING) * others.sum(axis=1, keepdims=True)
     return ratio((cases * is_specific).sum(axis=1), cases.sum(axis=1) * others.any(axis=1))
 
 
@@ -169,7 +191,8 @@ def _rates(matrix: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def _matrix_interval(draws: np.ndarray, variance_factor: float) -> Estimate:
-    counts = draws[0]
+    """With repeats the counts are means. They are rounded so that each class keeps its number."""
+    counts = np.diff(np.rint(draws[0].cumsum(axis=1)), axis=1, prepend=0)
     margin = 1.96 * np.sqrt(variance_factor) * draws[1:].std(axis=0)
     ends = {
         "value": counts,

@@ -191,21 +191,22 @@ class Classes(Target):
     def scores(self, labels: np.ndarray, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return metrics.weighted_auc(labels, values, weights)
 
-    def subjects_behind_score(self, predictions: Predictions) -> int:
-        return metrics.subjects_behind(predictions)["auc"]
+    def subjects_behind_score(self, labels: np.ndarray, subjects: np.ndarray) -> int:
+        return metrics.subjects_behind_auc(labels, subjects)
 
     def estimates(self, predictions: Predictions) -> dict[str, Estimate]:
         return metrics.estimates(predictions)
 
     def requirements(self, estimates: Mapping[str, Estimate]) -> list[Requirement]:
         accuracy = estimates["balanced_accuracy"]
+        chance = accuracy.get("chance", 1 / len(self.classes))
         caution = f"At its threshold, its calls are not shown to beat chance: balanced accuracy {interval(accuracy)}."
         calls = Requirement(
             key="calls_beat_chance",
-            is_met=metrics.calls_beat_chance(accuracy, len(self.classes)),
+            is_met=metrics.calls_beat_chance(accuracy, chance),
             measure="balanced accuracy at its own threshold",
             estimate=accuracy,
-            bar=f"clearly above chance, {1 / len(self.classes):.2f}",
+            bar=f"clearly above chance, {chance:.2f}",
             caution=caution,
         )
         return [calls]

@@ -34,12 +34,11 @@ def measured(predictions: Predictions, weights: np.ndarray) -> dict[str, np.ndar
     labels, predicted = predictions.labels, predictions.values[:, 0]
     low, high = predictions.decisions[:, :2].T
     shares = weights / weights.sum(axis=1, keepdims=True)
-    spreads = np.sqrt(_variance(labels, shares) * _variance(predicted, shares))
     return {
         "r2": explained_share(labels, predicted, weights),
         "mae": shares @ np.abs(predicted - labels),
         "rmse": np.sqrt(shares @ (predicted - labels) ** 2),
-        "correlation": np.clip(ratio(_covariance(labels, predicted, shares), spreads), -1, 1),
+        "correlation": correlation(labels, predicted, weights),
         "coverage": shares @ ((low <= labels) & (labels <= high)),
     }
 
@@ -48,6 +47,12 @@ def explained_share(labels: np.ndarray, predicted: np.ndarray, weights: np.ndarr
     """R², against the mean of these very visits. NaN if their labels are all equal."""
     shares = weights / weights.sum(axis=1, keepdims=True)
     return 1 - ratio(shares @ (predicted - labels) ** 2, _variance(labels, shares))
+
+
+def correlation(labels: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    shares = weights / weights.sum(axis=1, keepdims=True)
+    spreads = np.sqrt(_variance(labels, shares) * _variance(predicted, shares))
+    return np.clip(ratio(_covariance(labels, predicted, shares), spreads), -1, 1)
 
 
 def _covariance(first: np.ndarray, second: np.ndarray, shares: np.ndarray) -> np.ndarray:

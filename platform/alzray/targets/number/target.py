@@ -148,6 +148,10 @@ class Number(Target):
     def scores(self, labels: np.ndarray, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return metrics.explained_share(labels, values[:, 0], weights)
 
+    def scores_once_calibrated(self, labels: np.ndarray, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """A head flattens what has learnt only noise, so its R² is near 0 where the bare model's is far below."""
+        return np.maximum(np.nan_to_num(metrics.correlation(labels, values[:, 0], weights)), 0) ** 2
+
     def estimates(self, predictions: Predictions) -> dict[str, Estimate]:
         return metrics.estimates(predictions)
 

@@ -39,7 +39,7 @@ def estimates(predictions: Predictions, horizons: Sequence[float]) -> dict[str, 
     found = {}
     for name in titles(horizons):
         ranks = name.startswith(("c_index", "auc"))
-        subjects = subjects_behind(predictions) if ranks else len(set(predictions.subjects))
+        subjects = predictions.size if ranks else len(set(predictions.subjects))
         found[name] = share_interval(draws[name], subjects, widening(predictions))
     return found
 
@@ -84,7 +84,7 @@ def concordance(labels: np.ndarray, risks: np.ndarray, weights: np.ndarray) -> n
     return 0.5 + ratio(wins_less_losses, pairs) / 2
 
 
-def subjects_behind(predictions: Predictions) -> int:
+def subjects_behind(labels: np.ndarray, subjects: np.ndarray) -> int:
     """The most subjects that a ranking can rest on."""
-    with_event = len(set(predictions.subjects[predictions.labels[:, 1] == EVENT]))
-    return min(len(set(predictions.subjects)), 3 * max(with_event, 1))
+    with_event = len(set(subjects[labels[:, 1] == EVENT]))
+    return min(len(set(subjects)), 3 * max(with_event, 1))

@@ -68,9 +68,9 @@ def _groups(horizon: float, models: Mapping[str, Predictions]) -> Block:
     for name, own in models.items():
         for group in np.unique(own.decisions):
             part = own.where(own.decisions == group)
-            with_event = len(set(part.visits[part.labels[:, 1] == EVENT]))
+            counts = [round(count / own.repeats) for count in (len(part), np.sum(part.labels[:, 1] == EVENT))]
             risks = f"{part.values[:, -1].mean():.3f}", _incidence_in_words(part.labels, horizon)
-            rows.append([name, RISK_GROUPS[group], len(set(part.visits)), with_event, *risks])
+            rows.append([name, RISK_GROUPS[group], *counts, *risks])
     at_horizon = [f"Mean risk at {horizon:g}", f"Incidence at {horizon:g}"]
     return Block("Risk groups", pd.DataFrame(rows, columns=["Model", "Group", "Visits", "Events", *at_horizon]))
 

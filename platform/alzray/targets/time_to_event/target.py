@@ -15,7 +15,7 @@ from alzray.display.blocks import Block
 from alzray.display.cells import Cell, mean_cell, share_cell
 from alzray.display.words import interval, joined
 from alzray.tables.conditions import Condition, meets
-from alzray.tables.dates import read_times
+from alzray.tables.dates import holds_dates, read_times
 from alzray.tables.table import Table
 from alzray.targets.classes.leakage import giveaway_auc, recodes_label
 from alzray.targets.contract import Head, HeldOut, Requirement, Score, Target
@@ -76,6 +76,9 @@ class TimeToEvent(Target):
     def measured_columns(self) -> list[str]:
         return [self.time]
 
+    def clock_columns(self) -> list[str]:
+        return [self.since] if self.since else []
+
     def read(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
         cells = table.text(self.column)
         status = self._status(table)
@@ -107,7 +110,7 @@ class TimeToEvent(Target):
     def _times(self, table: Table) -> np.ndarray:
         if self.since is None:
             return table.numbers(self.time)
-        if table.is_numeric(self.time) != table.is_numeric(self.since):
+        if holds_dates(table, self.time) != holds_dates(table, self.since):
             raise InputError(f"label: {self.time} and {self.since} must both be dates, or both numbers in one unit.")
         return (read_times(table, self.time) - read_times(table, self.since)).round(9)
 
@@ -212,8 +215,8 @@ class TimeToEvent(Target):
     def scores(self, labels: np.ndarray, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return metrics.concordance(labels, values[:, -1], weights)
 
-    def subjects_behind_score(self, predictions: Predictions) -> int:
-        return metrics.subjects_behind(predictions)
+    def subjects_behind_score(self, labels: np.ndarray, subjects: np.ndarray) -> int:
+        return metrics.subjects_behind(labels, subjects)
 
     def estimates(self, predictions: Predictions) -> dict[str, Estimate]:
         return metrics.estimates(predictions, self.horizons)

@@ -1,0 +1,127 @@
+"""Tables that could pass for clean ones, and give other numbers or other people."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import alzray
+from alzray import InputError
+from alzray.tables.codes import far_codes
+from alzray.tables.reading import read_table
+from helpers import people, study_of
+
+
+def column_of(tmp_path, text):
+    (tmp_path / "t.csv").write_text(text)
+    return read_table(tmp_path / "t.csv", ["id", "value"]).numbers("value").tolist()
+
+
+def visits(times):
+    frame = people(visits=len(times))
+    return frame.assign(when=np.tile(times, len(frame) // len(times)))
+
+
+def with_change(frame, tmp_path):
+    table = {"kind": "table", "columns": ["marker"], "change": ["marker"], "years": "when"}
+    return study_of(frame, tmp_path, inputs={"clinical": table})
+
+
+@pytest.mark.parametrize(("negative", "codes"), [([-1, -4], [-4, -1]), ([-1], [-1]), ([-1, -2, -3, -4], [])])
+def test_minus_one_beside_a_scale_from_zero_hides_no_code(negative, codes):
+    values = np.array([*range(31), *negative], dtype=float)
+    assert far_codes(values, np.zeros(len(values), dtype=bool)) == codes
+
+
+@pytest.mark.parametrize("name", ["t.dta", "t.parquet"])
+def test_single_precision_gives_the_numbers_that_were_typed(tmp_path, name):
+    frame = pd.DataFrame({"value": np.array([888.8, 26.1, np.nan], dtype=np.float32)})
+    frame.to_stata(tmp_path / "t.dta")
+    frame.to_parquet(tmp_path / "t.parquet")
+    np.testing.assert_array_equal(read_table(tmp_path / name, []).numbers("value"), [888.8, 26.1, np.nan])
+
+
+def test_points_between_thousands(tmp_path):
+    assert column_of(tmp_path, "id;value\na;1.082.653\nb;896.481\n") == [1_082_653, 896_481]
+    assert column_of(tmp_path, "id;value\n123.456.789;1.306\n223.456.789;1.102\n") == [1.306, 1.102]
+    with pytest.raises(InputError, match=r"'1\.254' in column 'value' could have a decimal mark or"):
+        column_of(tmp_path, "id;value;cdr;version\na;1.254;0,5;7.1\nb;796;0;7.1\n")
+    many_commas = "".join(f"p{row};1.254;{row},5;7.1\n" for row in range(20))
+    assert set(column_of(tmp_path, f"id;value;score;version\n{many_commas}")) == {1254}
+
+
+@pytest.mark.parametrize("code", [999, -4])
+def test_a_code_among_the_times_of_visits_is_refused(tmp_path, code):
+    frame = visits([0, 1.0, 2.0])
+    frame.loc[2, "when"] = code
+    event = {"kind": "time_to_event", "column": "dx", "event": ["AD"], "censored": ["CN"], "time": "end"}
+    for study in (
+        with_change(frame, tmp_path / "change"),
+        study_of(frame, tmp_path / "baseline", baseline_by="when"),
+        study_of(frame.assign(end=5), tmp_path / "event", label=event | {"since": "when", "horizons": [3]}),
+    ):
+        with pytest.raises(InputError, match=f"column 'when' has {code} in 1 cells"):
+            alzray.check(study)
+
+
+def test_a_first_visit_at_zero_is_no_code(tmp_path):
+    frame = visits([0, 2.0])
+    frame["when"] *= np.linspace(0.95, 1.05, len(frame))
+    assert len(alzray.check(with_change(frame, tmp_path))[0].cohort) == len(frame)
+
+
+def test_dates_of_eight_digits_are_dates(tmp_path):
+    def slopes(times):
+        (plan,) = alzray.check(with_change(visits(times), tmp_path))
+        return plan.inputs["clinical"].values(plan.cohort.table)["marker per year"]
+
+    np.testing.assert_array_equal(slopes([20191215, 20201215]), slopes(["2019-12-15", "2020-12-15"]))
+
+
+def test_a_joined_row_does_not_go_to_two_people_with_one_id(tmp_path):
+    first, second = people(visits=1), people(visits=1, seed=1)
+    second.to_csv(tmp_path / "b.csv", index=False)
+    first[["id"]].assign(cohort="a", volume=np.arange(60) % 7).to_csv(tmp_path / "volumes.csv", index=False)
+    study = study_of(first, tmp_path, distinct_people=True)
+    study["cohort"] = {"a": study["cohort"], "b": str(tmp_path / "b.csv")}
+
+    def joined_by(keys):
+        return alzray.check(study | {"join": {"fs": {"table": str(tmp_path / "volumes.csv"), "by": keys}}})
+
+    with pytest.raises(InputError, match="would go to two people"):
+        joined_by("id")
+    assert joined_by(["id", "cohort"])[0].cohort.notes == ["60 of 120 rows are in the joined table fs"]
+
+
+def test_a_person_with_many_rows_is_found_by_a_column_that_names_people(tmp_path):
+    frame = people(visits=1).rename(columns={"id": "Subject"})
+    frame = frame.loc[frame.index.repeat(20)]
+    rng = np.random.default_rng(0)
+    frame["marker"] += rng.normal(0, 0.01, len(frame))
+    frame["id"] = [f"I{number}" for number in rng.choice(10**6, len(frame), replace=False)]
+    with pytest.raises(InputError, match="Set `subject: Subject`"):
+        alzray.check(study_of(frame, tmp_path))
+
+
+def test_no_sheet_is_chosen_over_its_like(tmp_path):
+    def read(state_of_second):
+        with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
+            pd.DataFrame({"id": ["a"], "value": [1]}).to_excel(book, sheet_name="first", index=False)
+            pd.DataFrame({"id": ["b"], "value": [2], "more": [0]}).to_excel(book, sheet_name="second", index=False)
+            book.sheets["second"].sheet_state = state_of_second
+        return read_table(tmp_path / "t.xlsx", ["id", "value"]).text("id").tolist()
+
+    assert read("hidden") == ["a"]
+    with pytest.raises(InputError, match="the sheets first, second all have these columns"):
+        read("visible")
+
+
+def test_a_padded_note_under_a_mean_is_no_subject_and_a_last_row_with_gaps_is_one(tmp_path):
+    rows = "id,value\na,1\nb,2\nc,6\n"
+    assert column_of(tmp_path, f"{rows}Mean,3\nExported on 3 May,\n") == [1, 2, 6]
+    assert len(column_of(tmp_path, f"{rows}Ann Other,\n")) == 4
+
+
+def test_a_minus_among_grades_is_not_filled_in(tmp_path):
+    frame = people(visits=1).assign(lesions=["-", "+", "++"] * 20)
+    with pytest.raises(InputError, match="Write the lowest grade out"):
+        alzray.check(study_of(frame, tmp_path, inputs={"clinical": {"kind": "table", "columns": ["lesions"]}}))

@@ -1,0 +1,106 @@
+"""Downloads that hold two releases, repeated names or parted series."""
+
+import shutil
+import tarfile
+import zipfile
+
+import pandas as pd
+import pytest
+
+import alzray
+from alzray import InputError
+from alzray.importers.severity import mildest_first
+
+SCAN = {"ADNI/011_S_0005/MPRAGE/2010-01-15_10_00_00.0/I1/a_I1.nii": ""}
+DXSUM = "RID,PTID,EXAMDATE,DIAGNOSIS,DXDDUE\n5,011_S_0005,2010-01-15,2,\n5,011_S_0005,2011-01-15,2,\n"
+MERGE = "RID,PTID,EXAMDATE,DX,AGE\n5,011_S_0005,2010-01-02,CN,70\n5,011_S_0005,2012-01-15,Dementia,70\n"
+TIMED = "*PAR:\thi . \x151_2\x15\n"
+
+
+@pytest.fixture
+def imported(tmp_path):
+    def run(source, files, **options):
+        for name, text in files.items():
+            (tmp_path / "in" / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / "in" / name).write_text(text)
+        result = alzray.import_cohort(source, tmp_path / "in", tmp_path / "cohort.csv", overwrite=True, **options)
+        return pd.read_csv(result.cohort).astype(object).fillna(""), result.summary
+
+    return run
+
+
+def test_adnimerge_adds_the_visits_that_dxsum_lacks_and_keeps_its_cause(imported):
+    (row,) = imported("adni", SCAN | {"DXSUM.csv": DXSUM, "ADNIMERGE.csv": MERGE})[0].itertuples()
+    assert (row.diagnosis, row.progression, row.dementia_status) == ("MCI", "pMCI", "dementia")
+    (row,) = imported("adni", {"DXSUM.csv": DXSUM + "5,011_S_0005,2011-07-15,3,2\n"})[0].itertuples()
+    assert (row.progression, row.dementia_status) == ("", "dementia")
+
+
+def test_two_releases_must_agree(imported):
+    later = DXSUM + "5,011_S_0005,2012-01-15,3,1\n"
+    assert imported("adni", SCAN | {"a.csv": DXSUM, "b.csv": later})[0]["progression"].tolist() == ["pMCI"]
+    with pytest.raises(InputError, match=r"RID 5 has MCI on 2010-01-15 in .*a\.csv, and CN in .*b\.csv"):
+        imported("adni", {"b.csv": later.replace("2010-01-15,2", "2010-01-15,1")})
+
+
+def test_a_joined_table_gives_all_that_it_holds_and_a_spoilt_genotype_is_named(imported):
+    header = "RID,PTID,EXAMDATE,DIAGNOSIS,PTGENDER,PTEDUCAT,PTDOBYY,MMSCORE,GENOTYPE\n"
+    rows = "5,011_S_0005,2010-07-01,2,1,16,1940,27,3/4\n6,011_S_0006,2010-07-01,2,1,16,1940,27,4-Mar\n"
+    cohort, summary = imported("adni", {"mine.csv": header + rows})
+    assert cohort.loc[0, ["age", "sex", "education", "mmse", "apoe4"]].tolist() == [70, "M", 16, 27, 1]
+    assert "made a date of it: 4-Mar" in summary
+
+
+def test_a_series_in_two_archives_is_refused(imported, tmp_path):
+    (tmp_path / "in").mkdir()
+    for part in (1, 2):
+        with zipfile.ZipFile(tmp_path / f"in/{part}.zip", "w") as archive:
+            archive.writestr(f"ADNI/011_S_0005/MPRAGE/2010-01-15_10/I1/{part}_I1.dcm", "")
+    with pytest.raises(InputError, match="the slices of I1 lie in both"):
+        imported("adni", {"DXSUM.csv": DXSUM})
+
+
+def test_a_tar_file_gives_what_its_folder_does(imported, tmp_path):
+    expected, _ = imported("adni", SCAN | {"DXSUM.csv": DXSUM})
+    with tarfile.open(tmp_path / "in/disc1.tar.gz", "w:gz") as archive:
+        archive.add(tmp_path / "in/ADNI", "ADNI")
+    assert imported("adni", {})[0].equals(expected)
+    shutil.rmtree(tmp_path / "in/ADNI")
+    cohort, _ = imported("adni", {})
+    assert cohort.drop(columns="t1").equals(expected.drop(columns="t1")) and (tmp_path / cohort["t1"][0]).is_file()
+    with pytest.raises(InputError, match=r"disc2\.tar\.gz cannot be unpacked"):
+        imported("adni", {"disc2.tar.gz": "cut off"})
+
+
+def test_two_rows_of_one_participant_are_refused(imported):
+    files = {"participants.tsv": "participant_id\tdx\nsub-01\tCN\nsub-01\tAD\n", "sub-01/anat/sub-01_T1w.nii": ""}
+    with pytest.raises(InputError, match="line 3: sub-01 has an earlier row with other values"):
+        imported("bids", files)
+
+
+def test_a_recording_gets_the_transcript_of_its_own_visit(imported):
+    names = ["AD/p1/v1/a.cha", "AD/p1/v2/a.cha", "AD/p1/v2/a.wav", "CN/audio/p2.wav", "CN/text/p2.cha"]
+    cohort, _ = imported("folders", dict.fromkeys(names, TIMED), subject_pattern=r"(p\d)")
+    assert cohort[["text", "recording"]].to_numpy().tolist() == [
+        ["in/AD/p1/v1/a.cha", ""],
+        ["in/AD/p1/v2/a.cha", "in/AD/p1/v2/a.wav"],
+        ["in/CN/text/p2.cha", "in/CN/audio/p2.wav"],
+    ]
+
+
+def test_ids_in_two_classes_are_named_and_slices_of_two_people_are_no_scan(imported):
+    _, summary = imported("folders", {"AD/p1.nii": "", "CN/p1.nii": "", "CN/p2.nii": ""}, subject_pattern=r"(p\d)")
+    assert "p1 in several classes" in summary
+    with pytest.raises(InputError, match="has slices of p3, p4"):
+        imported("folders", {"AD/p3_1.dcm": "", "AD/p4_1.dcm": ""}, subject_pattern=r"(p\d)")
+
+
+@pytest.mark.parametrize("control", ["CN_scans", "CTRL", "Unimpaired", "01_HC"])
+def test_controls_come_first_under_their_usual_names(control):
+    assert list(mildest_first(["AD", "Converter", control])) == [control, "AD", "Converter"]
+
+
+def test_a_kept_study_with_another_label_is_pointed_out(imported, tmp_path):
+    for column, is_other in (("diagnosis", False), ("enrolment_group", True)):
+        (tmp_path / "cohort.yaml").write_text(f"label:\n  column: {column}\n")
+        assert ("its label is not diagnosis" in imported("adni", SCAN | {"DXSUM.csv": DXSUM})[1]) == is_other

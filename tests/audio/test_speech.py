@@ -140,6 +140,13 @@ def test_padding_does_not_hide_the_pauses(offset):
     assert speech_features(padded).summary["pause_share"] == pytest.approx(6 / 11, abs=0.03)
 
 
+def test_quiet_speech_behind_a_noise_gate_is_no_pause():
+    bursts = [np.r_[tone(150, 2) * 10 ** (level_db / 20), np.zeros(16_000)] for level_db in (0, -3, -18, 0, -18, -2)]
+    wave = np.concatenate(bursts).astype(np.float32)
+    assert speech_features(wave).summary["pause_share"] == pytest.approx(1 / 3, abs=0.02)
+    assert not silence_excerpts(wave).any()
+
+
 def test_a_quiet_speaker_beside_a_loud_one_is_no_silence():
     wave = with_pauses(np.r_[tone(120, 1), tone(200, 1) / 50])
     excerpts = silence_excerpts(wave + np.random.default_rng(0).normal(0, 1e-4, len(wave)).astype(np.float32))

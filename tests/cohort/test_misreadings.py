@@ -45,6 +45,7 @@ def test_points_between_thousands(tmp_path):
     assert column_of(tmp_path, "id;value\n123.456.789;1.306\n223.456.789;1.102\n") == [1.306, 1.102]
     with pytest.raises(InputError, match=r"'1\.254' in column 'value' could have a decimal mark or"):
         column_of(tmp_path, "id;value;cdr;version\na;1.254;0,5;7.1\nb;796;0;7.1\n")
+    assert column_of(tmp_path, 'id,value,cdr,drugs\na,1.100,0.5,"1,2"\nb,1.107,0,3\n') == [1.1, 1.107]
     many_commas = "".join(f"p{row};1.254;{row},5;7.1\n" for row in range(20))
     assert set(column_of(tmp_path, f"id;value;score;version\n{many_commas}")) == {1254}
 

@@ -224,3 +224,11 @@ def test_repeats_may_lack_different_visits_and_keep_each_classs_number():
     assert score_difference(first, second.where(kept)) == score_difference(first.where(kept), second.where(kept))
     one_wrong = replace(twice, decisions=np.where(np.arange(60) < 6, 1 - twice.labels, twice.labels))
     assert np.sum(estimates(one_wrong)["confusion_matrix"]["value"], axis=1).tolist() == [15, 15]
+
+
+def test_a_large_site_with_one_case_keeps_its_controls():
+    labels = np.r_[np.zeros(200, dtype=int), 1, np.tile([0, 1], 60)]
+    is_called = np.r_[np.arange(200) % 2, 1, labels[201:]]
+    found = estimates(predictions(labels, binary(is_called - 0.5), folds=np.repeat([0, 1, 2], [201, 60, 60])))
+    assert found["specificity"]["value"] == pytest.approx((0.5 + 2 * 120 / 201) / (1 + 2 * 120 / 201))
+    assert 130 < found["confusion_matrix"]["low"][0][0] < 160 < found["confusion_matrix"]["high"][0][0] < 190

@@ -104,3 +104,23 @@ def test_a_kept_study_with_another_label_is_pointed_out(imported, tmp_path):
     for column, is_other in (("diagnosis", False), ("enrolment_group", True)):
         (tmp_path / "cohort.yaml").write_text(f"label:\n  column: {column}\n")
         assert ("its label is not diagnosis" in imported("adni", SCAN | {"DXSUM.csv": DXSUM})[1]) == is_other
+
+
+@pytest.mark.parametrize("names", [["NC", "MCI_NC", "AD"], ["Normal", "MCI_con"], ["HC", "AD_NL"]])
+def test_a_patient_who_does_not_convert_is_no_control(names):
+    assert list(mildest_first(names)) == names
+
+
+def test_a_recording_in_two_formats_keeps_its_transcript(imported):
+    files = dict.fromkeys(["AD/audio/p1.mp3", "AD/audio/p1.wav", "AD/text/p1.txt"], "hi")
+    assert imported("folders", files, subject_pattern=r"(p\d)")[0]["text"].tolist() == ["in/AD/text/p1.txt", ""]
+
+
+def test_links_in_a_tar_file_are_passed_over(imported, tmp_path):
+    (tmp_path / "in").mkdir()
+    (tmp_path / "fsaverage").symlink_to("/nowhere")
+    (tmp_path / "DXSUM.csv").write_text(DXSUM)
+    with tarfile.open(tmp_path / "in/more.tar", "w") as archive:
+        for name in ("fsaverage", "DXSUM.csv"):
+            archive.add(tmp_path / name, name)
+    assert len(imported("adni", {})[0]) == 2

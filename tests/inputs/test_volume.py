@@ -6,13 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import alzray
-from alzray.basics.errors import InputError
+from alzray.basics.errors import BadFile, InputError
 from alzray.inputs.catalogue import parse_input
 from alzray.inputs.contract import MAIN, Output, Raw, Source
 from alzray.inputs.kinds.volume import VolumeInput
 from alzray.mri.read import write_scan
 from alzray.mri.resample import resample
 from alzray.mri.scan import Scan, axis_aligned
+from alzray.mri.slices import by_pixel_count
 from alzray.mri.template import mni_grid
 from helpers import people, study_of
 
@@ -112,3 +113,8 @@ def test_slices_chosen_by_the_hippocampus_all_show_it_in_a_manual_atlas(data):
     assert (computed(spec).arrays["main"].max(axis=(1, 2)) > 0.5).all()
     with pytest.raises(InputError, match=r"only 2\d coronal slices show the hippocampus"):
         computed(spec.model_copy(update={"count": 60}))
+
+
+def test_slices_of_a_volume_without_a_background_are_not_chosen_by_their_size():
+    with pytest.raises(BadFile, match="no background of 0"):
+        by_pixel_count(np.random.default_rng(0).random((9, 4, 4)), 3)

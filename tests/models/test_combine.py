@@ -24,6 +24,10 @@ def member(strength, seed, confidence=1.0):
     return softmax(np.c_[0 * score, score])
 
 
+def calibrated(raw):
+    return ClassHead.fit("calibrate", raw[None], LABELS, SUBJECTS).apply(raw[None])
+
+
 def test_calibration_keeps_the_ranking_and_still_calls_a_rare_class():
     raw = member(1.5, 1, confidence=0.1)[None]
     head = ClassHead.fit("calibrate", raw, LABELS, SUBJECTS)
@@ -35,13 +39,20 @@ def test_calibration_keeps_the_ranking_and_still_calls_a_rare_class():
 
 
 def test_a_stack_beats_its_members_ignores_noise_and_copes_with_gaps():
-    members = np.array([member(1, 1), member(1, 2), member(0, 3)])
+    members = np.array([calibrated(member(1, 1)), calibrated(member(1, 2)), calibrated(member(0, 3))])
     members[1, ::3] = members[:, 5] = np.nan
     head = ClassHead.fit("logistic", members, LABELS, SUBJECTS)
     stacked, known = head.apply(members), np.arange(len(LABELS)) != 5
     assert np.isnan(stacked[5]).all() and np.isfinite(stacked[known]).all()
     assert auc(LABELS[known], stacked[known]) > auc(LABELS[known], members[0, known]) + 0.03
-    assert head.weights[2] < 0.2 * head.weights[0]
+    assert np.ptp(head.weights[2] * members[2, known, 1]) < 0.05 * np.ptp(stacked[known, 1])
+
+
+def test_a_visit_without_the_stronger_member_gets_the_others_own_probability():
+    members = np.array([calibrated(member(3, 1)), calibrated(member(1, 2))])
+    head = ClassHead.fit("logistic", members, LABELS, SUBJECTS)
+    members[0, :100] = np.nan
+    np.testing.assert_allclose(head.apply(members)[:100], members[1, :100])
 
 
 def test_votes():
@@ -91,6 +102,7 @@ def test_stage_two_needs_csf_and_stage_one_does_not(name):
         )
         model.fit(data.take(np.arange(150)))
         predicted, later = model.predict(test.visits), test.labels > 0
+        assert not np.any(list(model.filled(test.visits).values()))
         among = predicted[later, 1:] / predicted[later, 1:].sum(axis=1, keepdims=True)
         stages[biomarkers] = (
             auc(later.astype(int), np.c_[predicted[:, 0], 1 - predicted[:, 0]]),

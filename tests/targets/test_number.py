@@ -109,6 +109,20 @@ def test_a_stack_stays_on_the_scale_and_does_without_a_member(method):
     assert head.weights[0] > 2 * head.weights[1] if method == "linear" else head.weights == [0.5, 0.5]
 
 
+def test_a_visit_without_the_stronger_member_gets_an_interval_that_holds():
+    rng = np.random.default_rng(0)
+    labels = rng.normal(20, 5, 3000)
+    raw = (labels + rng.normal(0, [[1], [4]], (2, 3000)))[:, None, :, None]
+    members = np.array([NUMBER.fit_head(CALIBRATE, own, labels, np.arange(3000)).apply(own) for own in raw])
+    members[0, 980:2000] = np.nan
+    head = NUMBER.fit_head("linear", members[:, :1000], labels[:1000], np.arange(1000))
+    values = head.apply(members)
+    low, high = head.decide_with(values, np.isfinite(members[..., 0]))[:, :2].T
+    is_inside = (low <= labels) & (labels <= high)
+    np.testing.assert_allclose(values[1000:2000], members[1, 1000:2000])
+    assert [is_inside[1000:2000].mean(), is_inside[2000:].mean()] == pytest.approx([0.95, 0.95], abs=0.025)
+
+
 def test_every_fold_gets_its_share_of_high_and_low_labels(tmp_path):
     study = study_of(people(90, visits=1), tmp_path, label={"kind": "number", "column": "marker"}, models=RIDGE)
     (plan,) = alzray.check(study, {"inputs.clinical.columns": ["noise"]})

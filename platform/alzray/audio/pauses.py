@@ -17,6 +17,8 @@ _SURE_DROP_DB = 30  # this far under the speech is quiet, whatever the backgroun
 _BACKGROUND_MARGIN_DB = 6  # this near to the background is quiet too
 _EXCERPT_MARGIN_DB = 10  # what is further above the background may be a quiet speaker beside a loud one
 _DIGITAL_SILENCE = 1e-7  # the span of a frame's samples
+_FEWEST_GATED_PAUSES = 4
+_LONGEST_GATED_TURN_S = 15  # on average
 
 
 @dataclass(frozen=True)
@@ -27,12 +29,18 @@ class Loudness:
 
     @classmethod
     def of(cls, wave: np.ndarray, padding_is_background: bool = False) -> Loudness:
-        """Digital silence, as in padding or a muted name, says nothing of how loud the room is."""
+        """Digital silence, as in padding or a muted name, says nothing of how loud the room is.
+
+        But a phone's noise gate makes it in every pause, and it is then all the background that there is.
+        """
         blocks = _whole_blocks(wave, HOP)
         energy = np.einsum("ij,ij->i", blocks, blocks)
         frames_db = 10 * np.log10(np.convolve(energy, np.ones(3), mode="same") + 1e-12)
         is_recorded = np.ptp(blocks, axis=1) > _DIGITAL_SILENCE
-        counted = frames_db if padding_is_background or not is_recorded.any() else frames_db[is_recorded]
+        silences = np.count_nonzero(np.diff(is_recorded, prepend=True) & ~is_recorded)
+        is_gated = silences >= max(_FEWEST_GATED_PAUSES, len(wave) / SAMPLE_RATE / _LONGEST_GATED_TURN_S)
+        counts_all = padding_is_background or is_gated or not is_recorded.any()
+        counted = frames_db if counts_all else frames_db[is_recorded]
         return cls(frames_db, *np.percentile(counted, [3, 95]))
 
     @property

@@ -26,6 +26,7 @@ _PERSON_COLUMN = re.compile(r"(.*[^a-z])?(id|rid|ptid|mrn)|(subj|participant|pat
 _SURE_PERSON_COLUMN = re.compile(r"(subj|subject|participant|patient|person)[ _]?(id|no|number)?|rid|ptid|mrn")
 _RELEASE = re.compile(r"(?:^|[^a-z])oas(?:is)?[_-]?([1-4])_?\d{4}")
 _MOST_VISITS = 12  # in the median person; larger groups are sites
+_FEWEST_PEOPLE = 10
 _MOST_PIECES = 10
 _LEAST_SERIAL_SHARE = 0.05  # of ids that end in 7, 8 or 9. Serial numbers often do, and the numbers of visits seldom.
 _GIVE_ONE_ID = "Give each person one id, or their visits could land on both sides of a split."
@@ -127,7 +128,8 @@ def _suspected_pairs(suspicion: _Suspicion) -> list[tuple[int, int]]:
     if not groups:
         return []
     needs_evidence = Verdict.UNKNOWN not in suspicion.confirmed_by
-    if needs_evidence and suspicion.may_be_sites and np.median([len(group) for group in groups]) > _MOST_VISITS:
+    may_be_sites = suspicion.may_be_sites or len(groups) < _FEWEST_PEOPLE  # a column `patient` may say yes or no
+    if needs_evidence and may_be_sites and np.median([len(group) for group in groups]) > _MOST_VISITS:
         return []
     return [pair for group in groups for pair in itertools.pairwise(group)]
 

@@ -31,7 +31,7 @@ def estimates(predictions: Predictions) -> dict[str, Estimate]:
 def mean_score(predictions: Predictions) -> float:
     folds = predictions.scored_apart()
     scores = [fold.target.score_of(fold.labels, fold.values, fold.subjects) for fold in folds]
-    return float(weighted_mean(scores, fold_weights([fold.size for fold in folds])))
+    return float(weighted_mean(scores, fold_weights([fold.subjects for fold in folds])))
 
 
 def score_difference(first: Predictions, second: Predictions) -> Estimate:
@@ -52,7 +52,7 @@ def score_difference(first: Predictions, second: Predictions) -> Estimate:
     value = float(draws[0])
     if np.isnan(value):
         return undefined()
-    subjects = first.size
+    subjects = first.subjects_behind_score
     margin = critical_value(subjects) * np.sqrt(widening(first) * np.nanvar(draws[1:]))
     if abs(value) > _ROUNDING and (_is_perfect(first) or _is_perfect(second)):
         # Resampling cannot show how far a perfect score might fall.

@@ -51,13 +51,12 @@ def chance_scores(
     ]
     if target.pools_folds and parts:
         parts = [(np.concatenate([tested for tested, _ in parts]), np.concatenate([values for _, values in parts]))]
-    by_part, sizes = [], []
+    by_part = []
     for tested, values in parts:
         weights = target.weights(data.subjects[tested])[None]
         by_draw = zip(labels[:, tested], values.swapaxes(0, 1), strict=True)
         by_part.append([target.scores_once_calibrated(*draw, weights)[0] for draw in by_draw])
-        sizes.append(target.subjects_behind_score(data.labels[tested], data.subjects[tested]))
-    return weighted_mean(by_part, fold_weights(sizes))
+    return weighted_mean(by_part, fold_weights([data.subjects[tested] for tested, _ in parts]))
 
 
 def chance_range(scores: np.ndarray) -> Estimate:

@@ -37,7 +37,7 @@ def unpacked(archive: Path, into: Path) -> Path:
             say(f"Unpacking {archive.name}")
             with atomic(folder) as draft:
                 draft.mkdir()
-                opened.extractall(draft)  # both kinds keep every member inside the folder
+                _extract(opened, draft)
     visible = [entry for entry in folder.iterdir() if not entry.name.startswith((".", "__MACOSX"))]
     return visible[0] if len(visible) == 1 and visible[0].is_dir() else folder
 
@@ -71,7 +71,15 @@ def _members(opened: zipfile.ZipFile | tarfile.TarFile) -> Iterator[_Member]:
     """A tar file has no index, so it is read only as far as the caller asks."""
     if isinstance(opened, zipfile.ZipFile):
         return (_Member(member.filename, member.file_size, member.CRC) for member in opened.infolist())
-    return (_Member(member.name, member.size, member.chksum) for member in opened)
+    return (_Member(member.name, member.size, member.chksum) for member in opened if member.isfile())
+
+
+def _extract(opened: zipfile.ZipFile | tarfile.TarFile, folder: Path) -> None:
+    """Both kinds keep every member inside the folder. A tar file's links, such as FreeSurfer's, are left out."""
+    if isinstance(opened, zipfile.ZipFile):
+        opened.extractall(folder)
+    else:
+        opened.extractall(folder, [member for member in opened if member.isfile()], filter="data")
 
 
 def _stem(archive: Path) -> str:

@@ -73,17 +73,14 @@ def _visits(files: list[_File]) -> list[list[_File]]:
         by_name[file.class_name, file.subject, file.path.stem if may_pair else str(file.path)].append(file)
     visits = []
     for alike in by_name.values():
-        if _is_one_visit(alike):
-            visits.append(alike)
-            continue
-        for folder in dict.fromkeys(file.path.parent for file in alike):
-            beside = [file for file in alike if file.path.parent == folder]
-            visits += _first_of_each_kind(beside)
+        by_folder = defaultdict(list)
+        for file in alike:
+            by_folder[file.path.parent].append(file)
+        has_namesakes = len({(file.column, file.path.parent) for file in alike}) > len({file.column for file in alike})
+        groups = list(by_folder.values()) if has_namesakes else [alike]
+        for group in groups:
+            visits += _first_of_each_kind(group)
     return visits
-
-
-def _is_one_visit(files: list[_File]) -> bool:
-    return len({file.column for file in files}) == len(files)
 
 
 def _first_of_each_kind(files: list[_File]) -> list[list[_File]]:

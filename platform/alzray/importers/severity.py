@@ -7,9 +7,10 @@ from collections.abc import Iterable
 
 from alzray.tables.table import normal_name
 
+_DISEASE = r"(mci|(?<![a-z])ad(?![a-z]))"  # beside it, NC or CON says whether a patient converted
 # Patterns of class names, from the mildest class to the most severe.
 _BY_SEVERITY = (
-    r"(?<![a-z])(cn|nc|hc|cu|nl|ctl|ctrl|con)(?![a-z])|control|unimpaired|(?<!ab)normal|(?<!un)healthy|^no",
+    rf"^(?!.*{_DISEASE}).*(?<![a-z])(cn|nc|hc|cu|nl|ctl|ctrl|con)(?![a-z])|control|unimpaired|(?<!ab)normal|(?<!un)healthy|^no",
     "smc|scd",
     "emci|very",
     "^s?mci",

@@ -71,6 +71,8 @@ class Cascade(Model):
     def resolve(cls, params: Mapping[str, Any], where: str = "params") -> dict[str, Any]:
         resolved = cls.Settings.parse(dict(params), where).model_dump(mode="json")
         for stage in ("stage1", "stage2"):
+            if resolved[f"{stage}_params"].get("keep_features") is not None:
+                raise InputError(f"{where}.{stage}_params: a stage takes all its markers. Remove `keep_features`.")
             if resolved[stage] in CLASSIC_FAMILIES:
                 family(resolved[stage]).resolve(resolved[f"{stage}_params"], f"{where}.{stage}_params")
             elif resolved[stage] != cls.Settings.model_fields[stage].default:
@@ -142,6 +144,7 @@ class Cascade(Model):
         return np.c_[first[:, 0], first[:, 1:] * self._second_stage(visits, first[:, 1] > 0.5)]
 
     def filled(self, visits: Visits) -> dict[str, np.ndarray]:
+        visits = self._with_ratio(visits)
         found = self.encoders["volume"].filled(visits) if "volume" in self.encoders else {}
         if self.uses_csf:
             has_csf = visits.has(self.recipe.inputs[-1])

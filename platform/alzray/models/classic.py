@@ -254,6 +254,7 @@ class Classic(Model):
     def _rows_for_norms(self, visits: Visits, visit_of_row: np.ndarray) -> Rows:
         covariates = visits.take(visit_of_row, self.recipe.norm_inputs)
         covariate_names = {name.casefold() for values in covariates.inputs.values() for name in values.names}
+        covariate_names |= {f"{used}.{name}".casefold() for used in self.recipe.inputs for name in covariate_names}
         is_covariate = np.array([name.casefold() in covariate_names for name in self.encoder.names(visits)])
         is_measured = self.encoder.measured(visits) & ~is_covariate
         return Rows(covariates, self.encoder.at_sites(visits)[visit_of_row], is_measured)

@@ -188,6 +188,10 @@ class Model(abc.ABC):
         """If it is linear: for each array input, the weight of one standard deviation of each of its numbers."""
         return {}
 
+    def for_training_rows(self) -> Model:
+        """The model whose answers for its own training rows show what it relies on."""
+        return self
+
     def coefficients(self, visits: Visits) -> dict[str, float]:
         """If it is linear: the weight of one standard deviation of each named feature."""
         return {}

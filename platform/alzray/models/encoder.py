@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -105,7 +106,7 @@ class Encoder:
 
     def names(self, visits: Visits, with_levels: bool = False) -> list[str]:
         """Of the columns of `transform`'s matrix. An array without names has "", and by default so has a category."""
-        names: list[str] = []
+        names: list[tuple[str, str]] = []
         for name, _, width in self._layout(visits):
             values = visits.inputs[name]
             own = list(self.vocabularies.get(name, values).names)
@@ -113,9 +114,9 @@ class Encoder:
                 for column in values.categories:
                     levels = self.categories[f"{name}.{column}"]
                     own += [f"{column}: {level}" for level in (levels[1:] if len(levels) == 2 else levels)]
-            names += [*own, *[""] * (width - len(own))]
-        names = names or [""]  # the constant that stands in when every category was too rare
-        return [names[position] for position in self.state["kept"]]
+            names += [(name, column) for column in [*own, *[""] * (width - len(own))]]
+        distinct = distinct_names(names) or [""]  # the constant that stands in when every category was too rare
+        return [distinct[position] for position in self.state["kept"]]
 
     def by_array_input(self, values: np.ndarray, visits: Visits) -> dict[str, np.ndarray]:
         """Hands a value for each column of the matrix back to the array inputs. A dropped column gets 0."""
@@ -287,3 +288,9 @@ class Encoder:
             rows = self._site_of(visits)[visit_of] == site
             matrix[rows] = (matrix[rows] - self.state["site_shift"][index]) / self.state["site_spread"][index]
         return matrix
+
+
+def distinct_names(columns: Sequence[tuple[str, str]]) -> list[str]:
+    """Each is an input and a column of it. One that two inputs have gets its input's name in front."""
+    uses = Counter(column for _, column in columns)
+    return [f"{name}.{column}" if column and uses[column] > 1 else column for name, column in columns]

@@ -10,10 +10,12 @@ import numpy as np
 from alzray.cohort.visits import Arrays, Columns, Texts, Visits
 from alzray.models.catalogue import is_classic
 from alzray.models.contract import Model, Recipe
+from alzray.models.encoder import distinct_names
 
 _MOST_VALUES = 2_000_000  # in the swapped copies of the rows that are predicted at once
 _MOST_ROWS = 100
-_FEWEST_ROWS_OF_WORDS = 30  # most rows lack any one word
+_FEWEST_ROWS = 30  # most rows lack any one word, or a rare gene
+_MOST_COLUMNS = 2500  # the work grows with their square
 
 Effects = dict[str, dict[str, float]]  # by measure, and then by column
 
@@ -36,19 +38,22 @@ def effects(model: Model, training: Visits) -> Effects:
     tables = {used: _as_columns(model, used, training.inputs[used].take(shuffled)) for used in model.recipe.reads}
     columns = [(used, column) for used in model.recipe.inputs for column in tables[used].filled()]
     width = max(len(columns), 1)
-    fewest_rows = _FEWEST_ROWS_OF_WORDS if model.vocabularies else 2
-    rows = np.arange(min(len(shuffled), max(fewest_rows, _MOST_VALUES // width**2)))
+    rows = np.arange(min(len(shuffled), max(_FEWEST_ROWS, _MOST_VALUES // width**2)))
     tables = {used: table.take(rows) for used, table in tables.items()}
 
     found: Effects = {"importance": {}, "direction": {}, "coefficient": model.coefficients(training)}
+    if len(columns) > _MOST_COLUMNS:
+        return found
+    names = dict(zip(columns, distinct_names(columns), strict=True))
+    answering = model.for_training_rows()
     for group in itertools.batched(columns, max(1, _MOST_VALUES // (width * len(rows)))):
-        unchanged, *changed = _with_each_moved(model, tables, group, rows)
+        unchanged, *changed = _with_each_moved(answering, tables, group, rows)
         for (used, column), own in zip(group, changed, strict=True):
-            found["importance"][column] = float(model.recipe.target.distances(unchanged, own).mean())
+            found["importance"][names[used, column]] = float(model.recipe.target.distances(unchanged, own).mean())
             cells = tables[used][column]
             if cells.dtype != object:
                 change = np.nan_to_num(np.roll(cells, 1) - cells)
-                found["direction"][column] = _cosine(change, (own - unchanged)[:, -1])
+                found["direction"][names[used, column]] = _cosine(change, (own - unchanged)[:, -1])
     return found
 
 

@@ -34,10 +34,10 @@ class Answers:
 
     @classmethod
     def of(cls, predictor: Predictor, cohort: Cohort, predicted: pd.DataFrame) -> Answers:
-        values, _ = cohort.target.read_results(predicted)
+        values, stated = cohort.target.read_results(predicted)
         visits = np.arange(len(cohort))
         one_fold = np.zeros(len(cohort), dtype=int)
-        decisions = predictor.bundle.head.decide(values)
+        decisions = predictor.bundle.head.completed(stated)
         everything = Predictions(cohort.target, visits, cohort.subjects, one_fold, cohort.labels, values, decisions)
         return cls(predicted, everything.where(is_predicted(values)))
 

@@ -97,7 +97,7 @@ class Predictor:
         has_unreadable_cell = np.array([bool(own) for own in problems])
         with self._cache_or_scratch(cache) as in_use:
             prepared = prepare(self.inputs, table, in_use, runner)
-            values = self._values(prepared.visits, problems)
+            values, has_member = self._values(prepared.visits, problems)
             abnormal = most_abnormal(self._fitted(), prepared.visits, is_predicted(values) & ~has_unreadable_cell)
             filled = self._filled(prepared.visits)
             far = unusual(prepared.visits, self.bundle.training["inputs"])
@@ -113,7 +113,7 @@ class Predictor:
             {
                 "row": np.arange(len(table)),
                 "subject": subjects,
-                **self.result_columns(values, table),
+                **self.result_columns(values, table, has_member),
                 **({ABNORMAL: abnormal} if self.takes_deviations else {}),
                 "problem": ["; ".join(own) for own in problems],
                 "filled": np.where(is_predicted(values), filled, ""),
@@ -142,11 +142,13 @@ class Predictor:
             if isinstance(spec, RowInput) and name in described
         }
 
-    def result_columns(self, values: np.ndarray, table: Table) -> dict[str, np.ndarray]:
+    def result_columns(
+        self, values: np.ndarray, table: Table, has_member: np.ndarray | None = None
+    ) -> dict[str, np.ndarray]:
         """The columns that differ between kinds of target."""
         head = self.bundle.head
         constants = {name: np.full(len(values), value) for name, value in self.target.head_columns(head).items()}
-        decisions = head.decide(values)
+        decisions = head.decide(values) if has_member is None else head.decide_with(values, has_member)
         columns = self.target.decision_columns(decisions) | self.target.value_columns(values) | constants
         return columns | self.target.gap_columns(self._labels_for_gaps(table), values, decisions)
 
@@ -164,8 +166,11 @@ class Predictor:
     def _fitted(self) -> list[Model]:
         return [model for models in self.models.values() for model in models]
 
-    def _values(self, visits: Visits, problems: RowProblems) -> np.ndarray:
-        """NaN where a visit lacks what the model needs, or fails. A failure is added to `problems`."""
+    def _values(self, visits: Visits, problems: RowProblems) -> tuple[np.ndarray, np.ndarray]:
+        """The model's values, and which members of its last head had each visit.
+
+        A value is NaN where a visit lacks what the model needs, or fails. A failure is added to `problems`.
+        """
         by_part: dict[str, np.ndarray] = {}
         for name, part in self.bundle.parts.items():
             if part.members:
@@ -173,7 +178,7 @@ class Predictor:
             else:
                 members = [_mean_values(self.models[name], visits, problems)]
             by_part[name] = part.head.apply(np.array(members))
-        return next(reversed(by_part.values()))
+        return next(reversed(by_part.values())), is_predicted(np.array(members))
 
     def _subjects(self, table: Table) -> list[str]:
         column = self.bundle.subject

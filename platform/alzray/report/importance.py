@@ -23,7 +23,9 @@ def importance_blocks(findings: Findings) -> Iterator[Block]:
         facts = {split: [fit.facts() for fit in own.refits] for split, own in findings.outcomes[name].items()}
         if "effects" not in facts[findings.plan.registered_split][0]:
             continue
-        yield _importances(findings, name, _by_fold(facts, "importance"), _by_fold(facts, "direction"))
+        importances = _by_fold(facts, "importance")
+        if findings.plan.registered_split in importances:
+            yield _importances(findings, name, importances, _by_fold(facts, "direction"))
         coefficients = _by_fold(facts, "coefficient")
         if findings.plan.registered_split in coefficients:
             yield _coefficients(findings, name, coefficients)

@@ -29,6 +29,7 @@ class Outcome:
     test: np.ndarray
     head: Head
     inner_score: float
+    test_decisions: np.ndarray
     refits: tuple[Fit, ...] = ()
     members: tuple[str, ...] = ()
     chose: str | None = None  # for `best`, the model that it stands for
@@ -71,7 +72,10 @@ class Combiner:
         for train, held in self.split.inner_folds():
             oof[held] = self._head(method, members, train).apply(members[:, held])
         head = self._head(method, members, self.split.train)
-        return Outcome(oof, head.apply(np.array(test_by_member)), head, self._inner_score(oof, is_predicted(oof)))
+        tested = np.array(test_by_member)
+        test = head.apply(tested)
+        decisions = head.decide_with(test, is_predicted(tested))
+        return Outcome(oof, test, head, self._inner_score(oof, is_predicted(oof)), decisions)
 
     def best(self, candidates: Mapping[str, Outcome]) -> Outcome:
         """The highest inner score on the visits that the candidates share. A tie goes to the first."""
@@ -138,7 +142,7 @@ def held_out(by_split: Mapping[str, Outcome], target: Target, data: Training) ->
         visits.append(tested)
         folds.append(np.full(len(tested), int(name)))
         values.append(outcome.test[tested])
-        decisions.append(outcome.head.decide(outcome.test[tested]))
+        decisions.append(outcome.test_decisions[tested])
     positions = np.concatenate(visits)
     return Predictions(
         target=target,

@@ -15,6 +15,7 @@ _CLEAR_MAJORITY = 0.9  # a version such as 7.1 may stand among decimal commas
 _PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _PLAIN_CHARACTERS = re.compile(r"[0-9.eE+-]*")
 _EITHER_MARK = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # 1,344 and 1.344 may be a thousand times apart
+_HUNDREDS = re.compile(r"[+-]?\d{3}")
 _DECIMAL = re.compile(r"[+-]?\d*([.,])\d+")
 _DECIMAL_COMMA = re.compile(r"[+-]?(\d*|\d{1,3}(\.\d{3})+),\d+([eE][+-]?\d+)?")
 _GROUPED_BY_COMMAS = re.compile(r"[+-]?\d{1,3}(,\d{3})+(\.\d*)?")
@@ -51,6 +52,8 @@ def parse_numbers(cells: np.ndarray, mark_of_table: Callable[[], str | None]) ->
     mark = None
     if _has_either_mark(distinct):
         mark = decimal_mark(distinct) or _mark_beside_thousands(distinct) or mark_of_table()
+    if mark == BOTH_MARKS and not any(map(_HUNDREDS.fullmatch, distinct)):
+        mark = None  # only beside a cell such as 796 would a misread 1.254 be out of scale
     values = {cell: _number(cell, mark) for cell in distinct}
     return np.fromiter(map(values.__getitem__, cells), dtype=float, count=len(cells))
 

@@ -20,7 +20,7 @@ from alzray.basics.settings import Settings
 from alzray.display.blocks import Block
 from alzray.display.cells import Cell
 from alzray.tables.table import Table
-from alzray.targets.predictions import Predictions
+from alzray.targets.predictions import Predictions, is_predicted
 from alzray.targets.resampling import Estimate
 from alzray.targets.weights import visit_weights
 
@@ -79,6 +79,30 @@ class Head(abc.ABC):
     @abc.abstractmethod
     def decide(self, values: np.ndarray) -> np.ndarray:
         """The decision for each visit."""
+
+    def decide_with(self, values: np.ndarray, has_member: np.ndarray) -> np.ndarray:
+        """As `decide`, where it is known which of the (members, visits) had a value."""
+        return self.decide(values)
+
+    def completed(self, decisions: np.ndarray) -> np.ndarray:
+        """`decisions` were read from a result's columns, which may not hold all of them."""
+        return decisions
+
+    def mean_where_incomplete(self, combined: np.ndarray, members: np.ndarray) -> np.ndarray:
+        """A visit that lacks a member may get the weighted mean of the others, which are calibrated.
+
+        That is so where their weights sum to under 1, and would draw the answer towards the cohort's mean.
+        """
+        has_member = is_predicted(members)
+        is_incomplete = has_member.any(axis=0) & ~has_member.all(axis=0)
+        is_too_light = (self.weights @ has_member < 1) | (has_member.sum(axis=0) == 1)
+        means = np.einsum("mv,mvo->vo", self.shares(has_member), np.nan_to_num(members))
+        return np.where((is_incomplete & is_too_light)[:, None], means, combined)
+
+    def shares(self, has_member: np.ndarray) -> np.ndarray:
+        """For each visit, the weights of the members that have it, which sum to 1."""
+        weights = has_member * np.array(self.weights)[:, None]
+        return weights / np.maximum(weights.sum(axis=0), 1e-12)
 
     def coefficients(self) -> list[float]:
         """The fitted numbers that tell this head from another."""

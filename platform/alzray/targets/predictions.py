@@ -37,7 +37,7 @@ class Predictions:
         return self.target.weights(self.subjects)
 
     @property
-    def size(self) -> int:
+    def subjects_behind_score(self) -> int:
         """The most subjects that its score can rest on."""
         return self.target.subjects_behind_score(self.labels, self.subjects)
 

@@ -28,11 +28,9 @@ class Resampled(NamedTuple):
 
     part: Predictions
     weights: np.ndarray  # (rows, visits), which keep each stratum's total
-    scale: np.ndarray  # (rows,): how much of the part was drawn, which varies only if a stratum is drawn across folds
-
-    @property
-    def scaled_weights(self) -> np.ndarray:
-        return self.weights * self.scale[:, None]
+    # The next two differ from `weights` and from 1 only where a stratum is drawn across folds.
+    drawn: np.ndarray  # (rows, visits), for what takes all folds together
+    scale: np.ndarray  # (rows,): how much of the part was drawn
 
 
 def resampled(predictions: Predictions) -> Iterator[Resampled]:
@@ -43,8 +41,8 @@ def resampled(predictions: Predictions) -> Iterator[Resampled]:
     folds = _resampled_folds(predictions)
     if not predictions.target.pools_folds:
         return folds
-    weights = np.hstack([fold.scaled_weights for fold in folds])
-    return iter([Resampled(predictions.in_order_of_folds(), weights, np.ones(DRAWS + 1))])
+    weights = np.hstack([fold.drawn for fold in folds])
+    return iter([Resampled(predictions.in_order_of_folds(), weights, weights, np.ones(DRAWS + 1))])
 
 
 def _resampled_folds(predictions: Predictions) -> Iterator[Resampled]:
@@ -58,19 +56,19 @@ def _resampled_folds(predictions: Predictions) -> Iterator[Resampled]:
             across_folds[stratum] = np.split(_times_drawn(sum(sizes), generator), np.cumsum(sizes), axis=1)
 
     for number, (fold, strata) in enumerate(zip(folds, strata_by_fold, strict=True)):
-        weights = np.ones((DRAWS + 1, len(strata)))
+        weights, drawn = np.ones((2, DRAWS + 1, len(strata)))
         scale = np.ones(DRAWS + 1)
         for stratum in np.unique(strata):
             members = np.flatnonzero(strata == stratum)
             if stratum in across_folds:
-                drawn = across_folds[stratum][number]
-                share = drawn.mean(axis=1, keepdims=True)
-                weights[:, members] = np.nan_to_num(ratio(drawn, share), nan=1)
+                drawn[:, members] = across_folds[stratum][number]
+                share = drawn[:, members].mean(axis=1, keepdims=True)
+                weights[:, members] = np.nan_to_num(ratio(drawn[:, members], share), nan=1)
                 scale *= share[:, 0]
             else:
-                weights[:, members] = _times_drawn(len(members), generator)
+                weights[:, members] = drawn[:, members] = _times_drawn(len(members), generator)
         subject_of = pd.factorize(fold.subjects, sort=True)[0]
-        yield Resampled(fold, weights[:, subject_of] * fold.weights, scale)
+        yield Resampled(fold, weights[:, subject_of] * fold.weights, drawn[:, subject_of] * fold.weights, scale)
 
 
 def _strata_of_subjects(fold: Predictions) -> np.ndarray:
@@ -107,17 +105,18 @@ def mean_over_folds(predictions: Predictions, measure: Measure) -> dict[str, np.
 
 
 def averaged(folds: Iterable[Resampled], measure: Measure) -> dict[str, np.ndarray]:
-    by_fold, sizes, scales = [], [], []
-    for fold, weights, scale in folds:
-        by_fold.append(measure(fold, weights))
-        sizes.append(fold.size)
-        scales.append(scale)
-    shares = fold_weights(sizes)[:, None] * np.array(scales)
+    by_fold, subjects, scales = [], [], []
+    for fold in folds:
+        by_fold.append(measure(fold.part, fold.weights))
+        subjects.append(fold.part.subjects)
+        scales.append(fold.scale)
+    shares = fold_weights(subjects)[:, None] * np.array(scales)
     return {name: weighted_mean([metrics[name] for metrics in by_fold], shares) for name in by_fold[0]}
 
 
-def fold_weights(sizes: Sequence[int]) -> np.ndarray:
+def fold_weights(subjects_by_fold: Sequence[np.ndarray]) -> np.ndarray:
     """Folds of about one size count alike. One under half of the largest, such as a small site, counts by its size."""
+    sizes = [len(set(subjects)) for subjects in subjects_by_fold]
     return np.minimum(1, 2 * np.array(sizes) / max(sizes, default=1))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,12 @@ class Knn(Classic):
         super().fit_matrix(matrix, labels, weights)
         # scikit-learn's takes no weights. Its votes are kept with it, and so are stored with it.
         self.estimator.votes_ = self.as_votes(labels) * weights[:, None]
+
+    def for_training_rows(self) -> Knn:
+        """By distance, a training row is answered by itself alone, and a change in any column would end that."""
+        even = copy.copy(self)
+        even.estimator = copy.copy(self.estimator).set_params(weights="uniform")
+        return even
 
     def as_votes(self, labels: np.ndarray) -> np.ndarray:
         return np.eye(labels.max() + 1)[labels]

@@ -14,7 +14,7 @@ class Mlp(Classic):
     version = 1
     defaults = {"hidden_layer_sizes": 32, "alpha": 3.0, "solver": "lbfgs", "max_iter": 100}
     narrowing = "rotate"
-    trusted_types = ("sklearn.neural_network._stochastic_optimizers.AdamOptimizer",)
+    trusted_types = tuple(f"sklearn.neural_network._stochastic_optimizers.{name}Optimizer" for name in ("Adam", "SGD"))
 
     @classmethod
     def new_estimator(cls, seed: int) -> Any:

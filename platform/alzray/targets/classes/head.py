@@ -22,7 +22,7 @@ class ClassHead(Head):
     """It takes (members, visits, classes) probabilities, which are NaN where a member has none.
 
     `calibrate` and `logistic` are one logistic regression on the members' log-odds, with a weight per member that
-    cannot be negative. A member that lacks a visit adds nothing to it.
+    cannot be negative.
     """
 
     method: str
@@ -30,6 +30,7 @@ class ClassHead(Head):
     weights: list[float]
     bias: list[float]
     centres: list[list[float]]  # each member's mean log-odds
+    averages_the_present: bool = False  # earlier models keep the joint weights for a visit that lacks a member
 
     @classmethod
     def fit(cls, method: str, members: np.ndarray, labels: np.ndarray, subjects: np.ndarray) -> ClassHead:
@@ -47,7 +48,7 @@ class ClassHead(Head):
         centres = shares @ np.nan_to_num(log_odds) / np.maximum(subjects_per_member, 1e-12)
         centred = np.nan_to_num(log_odds - centres[:, None])
         weights, bias = _regress(centred, labels, shares, counts, is_alone=method == CALIBRATE)
-        return cls(method, prior.tolist(), weights.tolist(), bias.tolist(), centres.tolist())
+        return cls(method, prior.tolist(), weights.tolist(), bias.tolist(), centres.tolist(), averages_the_present=True)
 
     def apply(self, members: np.ndarray) -> np.ndarray:
         is_present = is_predicted(members)[..., None]
@@ -55,6 +56,8 @@ class ClassHead(Head):
         if self.method not in _VOTES:
             centred = np.nan_to_num(_log_odds(members) - np.array(self.centres)[:, None])
             probabilities = softmax(np.tensordot(self.weights, centred, 1) + self.bias)
+            if self.averages_the_present:
+                probabilities = self.mean_where_incomplete(probabilities, members)
             return np.where(has_member, probabilities, np.nan)
         voters = np.where(has_member, is_present.sum(axis=0), np.nan)
         mean = np.nansum(members, axis=0) / voters

@@ -43,7 +43,7 @@ def estimates(predictions: Predictions) -> dict[str, Estimate]:
     """Most metrics within each fold, and then averaged. The confusion matrix counts visits, and is summed."""
     n_classes = predictions.values.shape[1]
     folds = list(resampled(predictions))
-    weights = np.hstack([fold.scaled_weights for fold in folds])
+    weights = np.hstack([fold.drawn for fold in folds])
     whole = predictions.in_order_of_folds()
     draws = averaged(folds, measured) | measured_together(whole, weights)
     chance = float(draws.pop("chance")[0])
@@ -122,7 +122,7 @@ def subjects_behind(predictions: Predictions) -> dict[str, int]:
     subjects = predictions.subjects
     per_class = _subjects_per_class(predictions.labels, subjects)
     sizes = dict.fromkeys(TITLES | PROBABILITY_TITLES, len(set(subjects)))
-    sizes["auc"] = predictions.size
+    sizes["auc"] = predictions.subjects_behind_score
     sizes["sensitivity_at_90"] = min(per_class)
     if predictions.values.shape[1] == 2:
         called = len(set(subjects[predictions.decisions == 1]))

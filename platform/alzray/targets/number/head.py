@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,15 +12,14 @@ from alzray.targets.contract import CALIBRATE, Head
 from alzray.targets.predictions import is_predicted
 
 COVERAGE = 0.95
+_FEWEST_FOR_A_MARGIN = 19  # subjects
 _LEAST_SLOPE = 1e-3  # a calibrator may flatten a model, but never turn its ranking around
 _STACK_RIDGE = 1.0  # in subjects
 
 
 @dataclass
 class NumberHead(Head):
-    """A linear regression on the members, with weights that cannot be negative. A member that lacks a visit adds
-    nothing to it. `mean` is the plain mean of those that have it.
-    """
+    """A linear regression on the members, with weights that cannot be negative. `mean` is their plain mean."""
 
     method: str
     weights: list[float]
@@ -29,6 +28,7 @@ class NumberHead(Head):
     bounds: list[float | None]  # of the scale, if it has any
     margin: float = 0.0  # half the width of a prediction interval
     trend: tuple[float, float] = (0.0, 1.0)  # the intercept and slope by which a label gives its usual prediction
+    member_margins: list[float] = field(default_factory=list)  # each one's own, for a visit that lacks another
 
     @classmethod
     def fit(
@@ -45,7 +45,14 @@ class NumberHead(Head):
             weights = _regress(centred, labels - mean, shares, is_alone=method == CALIBRATE)
         head = cls(method, weights.tolist(), centres.tolist(), mean, bounds)
         fitted = head.apply(members)[:, 0]
-        return replace(head, margin=_margin(np.abs(fitted - labels), shares), trend=_trend(labels, fitted, shares))
+        is_complete = is_predicted(members).all(axis=0)
+        counted = is_complete if shares[is_complete].sum() >= _FEWEST_FOR_A_MARGIN else slice(None)
+        margin = _margin(np.abs(fitted - labels)[counted], shares[counted])
+        member_margins = [
+            _margin(np.abs(own[has, 0] - labels[has]), shares[has]) if has.any() else margin
+            for own, has in zip(members, is_predicted(members), strict=True)
+        ]
+        return replace(head, margin=margin, trend=_trend(labels, fitted, shares), member_margins=member_margins)
 
     def apply(self, members: np.ndarray) -> np.ndarray:
         count = is_predicted(members).sum(axis=0)
@@ -53,12 +60,24 @@ class NumberHead(Head):
             combined = np.nansum(members[..., 0], axis=0) / np.maximum(count, 1)
         else:
             combined = np.nan_to_num(members[..., 0].T - self.centres) @ self.weights + self.mean
+            combined = self.mean_where_incomplete(combined[:, None], members)[:, 0]
         return np.where(count > 0, self._within_bounds(combined), np.nan)[:, None]
 
     def decide(self, values: np.ndarray) -> np.ndarray:
         """For each visit, the ends of its interval and then the `trend`."""
-        ends = self._within_bounds(values + np.array([-self.margin, self.margin]))
-        return np.c_[ends, np.tile(self.trend, (len(values), 1))]
+        return self._with_margins(values, np.full(len(values), self.margin))
+
+    def decide_with(self, values: np.ndarray, has_member: np.ndarray) -> np.ndarray:
+        if not self.member_margins:  # in a model of an earlier format
+            return self.decide(values)
+        of_the_present = self.member_margins @ self.shares(has_member)
+        return self._with_margins(values, np.where(has_member.all(axis=0), self.margin, of_the_present))
+
+    def completed(self, decisions: np.ndarray) -> np.ndarray:
+        return np.c_[decisions, np.tile(self.trend, (len(decisions), 1))]
+
+    def _with_margins(self, values: np.ndarray, margins: np.ndarray) -> np.ndarray:
+        return self.completed(self._within_bounds(values + np.c_[-margins, margins]))
 
     def _within_bounds(self, values: np.ndarray) -> np.ndarray:
         lowest, highest = self.bounds

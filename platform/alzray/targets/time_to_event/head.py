@@ -58,7 +58,7 @@ class RiskHead(Head):
             risks = np.nansum(members, axis=0) / np.maximum(count, 1)
         else:
             centred = np.nan_to_num(_log_odds(members) - np.array(self.centres)[:, None])
-            risks = expit(np.tensordot(self.weights, centred, 1) + self.bias)
+            risks = self.mean_where_incomplete(expit(np.tensordot(self.weights, centred, 1) + self.bias), members)
         never_above_a_later_risk = np.minimum.accumulate(risks[:, ::-1], axis=1)[:, ::-1]
         return np.where(count > 0, never_above_a_later_risk, np.nan)
 

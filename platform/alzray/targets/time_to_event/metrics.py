@@ -39,7 +39,7 @@ def estimates(predictions: Predictions, horizons: Sequence[float]) -> dict[str, 
     found = {}
     for name in titles(horizons):
         ranks = name.startswith(("c_index", "auc"))
-        subjects = predictions.size if ranks else len(set(predictions.subjects))
+        subjects = predictions.subjects_behind_score if ranks else len(set(predictions.subjects))
         found[name] = share_interval(draws[name], subjects, widening(predictions))
     return found
 

@@ -3,6 +3,7 @@ import ray
 
 from alzray.basics import device
 from alzray.basics.errors import InputError
+from alzray.engine import gpus as gpu_trials
 from alzray.engine.gpus import use_only_assigned_gpus
 from alzray.engine.resources import Capacity, Team
 from alzray.study.spec import Resources
@@ -86,3 +87,11 @@ def test_small_networks_share_a_gpu_if_some_would_wait(capacity, asked, fits, te
 def test_only_a_batch_that_fills_a_gpu_is_spread_over_spare_ones(side, workers):
     team = machine(64, 8, count=8).team(Resources(), "resources", fits=10, batch_values=8 * side**3)
     assert (team.workers, team.gpus) == (workers, 1)
+
+
+@pytest.mark.parametrize("problem", ["", "no kernel image is available"])
+def test_a_team_does_without_nccl_if_one_nodes_gpu_is_too_old(monkeypatch, problem):
+    answers = [gpu_trials._Answer("new", "", 10**10), gpu_trials._Answer("old", problem, 10**10)]
+    monkeypatch.setattr(gpu_trials, "_try_gpu_nodes", lambda: answers)
+    team = gpu_trials.with_tried_gpus(machine(8, 1, count=2)).team(Resources(workers=2), "resources", fits=1)
+    assert (team.workers, team.gpus, team.may_use_nccl) == (2, 1, not problem)

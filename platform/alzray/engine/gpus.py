@@ -40,7 +40,7 @@ def with_tried_gpus(capacity: Capacity) -> Capacity:
             say(f"Ray counts {count:g} {noun} that torch cannot use ({reason}). Going on with the CPUs.")
             return replace(capacity, gpus_work=False)
         say(f"torch cannot use the GPUs of {some(problems)} ({reason}). Workers there go on with the CPUs.")
-    return replace(capacity, gpu_memory_bytes=min(memories))
+    return replace(capacity, gpu_memory_bytes=min(memories), all_gpus_work=not problems)
 
 
 def use_only_assigned_gpus() -> None:

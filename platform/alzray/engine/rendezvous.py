@@ -27,6 +27,7 @@ _stores: list[distributed.Store] = []  # the last is the one that all teams of t
 @dataclass
 class TeamsConfig(TorchConfig):
     team_size: int = 1
+    may_use_nccl: bool = True
 
     @property
     def backend_cls(self) -> type[Backend]:
@@ -37,7 +38,7 @@ class _Backend(Backend):
     share_cuda_visible_devices = True  # NCCL needs to see a node's other GPUs
 
     def on_start(self, worker_group: Any, backend_config: TeamsConfig) -> None:
-        backend = "nccl" if all(worker_group.execute(_has_gpu)) else "gloo"
+        backend = "nccl" if all(worker_group.execute(_has_gpu)) and backend_config.may_use_nccl else "gloo"
         address = worker_group.execute_single(0, _listen)
         workers = len(worker_group)
         joins = [

@@ -38,6 +38,7 @@ class Team:
     gpus: float
     cudnn_search: bool = False
     cuda_graphs: bool = True
+    may_use_nccl: bool = True  # not if a worker may get a GPU that torch cannot use
 
     @property
     def per_worker(self) -> dict[str, float]:
@@ -53,6 +54,7 @@ class Capacity:
 
     nodes: _NodeKinds
     gpus_work: bool = True
+    all_gpus_work: bool = True
     gpu_memory_bytes: float = math.inf  # of the smallest GPU, once they have been tried
 
     @classmethod
@@ -105,7 +107,7 @@ class Capacity:
         if fits and not gpus:
             busy_workers = min(busy_workers, max(workers, _LEAST_CPU_FITS_AT_ONCE))
         cpus = asked.cpus_per_worker or self._cpus_each(busy_workers, gpus)
-        return Team(workers, cpus, gpus, bool(asked.cudnn_search), asked.cuda_graphs is not False)
+        return Team(workers, cpus, gpus, bool(asked.cudnn_search), asked.cuda_graphs is not False, self.all_gpus_work)
 
     def gpu_pool(self, jobs: int) -> Team:
         """Workers for jobs on files. Reading and N4 are on the CPU, so each core gets one, and they share GPUs."""

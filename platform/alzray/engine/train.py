@@ -79,7 +79,7 @@ def train(work: Callable[[int, int], None], team: Team, storage: Place, teams: i
     quieten("ray.train", logging.ERROR)
     trainer = TorchTrainer(
         on_worker,
-        torch_config=TeamsConfig(team_size=team.workers),
+        torch_config=TeamsConfig(team_size=team.workers, may_use_nccl=team.may_use_nccl),
         scaling_config=ray.train.ScalingConfig(
             num_workers=(team.workers, teams * team.workers) if teams > 1 else team.workers,
             use_gpu=team.gpus > 0,

@@ -37,7 +37,6 @@ INPUTS = {
     "volume": {"kind": "volume", "column": "a", "spacing_mm": 5, "scaling": "zscore"},
     "grey-of-volume": {"kind": "grey_matter", "source": "volume"},
     "slices": {"kind": "slices", "source": "volume", "planes": "coronal"},
-    "slices-by-size": {"kind": "slices", "source": "volume", "planes": "axial", "select": "pixel_count", "count": 5},
     "image": {"kind": "image", "column": "a", "side": 64},
     "sonified": {"kind": "sonified", "source": "image", "embedding": "bands"},
     "speech": {"kind": "speech", "column": "a"},

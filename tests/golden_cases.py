@@ -37,6 +37,7 @@ INPUTS = {
     "volume": {"kind": "volume", "column": "a", "spacing_mm": 5, "scaling": "zscore"},
     "grey-of-volume": {"kind": "grey_matter", "source": "volume"},
     "slices": {"kind": "slices", "source": "volume", "planes": "coronal"},
+    "slices-by-size": {"kind": "slices", "source": "mri", "planes": "axial", "select": "pixel_count", "count": 5},
     "image": {"kind": "image", "column": "a", "side": 64},
     "sonified": {"kind": "sonified", "source": "image", "embedding": "bands"},
     "speech": {"kind": "speech", "column": "a"},
@@ -115,7 +116,7 @@ def difference_in(case, recorded, today):
 
 def has_changed(case, recorded, today):
     name = case.split()[1]
-    iterates = name.startswith(("mri", "hippocampus", "grey", "mlp")) or name in NETWORKS
+    iterates = name.startswith(("mri", "slices-by-size", "hippocampus", "grey", "mlp")) or name in NETWORKS
     difference = difference_in(case, recorded, today)
     if name in ("mri-warped", "regions", "grey_matter", "recognised"):  # one voxel with another label also counts
         return difference > TOLERANCE_OF_WARPS

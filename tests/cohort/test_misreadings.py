@@ -50,6 +50,13 @@ def test_points_between_thousands(tmp_path):
     assert set(column_of(tmp_path, f"id;value;score;version\n{many_commas}")) == {1254}
 
 
+def test_one_list_of_drugs_does_not_turn_points_into_thousands(tmp_path):
+    rows = "".join(f"p{row},1.1{row:02},3\n" for row in range(10))
+    assert column_of(tmp_path, f'id,value,drugs\n{rows}q,1.250,"1,2"\n')[-2:] == [1.109, 1.25]
+    with pytest.raises(InputError, match="could have a decimal mark or"):
+        column_of(tmp_path, f'id,value,drugs\n{rows}q,796,"1,2"\n')
+
+
 @pytest.mark.parametrize("code", [999, -4])
 def test_a_code_among_the_times_of_visits_is_refused(tmp_path, code):
     frame = visits([0, 1.0, 2.0])

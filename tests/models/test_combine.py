@@ -48,6 +48,12 @@ def test_a_stack_beats_its_members_ignores_noise_and_copes_with_gaps():
     assert np.ptp(head.weights[2] * members[2, known, 1]) < 0.05 * np.ptp(stacked[known, 1])
 
 
+def test_a_stack_weighs_a_confident_guess_least():
+    members = np.array([member(1, 1), member(1, 2), member(0, 3)])
+    first, second, noise = ClassHead.fit("logistic", members, LABELS, SUBJECTS).weights
+    assert noise < 0.2 * first and second == pytest.approx(first, rel=0.1)
+
+
 def test_a_visit_without_the_stronger_member_gets_the_others_own_probability():
     members = np.array([calibrated(member(3, 1)), calibrated(member(1, 2))])
     head = ClassHead.fit("logistic", members, LABELS, SUBJECTS)

@@ -117,7 +117,7 @@ def test_a_visit_without_the_stronger_member_gets_an_interval_that_holds():
     members[0, 980:2000] = np.nan
     head = NUMBER.fit_head("linear", members[:, :1000], labels[:1000], np.arange(1000))
     values = head.apply(members)
-    low, high = head.decide_with(values, np.isfinite(members[..., 0]))[:, :2].T
+    low, high = head.decide(values, np.isfinite(members[..., 0]))[:, :2].T
     is_inside = (low <= labels) & (labels <= high)
     np.testing.assert_allclose(values[1000:2000], members[1, 1000:2000])
     assert [is_inside[1000:2000].mean(), is_inside[2000:].mean()] == pytest.approx([0.95, 0.95], abs=0.025)

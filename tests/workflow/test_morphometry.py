@@ -86,8 +86,9 @@ def test_deviations_take_the_measured_head_size_and_too_few_controls_are_refused
     (plan,) = alzray.check(starter.study, overrides)
     spec = plan.study.models["anatomy"].model_copy(update={"deviations": True})
     assert norm_inputs(plan, spec) == (":norms", "anatomy.head_size")
-    with pytest.raises(InputError, match=r"models\.anatomy: `deviations` needs 10 controls"):
-        alzray.check(starter.study, overrides | {"models.anatomy.deviations": True})
+    both = {"models.anatomy.deviations": True, "models.grey.deviations": True}
+    with pytest.raises(InputError, match=r"(?s)models\.anatomy: `deviations` needs 10 controls.*models\.grey: "):
+        alzray.check(starter.study, overrides | both)
 
 
 def test_a_baseline_that_could_not_be_fitted_is_named_among_the_cautions(starter):

@@ -50,6 +50,7 @@ def recognise(
     wave = wave / max(float(np.quantile(np.abs(wave), 0.999)), 1e-4) * 0.5  # the detector misses faint speech
     for window_s in _WINDOWS_S:
         windows, heard = _decoded_without_loops(model, wave, language, window_s)
+        language = heard  # so that it is detected once
         if not any(map(_is_full, windows.values())):
             break
 

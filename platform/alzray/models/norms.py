@@ -45,7 +45,7 @@ class Norms:
 
     def fit(self, matrix: np.ndarray, rows: Rows, subjects: np.ndarray, is_control: np.ndarray) -> np.ndarray:
         """Returns the `features` of these rows."""
-        require_controls(subjects[is_control])
+        require_controls(len(set(subjects[is_control])))
         covariates, _ = self.covariates.fit_transform(rows.visits, subjects)
         design = self._design(rows)
         ridges = np.repeat([0, _RIDGE, SITE_PRIOR_SAMPLES], [1, covariates.shape[1], rows.sites.shape[1]])
@@ -108,9 +108,7 @@ def are_controls(target: Target, labels: np.ndarray, subjects: np.ndarray) -> np
     return strata(subjects, target.strata(labels)).loc[subjects].to_numpy() == 0
 
 
-def require_controls(subjects: np.ndarray) -> None:
-    """`subjects` are those of a training set's visits of controls."""
-    controls = len(set(subjects))
+def require_controls(controls: int) -> None:
     if controls < FEWEST_CONTROLS:
         raise InputError(
             f"`deviations` needs {FEWEST_CONTROLS} controls in every training set, and one has {controls}. "

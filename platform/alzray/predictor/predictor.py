@@ -148,7 +148,7 @@ class Predictor:
         """The columns that differ between kinds of target."""
         head = self.bundle.head
         constants = {name: np.full(len(values), value) for name, value in self.target.head_columns(head).items()}
-        decisions = head.decide(values) if has_member is None else head.decide_with(values, has_member)
+        decisions = head.decide(values, has_member)
         columns = self.target.decision_columns(decisions) | self.target.value_columns(values) | constants
         return columns | self.target.gap_columns(self._labels_for_gaps(table), values, decisions)
 

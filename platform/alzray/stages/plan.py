@@ -194,11 +194,14 @@ def _check_controls(cohort: Cohort, study: Study, splits: list[Split]) -> None:
     models = [name for name, spec in study.models.items() if spec.deviations]
     if not models:
         return
+    counts = []
+    for train, _ in (fold for split in splits for fold in split.inner_folds()):
+        subjects = cohort.subjects[train]
+        counts.append(len(set(subjects[are_controls(study.label, cohort.labels[train], subjects)])))
     problems = Problems()
-    with problems.collecting(f"models.{models[0]}: "):
-        for train, _ in (fold for split in splits for fold in split.inner_folds()):
-            subjects = cohort.subjects[train]
-            require_controls(subjects[are_controls(study.label, cohort.labels[train], subjects)])
+    for name in models:
+        with problems.collecting(f"models.{name}: "):
+            require_controls(min(counts))
     problems.raise_any()
 
 

@@ -74,7 +74,7 @@ class Combiner:
         head = self._head(method, members, self.split.train)
         tested = np.array(test_by_member)
         test = head.apply(tested)
-        decisions = head.decide_with(test, is_predicted(tested))
+        decisions = head.decide(test, is_predicted(tested))
         return Outcome(oof, test, head, self._inner_score(oof, is_predicted(oof)), decisions)
 
     def best(self, candidates: Mapping[str, Outcome]) -> Outcome:

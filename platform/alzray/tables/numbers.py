@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 
 import numpy as np
 
 BOTH_MARKS = ".,"
 _CLEAR_MAJORITY = 0.9  # a version such as 7.1 may stand among decimal commas
+_FEWEST_COMMAS_PER_ROW = 0.2
 _PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _PLAIN_CHARACTERS = re.compile(r"[0-9.eE+-]*")
 _EITHER_MARK = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # 1,344 and 1.344 may be a thousand times apart
@@ -39,6 +40,15 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
         return None
     usual, count = marks.most_common(1)[0]
     return usual if count > _CLEAR_MAJORITY * marks.total() else BOTH_MARKS
+
+
+def decimal_mark_of_table(columns: Sequence[np.ndarray]) -> str | None:
+    """A stray cell such as `1,2` does not show that the points of other columns lie between thousands."""
+    mark = decimal_mark({cell for cells in columns for cell in cells})
+    if mark != ",":
+        return mark
+    commas = sum("," in cell for cells in columns for cell in cells if _DECIMAL.fullmatch(cell))
+    return mark if commas >= _FEWEST_COMMAS_PER_ROW * len(columns[0]) else BOTH_MARKS
 
 
 def parse_numbers(cells: np.ndarray, mark_of_table: Callable[[], str | None]) -> np.ndarray:

@@ -6,12 +6,12 @@ import csv
 import io
 import itertools
 import zipfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from alzray.basics.errors import InputError, some
 from alzray.basics.text import as_text, read_text, require_within
@@ -22,8 +22,20 @@ from alzray.tables.table import Table, is_missing, normal_name
 
 MAX_TABLE_BYTES = 500_000_000
 _HEADER_WITHIN_ROWS = 30
+_WORKBOOKS = (".xlsx", ".xlsm")
 
 Rows = Iterator[tuple[int, list[str]]]  # line number and cells
+Readings = dict[str, Callable[[], Rows]]  # by sheet or by separator
+
+
+class _Header(NamedTuple):
+    """A row that may be the header."""
+
+    expected_names: int
+    names: int
+    cells: list[str]
+    way: str  # its key among the readings
+    position: int
 
 
 def read_table(source: Path | Place, expected: Iterable[str], keep_blanks_without: str | None = None) -> Table:
@@ -43,7 +55,7 @@ def read_table(source: Path | Place, expected: Iterable[str], keep_blanks_withou
     if suffix in (".xls", ".ods", ".numbers"):
         raise InputError(f"{place}: this format is not read. Save the table as .xlsx or .csv.")
     names = {normal_name(name) for name in expected}
-    readings = _sheets(path, names) if suffix in (".xlsx", ".xlsm") else _separated(path)
+    readings = _sheets(path) if suffix in _WORKBOOKS else _separated(path)
     header, rows = _find_header(path, readings, names)
     keep_blanks = False
     if keep_blanks_without is not None:
@@ -73,7 +85,7 @@ def _data_rows(place: Place, header: list[str], rows: Rows, keep_blanks: bool) -
     return lines, body
 
 
-def _separated(path: Path) -> list[Callable[[], Rows]]:
+def _separated(path: Path) -> Readings:
     if path.suffix.lower() in UNPACKERS:
         text = as_text(unpacked(path, MAX_TABLE_BYTES), path)
     else:
@@ -86,10 +98,10 @@ def _separated(path: Path) -> list[Callable[[], Rows]]:
         for cells in reader:
             yield reader.line_num, cells
 
-    return [partial(rows, separator) for separator in ",;\t|"]
+    return {separator: partial(rows, separator) for separator in ",;\t|"}
 
 
-def _sheets(path: Path, expected: set[str]) -> list[Callable[[], Rows]]:
+def _sheets(path: Path) -> Readings:
     import openpyxl
 
     try:
@@ -107,34 +119,24 @@ def _sheets(path: Path, expected: set[str]) -> list[Callable[[], Rows]]:
             width = max(width, len(values))
             yield line, ["" if value is None else str(value) for value in values] + [""] * (width - len(values))
 
-    readings = {sheet.title: partial(rows, sheet) for sheet in workbook.worksheets if sheet.sheet_state == "visible"}
-    matches = {title: _most_expected(reading(), expected) for title, reading in readings.items()}
-    most = max(matches.values(), default=0)
-    best = [title for title, count in matches.items() if count == most]
-    if len(best) > 1 and most > 1:
-        raise InputError(f"{path}: the sheets {some(best)} all have these columns. Join them, or hide all but one.")
-    return list(readings.values())
+    return {sheet.title: partial(rows, sheet) for sheet in workbook.worksheets if sheet.sheet_state == "visible"}
 
 
-def _most_expected(rows: Rows, expected: set[str]) -> int:
-    """The most of these names that any one of the first rows has."""
-    first_rows = itertools.islice(rows, _HEADER_WITHIN_ROWS)
-    return max((len(expected.intersection(map(normal_name, cells))) for _, cells in first_rows), default=0)
-
-
-def _find_header(path: Path, readings: Sequence[Callable[[], Rows]], expected: set[str]) -> tuple[list[str], Rows]:
+def _find_header(path: Path, readings: Readings, expected: set[str]) -> tuple[list[str], Rows]:
     candidates = []
-    for reading in readings:
+    for way, reading in readings.items():
         with suppress(csv.Error):  # quotes make no sense under a wrong separator; the right one reports them later
             for position, (_, cells) in enumerate(itertools.islice(reading(), _HEADER_WITHIN_ROWS)):
                 names = {normal_name(cell) for cell in cells} - {""}
                 if names:
-                    likeness = (len(names & expected), len(names))
-                    candidates.append((likeness, cells, reading, position))
+                    candidates.append(_Header(len(names & expected), len(names), cells, way, position))
     if not candidates:
         raise InputError(f"{path}: the file is empty.")
-    _, header, reading, position = max(candidates, key=lambda candidate: candidate[0])
-    return header, itertools.islice(reading(), position + 1, None)
+    best = max(candidates, key=lambda header: (header.expected_names, header.names))
+    as_good = list(dict.fromkeys(header.way for header in candidates if header.expected_names == best.expected_names))
+    if path.suffix.lower() in _WORKBOOKS and len(as_good) > 1 and best.expected_names > 1:
+        raise InputError(f"{path}: the sheets {some(as_good)} all have these columns. Join them, or hide all but one.")
+    return best.cells, itertools.islice(readings[best.way](), best.position + 1, None)
 
 
 def _fitted(cells: list[str], header: list[str], place: str) -> list[str]:

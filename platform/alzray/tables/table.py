@@ -14,7 +14,7 @@ import numpy as np
 
 from alzray.basics.errors import InputError, did_you_mean
 from alzray.store.place import Place
-from alzray.tables.numbers import AmbiguousNumber, decimal_mark, parse_numbers
+from alzray.tables.numbers import AmbiguousNumber, decimal_mark_of_table, parse_numbers
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -212,7 +212,7 @@ class Table:
 
     @functools.cached_property
     def _decimal_mark(self) -> str | None:
-        return decimal_mark({cell for cells in self.columns for cell in cells[:_MARK_SAMPLE_ROWS]})
+        return decimal_mark_of_table([cells[:_MARK_SAMPLE_ROWS] for cells in self.columns])
 
 
 def _as_category(cell: str, number: float) -> str:

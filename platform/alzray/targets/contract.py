@@ -77,12 +77,8 @@ class Head(abc.ABC):
         """Turns the members' (members, visits, outputs) values into the model's."""
 
     @abc.abstractmethod
-    def decide(self, values: np.ndarray) -> np.ndarray:
-        """The decision for each visit."""
-
-    def decide_with(self, values: np.ndarray, has_member: np.ndarray) -> np.ndarray:
-        """As `decide`, where it is known which of the (members, visits) had a value."""
-        return self.decide(values)
+    def decide(self, values: np.ndarray, has_member: np.ndarray | None = None) -> np.ndarray:
+        """The decision for each visit. `has_member` marks the (members, visits) that had a value, if not all did."""
 
     def completed(self, decisions: np.ndarray) -> np.ndarray:
         """`decisions` were read from a result's columns, which may not hold all of them."""

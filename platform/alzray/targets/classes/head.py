@@ -67,7 +67,7 @@ class ClassHead(Head):
         votes = np.where(is_present, np.eye(members.shape[2])[called], 0)
         return (votes.sum(axis=0) + mean) / (voters + 1)  # the mean counts for less than a vote, so it only breaks ties
 
-    def decide(self, values: np.ndarray) -> np.ndarray:
+    def decide(self, values: np.ndarray, has_member: np.ndarray | None = None) -> np.ndarray:
         """The class whose probability most exceeds its share in training, so that a rare class is still called."""
         called = np.nan_to_num(values / self.thresholds).argmax(axis=1)
         return np.where(is_predicted(values), called, NO_CLASS)

@@ -84,8 +84,7 @@ def estimates_per_class(predictions: Predictions) -> list[dict[str, Estimate]]:
 def measured(predictions: Predictions, weights: np.ndarray) -> dict[str, np.ndarray]:
     """A fold's metrics under each row of `weights`. `chance` is the balanced accuracy of a guess among its classes."""
     labels, values = predictions.labels, predictions.values
-    sides = [(labels == label, values[:, label]) for label in positive_classes(values.shape[1])]
-    squared_errors = np.mean([(probability - is_case) ** 2 for is_case, probability in sides], axis=0)
+    squared_errors = np.mean([(probability - is_case) ** 2 for is_case, probability in _sides(predictions)], axis=0)
     present = len(np.unique(labels))
     return {
         "auc": weighted_auc(labels, values, weights),
@@ -100,14 +99,19 @@ def measured_together(predictions: Predictions, weights: np.ndarray) -> dict[str
 
     The classes' intercepts have opposite signs, and would cancel in a mean. So the one furthest from 0 is given.
     """
-    labels, values = predictions.labels, predictions.values
-    sides = [(labels == label, values[:, label]) for label in positive_classes(values.shape[1])]
+    sides = _sides(predictions)
     slopes, intercepts = zip(*(calibration_draws(*side, weights) for side in sides), strict=True)
     return {
         "sensitivity_at_90": mean_of_defined([_sensitivity_at_fixed_specificity(*side, weights) for side in sides]),
         "calibration_slope": mean_of_defined(slopes),
         "calibration_intercept": max(intercepts, key=lambda draws: np.nan_to_num(abs(draws[0]), nan=-1)),
     }
+
+
+def _sides(predictions: Predictions) -> list[tuple[np.ndarray, np.ndarray]]:
+    """For each positive class: which visits have it, and their probabilities of it."""
+    labels, values = predictions.labels, predictions.values
+    return [(labels == label, values[:, label]) for label in positive_classes(values.shape[1])]
 
 
 def calls_beat_chance(balanced_accuracy: Estimate, chance: float) -> bool:

@@ -63,21 +63,15 @@ class NumberHead(Head):
             combined = self.mean_where_incomplete(combined[:, None], members)[:, 0]
         return np.where(count > 0, self._within_bounds(combined), np.nan)[:, None]
 
-    def decide(self, values: np.ndarray) -> np.ndarray:
+    def decide(self, values: np.ndarray, has_member: np.ndarray | None = None) -> np.ndarray:
         """For each visit, the ends of its interval and then the `trend`."""
-        return self._with_margins(values, np.full(len(values), self.margin))
-
-    def decide_with(self, values: np.ndarray, has_member: np.ndarray) -> np.ndarray:
-        if not self.member_margins:  # in a model of an earlier format
-            return self.decide(values)
-        of_the_present = self.member_margins @ self.shares(has_member)
-        return self._with_margins(values, np.where(has_member.all(axis=0), self.margin, of_the_present))
+        margins = np.full(len(values), self.margin)
+        if has_member is not None and self.member_margins:  # a model of an earlier format has none
+            margins = np.where(has_member.all(axis=0), margins, self.member_margins @ self.shares(has_member))
+        return self.completed(self._within_bounds(values + np.c_[-margins, margins]))
 
     def completed(self, decisions: np.ndarray) -> np.ndarray:
         return np.c_[decisions, np.tile(self.trend, (len(decisions), 1))]
-
-    def _with_margins(self, values: np.ndarray, margins: np.ndarray) -> np.ndarray:
-        return self.completed(self._within_bounds(values + np.c_[-margins, margins]))
 
     def _within_bounds(self, values: np.ndarray) -> np.ndarray:
         lowest, highest = self.bounds

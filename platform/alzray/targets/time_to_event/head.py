@@ -62,7 +62,7 @@ class RiskHead(Head):
         never_above_a_later_risk = np.minimum.accumulate(risks[:, ::-1], axis=1)[:, ::-1]
         return np.where(count > 0, never_above_a_later_risk, np.nan)
 
-    def decide(self, values: np.ndarray) -> np.ndarray:
+    def decide(self, values: np.ndarray, has_member: np.ndarray | None = None) -> np.ndarray:
         return np.where(is_predicted(values), np.searchsorted(self.cuts, values[:, -1]), NO_GROUP)
 
     def coefficients(self) -> list[float]:

@@ -71,6 +71,8 @@ def load_cohort(
     problems = Problems()
     problems += ids_spelled_twice(rows.subjects[is_kept], rows.external[is_kept], table.name, spec.has_joined_ids)
     problems += _label_problems(spec.label, table, rows, is_kept, is_for_training)
+    if not is_kept.all():  # without the rows that are left out, such as CDR 0.5, a code can pass for a step of a scale
+        problems += undeclared_codes(table, _columns_that_select(spec), spec.real, among=is_kept)
     problems.raise_any()
 
     excluded = [Exclusion(int(rows.numbers[at]), rows.subjects[at], "", reasons[at]) for at in np.flatnonzero(~is_kept)]
@@ -101,12 +103,16 @@ def _label_problems(target: Target, table: Table, rows: Rows, is_kept: np.ndarra
 
 def codes_outside_inputs(cohort: Cohort, spec: CohortSpec, checked: Sequence[str] = ()) -> list[str]:
     """A range such as `{min: 0.5}` would take 999 for a severe rating. The `checked` columns are passed over."""
-    columns = [column for column, condition in spec.filter.items() if condition.is_range]
-    columns += spec.label.measured_columns()
-    columns += spec.covariates.amounts().values()
+    columns = [*_columns_that_select(spec), *spec.covariates.amounts().values()]
     columns += [column for column in (spec.covariates.others or {}).values() if cohort.table.is_numeric(column)]
     passed_over = set(map(normal_name, checked))
     return undeclared_codes(cohort.table, [name for name in columns if normal_name(name) not in passed_over], spec.real)
+
+
+def _columns_that_select(spec: CohortSpec) -> list[str]:
+    """Those whose amounts decide whether a row is kept, and its label."""
+    filtered = [column for column, condition in spec.filter.items() if condition.is_range]
+    return [*filtered, *spec.label.measured_columns()]
 
 
 def _reasons_to_leave_out(
@@ -128,7 +134,8 @@ def _reasons_to_leave_out(
             "Every visit needs its subject's id, or it could be tested against that person's other visits."
         )
     if spec.baseline_by:
-        leave_out(~first_visits(table, spec.baseline_by, rows.subjects, reasons == ""), "not the baseline visit")
+        is_first = first_visits(table, spec.baseline_by, rows.subjects, spec.label.strata(labels), reasons == "")
+        leave_out(~is_first, "not the baseline visit")
     if spec.match:
         is_eligible = (reasons == "") & ~rows.external
         is_matched = matched_subjects(table, spec, rows.subjects, spec.label.strata(labels), is_eligible)

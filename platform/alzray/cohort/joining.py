@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from alzray.basics.errors import Problems
+from alzray.basics.errors import InputError, Problems
 from alzray.cohort.lookup import with_joined
 from alzray.cohort.spec import CohortSpec
 from alzray.store.place import Place
@@ -26,6 +26,7 @@ class Rows:
     subjects: np.ndarray
     external: np.ndarray
     notes: list[str]
+    training_header: list[str]  # `table` has only the columns that every file has
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ def read_rows(spec: CohortSpec, columns: list[str]) -> Rows:
     columns = list({normal_name(column): column for column in columns}.values())
     files = _files(spec)
     tables = [_read(file, [*columns, *spec.key_columns]) for file in files]
+    if isinstance(spec.cohort, dict) and normal_name(spec.leave_out_column) == JOINED_COLUMN:
+        _require_one_cohort_each(tables)
     notes = []
     for name, join in (spec.join or {}).items():
         tables, note = with_joined(tables, name, join, columns, spec.subject if spec.has_joined_ids else None)
@@ -54,7 +57,18 @@ def read_rows(spec: CohortSpec, columns: list[str]) -> Rows:
         subjects += [f"{file.prefix}/{id_}" if file.prefix and id_ else id_ for id_ in ids]
     external = np.repeat([file.is_external for file in files], [len(table) for table in tables])
     numbers = np.concatenate([np.arange((~external).sum()), np.arange(external.sum())])
-    return Rows(_joined(tables, columns), numbers, np.array(subjects, dtype=object), external, notes)
+    for_training = [table for file, table in zip(files, tables, strict=True) if not file.is_external]
+    training_header = [column for table in for_training for column in table.header]
+    return Rows(_joined(tables, columns), numbers, np.array(subjects, dtype=object), external, notes, training_header)
+
+
+def _require_one_cohort_each(tables: list[Table]) -> None:
+    for table in tables:
+        if len(set(table.categories(JOINED_COLUMN))) > 1:
+            raise InputError(
+                f"evaluation.test.leave_out: {table.name} has a column '{JOINED_COLUMN}' of its own, with several "
+                "values. Rename it, so that it is not taken for the names of the joined files."
+            )
 
 
 def _files(spec: CohortSpec) -> list[_File]:

@@ -11,14 +11,21 @@ from alzray.tables.dates import read_times
 from alzray.tables.table import Table
 
 
-def first_visits(table: Table, column: str, subjects: np.ndarray, eligible: np.ndarray) -> np.ndarray:
+def first_visits(table: Table, column: str, subjects: np.ndarray, strata: np.ndarray, eligible: np.ndarray) -> np.ndarray:
     """True for each subject's eligible visit with the lowest number or earliest date in `column`."""
     order = read_times(table, column)
     is_unknown = pd.isna(order) & eligible
     if is_unknown.any():
         place = table.places[is_unknown.argmax()]
         raise InputError(f"{place}: column '{column}' is empty, so the baseline visit cannot be told.")
-    visits = pd.DataFrame({"subject": subjects, "order": order})[eligible]
+    visits = pd.DataFrame({"subject": subjects, "order": order, "stratum": strata})[eligible]
+    earliest = visits[visits["order"] == visits.groupby("subject")["order"].transform("min")]
+    disagreeing = earliest.index[earliest["stratum"] != earliest.groupby("subject")["stratum"].transform("first")]
+    if len(disagreeing):
+        raise InputError(
+            f"{table.places[disagreeing[0]]}: another visit of this subject has the same '{column}' and another label, "
+            "so the baseline visit cannot be told. Give `baseline_by` a column that orders them, such as the date."
+        )
     return np.isin(np.arange(len(table)), visits.groupby("subject")["order"].idxmin())
 
 

@@ -91,10 +91,16 @@ class CohortSpec(Settings):
             raise ValueError("match: matching needs `covariates: {age: ..., sex: ...}`.")
         if self.match and len(self.label.stratum_names) == 1:
             raise ValueError(f"match: a label of kind {self.label.kind} has no groups to match.")
+        if self.counts_down(self.baseline_by):
+            raise ValueError("baseline_by: the label's time is least at the last visit. Name the visit's date or age.")
         return self
 
     def is_outcome(self, column: str | None) -> bool:
         return normal_name(column) in map(normal_name, self.label.outcome_columns())
+
+    def counts_down(self, column: str | None) -> bool:
+        """Whether it is the time to the label's event, which cannot put visits in order. A predicted age can."""
+        return self.is_outcome(column) and normal_name(column) != normal_name(self.label.column)
 
     @property
     def demographic_roles(self) -> list[str]:

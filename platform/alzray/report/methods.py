@@ -67,6 +67,8 @@ def test_scheme(plan: Plan) -> str:
         return f"by leaving out each of the {folds} values of {plan.study.leave_out_column} in turn"
     repeats = plan.study.evaluation.repeats
     repeated = f", repeated {repeats} times" if repeats > 1 else ""
+    if plan.study.evaluation.fold_table:
+        return f"in {scheme.folds} outer folds that were given beforehand{repeated}"
     return f"in {scheme.folds} outer folds, stratified by {plan.target.column}{repeated}"
 
 

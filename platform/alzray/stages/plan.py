@@ -67,8 +67,12 @@ class Plan:
         fitted = [spec for spec in self.study.models.values() if not spec.combines]
         if any(spec.time_budget_s and not spec.trials for spec in fitted):
             return None
-        inner_folds = self.study.evaluation.inner_folds
-        return len(self.splits) * sum(spec.trial_limit * inner_folds + 1 for spec in fitted)
+        return len(self.splits) * sum(spec.trial_limit * self.inner_folds + 1 for spec in fitted)
+
+    @property
+    def inner_folds(self) -> int:
+        """A given fold table has its own number."""
+        return max(len(np.unique(split.inner)) for split in self.splits)
 
     def files_read(self) -> list[Place]:
         spaces = [spec.space for spec in self.study.models.values() if spec.space]
@@ -126,7 +130,7 @@ def _with_patterns_written_out(inputs: dict[str, Input], study: Study) -> dict[s
     passed_over = ["", study.subject or "", *study.label.outcome_columns(), *study.key_columns]
     if isinstance(study.cohort, dict):
         passed_over.append(JOINED_COLUMN)
-    header = read_rows(study, study.cohort_columns()).table.header
+    header = read_rows(study, study.cohort_columns()).training_header
     columns = [column for column in header if normal_name(column) not in map(normal_name, passed_over)]
     problems = Problems()
     written_out = dict(inputs)

@@ -10,11 +10,12 @@ from __future__ import annotations
 import itertools
 import math
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from alzray.basics.digests import digest
-from alzray.basics.errors import InputError
+from alzray.basics.errors import InputError, Problems
 from alzray.basics.settings import listed
 from alzray.models.catalogue import BEST
 from alzray.study.overrides import overridden
@@ -55,6 +56,16 @@ def split_into_tasks(study: Raw) -> list[RawTask]:
             variant["name"] = f"{variant['name']}-{name}"
         tasks[name] = RawTask(name, variant, inner)
     return list(tasks.values())
+
+
+def require_outside_the_grid(study: Raw, keys: Collection[str]) -> None:
+    """A key that an axis sets in every cell cannot be changed for one run."""
+    problems = Problems()
+    for name, axis in _axes(study.get("grid") or {}).items():
+        for key in keys:
+            if all(any(f"{key}.".startswith(f"{own}.") for own in settings) for settings in axis.values()):
+                problems.append(f"--set {key}: the grid's '{name}' sets this too. Change the grid, or --set grid=null.")
+    problems.raise_any()
 
 
 def variants(study: Raw, axes: Axes) -> dict[Cell, Raw]:

@@ -16,7 +16,7 @@ from alzray.inputs.kinds.table import TableInput
 from alzray.models.catalogue import BEST
 from alzray.models.own_code import located
 from alzray.store.place import Place
-from alzray.study.grid import merged, split_into_tasks, variants
+from alzray.study.grid import merged, require_outside_the_grid, split_into_tasks, variants
 from alzray.study.overrides import overridden
 from alzray.study.spec import Study
 from alzray.targets.catalogue import parse_target, summarised_target
@@ -52,8 +52,10 @@ def load_tasks(source: StudySource, overrides: Mapping[str, Any] | None = None) 
         given, folder = read_yaml(file.fetch()), file.parent
     if not isinstance(given, Mapping):
         raise InputError(f"{source}: a study file has keys such as name, cohort, label, inputs and models.")
+    changed = overridden(dict(given), overrides or {})
+    require_outside_the_grid(changed, overrides or {})
     tasks = []
-    for task in split_into_tasks(overridden(dict(given), overrides or {})):
+    for task in split_into_tasks(changed):
         cells = {cell: _with_paths(study, folder) for cell, study in variants(task.study, task.axes).items()}
         parsed = [_parse(study) for study in cells.values()]  # each cell must be a sound study by itself
         tasks.append(Task(task.name, _parse(merged(cells, task.axes)) if task.axes else parsed[0]))

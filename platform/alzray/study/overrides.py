@@ -13,9 +13,9 @@ from alzray.basics.text import parse_yaml
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
     overrides = {}
     for assignment in assignments:
-        key, equals, value = assignment.partition("=")
-        if not equals or not key.strip():
-            raise InputError(f"--set {assignment}: write it as key=value, such as evaluation.seed=1.")
+        key, _, value = assignment.partition("=")
+        if not key.strip() or not value.strip():
+            raise InputError(f"--set {assignment}: write it as key=value, such as evaluation.seed=1 or match=null.")
         overrides[key.strip()] = parse_yaml(value, f"--set {key}")
     return overrides
 
@@ -27,7 +27,8 @@ def overridden(study: dict[str, Any], overrides: Mapping[str, Any]) -> dict[str,
         *parents, last = str(key).split(".")
         node = study
         for depth, part in enumerate(parents, start=1):
-            node = node.setdefault(part, {})
+            # An empty section switches its feature on, so a removal must not make one.
+            node = node.get(part, {}) if value is None else node.setdefault(part, {})
             if not isinstance(node, dict):
                 raise InputError(f"{key}: {'.'.join(parents[:depth])} has no keys under it; set it as a whole.")
         if parents == ["evaluation", "test"]:

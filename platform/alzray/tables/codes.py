@@ -85,13 +85,18 @@ def without_codes(table: Table, codes: Mapping[str, Sequence[str]]) -> Table:
     return table.emptied({column: _holds(table, column, values) for column, values in codes.items()})
 
 
-def undeclared_codes(table: Table, columns: Iterable[str], real: Codes, always_real: Sequence[str] = ()) -> list[str]:
-    """A message for each numeric column in which a usual code stands far apart from the other values."""
+def undeclared_codes(
+    table: Table, columns: Iterable[str], real: Codes, always_real: Sequence[str] = (), among: np.ndarray | None = None
+) -> list[str]:
+    """A message for each numeric column in which a usual code stands far apart from the other values.
+
+    With `among`, only the codes that those rows have count.
+    """
     problems = []
     for column in dict.fromkeys(columns):
         numbers = table.numbers_where_possible(column)
         is_real = _holds(table, column, [*by_column(real, [column]).get(column, ()), *always_real])
-        codes = far_codes(numbers, is_real)
+        codes = [code for code in far_codes(numbers, is_real) if among is None or code in numbers[among]]
         if codes:
             is_code = np.isin(numbers, codes)
             others = numbers[~is_code]

@@ -152,6 +152,8 @@ class TableInput(RowInput):
         return Columns.of(columns)
 
     def checked(self, cohort: Cohort, study: CohortSpec) -> Self:
+        if self.years and study.counts_down(self.years):
+            raise InputError("years: by the label's time, change would come from later visits. Name the date or age.")
         spec = self.typed(cohort.table)
         if self.change and not any(self._has_change(cohort.table, name) for name in spec.history_columns(cohort.table)):
             raise InputError(

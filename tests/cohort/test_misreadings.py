@@ -8,6 +8,7 @@ import alzray
 from alzray import InputError
 from alzray.tables.codes import far_codes
 from alzray.tables.reading import read_table
+from alzray.tables.table import Table
 from helpers import people, study_of
 
 
@@ -55,6 +56,12 @@ def test_one_list_of_drugs_does_not_turn_points_into_thousands(tmp_path):
     assert column_of(tmp_path, f'id,value,drugs\n{rows}q,1.250,"1,2"\n')[-2:] == [1.109, 1.25]
     with pytest.raises(InputError, match="could have a decimal mark or"):
         column_of(tmp_path, f'id,value,drugs\n{rows}q,796,"1,2"\n')
+
+
+def test_one_row_is_read_as_it_is_among_many(tmp_path):
+    assert column_of(tmp_path, 'id,value,APOE\na,1.281,"3,4"\n') == [1.281]
+    request = pd.DataFrame({"value": [1.281], "scanner": ["1,5"], "CDR": ["0,5"]})
+    assert Table.of_frame(request, "the data", tmp_path).numbers("value").tolist() == [1.281]
 
 
 @pytest.mark.parametrize("code", [999, -4])

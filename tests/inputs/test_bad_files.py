@@ -74,3 +74,16 @@ def test_a_scan_of_another_contrast_fails_and_its_spare_is_used(tmp_path):
     assert list(pd.read_csv(tmp_path / "out/qc.csv")["used"]) == [False, True]
     passed_by_the_user = prepared(given, tmp_path, {failed.content: True}, **columns)[1]["input"][0]
     assert passed_by_the_user.files == failed.files and not passed_by_the_user.problem
+
+
+def test_a_disk_that_fails_for_a_moment_excludes_no_file(tmp_path, monkeypatch):
+    def stale(*args, **keys):
+        raise OSError(errno.ESTALE, "Stale file handle")
+
+    write_scan(shrink(template(), 8), tmp_path / "a.nii")
+    Image.new("L", (8, 8)).save(tmp_path / "a.png")
+    monkeypatch.setattr("nibabel.load", stale)
+    monkeypatch.setattr(Image, "open", stale)
+    for read, name in ((alzray.read_scan, "a.nii"), (alzray.read_picture, "a.png")):
+        with pytest.raises(OSError, match="Stale"):
+            read(tmp_path / name)

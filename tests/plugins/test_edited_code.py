@@ -6,9 +6,10 @@ import sys
 import numpy as np
 import pytest
 
+from alzray.basics.errors import PassingError
 from alzray.models.contract import Recipe
 from alzray.models.fits import FoldCache
-from alzray.models.own_code import CodeChanged, located
+from alzray.models.own_code import copy_code, located
 from alzray.search.records import Records
 from alzray.search.trials import Trial
 from alzray.store.place import Place
@@ -64,8 +65,16 @@ def test_an_edit_during_a_study_stops_it_and_leaves_no_record(recipe, tmp_path):
     write_share(tmp_path, 0.25)
     for fit in (earlier, fit_in(records, recipe)):
         trial = Trial("m", "0", 0, [fit], [], "key")
-        with pytest.raises(CodeChanged, match="edited while the study ran"):
+        with pytest.raises(PassingError, match="edited while the study ran"):
             trial.run(DATA, FoldCache(DATA).values_of)
         assert not trial.is_done
     write_share(tmp_path, 0.5)
     np.testing.assert_allclose(FoldCache(DATA).values_of(earlier)[:, 1], 0.5)
+
+
+def test_a_package_is_carried_without_its_data(tmp_path):
+    for name in ("lab/__init__.py", "lab/nets/small.py", "lab/data/cohort.csv", "lab/look.ipynb"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    carried = copy_code(tmp_path / "lab", tmp_path / "model")
+    assert {file.name for file in carried.rglob("*") if file.is_file()} == {"__init__.py", "small.py"}

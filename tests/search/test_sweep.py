@@ -3,8 +3,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from alzray.basics.errors import InputError
+from alzray.basics.errors import InputError, PassingError
 from alzray.cohort.splits import Split
+from alzray.models.catalogue import family
 from alzray.models.contract import Recipe
 from alzray.models.fits import FoldCache
 from alzray.search.choice import choose
@@ -165,3 +166,23 @@ def test_a_budget_waits_for_earlier_models_and_counts_its_first_trial(tmp_path):
         trial.run(LINEAR, FoldCache(LINEAR).values_of)
         queue.finish(trial)
     assert queue.is_done
+
+
+def test_a_budget_outlives_a_lost_worker_but_not_an_upgrade_of_any_family(tmp_path, monkeypatch):
+    sweep = sweep_of(tmp_path, 100)
+    queue = TrialQueue([sweep], {"m": (budget := Budget(60, Place(tmp_path / "budget.json")))})
+    queue.finish(queue.next_trial())  # without a record
+    assert budget.spent == 0
+    before = sweep.key
+    monkeypatch.setattr(family("knn"), "version", 99)
+    assert sweep_of(tmp_path, 100).key != before
+
+
+def test_a_failed_download_is_no_trials_record(tmp_path):
+    def offline(fit):
+        raise PassingError("the weights could not be loaded")
+
+    trial = sweep_of(tmp_path, 1).next_trial()
+    with pytest.raises(PassingError):
+        trial.run(LINEAR, offline)
+    assert not trial.is_done

@@ -5,6 +5,7 @@ import pytest
 import alzray
 from alzray.basics.errors import InputError
 from alzray.registry.store import artifact_location, open_client
+from alzray.registry.versions import bundle_of
 from helpers import people, study_of
 
 pytestmark = pytest.mark.usefixtures("engine")
@@ -58,6 +59,28 @@ def test_a_new_seed_or_row_order_keeps_the_locked_subjects_and_counts_as_another
     assert "cannot be compared" in alzray.promote("seeds", 3).findings[-1]
     uses = [value for key, value in open_client().get_registered_model("seeds").tags.items() if "uses" in key]
     assert uses == ["4"]
+
+
+def test_later_visits_are_not_paired_with_earlier_ones_and_a_rollback_follows_a_move_by_hand(tmp_path):
+    study = study_of(cohort().assign(visit=["bl", "m24"] * 150), tmp_path, name="visits", evaluation=LOCKED)
+    folders = [alzray.run(study, tmp_path / visit, {"filter.visit": visit}).folder for visit in ("bl", "m24")]
+    assert alzray.promote("visits", 1).promoted
+    assert "tested on different visits" in alzray.promote("visits", 2).findings[-1]
+    with pytest.raises(InputError, match="differ in `filter` or `baseline_by`"):
+        alzray.compare(folders)
+
+    open_client().set_registered_model_alias("visits", "champion", "2")
+    assert [alzray.rollback("visits"), alzray.rollback("visits")] == ["1", None]
+
+
+def test_a_model_holds_its_studys_latest_rules_and_no_list_of_people(tmp_path):
+    frame = cohort().assign(RID=np.arange(300) // 2 + 7000)
+    study = study_of(frame, tmp_path, name="rules", evaluation=LOCKED, filter={"RID": list(range(7000, 7140))})
+    first = alzray.run(study, tmp_path / "out")
+    assert "RID" not in (bundle_of(first.models["best"]) / "model.json").read_text()
+    classes = {"CN": ["CN"], "AD": ["AD", "Dementia"]}
+    changed = alzray.run(study, tmp_path / "out", {"label.classes": classes}, overwrite=True)
+    assert "Dementia" in (bundle_of(changed.models["best"]) / "model.json").read_text()
 
 
 def test_a_model_that_calls_everyone_ill_is_not_promoted_however_well_it_ranks(tmp_path):

@@ -1,6 +1,7 @@
 """No command replaces an input, or a file that alzray did not write; and other users cannot read alzray's own."""
 
 import os
+import shutil
 import stat
 
 import numpy as np
@@ -15,6 +16,9 @@ from alzray.commands.predict import predict_to_file
 from alzray.mri.read import write_scan
 from alzray.mri.resample import shrink
 from alzray.mri.template import template
+from alzray.stages.result_files import write_exclusions
+from alzray.store.outputs import Outputs
+from alzray.store.place import Place
 from helpers import people, study_of, with_pictures
 
 IN_MNI = {"done_by": "cat12", "spacing_mm": 8}
@@ -95,6 +99,16 @@ def test_a_second_batch_keeps_the_first_in_the_quality_files(scans, tmp_path, mo
     pd.testing.assert_frame_equal(both[both["scan"] == str(scans[0])].reset_index(drop=True), first)
     alzray.preprocess_scans(["*.nii"], tmp_path, IN_MNI)
     assert pd.read_csv(tmp_path / "qc.csv")["notes"].dropna().tolist() == ["moved a little"]
+    alzray.preprocess_scans([shutil.copyfile(scans[0], tmp_path / "moved.nii")], tmp_path, IN_MNI)
+    assert pd.read_csv(tmp_path / "qc.csv")["notes"].dropna().tolist() == ["moved a little"] * 2
+
+
+def test_a_file_that_is_edited_while_its_command_runs_is_the_users(tmp_path):
+    with Outputs(Place(tmp_path), "run") as outputs:
+        write_exclusions([], outputs)
+        (tmp_path / "excluded.csv").write_text("asked the site")
+    with pytest.raises(InputError, match="has been changed since alzray wrote it"):
+        Outputs(Place(tmp_path), "run").claim(["excluded.csv"])
 
 
 def test_sonify_spares_a_users_recording(tmp_path):

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import difflib
+import errno
 import importlib
 import importlib.util
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+_STORAGE_FAILURES = (errno.EIO, errno.ESTALE, errno.ETIMEDOUT, errno.ENOSPC, errno.ENOMEM, errno.EMFILE)
 
 
 class AlzrayError(Exception):
@@ -30,6 +33,16 @@ class InputError(AlzrayError):
 
 class BadFile(InputError):
     """One scan, picture or recording is unusable. A study excludes it and goes on."""
+
+
+class PassingError(InputError):
+    """Its cause can be mended without a change to the study, so no record of a failed trial may keep it."""
+
+
+def raise_if_of_the_storage(error: Exception) -> None:
+    """A file must not be excluded because its disk or network failed for a moment."""
+    if isinstance(error, OSError) and error.errno in _STORAGE_FAILURES:
+        raise error
 
 
 @contextmanager

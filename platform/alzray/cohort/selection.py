@@ -11,7 +11,9 @@ from alzray.tables.dates import read_times
 from alzray.tables.table import Table
 
 
-def first_visits(table: Table, column: str, subjects: np.ndarray, strata: np.ndarray, eligible: np.ndarray) -> np.ndarray:
+def first_visits(
+    table: Table, column: str, subjects: np.ndarray, strata: np.ndarray, eligible: np.ndarray
+) -> np.ndarray:
     """True for each subject's eligible visit with the lowest number or earliest date in `column`."""
     order = read_times(table, column)
     is_unknown = pd.isna(order) & eligible

@@ -12,7 +12,7 @@ import pandas as pd
 from alzray.basics.errors import InputError
 from alzray.display.words import interval
 from alzray.evaluation.intervals import estimates, score_difference
-from alzray.evaluation.pairing import by_subject, have_same_folds, labels_agree, share_rows
+from alzray.evaluation.pairing import by_subject, chose_alike, have_same_folds, labels_agree, share_rows
 from alzray.models.catalogue import BEST
 from alzray.stages.result_files import read_predictions
 from alzray.store.place import Place
@@ -88,4 +88,9 @@ def _paired(studies: Studies) -> Studies:
             raise InputError(f"{place} and {first} give some visits different labels, so they cannot be compared.")
     if all(share_rows(reference, models[BEST]) for models in studies.values()):
         return studies
+    if not chose_alike((place / "metrics.json").read_json() for place in studies):
+        raise InputError(
+            "these studies tested other rows of the same subjects, and differ in `filter` or `baseline_by`. "
+            "So they may be of different visits, and cannot be compared."
+        )
     return {place: {name: by_subject(own) for name, own in models.items()} for place, models in studies.items()}

@@ -15,7 +15,7 @@ import ray
 import ray.train
 from ray.train.torch import TorchTrainer
 
-from alzray.basics.errors import AlzrayError, InputError
+from alzray.basics.errors import AlzrayError, InputError, PassingError
 from alzray.basics.progress import progress
 from alzray.engine.failures import unwrapped
 from alzray.engine.gpus import ready_for_networks
@@ -72,7 +72,7 @@ def train(work: Callable[[int, int], None], team: Team, storage: Place, teams: i
         try:
             work(torch.distributed.get_rank(), team.workers)
         except AlzrayError as error:
-            refusal.write_json(str(error))
+            refusal.write_json({"message": str(error), "is_passing": isinstance(error, PassingError)})
             raise
 
     storage.path.mkdir(parents=True, exist_ok=True)
@@ -92,7 +92,9 @@ def train(work: Callable[[int, int], None], team: Team, storage: Place, teams: i
     with unwrapped(), without_waiting_for_a_dashboard(), _keeping_ctrl_c():
         trainer.fit()
     if refusal.exists():
-        raise InputError(refusal.read_json())
+        refused = refusal.read_json()
+        kind = PassingError if refused["is_passing"] else InputError
+        raise kind(refused["message"])
 
 
 @contextmanager

@@ -2,13 +2,31 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from alzray.basics.digests import digest
+from alzray.cohort.spec import CohortSpec
+from alzray.tables.table import normal_name
 from alzray.targets.contract import label_keys
 from alzray.targets.predictions import Predictions
+
+CHOICE_OF_VISITS = "choice_of_visits"  # a key of metrics.json and of a version's evidence
+
+
+def name_of_choice(spec: CohortSpec) -> str:
+    """Names the rules that decide which of a subject's visits a study keeps."""
+    rules = sorted((normal_name(column), condition.in_words()) for column, condition in spec.filter.items())
+    return digest(rules, normal_name(spec.baseline_by))[:12]
+
+
+def chose_alike(records: Iterable[Mapping[str, Any]]) -> bool:
+    """Only then may `by_subject` pair two studies' visits. Earlier formats do not say, and are taken to."""
+    return len({record[CHOICE_OF_VISITS] for record in records if CHOICE_OF_VISITS in record}) <= 1
 
 
 def share_rows(first: Predictions, second: Predictions) -> bool:

@@ -7,7 +7,7 @@ import re
 from typing import Any
 
 from alzray.display.words import interval
-from alzray.evaluation.pairing import by_subject, have_same_folds, labels_agree, share_rows
+from alzray.evaluation.pairing import by_subject, chose_alike, have_same_folds, labels_agree, share_rows
 from alzray.evaluation.shuffled import SIGNIFICANCE
 from alzray.gate.checks import LEAST_SHARE, Check, check_over_champion, check_requirements
 from alzray.registry.promotion import EVIDENCE, STUDY_FOLDER, count_use, held_out_file
@@ -61,7 +61,8 @@ def against_champion(client: MlflowClient, candidate: ModelVersion, champion: Mo
             finding = f"the study folder {folder} is not here, so it and the champion cannot be compared. {_REMEDY}"
             return Check(False, finding)
         tested.append(predictions)
-    all_ours, all_theirs = tested if share_rows(*tested) else map(by_subject, tested)
+    was_sorted_anew = not share_rows(*tested) and chose_alike(map(_evidence, (candidate, champion)))
+    all_ours, all_theirs = map(by_subject, tested) if was_sorted_anew else tested
     ours, theirs = all_ours.among(all_theirs.visits), all_theirs.among(all_ours.visits)
 
     # Without ids, only the data can show that two cohorts are the same people.
@@ -69,7 +70,7 @@ def against_champion(client: MlflowClient, candidate: ModelVersion, champion: Mo
     are_same_people = has_ids or candidate.tags["data_fingerprint"] == champion.tags["data_fingerprint"]
     shares_most_visits = len(ours) >= LEAST_SHARE * max(len(all_ours), len(all_theirs))
     if not (are_same_people and shares_most_visits and have_same_folds(ours, theirs) and labels_agree(*tested)):
-        finding = f"it and the champion were tested on different subjects or folds, so cannot be compared. {_REMEDY}"
+        finding = f"it and the champion were tested on different visits or folds, so cannot be compared. {_REMEDY}"
         return Check(False, finding)
     uses = count_use(client, candidate.name, _evidence(candidate)["test_set"])
     return check_over_champion(ours, theirs, champion, margin, _tested_on(candidate), uses)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from alzray.basics.digests import content_digest, digest
+from alzray.basics.errors import raise_if_of_the_storage
 from alzray.inputs.contract import ComputedInput
 from alzray.store.place import Place
 from alzray.tables.table import Table
@@ -79,5 +80,6 @@ def _locate(files: tuple[Place, ...]) -> Located:
         except FileNotFoundError:
             return Located(files, problem=f"{file}: there is no such file")
         except (OSError, ValueError) as error:
+            raise_if_of_the_storage(error)
             return Located(files, problem=f"{file}: cannot be read ({getattr(error, 'strerror', error)})")
     return Located(files, tuple(digests))

@@ -13,13 +13,13 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from alzray.basics.digests import digest
-from alzray.basics.errors import AlzrayError, InputError
+from alzray.basics.errors import AlzrayError, InputError, PassingError
 from alzray.basics.files import read_json, write_json
 from alzray.cohort.visits import Visits
 from alzray.models.catalogue import family, load_model, new_model, save_model
 from alzray.models.contract import Curve, Model, Recipe, Training, Watch
 from alzray.models.importance import effects
-from alzray.models.own_code import CodeChanged, folder_of, without_folder
+from alzray.models.own_code import folder_of, without_folder
 from alzray.store.place import Place
 from alzray.store.record import Record
 
@@ -70,7 +70,7 @@ class Fit:
         training, held = folds.of(self)
         model = new_model(self.recipe)
         if self.own_code and self.own_code != model.outside_fingerprint(self.recipe.params):
-            raise CodeChanged(
+            raise PassingError(
                 f"the code of {without_folder(self.recipe.family)} was edited while the study ran. "
                 "Run the same command again: it goes on if the edit is undone, and else fits this model anew."
             )

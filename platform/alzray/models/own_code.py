@@ -16,18 +16,15 @@ import sysconfig
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from alzray.basics.digests import content_digest
-from alzray.basics.errors import InputError
+from alzray.basics.files import copy
 
 _IN = " in "
-
-
-class CodeChanged(InputError):
-    """The user's code was edited while a study ran. Its folds would mix two models."""
 
 
 @dataclass
@@ -162,6 +159,14 @@ def _source_in(folder: Path, top_name: str) -> Path | None:
         return folder / top_name
     file = folder / f"{top_name}.py"
     return file if file.is_file() else None
+
+
+def copy_code(source: Path, into: Path) -> Path:
+    """Copies a module or a package without its other files, which could be a cohort or a notebook."""
+    compiled = [file for ending in EXTENSION_SUFFIXES for file in source.rglob(f"*{ending}")]
+    for file in [*_python_files([source]), *compiled]:
+        copy(file, into / file.relative_to(source.parent))
+    return into / source.name
 
 
 def _python_files(sources: list[Path]) -> list[Path]:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from alzray.basics.errors import BadFile, require_file
+from alzray.basics.errors import BadFile, raise_if_of_the_storage, require_file
 
 MAX_SIDE = 4096
 SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".pgm")
@@ -39,6 +39,7 @@ def read_picture(path: str | Path, side: int | None = None) -> np.ndarray:
     except UnidentifiedImageError:
         raise BadFile(f"{path}: not a picture (PNG, JPEG, TIFF, BMP, GIF or WebP)") from None
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise_if_of_the_storage(error)
         raise BadFile(f"{path}: the picture is truncated or damaged ({error})") from None
     if side:
         grey = grey.resize((side, side), Image.Resampling.BILINEAR)

@@ -16,7 +16,7 @@ from nibabel import orientations
 from nibabel.filebasedimages import ImageFileError
 from nibabel.spatialimages import HeaderDataError, SpatialImage
 
-from alzray.basics.errors import BadFile, require_file
+from alzray.basics.errors import BadFile, raise_if_of_the_storage, require_file
 from alzray.basics.files import atomic
 from alzray.mri.dicom import converted, is_dicom
 from alzray.mri.scan import Grid, Scan
@@ -232,6 +232,7 @@ def _explaining_damage(path: Path) -> Iterator[None]:
     except ImageFileError as error:
         raise BadFile(f"{path}: not a NIfTI, Analyze or .mgz scan ({error})") from None
     except (OSError, EOFError, ValueError, TypeError, zlib.error, HeaderDataError) as error:
+        raise_if_of_the_storage(error)
         raise BadFile(f"{path}: the file is truncated or damaged ({str(error).splitlines()[0]})") from None
 
 

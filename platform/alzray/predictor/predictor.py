@@ -59,7 +59,7 @@ class Predictor:
             A row for each row of `cohort`, with its result or its `problem`.
 
         Example:
-            >>> alzray.load_model("models:/oasis1/1").predict(pandas.read_csv("new.csv"))
+            >>> alzray.load_model("models:/oasis1/1").predict("new.csv")
         """
         return self.predict_table(self.table_of(cohort))
 

@@ -12,6 +12,7 @@ from alzray.evaluation.characteristics import characteristics
 from alzray.evaluation.familiarity import describe_training
 from alzray.inputs.cache import Cache
 from alzray.inputs.catalogue import cohort_columns, with_sources
+from alzray.inputs.contract import Input
 from alzray.inputs.probes import as_trained_today
 from alzray.models.fits import Fit
 from alzray.predictor.bundle import Bundle, Part
@@ -50,12 +51,16 @@ def holds_words(findings: Findings, name: str) -> bool:
     return any(isinstance(given[used], Texts) for fit in fits for used in fit.recipe.inputs)
 
 
+def settings_in_bundle(findings: Findings, name: str) -> list[Any]:
+    """Those by which a model reads new rows. They can change while every fit stays the same."""
+    inputs = {used: spec.identity() for used, spec in _inputs(findings, name).items()}
+    return [findings.plan.study.subject, _selection(findings.plan), inputs]
+
+
 def bundle_for(findings: Findings, name: str, registered: str) -> Bundle:
     plan = findings.plan
-    fits = fits_behind(findings, name, plan.registered_split)
-    references = list(dict.fromkeys(reference for fit in fits for reference in fit.recipe.reads))
-    needed = with_sources(plan.inputs | covariate_inputs(plan.study), references)
-    inputs = {used: spec.as_in_models() for used, spec in needed.items()}
+    references = _references(findings, name)
+    inputs = _inputs(findings, name)
     columns = set(map(normal_name, cohort_columns(inputs)))
     parts = {
         part: Part(outcome.head, tuple(fit.model_folder for fit in outcome.refits), outcome.members)
@@ -92,11 +97,22 @@ def check_reloaded(findings: Findings, name: str, predictor: Predictor) -> None:
         )
 
 
+def _references(findings: Findings, name: str) -> list[str]:
+    fits = fits_behind(findings, name, findings.plan.registered_split)
+    return list(dict.fromkeys(reference for fit in fits for reference in fit.recipe.reads))
+
+
+def _inputs(findings: Findings, name: str) -> dict[str, Input]:
+    plan = findings.plan
+    needed = with_sources(plan.inputs | covariate_inputs(plan.study), _references(findings, name))
+    return {used: spec.as_in_models() for used, spec in needed.items()}
+
+
 def _selection(plan: Plan) -> dict[str, Any]:
     """The keys of the study that say which rows of a cohort count, and what their labels are."""
     study = plan.study
     # A filter on ids stays in the study folder.
-    rules = {column: rule for column, rule in study.filter.items() if normal_name(column) != normal_name(study.subject)}
+    rules = {column: rule for column, rule in study.filter.items() if not plan.filters_by_id(column)}
     selection = study.model_copy(update={"filter": rules}).model_dump(
         mode="json", include={"label", "filter", "baseline_by"}, exclude_defaults=True
     )

@@ -10,11 +10,10 @@ from pathlib import Path
 
 from alzray.basics.digests import content_digest
 from alzray.basics.errors import InputError
-from alzray.basics.files import copy
 from alzray.cohort.anonymity import SMALLEST_ANONYMOUS_COHORT
 from alzray.models.catalogue import BEST, family, provenance
 from alzray.models.fits import Fit
-from alzray.models.own_code import without_folder
+from alzray.models.own_code import copy_code, without_folder
 from alzray.predictor.bundle import BUNDLE_IN_MODEL, CODE_IN_MODEL
 from alzray.predictor.predictor import Predictor
 from alzray.publishing.bundling import bundle_for, check_reloaded, fits_behind, holds_words
@@ -138,9 +137,8 @@ def _packed(findings: Findings, name: str, registered: str, scratch: Path) -> tu
     fits = fits_behind(findings, name, findings.plan.registered_split)
     bundle = bundle_for(findings, name, registered)
     bundle.save(scratch / BUNDLE_IN_MODEL)
-    own_code = list(dict.fromkeys(source for fit in fits for source in family(fit.recipe.family).outside_code()))
-    for source in own_code:
-        copy(source, scratch / CODE_IN_MODEL / source.name)
+    sources = dict.fromkeys(source for fit in fits for source in family(fit.recipe.family).outside_code())
+    own_code = [copy_code(source, scratch / CODE_IN_MODEL) for source in sources]
     predictor = Predictor(scratch / BUNDLE_IN_MODEL)
     check_reloaded(findings, name, predictor)
 

@@ -8,7 +8,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from alzray.basics.digests import digest
-from alzray.publishing.bundling import fits_behind, holds_words, outcomes_behind
+from alzray.evaluation.pairing import CHOICE_OF_VISITS
+from alzray.publishing.bundling import fits_behind, holds_words, outcomes_behind, settings_in_bundle
 from alzray.registry.promotion import CAUTIONS, EVIDENCE, STUDY_FOLDER, name_of_test_set
 from alzray.report.cautions import cautions
 from alzray.stages.controls import GATING
@@ -26,7 +27,8 @@ def fingerprint_of(findings: Findings, name: str) -> str:
     heads = {part: np.round(outcome.head.coefficients(), 4).tolist() for part, outcome in outcomes.items()}
     controls = findings.metrics["comparisons"][name]["controls"]
     verdicts = {control: (difference["beaten"], difference.get("p_value")) for control, difference in controls.items()}
-    return digest(records, heads, verdicts, test_set_of(findings), findings.data_fingerprint, plan.cohort.missing)
+    data = [test_set_of(findings), findings.data_fingerprint, plan.cohort.missing]
+    return digest(records, heads, verdicts, data, settings_in_bundle(findings, name))
 
 
 def test_set_of(findings: Findings) -> str:
@@ -43,6 +45,7 @@ def gate_tags(findings: Findings, name: str, folder: Place, held_out: str) -> di
         "model": name,
         "held_out": held_out,
         "test_set": test_set_of(findings),
+        CHOICE_OF_VISITS: findings.metrics[CHOICE_OF_VISITS],
         "tested_on": "the study's test cohort" if has_test_cohort else "the study's held-out subjects",
         "controls": findings.metrics["comparisons"][name]["controls"],
         "unrun": [control for control in findings.metrics["skipped_controls"] if control in GATING],

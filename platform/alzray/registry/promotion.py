@@ -7,6 +7,7 @@ import json
 from collections.abc import Iterable
 
 from mlflow import MlflowClient
+from mlflow.entities.model_registry import ModelVersion
 
 from alzray.basics.digests import digest
 from alzray.basics.errors import InputError
@@ -14,7 +15,7 @@ from alzray.registry.versions import CHAMPION, get_version
 from alzray.store.place import Place
 
 EVIDENCE, STUDY_FOLDER, CAUTIONS = "alzray.evidence", "alzray.study_folder", "alzray.cautions"
-_HISTORY = "alzray.earlier_champions"
+_HISTORY, _CROWNED = "alzray.earlier_champions", "alzray.crowned"
 
 
 def held_out_file(study_folder: Place, name: str) -> Place:
@@ -41,26 +42,36 @@ def record(client: MlflowClient, name: str, version: str, decision: str) -> None
 
 def crown(client: MlflowClient, name: str, version: str) -> None:
     present = get_version(client, name, f"@{CHAMPION}")
-    history = [*_history(client, name), str(present.version) if present else None]
-    client.set_registered_model_tag(name, _HISTORY, json.dumps(history))
-    client.set_registered_model_alias(name, CHAMPION, version)
+    history = [*_before(client, name, present), str(present.version) if present else None]
+    _move_alias(client, name, version, history)
 
 
 def roll_back(client: MlflowClient, name: str) -> str | None:
     """Undoes the last promotion. Returns the version that is champion again, or None if there was none."""
     present = get_version(client, name, f"@{CHAMPION}")
-    history = _history(client, name) if present else []
+    history = _before(client, name, present) if present else []
     if present is None or not history:
         raise InputError(f"'{name}' has no promotion to undo.")
     earlier = history.pop()
-    if earlier is None:
-        client.delete_registered_model_alias(name, CHAMPION)
-    else:
-        client.set_registered_model_alias(name, CHAMPION, earlier)
-    client.set_registered_model_tag(name, _HISTORY, json.dumps(history))
+    _move_alias(client, name, earlier, history)
     record(client, name, present.version, "rolled back")
     return earlier
 
 
-def _history(client: MlflowClient, name: str) -> list[str | None]:
-    return list(json.loads(client.get_registered_model(name).tags.get(_HISTORY, "[]")))
+def _move_alias(client: MlflowClient, name: str, version: str | None, history: list[str | None]) -> None:
+    if version is None:
+        client.delete_registered_model_alias(name, CHAMPION)
+    else:
+        client.set_registered_model_alias(name, CHAMPION, version)
+    client.set_registered_model_tag(name, _HISTORY, json.dumps(history))
+    client.set_registered_model_tag(name, _CROWNED, json.dumps(version and str(version)))
+
+
+def _before(client: MlflowClient, name: str, present: ModelVersion | None) -> list[str | None]:
+    """The champions before `present`. If that was set by hand, as in MLflow's UI, ours was the last of them."""
+    tags = client.get_registered_model(name).tags
+    history = list(json.loads(tags.get(_HISTORY, "[]")))
+    crowned = json.loads(tags.get(_CROWNED, "null"))
+    if crowned is not None and (present is None or crowned != str(present.version)):
+        history.append(crowned)
+    return history

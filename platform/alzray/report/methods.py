@@ -19,7 +19,6 @@ from alzray.report.naming import models_behind, standing_for
 from alzray.stages.controls import SHUFFLED, control_meanings
 from alzray.stages.plan import Plan
 from alzray.stages.results import Findings
-from alzray.tables.table import normal_name
 from alzray.targets.resampling import DRAWS
 
 _MOST_LISTED = 6
@@ -78,8 +77,8 @@ def _participants(findings: Findings) -> list[str]:
     sentences = [f"We analysed {counted(len(cohort), 'visit')} of {counted(len(plan.fold_table), 'subject')}."]
     rules = []
     for column, condition in study.filter.items():  # a model's card carries these words, so they hold no ids
-        is_on_ids = normal_name(column) == normal_name(study.subject) or len(condition.values) > _MOST_LISTED
-        rules.append(f"{column} was {'among those chosen' if is_on_ids else condition.in_words()}")
+        is_unlisted = plan.filters_by_id(column) or len(condition.values) > _MOST_LISTED
+        rules.append(f"{column} was {'among those chosen' if is_unlisted else condition.in_words()}")
     if rules:
         sentences.append(f"A visit was included if {joined(rules)}.")
     if study.baseline_by:

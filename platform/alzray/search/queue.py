@@ -29,7 +29,10 @@ class Budget:
     def tick(self, trial: Trial) -> None:
         """Call it as each trial ends. The first counts with its own time, so the workers' start is not charged."""
         now = time.monotonic()
-        self.spent += trial.result().seconds if self._last is None else now - self._last
+        if self._last is not None:
+            self.spent += now - self._last
+        elif trial.is_done:  # one whose worker was lost has no record
+            self.spent += trial.result().seconds
         self._last = now
         self.file.write_json({"spent_s": self.spent})
 

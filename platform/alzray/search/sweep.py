@@ -17,7 +17,7 @@ import optuna
 
 from alzray.basics.digests import digest
 from alzray.cohort.splits import Split
-from alzray.models.catalogue import family
+from alzray.models.catalogue import family, provenance
 from alzray.models.contract import Recipe
 from alzray.search.records import Records
 from alzray.search.spaces import Space
@@ -77,8 +77,13 @@ class Sweep:
 
     @property
     def key(self) -> str:
-        """Names this sweep's data, folds and space, through its first trial."""
-        return digest(self.trials()[0].key, self.space.described())
+        """Changes with all that would make its trials run anew. The first one stands for the data and the folds."""
+        makers = []
+        for name, fixed in self.space.fixed.items():
+            maker = family(name, self._recipe.target)
+            recipe = replace(self._recipe, family=name, params=maker.resolve(fixed))
+            makers.append([vars(provenance(recipe)), maker.outside_fingerprint(recipe.params)])
+        return digest(self.trials()[0].key, self.space.described(), makers, self._first_batch)
 
     def trials(self) -> list[Trial]:
         finished = list(self.finished)  # the monitor asks from another thread

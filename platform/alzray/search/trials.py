@@ -10,10 +10,9 @@ from typing import Literal
 
 import numpy as np
 
-from alzray.basics.errors import AlzrayError
+from alzray.basics.errors import AlzrayError, PassingError
 from alzray.models.contract import Recipe, Training
 from alzray.models.fits import Fit
-from alzray.models.own_code import CodeChanged
 from alzray.store.place import Place
 
 State = Literal["complete", "pruned", "failed"]
@@ -77,7 +76,7 @@ class Trial:
                 if values is None or np.mean(scores) < bar:
                     state = "pruned"
                     break
-        except CodeChanged:
+        except PassingError:
             raise
         except _FAULTS_OF_THE_RECIPE as failure:
             state = "failed"

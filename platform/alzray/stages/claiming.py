@@ -40,8 +40,10 @@ def claimed_folder(plan: Plan, place: Place, overwrite: bool, study_files: list[
         folder.claim(identity, overwrite)
         if not folder.is_given(RESOLVED_STUDY):
             write_text(folder.outputs.path(RESOLVED_STUDY), format_yaml(plan.study.as_dict()))
+            folder.outputs.finish(RESOLVED_STUDY)
         if not folder.is_given(FOLD_TABLE):
             write_fold_table(plan, folder.outputs.path(FOLD_TABLE))
+            folder.outputs.finish(FOLD_TABLE)
         yield folder
 
 

@@ -11,6 +11,7 @@ from alzray.basics.errors import InputError
 from alzray.cohort.splits import FINAL
 from alzray.engine.work import Engine
 from alzray.evaluation.intervals import estimates, is_above, score_difference
+from alzray.evaluation.pairing import CHOICE_OF_VISITS, name_of_choice
 from alzray.evaluation.shuffled import SIGNIFICANCE, chance_range, over_chance
 from alzray.models.catalogue import BEST, STACK, family
 from alzray.stages.attrition import Losses
@@ -50,6 +51,7 @@ def evaluate(fitting: Fitting, outcomes: Outcomes, losses: dict[str, Losses], en
         "baselines": {name: estimates(predictions) for name, predictions in baselines.items()},
         "comparisons": {},
         "skipped_controls": skipped,
+        CHOICE_OF_VISITS: name_of_choice(plan.study),
         "shifted_columns": shifts_between_cohorts(plan),
     }
     scores = Scores(models, controls, baselines, metrics)

@@ -11,6 +11,7 @@ import pandas as pd
 
 from alzray.basics.digests import content_digest, digest
 from alzray.basics.errors import InputError, Problems
+from alzray.cohort.anonymity import shared_levels
 from alzray.cohort.cohort import Cohort, codes_outside_inputs, load_cohort
 from alzray.cohort.joining import JOINED_COLUMN, read_rows
 from alzray.cohort.splits import Split, make_fold_table, splits_of
@@ -73,6 +74,13 @@ class Plan:
     def inner_folds(self) -> int:
         """A given fold table has its own number."""
         return max(len(np.unique(split.inner)) for split in self.splits)
+
+    def filters_by_id(self, column: str) -> bool:
+        """Whether the filter on `column` names people, by whichever of their ids."""
+        if normal_name(column) == normal_name(self.study.subject):
+            return True
+        is_a_list = bool(self.study.filter[column].values)
+        return is_a_list and not shared_levels(self.cohort.table.categories(column), self.cohort.subjects)
 
     def files_read(self) -> list[Place]:
         spaces = [spec.space for spec in self.study.models.values() if spec.space]

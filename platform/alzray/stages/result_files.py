@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 def write_exclusions(excluded: list[Exclusion], outputs: Outputs) -> None:
     table = pd.DataFrame(map(asdict, excluded), columns=["row", "subject", "input", "reason"])
     write_csv(table, outputs.path("excluded.csv"))
+    outputs.finish("excluded.csv")
 
 
 def write_fold_table(plan: Plan, file: Path) -> None:

@@ -112,6 +112,11 @@ class Outputs:
             self._claimed[name] = self._changed_at(name)
         return unsent
 
+    def finish(self, name: str) -> None:
+        """Stores a file that the command is done with, so that the user's edits meanwhile count as theirs."""
+        self._update_listing({name: self._fingerprint(name, name in self.send())})
+        del self._claimed[name]
+
     def require_replaceable(self, names: Iterable[str]) -> None:
         obstacles = []
         for name in names:

@@ -17,6 +17,7 @@ _PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _PLAIN_CHARACTERS = re.compile(r"[0-9.eE+-]*")
 _EITHER_MARK = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # 1,344 and 1.344 may be a thousand times apart
 _HUNDREDS = re.compile(r"[+-]?\d{3}")
+_PAIR = re.compile(r"[1-9],[1-9]")
 _DECIMAL = re.compile(r"[+-]?\d*([.,])\d+")
 _DECIMAL_COMMA = re.compile(r"[+-]?(\d*|\d{1,3}(\.\d{3})+),\d+([eE][+-]?\d+)?")
 _GROUPED_BY_COMMAS = re.compile(r"[+-]?\d{1,3}(,\d{3})+(\.\d*)?")
@@ -43,12 +44,18 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 
 
 def decimal_mark_of_table(columns: Sequence[np.ndarray]) -> str | None:
-    """A stray cell such as `1,2` does not show that the points of other columns lie between thousands."""
+    """Stray commas, and pairs such as APOE's `3,4`, do not show that other columns' points lie between thousands."""
     mark = decimal_mark({cell for cells in columns for cell in cells})
     if mark != ",":
         return mark
-    commas = sum("," in cell for cells in columns for cell in cells if _DECIMAL.fullmatch(cell))
-    return mark if commas >= _FEWEST_COMMAS_PER_ROW * len(columns[0]) else BOTH_MARKS
+    with_commas = [cell for cells in columns for cell in cells if "," in cell and _DECIMAL.fullmatch(cell)]
+    are_stray = len(with_commas) < _FEWEST_COMMAS_PER_ROW * len(columns[0])
+    return BOTH_MARKS if are_stray or all(map(_PAIR.fullmatch, with_commas)) else mark
+
+
+def unambiguous(number: str) -> str:
+    """`number` has a decimal point. With a further zero, no table can take that for a separator of thousands."""
+    return f"{number}0" if _EITHER_MARK.fullmatch(number) else number
 
 
 def parse_numbers(cells: np.ndarray, mark_of_table: Callable[[], str | None]) -> np.ndarray:

@@ -14,7 +14,7 @@ import numpy as np
 
 from alzray.basics.errors import InputError, did_you_mean
 from alzray.store.place import Place
-from alzray.tables.numbers import AmbiguousNumber, decimal_mark_of_table, parse_numbers
+from alzray.tables.numbers import AmbiguousNumber, decimal_mark_of_table, parse_numbers, unambiguous
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -230,4 +230,6 @@ def _with_decimal_point(cell: str, number: float) -> str:
 def _as_text(value: object) -> str:
     if isinstance(value, float) and value.is_integer():
         return str(int(value))  # an id or a code, in a column that a gap has turned into floats
+    if isinstance(value, float):
+        return unambiguous(str(value))
     return "" if value is None else str(value)

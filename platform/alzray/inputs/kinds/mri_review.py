@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from alzray.basics.errors import InputError, some
@@ -19,6 +19,7 @@ from alzray.tables.table import Table
 from alzray.tables.writing import write_rows
 
 _KEPT_VERDICTS = ".verdicts.json"  # a verdict outlives its row in qc.csv, should that scan be left out of a later run
+_KEPT_NOTES = ".notes.json"  # and so do the cells in the user's own columns
 _CONTENT_PREFIX = "scan-"  # with a word in front, no spreadsheet takes a fingerprint for a number
 _PICTURES = {"preview": ".previews.json", OVERLAY: ".overlays.json"}  # these remember where each scan's lie
 _OWN_COLUMNS = {
@@ -44,6 +45,7 @@ class ScanReview(Review):
     def write(self, items: Mapping[str, list[Item]], subjects: Sequence[str] = ()) -> None:
         self.verdicts = self._read_verdicts()  # the user may have given some meanwhile
         earlier = self._earlier_rows()
+        notes = self._kept_notes(earlier.values())
         segmentations = _segmentations(items)
         rows = []
         subject_of: dict[str, str] = {}
@@ -55,7 +57,8 @@ class ScanReview(Review):
             _say_which_headers_were_kept(spec, items[name])
         by_scan = dict(earlier) if self._keeps_other_scans else {}
         for row in sorted(rows, key=lambda row: -row["score"]):  # if two inputs share a scan, the worse row stands
-            by_scan[row["scan"]] = row | _users_own_cells(earlier.get(row["scan"], {}))
+            noted = earlier.get(row["scan"], notes.get(row["content"], {}))
+            by_scan[row["scan"]] = row | _users_own_cells(noted)
         for scan, subject in subject_of.items():
             by_scan[scan]["subject"] = subject
         worst_first = sorted(by_scan.values(), key=lambda row: (not _has_failed(row), row["score"]))
@@ -80,6 +83,15 @@ class ScanReview(Review):
         for spec in self._inputs.values():
             verdicts |= spec.given_verdicts()
         return verdicts
+
+    def _kept_notes(self, earlier: Iterable[Row]) -> dict[str, Row]:
+        """By each scan's content, so that they follow it when it is moved or left out for a while."""
+        file = self._outputs.folder / _KEPT_NOTES
+        notes: dict[str, Row] = file.read_json(default={})
+        notes |= {row["content"]: _users_own_cells(row) for row in earlier if row.get("content")}
+        notes = {content: cells for content, cells in notes.items() if any(cells.values())}
+        file.write_json(notes)
+        return notes
 
     def _own_table(self) -> Table | None:
         if not self._outputs.existing(TABLE):

@@ -11,7 +11,7 @@ from pydantic import Field, field_validator
 from torch import nn
 
 from alzray.basics.digests import content_digest
-from alzray.basics.errors import InputError, did_you_mean
+from alzray.basics.errors import PassingError, did_you_mean
 from alzray.cohort.visits import Form, Visits
 from alzray.models.contract import Recipe
 from alzray.models.networks.net import Batch, Logits, Net, resized
@@ -58,7 +58,7 @@ class TransferNet(Net):
                 settings.backbone, pretrained=fresh, pretrained_cfg_overlay=overlay, num_classes=0
             )
         except (OSError, RuntimeError) as error:
-            raise InputError(
+            raise PassingError(
                 f"the weights of {settings.backbone} could not be loaded ({str(error).splitlines()[0]}). "
                 "Connect to the Hugging Face hub, or set `weights` to a downloaded .safetensors file."
             ) from None

@@ -22,7 +22,7 @@ models:
   transfer:
     family: transfer
     inputs: [coronal]
-    params: {epochs: 150, learning_rate: 0.001, fine_tune_epochs: 50, fine_tune_rate: 0.001}
+    params: {epochs: 150, learning_rate: 0.001, fine_tune_epochs: 50}
 grid:
   classifier:  # the table of thirteen, per stage
     logistic: {models.hlm1.params.stage1: logistic, models.hlm1.params.stage2: logistic}

@@ -15,6 +15,7 @@ from alzray.audio.sonify import bands, sonify
 from alzray.audio.yamnet import Yamnet
 from alzray.audio.yamnet_weights import yamnet_weights
 from alzray.basics.errors import BadFile, InputError
+from alzray.inputs.catalogue import parse_input
 from alzray.mri.pictures import read_picture
 
 SLICES = np.random.default_rng(0).random((6, 40, 57), dtype=np.float32)
@@ -66,6 +67,21 @@ def test_a_slices_sound_does_not_depend_on_its_batch():
     np.testing.assert_allclose(sonify(SLICES[2]), together[2], atol=rounding)
     np.testing.assert_allclose(sonify(SLICES[::-1])[::-1], together, atol=rounding)
     assert not np.allclose(sonify(SLICES[2], Sonification(seed=1)), together[2], atol=0.1)
+
+
+def test_rounding_and_a_grey_background_do_not_change_the_sound():
+    nudged = SLICES[0].astype(np.float32)
+    nudged[9, 9] = np.nextafter(nudged[9, 9], 2)
+    np.testing.assert_allclose(sonify(nudged), sonify(SLICES[0]), atol=0.02)
+    z_scored = np.pad(SLICES[0] - 0.5, 45)
+    top_row, earlier = (bands(z_scored, Sonification(order="raster", as_version_1=old))[:, 0] for old in (False, True))
+    assert top_row.max() < 1e-3 and earlier.max() > 0.1
+
+
+def test_a_model_of_version_1_gets_the_sound_of_version_1():
+    settings = parse_input({"kind": "sonified", "source": "picture"}, "sound").as_of("1")
+    wave = sonify(np.pad(np.random.default_rng(0).random((30, 30)) - 0.5, 5), settings)
+    np.testing.assert_allclose(wave[40_000:40_003], [-0.085, -0.164, -0.217], atol=3e-3)
 
 
 def test_16_bit_and_colour_pictures_read_as_grey(tmp_path):

@@ -2,6 +2,7 @@
 
 import errno
 
+import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
@@ -87,3 +88,26 @@ def test_a_disk_that_fails_for_a_moment_excludes_no_file(tmp_path, monkeypatch):
     for read, name in ((alzray.read_scan, "a.nii"), (alzray.read_picture, "a.png")):
         with pytest.raises(OSError, match="Stale"):
             read(tmp_path / name)
+
+
+def test_a_picture_of_another_size_is_not_sonified(tmp_path):
+    files = [tmp_path / f"{number}.png" for number in range(3)]
+    for file, side in zip(files, (40, 64, 40), strict=True):
+        Image.effect_noise((side, side), 50).save(file)
+    inputs = {
+        "picture": parse_input({"kind": "image", "column": "file"}, "picture").settled(files),
+        "sound": parse_input({"kind": "sonified", "source": "picture", "embedding": "bands"}, "sound"),
+    }
+    table = Table.of_frame(pd.DataFrame({"file": files}), "cohort", tmp_path)
+    items = prepare(inputs, table, Cache(Place(tmp_path / "cache"))).items
+    assert not any(item.problem for item in [*items["picture"], *items["sound"][::2]])
+    assert "64 x 64 pixels, where the study's pictures have 40 x 40" in items["sound"][1].problem
+
+
+def test_a_background_that_scaled_integers_have_moved_is_still_no_tissue(tmp_path):
+    image = nib.Nifti1Image(np.pad(np.random.default_rng(0).normal(1, 0.7, (8, 8, 8)), 4), np.eye(4), dtype=np.int16)
+    nib.save(image, tmp_path / "map.nii")
+    assert nib.load(tmp_path / "map.nii").dataobj[0, 0, 0] != 0
+    _, items = prepared({"kind": "volume", "column": "file", "scaling": "zscore"}, tmp_path, file=["map.nii"])
+    volume = items["input"][0].entry.read().arrays["main"][0]
+    assert volume[0, 0, 0] == 0 and volume[4:-4, 4:-4, 4:-4].mean() == pytest.approx(0, abs=1e-3)

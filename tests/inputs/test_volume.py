@@ -116,5 +116,5 @@ def test_slices_chosen_by_the_hippocampus_all_show_it_in_a_manual_atlas(data):
 
 
 def test_slices_of_a_volume_without_a_background_are_not_chosen_by_their_size():
-    with pytest.raises(BadFile, match="no background of 0"):
+    with pytest.raises(BadFile, match="equally full"):
         by_pixel_count(np.random.default_rng(0).random((9, 4, 4)), 3)

@@ -13,6 +13,7 @@ from torch.nn import functional as F
 
 from alzray.models.catalogue import family, new_model
 from alzray.models.contract import Recipe, Watch
+from alzray.models.families.dsc_cnn import on_the_inputs_grid
 from alzray.models.networks.augment import augment
 from alzray.models.networks.parts import AsWholeBatch, Part, own_parts
 from alzray.models.networks.resnet3d import Stem
@@ -217,3 +218,21 @@ def test_a_longer_fit_of_a_number_has_the_scale_of_a_shorter_one(tmp_path):
     fits = [fitted("cnn3d", data, NETWORKS["cnn3d"][1] | {"epochs": epochs}, NUMBER) for epochs in (2, 8)]
     spreads = [model.predict(data.visits).std() for model in fits]
     assert spreads == pytest.approx([data.labels.std()] * 2, rel=0.3)
+
+
+def test_attention_is_drawn_on_the_voxels_that_its_cell_sees():
+    coarse = torch.zeros(1, 6, 6, 7)
+    coarse[0, 1, 4, 3] = 1
+    drawn = on_the_inputs_grid(coarse, 8, (45, 48, 50))[0]
+    assert drawn.shape == (45, 48, 50) and np.unravel_index(int(drawn.argmax()), drawn.shape) == (8, 32, 24)
+
+
+def test_classes_weigh_equally_in_batches_of_one(tmp_path):
+    """The input says nothing, so the network can only learn the classes' shares of the weight."""
+    data = training_of(np.int64(np.arange(40) % 10 == 0), x=stored(np.ones((40, 1, 8, 8, 8)), tmp_path))
+    risks = []
+    for class_weights in (True, False):
+        model = new_model(recipe("own_network:Small", ("x",), 2, epochs=3, batch_size=1, class_weights=class_weights))
+        model.fit(data)
+        risks.append(model.predict(data.visits)[0, 1])
+    assert risks[0] != pytest.approx(risks[1], abs=1e-3)

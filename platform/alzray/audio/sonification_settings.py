@@ -28,7 +28,8 @@ class Sonification(Settings):
         min_hz: The tone of the first channel, which is at the coarsest scale.
         max_hz: The tone of the last channel. The tones in between are spaced geometrically.
         iterations: The number of Griffin-Lim iterations that find the phases.
-        seed: The seed of the starting phases, which also depend on the slice's own pixels.
+        seed: The seed of the starting phases.
+        as_version_1: For stored models: each slice's pixels also seed the phases, and its background stays as it is.
 
     Raises:
         pydantic.ValidationError: A field is unknown or out of range, or two channels would share a frequency bin.
@@ -54,6 +55,7 @@ class Sonification(Settings):
     max_hz: float = Field(3000.0, le=7900)
     iterations: int = Field(32, ge=0, le=1000)
     seed: int = Field(0, ge=0)
+    as_version_1: bool = False
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Sonification:

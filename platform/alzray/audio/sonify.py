@@ -50,7 +50,8 @@ def bands(slices: np.ndarray, settings: Sonification | None = None) -> np.ndarra
     batch_size = max(1, _BATCH_PIXELS[device.type] // (rows * columns))
     result = []
     for batch in _batches(slices.reshape(-1, rows, columns), batch_size):
-        maps = gabor_maps(unit_range(batch), settings).flatten(2)
+        pictures = unit_range(batch) if settings.as_version_1 else _with_zero_background(unit_range(batch))
+        maps = gabor_maps(pictures, settings).flatten(2)
         along_path = maps.gather(2, path.expand_as(maps))
         loudness = _frame_means(along_path, settings.frames)
         peaks = loudness.amax(dim=(1, 2), keepdim=True)
@@ -81,7 +82,7 @@ def sonify(slices: np.ndarray, settings: Sonification | None = None) -> np.ndarr
     settings = settings or Sonification()
     pictures = slices.reshape(-1, *slices.shape[-2:])
     magnitudes = bands(pictures, settings)
-    phases = np.stack([_starting_phases(picture, magnitudes.shape[1:], settings.seed) for picture in pictures])
+    phases = np.stack([_starting_phases(picture, magnitudes.shape[1:], settings) for picture in pictures])
     batch_size = _BATCH_CLIPS[default_device().type]
     result = []
     for magnitude, phase in zip(_batches(magnitudes, batch_size), _batches(phases, batch_size), strict=True):
@@ -102,6 +103,13 @@ def unit_range(batch: torch.Tensor) -> torch.Tensor:
     return (batch - low) / (high - low)
 
 
+def _with_zero_background(batch: torch.Tensor) -> torch.Tensor:
+    """The filters see zeros beyond the edge. A z-scored brain's background is grey, so that edge would sound."""
+    corners = torch.stack([batch[:, row, column] for row in (0, -1) for column in (0, -1)])
+    are_alike = (corners == corners[0]).all(dim=0)
+    return batch - (corners[0] * are_alike)[:, None, None]
+
+
 def _frame_means(along_path: torch.Tensor, frames: int) -> torch.Tensor:
     """Averages (batch, channels, pixels) down to (batch, channels, frames).
 
@@ -120,11 +128,12 @@ def _batches(array: np.ndarray, size: int) -> Iterator[torch.Tensor]:
         yield torch.from_numpy(batch).to(default_device())
 
 
-def _starting_phases(picture: np.ndarray, shape: tuple[int, ...], seed: int) -> np.ndarray:
-    # Seeded by the slice itself, so neither its place in a batch nor the worker matters.
-    checksum = zlib.crc32(np.ascontiguousarray(picture, dtype=np.float32).data)
-    generator = np.random.default_rng([seed, checksum])
-    return 2 * np.pi * generator.random(shape, dtype=np.float32)
+def _starting_phases(picture: np.ndarray, shape: tuple[int, ...], settings: Sonification) -> np.ndarray:
+    """All slices start alike, so that two which differ only by rounding also sound alike."""
+    seeds = [settings.seed]
+    if settings.as_version_1:
+        seeds.append(zlib.crc32(np.ascontiguousarray(picture, dtype=np.float32).data))
+    return 2 * np.pi * np.random.default_rng(seeds).random(shape, dtype=np.float32)
 
 
 @functools.lru_cache(maxsize=8)

@@ -10,6 +10,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 
 from alzray.basics.errors import BadFile, raise_if_of_the_storage, require_file
 
+_DAMAGE = (OSError, ValueError, SyntaxError, Image.DecompressionBombError)
 MAX_SIDE = 4096
 SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".pgm")
 
@@ -38,7 +39,7 @@ def read_picture(path: str | Path, side: int | None = None) -> np.ndarray:
         grey = _open_as_grey(path)
     except UnidentifiedImageError:
         raise BadFile(f"{path}: not a picture (PNG, JPEG, TIFF, BMP, GIF or WebP)") from None
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+    except _DAMAGE as error:
         raise_if_of_the_storage(error)
         raise BadFile(f"{path}: the picture is truncated or damaged ({error})") from None
     if side:
@@ -51,11 +52,23 @@ def read_picture(path: str | Path, side: int | None = None) -> np.ndarray:
     return (values - low) / (high - low)
 
 
-def _open_as_grey(path: Path) -> Image.Image:
+def sides_if_readable(path: Path) -> tuple[int, ...] | None:
+    """From its header alone, the shorter side first."""
+    try:
+        with _open(path) as opened:
+            return tuple(sorted(opened.size))
+    except _DAMAGE:  # reading it will give the reason
+        return None
+
+
+def _open(path: Path) -> Image.Image:
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # the limit below is stricter
-        opened = Image.open(path)
-    with opened:
+        warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # `MAX_SIDE` is stricter
+        return Image.open(path)
+
+
+def _open_as_grey(path: Path) -> Image.Image:
+    with _open(path) as opened:
         if max(opened.size) > MAX_SIDE:
             raise BadFile(f"{path}: {opened.width} x {opened.height} pixels; the limit is {MAX_SIDE} a side")
         if getattr(opened, "n_frames", 1) > 1 and opened.format != "MPO":  # a JPEG's second image is a preview

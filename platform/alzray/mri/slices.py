@@ -40,8 +40,9 @@ def by_pixel_count(slices: np.ndarray, count: int) -> np.ndarray:
     if count > len(slices):
         raise BadFile(f"the volume has {len(slices)} slices, fewer than `count` ({count}); use a finer `spacing_mm`")
     brain_pixels = np.count_nonzero(slices, axis=(1, 2))
-    if np.count_nonzero(brain_pixels == slices[0].size) > count:
-        raise BadFile("the volume has no background of 0, so no slice has more brain. Mask it, or change `select`")
+    # A round brain's few widest slices can tie by chance.
+    if np.count_nonzero(brain_pixels == brain_pixels.max()) > max(count, len(slices) // 4):
+        raise BadFile("its slices are equally full, so none shows more brain. Mask the volume, or change `select`")
     fullest_first = np.argsort(-brain_pixels, kind="stable")
     return np.sort(fullest_first[:count])
 

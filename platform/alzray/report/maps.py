@@ -41,8 +41,14 @@ def map_blocks(findings: Findings) -> Iterator[Block]:
         explained = network.explain(findings.fitting.data.visits.take(rows, fit.recipe.reads))
         spec = plan.inputs.get(shown[0])  # None for a part, such as crops, whose voxels have no fixed place
         caution = chance_caution(findings, name)
-        whom = f"the mean over {counted(len(rows), 'held-out visit')}"
-        yield from _map(name, "saliency", explained, spec, f"How much each place moves the prediction: {whom}", caution)
+        whom = f"the mean over {counted(len(rows), 'held-out subject')}"
+        where = shown[0]
+        slices_each = len(explained["input"]) // len(rows)
+        if form_of[shown[0]] == Form.PICTURE and slices_each > 1:  # a visit's slices may lie in different planes
+            explained = {kind: values[slices_each // 2 :: slices_each] for kind, values in explained.items()}
+            where = f"the middle slice of {shown[0]}"
+        note = f"How much each place in {where} moves the prediction: {whom}"
+        yield from _map(name, "saliency", explained, spec, note, caution)
         if "attention" in explained:
             yield from _map(name, "attention", explained, spec, f"Where the network attends: {whom}", caution)
             if len(explained["attention"]) == len(rows):
@@ -52,6 +58,8 @@ def map_blocks(findings: Findings) -> Iterator[Block]:
 
 
 def _some_of_each_stratum(cohort: Cohort, visits: np.ndarray) -> np.ndarray:
+    """One visit of each subject, since a subject's visits often stand together."""
+    visits = visits[np.sort(np.unique(cohort.subjects[visits], return_index=True)[1])]
     strata = cohort.strata[visits]
     each = max(_LEAST_VISITS_PER_STRATUM, _MOST_VISITS // len(set(strata)))
     return np.sort(np.concatenate([visits[strata == stratum][:each] for stratum in np.unique(strata)]))
@@ -64,7 +72,7 @@ def _attention_by_stratum(
         own = is_member[rows]
         if own.any() and not own.all():
             part = {kind: explained[kind][own] for kind in ("input", "attention")}
-            note = f"The mean over {counted(int(own.sum()), 'held-out visit')}"
+            note = f"The mean over {counted(int(own.sum()), 'held-out subject')}"
             yield from _map(model, "attention", part, spec, note, caution, stratum)
 
 

@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, Literal, Self
 import numpy as np
 
 from alzray.audio.sonification_settings import Sonification
+from alzray.basics.errors import BadFile
 from alzray.cohort.visits import Arrays, Form
 from alzray.display.blocks import Block
 from alzray.display.words import joined
 from alzray.inputs.contract import MAIN, DerivedInput, Output, Raw
+from alzray.inputs.kinds.image import ODD_SIZE
 
 if TYPE_CHECKING:
     from alzray.cohort.cohort import Cohort
@@ -24,7 +26,8 @@ _PICTURES_AT_ONCE = 64  # their spectrograms take about 130 MB
 class SonifiedInput(DerivedInput, Sonification):
     """With several sources, the slices of all are its samples."""
 
-    version = 1
+    version = 2
+    ADDED_LATER = {"as_version_1"}
     VISITS_AT_ONCE = 16
 
     embedding: Literal["yamnet", "bands"] = "yamnet"
@@ -39,6 +42,9 @@ class SonifiedInput(DerivedInput, Sonification):
     def source_kinds(self) -> tuple[str, ...]:
         return ("image", "slices")
 
+    def as_of(self, version: str) -> Self | None:
+        return self.model_copy(update={"as_version_1": True}) if version == "1" else None
+
     def with_weights(self) -> Self:
         from alzray.audio.yamnet_weights import yamnet_weights
 
@@ -50,6 +56,12 @@ class SonifiedInput(DerivedInput, Sonification):
         return self.compute_many([raw])[0]
 
     def compute_many(self, raws: Sequence[Raw]) -> list[Output]:
+        for source in (source for raw in raws for source in raw.sources):
+            if ODD_SIZE in source.output.facts:  # the vector's length would not show it
+                raise BadFile(
+                    f"{source.output.facts[ODD_SIZE]}, so it would sound quite different. "
+                    "Resize it, or give the `image` input a `side`"
+                )
         by_visit = [[picture for source in raw.sources for picture in source.array] for raw in raws]
         pictures = [picture for own in by_visit for picture in own]
         vectors: dict[int, np.ndarray] = {}

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from alzray.mri.read import ScanFile
 
 _FINEST_EXAMPLE_MM = 2.0
+_STORAGE_STEP = 1 / 255  # of the range, at the coarsest
 
 
 class StoredGrid(Settings):
@@ -35,7 +36,7 @@ class StoredGrid(Settings):
 
 
 class VolumeInput(FileInput, Orientation):
-    version = 1
+    version = 2
     NOT_IN_IDENTITY = {"grid"}
     ADDED_LATER = {"overrule_header"}
 
@@ -89,7 +90,7 @@ class VolumeInput(FileInput, Orientation):
                 f"{file.path}: it has {_described(grid)}, and the model's volumes had "
                 f"{_described(self.output_grid())}. Register it to that grid"
             )
-        volume = self._resampled(to_ras(file.read()), grid)
+        volume = self._resampled(_with_exact_background(to_ras(file.read())), grid)
         with naming(file.path):
             if not volume.any():
                 raise BadFile("every voxel is 0 after resampling")
@@ -143,6 +144,15 @@ class VolumeInput(FileInput, Orientation):
         if self.interpolation == "nearest":
             return resample(scan, grid, nearest=True)
         return enlarge(shrink_to(scan, grid.shape).data, grid.shape)
+
+
+def _with_exact_background(scan: Scan) -> Scan:
+    """Stored as scaled integers, a background of 0 comes back slightly off, and would then count as tissue."""
+    corners = scan.data[np.ix_([0, -1], [0, -1], [0, -1])]
+    background = corners.flat[0]
+    if background == 0 or np.ptp(corners) or abs(background) > _STORAGE_STEP * np.ptp(scan.data):
+        return scan
+    return Scan(np.where(scan.data == background, 0, scan.data), scan.affine)
 
 
 def _grouped_by_grid(grids: Mapping[Path, Grid]) -> list[tuple[Grid, list[Path]]]:

@@ -110,8 +110,7 @@ class DscNet(Net):
         volumes = batch.arrays[0]
         if isinstance(self.imaging.attention, NonLocalBlock):
             coarse = self.imaging.attention.received(self.imaging.early(volumes))
-            enlarged = F.interpolate(coarse[:, None], volumes.shape[2:], mode="trilinear", align_corners=True)
-            found["attention"] = enlarged[:, 0]
+            found["attention"] = on_the_inputs_grid(coarse, 2 ** len(self.settings.widths), volumes.shape[2:])
         if self.has_prototypes:
             found["prototype_distance"] = self.prototype_distances(self.clinical(batch.table))
         return found
@@ -134,6 +133,14 @@ class DscNet(Net):
             return self.head(joined), None
         closeness = -self.prototype_distances(clinical)
         return self.head(joined) + closeness, closeness
+
+
+def on_the_inputs_grid(coarse: torch.Tensor, stride: int, shape: Sequence[int]) -> torch.Tensor:
+    """Cell i of (batch, X, Y, Z) is centred on voxel `stride * i`, so the cells stop short of the far ends."""
+    covered = [(cells - 1) * stride + 1 for cells in coarse.shape[1:]]
+    enlarged = F.interpolate(coarse[:, None], covered, mode="trilinear", align_corners=True)
+    x, y, z = (whole - part for whole, part in zip(shape, covered, strict=True))
+    return F.pad(enlarged, (0, z, 0, y, 0, x), mode="replicate")[:, 0]
 
 
 class DscCnn(Network):

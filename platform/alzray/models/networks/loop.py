@@ -165,6 +165,7 @@ class Loop:
         own_rows = [batch[part.rows] for batch, parts in steps for part in parts]
         loaded = data.augmented_stream(own_rows, seeds)
         weights = iter(by_batch(data.weights.astype(np.float32), own_rows))
+        mean_weight = float(data.weights.mean())
         tally = _Tally(self.hits)
         footprint = self._footprint(settings)
         for batch, parts in steps:
@@ -173,7 +174,8 @@ class Loop:
             for part in parts:
                 inputs, targets = next(loaded)
                 own_weights = next(weights)
-                shares = own_weights / data.weights[batch].sum()
+                # By the batch's own weights, one without the rare class would count in full.
+                shares = own_weights / (len(batch) * mean_weight)
                 outputs, losses = passes.run(inputs, targets, shares, part, part is parts[-1], dropout_seed)
                 if not part.is_stand_in:
                     tally.add(losses @ own_weights, outputs, targets)

@@ -38,7 +38,7 @@ _MOST_VALUES_PREDICTED_AT_ONCE = 2**22
 class Network(Model):
     """A family needs only `version`, `takes` and `build`."""
 
-    version = 2
+    version = 3
     predicts_as_since = 1
     targets: ClassVar[tuple[str, ...]] = tuple(KINDS)  # the target brings the loss
     is_network = True
@@ -155,7 +155,8 @@ class Network(Model):
                 logits = self.net(batch)
             (gradient,) = torch.autograd.grad(self.recipe.target.severity(logits).sum(), given)
             with torch.no_grad():
-                maps = {"input": given.mean(dim=1), "saliency": (gradient * given).abs().mean(dim=1)}
+                # Multiplied by a z-scored input, it would favour dark fluid over grey matter, which lies near 0.
+                maps = {"input": given.mean(dim=1), "saliency": (gradient.abs() * (given != 0)).mean(dim=1)}
                 for name, values in (maps | self.net.insights(batch)).items():
                     found[name].append(values.cpu().numpy())
         return {name: np.concatenate(parts) for name, parts in found.items()}

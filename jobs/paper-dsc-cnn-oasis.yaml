@@ -1,5 +1,5 @@
 # The DSC-CNN paper's second experiment, on ADNI and OASIS together. COHORT is a file from `alzray import adni`, and
-# OASIS one from `alzray import oasis`. OASIS gives only CN and AD, and no APOE. See docs/papers.md.
+# OASIS one from `alzray import oasis` on OASIS-1. That gives only CN and AD, and no APOE. See docs/papers.md.
 name: dsc-cnn-oasis
 cohort: {adni: "${COHORT}", oasis: "${OASIS}"}
 subject: subject

@@ -16,7 +16,7 @@ models:
   hard: {family: stack, members: [svm, conv1d], method: hard_vote}
   soft: {family: stack, members: [svm, conv1d], method: soft_vote}
 grid:
-  models.svm.params.C: [0.1, 1, 10]
+  models.svm.params.C: [0.000001, 0.00001, 1]
   models.conv1d.params.batch_size: [16, 32]
   models.conv1d.params.learning_rate: [0.0001, 0.001]
   models.conv1d.params.epochs: [10, 20]

@@ -61,7 +61,10 @@ def test_one_list_of_drugs_does_not_turn_points_into_thousands(tmp_path):
 def test_one_row_is_read_as_it_is_among_many(tmp_path):
     assert column_of(tmp_path, 'id,value,APOE\na,1.281,"3,4"\n') == [1.281]
     request = pd.DataFrame({"value": [1.281], "scanner": ["1,5"], "CDR": ["0,5"]})
-    assert Table.of_frame(request, "the data", tmp_path).numbers("value").tolist() == [1.281]
+    request.to_excel(tmp_path / "t.xlsx", index=False)
+    for table in (Table.of_frame(request, "the data", tmp_path), read_table(tmp_path / "t.xlsx", ["value"])):
+        assert table.take([0]).numbers("value").tolist() == [1.281] and table.text("value").tolist() == ["1.281"]
+    assert column_of(tmp_path, "id;value;tesla\na;1.281;1,5\n") == [1281]
 
 
 @pytest.mark.parametrize("code", [999, -4])

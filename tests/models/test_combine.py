@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import expit
 
 from alzray.basics.errors import InputError
 from alzray.cohort.visits import Columns, Visits
@@ -12,6 +13,8 @@ from alzray.models.contract import Recipe
 from alzray.models.encoder import Encoder
 from alzray.models.fuzzy import fit_centres, memberships
 from alzray.targets.classes.head import ClassHead, softmax
+from alzray.targets.number.head import NumberHead
+from alzray.targets.time_to_event.head import RiskHead
 from alzray.targets.weights import thinned, visit_weights
 from helpers import auc, classes, stored, table_of, training_of
 
@@ -157,3 +160,30 @@ def test_a_classifier_augments_its_training_frames_and_no_others(tmp_path):
     model.fit(data)
     assert len(np.unique(model.estimator._fit_X, axis=0)) == 10 * 2 * 4
     assert len(model.encoder.transform(data.visits)[0]) == 10 * 2
+
+
+def test_a_tied_vote_does_not_go_to_the_larger_class():
+    members = np.array([calibrated(member(1, 1)), calibrated(member(1, 2))])
+    head = ClassHead.fit("hard_vote", members, LABELS, SUBJECTS)
+    is_tied = np.ptp(1 * (members[..., 1] > head.prior[1]), axis=0) == 1
+    assert 0.35 < head.decide(head.apply(members))[is_tied].mean() < 0.65
+
+
+@pytest.mark.parametrize("kind", ["classes", "number", "time_to_event"])
+def test_a_stack_is_right_for_the_sicker_few_who_have_every_member(kind):
+    rng = np.random.default_rng(0)
+    is_tested = rng.random(6000) < 0.3
+    first, second, noise = rng.normal(size=(3, 6000))
+    severity = first + second + 2 * is_tested
+    scores = np.array([first + 0.6, np.where(is_tested, second + 2, np.nan)])
+    if kind == "number":
+        head = NumberHead.fit("linear", members := scores[..., None], severity + noise, np.ones(6000), [None, None])
+        expected = severity
+    else:
+        expected, risks = expit(severity - 2), expit(scores - 2)
+        is_ill = 1 * (rng.random(6000) < expected)
+        if kind == "classes":
+            head = ClassHead.fit("logistic", members := np.stack([1 - risks, risks], axis=2), is_ill, np.arange(6000))
+        else:
+            head = RiskHead.fit("logistic", members := risks[..., None], np.c_[2 - is_ill, is_ill], [1.5])
+    assert head.apply(members)[is_tested, -1].mean() == pytest.approx(expected[is_tested].mean(), rel=0.06)

@@ -81,3 +81,26 @@ def test_given_folds_are_described_as_they_are(tmp_path):
     alzray.check(study)[0].fold_table.to_csv(tmp_path / "folds.csv")
     (plan,) = alzray.check(study | {"evaluation": {"test": {"folds": 3}, "fold_table": str(tmp_path / "folds.csv")}})
     assert plan.inner_folds == 2 and "stratified" not in methods.test_scheme(plan)
+
+
+@pytest.mark.parametrize(
+    ("changes", "times", "message"),
+    [
+        ({"match": {}, "covariates": {"age": "age", "sex": "sex"}}, "years", "has no groups to match"),
+        ({"label.competing": None}, "years", r"status is 2 in \d+ rows"),
+        ({}, "years.where(status > 0)", "most rows under `censored` have none"),
+        ({"label.horizons": [2]}, "years.where(years > 8, years.clip(upper=1.95))", "ends just before 2"),
+    ],
+)
+def test_risks_are_not_learnt_from_rows_that_their_outcome_chose(tmp_path, changes, times, message):
+    frame = followed(600).drop_duplicates("id")
+    frame["years"] = frame.eval(times, engine="python")
+    study = study_of(frame, tmp_path, label=EVENT_LABEL, models={"m": {"family": "cox", "inputs": "clinical"}})
+    with pytest.raises(InputError, match=message):
+        alzray.check(study, changes)
+
+
+def test_a_filter_is_taken_for_a_list_of_people_only_if_it_mostly_is_one(tmp_path):
+    frame = people(120, 1).assign(family=np.arange(120).clip(5), excluded=["moved", *[""] * 119])
+    (plan,) = alzray.check(study_of(frame, tmp_path, filter={"family": list(range(100)), "excluded": [""]}))
+    assert plan.filters_by_id("family") and not plan.filters_by_id("excluded")

@@ -8,9 +8,11 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 import alzray
+from alzray.display.words import interval
 from alzray.evaluation.intervals import score_difference
 from alzray.targets.catalogue import parse_target
 from alzray.targets.contract import CALIBRATE
+from alzray.targets.number.head import NumberHead
 from alzray.targets.predictions import Predictions
 from helpers import NUMBER, people, study_of
 
@@ -151,3 +153,21 @@ def test_mistakes_are_refused(changes, message, tmp_path):
     settings = {"label": {"kind": "number", "column": "age"}, "covariates": {"age": "age", "sex": "sex"}}
     with pytest.raises(alzray.InputError, match=message):
         alzray.check(study_of(frame, tmp_path, models=RIDGE, **settings), changes)
+
+
+def test_the_gap_is_free_of_age_with_or_without_the_stronger_member():
+    rng = np.random.default_rng(0)
+    ages, has_both = rng.uniform(50, 90, 3000), rng.random(3000) < 0.7
+    members = []
+    for error in (rng.normal(0, 14, 3000), np.where(has_both, rng.normal(0, 4, 3000), np.nan)):
+        raw = (ages + error)[None, :, None]
+        members.append(NumberHead.fit("calibrate", raw, ages, np.ones(3000), [None, None]).apply(raw))
+    members = np.array(members)
+    head = NumberHead.fit("linear", members, ages, np.ones(3000), [None, None])
+    values = head.apply(members)
+    gaps = AGE.gap_columns(ages, values, head.decide(values, np.isfinite(members[..., 0])))["gap"]
+    assert max(abs(np.corrcoef(ages[rows], gaps[rows])[0, 1]) for rows in (has_both, ~has_both)) < 0.08
+
+
+def test_an_error_in_a_small_unit_keeps_its_digits():
+    assert interval({"value": 3.1e-4, "low": 2.5e-4, "high": 3.77e-4}) == "0.000310 (0.000250 to 0.000377)"

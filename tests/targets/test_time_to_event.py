@@ -185,3 +185,9 @@ def test_mistakes_are_refused(changes, message, tmp_path):
     frame["from_baseline"] = frame.groupby("id")["years"].transform("max")
     with pytest.raises(alzray.InputError, match=message):
         alzray.check(study_of(frame, tmp_path, label=EVENT_LABEL, models=COX), changes)
+
+
+def test_a_horizon_that_nobody_reached_has_no_incidence():
+    labels = np.array([[1.0, 0], [2.0, 1], [3.0, 0], [3.1, 1]])
+    reached, beyond = censoring_weights(labels, [3, 5], np.ones(4))
+    assert reached.sum() == pytest.approx(4) and not beyond.any()

@@ -71,6 +71,8 @@ def load_cohort(
     problems = Problems()
     problems += ids_spelled_twice(rows.subjects[is_kept], rows.external[is_kept], table.name, spec.has_joined_ids)
     problems += _label_problems(spec.label, table, rows, is_kept, is_for_training)
+    if is_for_training:
+        problems += spec.label.unlabelled_problems(table, is_kept | (reasons == unlabelled))
     if not is_kept.all():  # without the rows that are left out, such as CDR 0.5, a code can pass for a step of a scale
         problems += undeclared_codes(table, _columns_that_select(spec), spec.real, among=is_kept)
     problems.raise_any()
@@ -134,7 +136,7 @@ def _reasons_to_leave_out(
             "Every visit needs its subject's id, or it could be tested against that person's other visits."
         )
     if spec.baseline_by:
-        is_first = first_visits(table, spec.baseline_by, rows.subjects, spec.label.strata(labels), reasons == "")
+        is_first = first_visits(table, spec.baseline_by, rows.subjects, labels, reasons == "")
         leave_out(~is_first, "not the baseline visit")
     if spec.match:
         is_eligible = (reasons == "") & ~rows.external

@@ -40,7 +40,7 @@ def read_rows(spec: CohortSpec, columns: list[str]) -> Rows:
     columns = list({normal_name(column): column for column in columns}.values())
     files = _files(spec)
     tables = [_read(file, [*columns, *spec.key_columns]) for file in files]
-    if isinstance(spec.cohort, dict) and normal_name(spec.leave_out_column) == JOINED_COLUMN:
+    if isinstance(spec.cohort, dict) and normal_name(spec.evaluation.test.leave_out) == JOINED_COLUMN:
         _require_one_cohort_each(tables)
     notes = []
     for name, join in (spec.join or {}).items():

@@ -9,10 +9,11 @@ from alzray.basics.errors import InputError
 from alzray.cohort.spec import CohortSpec
 from alzray.tables.dates import read_times
 from alzray.tables.table import Table
+from alzray.targets.contract import label_keys
 
 
 def first_visits(
-    table: Table, column: str, subjects: np.ndarray, strata: np.ndarray, eligible: np.ndarray
+    table: Table, column: str, subjects: np.ndarray, labels: np.ndarray, eligible: np.ndarray
 ) -> np.ndarray:
     """True for each subject's eligible visit with the lowest number or earliest date in `column`."""
     order = read_times(table, column)
@@ -20,9 +21,9 @@ def first_visits(
     if is_unknown.any():
         place = table.places[is_unknown.argmax()]
         raise InputError(f"{place}: column '{column}' is empty, so the baseline visit cannot be told.")
-    visits = pd.DataFrame({"subject": subjects, "order": order, "stratum": strata})[eligible]
+    visits = pd.DataFrame({"subject": subjects, "order": order, "label": label_keys(labels)})[eligible]
     earliest = visits[visits["order"] == visits.groupby("subject")["order"].transform("min")]
-    disagreeing = earliest.index[earliest["stratum"] != earliest.groupby("subject")["stratum"].transform("first")]
+    disagreeing = earliest.index[earliest["label"] != earliest.groupby("subject")["label"].transform("first")]
     if len(disagreeing):
         raise InputError(
             f"{table.places[disagreeing[0]]}: another visit of this subject has the same '{column}' and another label, "

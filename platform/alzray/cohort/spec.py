@@ -89,7 +89,7 @@ class CohortSpec(Settings):
             )
         if self.match and not (self.covariates.age and self.covariates.sex):
             raise ValueError("match: matching needs `covariates: {age: ..., sex: ...}`.")
-        if self.match and len(self.label.stratum_names) == 1:
+        if self.match and not self.label.is_diagnosis:  # matching on a later event would overstate every risk
             raise ValueError(f"match: a label of kind {self.label.kind} has no groups to match.")
         if self.counts_down(self.baseline_by):
             raise ValueError("baseline_by: the label's time is least at the last visit. Name the visit's date or age.")

@@ -79,8 +79,9 @@ class Plan:
         """Whether the filter on `column` names people, by whichever of their ids."""
         if normal_name(column) == normal_name(self.study.subject):
             return True
-        is_a_list = bool(self.study.filter[column].values)
-        return is_a_list and not shared_levels(self.cohort.table.categories(column), self.cohort.subjects)
+        cells = self.cohort.table.categories(column)
+        is_personal = ~pd.Series(cells).isin(["", *shared_levels(cells, self.cohort.subjects)])
+        return bool(self.study.filter[column].values) and bool(is_personal.mean() > 0.5)
 
     def files_read(self) -> list[Place]:
         spaces = [spec.space for spec in self.study.models.values() if spec.space]

@@ -43,19 +43,14 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     return usual if count > _CLEAR_MAJORITY * marks.total() else BOTH_MARKS
 
 
-def decimal_mark_of_table(columns: Sequence[np.ndarray]) -> str | None:
+def decimal_mark_of_table(columns: Sequence[np.ndarray], any_comma_counts: bool) -> str | None:
     """Stray commas, and pairs such as APOE's `3,4`, do not show that other columns' points lie between thousands."""
     mark = decimal_mark({cell for cells in columns for cell in cells})
-    if mark != ",":
+    if mark != "," or any_comma_counts:
         return mark
     with_commas = [cell for cells in columns for cell in cells if "," in cell and _DECIMAL.fullmatch(cell)]
     are_stray = len(with_commas) < _FEWEST_COMMAS_PER_ROW * len(columns[0])
     return BOTH_MARKS if are_stray or all(map(_PAIR.fullmatch, with_commas)) else mark
-
-
-def unambiguous(number: str) -> str:
-    """`number` has a decimal point. With a further zero, no table can take that for a separator of thousands."""
-    return f"{number}0" if _EITHER_MARK.fullmatch(number) else number
 
 
 def parse_numbers(cells: np.ndarray, mark_of_table: Callable[[], str | None]) -> np.ndarray:

@@ -56,7 +56,8 @@ def read_table(source: Path | Place, expected: Iterable[str], keep_blanks_withou
         raise InputError(f"{place}: this format is not read. Save the table as .xlsx or .csv.")
     names = {normal_name(name) for name in expected}
     readings = _sheets(path) if suffix in _WORKBOOKS else _separated(path)
-    header, rows = _find_header(path, readings, names)
+    found = _find_header(path, readings, names)
+    header, rows = found.cells, itertools.islice(readings[found.way](), found.position + 1, None)
     keep_blanks = False
     if keep_blanks_without is not None:
         column_names = set(map(normal_name, header)) - {""}
@@ -68,7 +69,9 @@ def read_table(source: Path | Place, expected: Iterable[str], keep_blanks_withou
         raise InputError(f"{place}: the table has a header and no rows.")
     body = [_fitted(body[row], header, places[row]) for row in range(end)]
     table = Table.of_columns(str(place), header, zip(*body, strict=True), places[:end], place.parent)
-    return replace(table, footers=places[end:])
+    if suffix in _WORKBOOKS:
+        table = replace(table, with_points=frozenset(map(normal_name, header)))
+    return replace(table, footers=places[end:], any_comma_counts=found.way != ",")
 
 
 def _data_rows(place: Place, header: list[str], rows: Rows, keep_blanks: bool) -> tuple[list[int], list[list[str]]]:
@@ -122,7 +125,7 @@ def _sheets(path: Path) -> Readings:
     return {sheet.title: partial(rows, sheet) for sheet in workbook.worksheets if sheet.sheet_state == "visible"}
 
 
-def _find_header(path: Path, readings: Readings, expected: set[str]) -> tuple[list[str], Rows]:
+def _find_header(path: Path, readings: Readings, expected: set[str]) -> _Header:
     candidates = []
     for way, reading in readings.items():
         with suppress(csv.Error):  # quotes make no sense under a wrong separator; the right one reports them later
@@ -136,7 +139,7 @@ def _find_header(path: Path, readings: Readings, expected: set[str]) -> tuple[li
     as_good = list(dict.fromkeys(header.way for header in candidates if header.expected_names == best.expected_names))
     if path.suffix.lower() in _WORKBOOKS and len(as_good) > 1 and best.expected_names > 1:
         raise InputError(f"{path}: the sheets {some(as_good)} all have these columns. Join them, or hide all but one.")
-    return best.cells, itertools.islice(readings[best.way](), best.position + 1, None)
+    return best
 
 
 def _fitted(cells: list[str], header: list[str], place: str) -> list[str]:

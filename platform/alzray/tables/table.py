@@ -14,7 +14,7 @@ import numpy as np
 
 from alzray.basics.errors import InputError, did_you_mean
 from alzray.store.place import Place
-from alzray.tables.numbers import AmbiguousNumber, decimal_mark_of_table, parse_numbers, unambiguous
+from alzray.tables.numbers import AmbiguousNumber, decimal_mark_of_table, parse_numbers
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -56,6 +56,8 @@ class Table:
     places: np.ndarray  # where each row stands in its file, for messages
     folders: np.ndarray  # what each row's paths are relative to
     footers: list[str] = field(default_factory=list)  # the places of notes and totals, which are not rows
+    any_comma_counts: bool = False  # as a decimal mark, in a file whose separator leaves the comma free for that
+    with_points: frozenset[str] = frozenset()  # the normal names of the columns that came as numbers, and not as text
     _numbers: dict[int, np.ndarray] = field(default_factory=dict, compare=False)
 
     @classmethod
@@ -80,14 +82,16 @@ class Table:
     def of_frame(cls, frame: pd.DataFrame, name: str, folder: Path | Place) -> Table:
         columns = ([_as_text(value) for value in column] for column in frame.to_numpy(dtype=object).T)
         places = [f"{name}, row {row}" for row in range(len(frame))]
-        return cls.of_columns(name, list(map(str, frame.columns)), columns, places, folder)
+        table = cls.of_columns(name, list(map(str, frame.columns)), columns, places, folder)
+        numeric = frame.infer_objects().select_dtypes("floating").columns
+        return replace(table, with_points=frozenset(map(normal_name, numeric)))
 
     def __len__(self) -> int:
         return len(self.places)
 
     def take(self, rows: np.ndarray) -> Table:
         columns = [cells[rows] for cells in self.columns]
-        return Table(self.name, self.header, columns, self.places[rows], self.folders[rows], self.footers)
+        return replace(self, columns=columns, places=self.places[rows], folders=self.folders[rows], _numbers={})
 
     def emptied(self, cells: Mapping[str, np.ndarray]) -> Table:
         """A copy in which, for each column of `cells`, the rows marked true are empty."""
@@ -145,7 +149,7 @@ class Table:
         position = self._position(column)
         if position not in self._numbers:
             try:
-                self._numbers[position] = parse_numbers(self.columns[position], lambda: self._decimal_mark)
+                self._numbers[position] = parse_numbers(self.columns[position], lambda: self._mark_in(column))
             except AmbiguousNumber as error:
                 cell = error.args[0]
                 raise InputError(
@@ -210,9 +214,16 @@ class Table:
             positions.setdefault(normal_name(column), []).append(position)
         return positions
 
+    def _mark_in(self, column: str) -> str | None:
+        if normal_name(column) in self.with_points and "," not in "".join(
+            self.columns[self._position(column)].tolist()
+        ):
+            return "."
+        return self._decimal_mark
+
     @functools.cached_property
     def _decimal_mark(self) -> str | None:
-        return decimal_mark_of_table([cells[:_MARK_SAMPLE_ROWS] for cells in self.columns])
+        return decimal_mark_of_table([cells[:_MARK_SAMPLE_ROWS] for cells in self.columns], self.any_comma_counts)
 
 
 def _as_category(cell: str, number: float) -> str:
@@ -230,6 +241,4 @@ def _with_decimal_point(cell: str, number: float) -> str:
 def _as_text(value: object) -> str:
     if isinstance(value, float) and value.is_integer():
         return str(int(value))  # an id or a code, in a column that a gap has turned into floats
-    if isinstance(value, float):
-        return unambiguous(str(value))
     return "" if value is None else str(value)

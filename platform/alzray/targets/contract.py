@@ -109,6 +109,14 @@ class Head(abc.ABC):
         return {}
 
 
+def with_offsets(centres: np.ndarray, weights: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """A stack fits an offset for the visits that lack a member, since those who get a test are often more ill.
+
+    Moving each member's centre like this, and adding all offsets to the bias, gives the same answers.
+    """
+    return centres + offsets / weights[:, None]
+
+
 class Target(Settings, abc.ABC):
     """A study's `label`."""
 
@@ -151,6 +159,10 @@ class Target(Settings, abc.ABC):
     @abc.abstractmethod
     def scoring_problem(self, table: Table, is_kept: np.ndarray) -> str:
         """Why no model could be tested on the kept rows, or "" if one could."""
+
+    def unlabelled_problems(self, table: Table, rows: np.ndarray) -> list[str]:
+        """Why those of the marked rows that have no label may not simply be left out."""
+        return []
 
     def training_problems(self, table: Table, is_kept: np.ndarray, subjects: np.ndarray) -> list[str]:
         """Why nothing sound could be learnt from the kept rows."""

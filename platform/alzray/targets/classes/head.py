@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from alzray.targets.contract import CALIBRATE, Head
+from alzray.targets.contract import CALIBRATE, Head, with_offsets
 from alzray.targets.predictions import is_predicted
 from alzray.targets.weights import visit_weights
 
@@ -31,6 +31,7 @@ class ClassHead(Head):
     bias: list[float]
     centres: list[list[float]]  # each member's mean log-odds
     averages_the_present: bool = False  # earlier models keep the joint weights for a visit that lacks a member
+    breaks_ties_by_share: bool = False  # earlier hard votes give a tie to the higher mean, and so to the larger class
 
     @classmethod
     def fit(cls, method: str, members: np.ndarray, labels: np.ndarray, subjects: np.ndarray) -> ClassHead:
@@ -42,12 +43,14 @@ class ClassHead(Head):
         prior = (counts + 0.5) / (counts + 0.5).sum()
         if method in _VOTES:
             equal_weights = [1 / len(members)] * len(members)
-            return cls(method, prior.tolist(), equal_weights, bias=[], centres=[])
+            return cls(method, prior.tolist(), equal_weights, bias=[], centres=[], breaks_ties_by_share=True)
         log_odds = _log_odds(members)
         subjects_per_member = shares @ is_predicted(log_odds)[..., None]
         centres = shares @ np.nan_to_num(log_odds) / np.maximum(subjects_per_member, 1e-12)
         centred = np.nan_to_num(log_odds - centres[:, None])
-        weights, bias = _regress(centred, labels, shares, counts, is_alone=method == CALIBRATE)
+        lacks = ~is_predicted(members)
+        weights, bias, offsets = _regress(centred, lacks, labels, shares, counts, is_alone=method == CALIBRATE)
+        centres, bias = with_offsets(centres, weights, offsets), bias + offsets.sum(axis=0)
         return cls(method, prior.tolist(), weights.tolist(), bias.tolist(), centres.tolist(), averages_the_present=True)
 
     def apply(self, members: np.ndarray) -> np.ndarray:
@@ -63,6 +66,8 @@ class ClassHead(Head):
         mean = np.nansum(members, axis=0) / voters
         if self.method == "soft_vote":
             return mean
+        if self.breaks_ties_by_share:
+            mean = mean / self.prior / (mean / self.prior).sum(axis=1, keepdims=True)
         called = np.nan_to_num(members / self.prior).argmax(axis=2)
         votes = np.where(is_present, np.eye(members.shape[2])[called], 0)
         return (votes.sum(axis=0) + mean) / (voters + 1)  # the mean counts for less than a vote, so it only breaks ties
@@ -97,9 +102,9 @@ def _log_odds(members: np.ndarray) -> np.ndarray:
 
 
 def _regress(
-    log_odds: np.ndarray, labels: np.ndarray, shares: np.ndarray, counts: np.ndarray, is_alone: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    """A weight for each member and a bias for each class."""
+    log_odds: np.ndarray, lacks: np.ndarray, labels: np.ndarray, shares: np.ndarray, counts: np.ndarray, is_alone: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A weight for each member, a bias for each class, and (members, classes) offsets."""
     from scipy.optimize import minimize
 
     members, _, classes = log_odds.shape
@@ -111,16 +116,23 @@ def _regress(
     else:  # a stack's members are calibrated, and are pulled towards equal weights
         unit, ridge = 1.0, _STACK_RIDGE
 
+    def unpacked(parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        weights, bias, offsets = np.split(parameters, [members, members + classes])
+        return weights, bias, offsets.reshape(members, classes)
+
     def loss_and_gradient(parameters: np.ndarray) -> tuple[float, np.ndarray]:
-        weights, bias = parameters[:members], parameters[members:]
-        fitted = softmax(np.tensordot(weights, log_odds, 1) / unit + bias)
+        weights, bias, offsets = unpacked(parameters)
+        fitted = softmax(np.tensordot(weights, log_odds, 1) / unit + bias + lacks.T @ offsets)
         residual = (fitted - targets) * shares[:, None]
         pull = weights - 1 / members
-        loss = -shares @ (targets * np.log(fitted + 1e-300)).sum(axis=1) + ridge * pull @ pull
+        loss = -shares @ (targets * np.log(fitted + 1e-300)).sum(axis=1)
+        loss += ridge * (pull @ pull + (offsets**2).sum())
         by_weights = np.tensordot(log_odds, residual, 2) / unit + 2 * ridge * pull
-        return loss, np.r_[by_weights, residual.sum(axis=0)]
+        by_offsets = lacks @ residual + 2 * ridge * offsets
+        return loss, np.r_[by_weights, residual.sum(axis=0), by_offsets.ravel()]
 
-    start = np.r_[np.full(members, 1 / members), np.zeros(classes)]
-    bounds = [(_LEAST_SLOPE, None)] * members + [(None, None)] * classes
-    found = minimize(loss_and_gradient, start, jac=True, bounds=bounds).x
-    return found[:members] / unit, found[members:]
+    free = classes + members * classes
+    start = np.r_[np.full(members, 1 / members), np.zeros(free)]
+    bounds = [(_LEAST_SLOPE, None)] * members + [(None, None)] * free
+    weights, bias, offsets = unpacked(minimize(loss_and_gradient, start, jac=True, bounds=bounds).x)
+    return weights / unit, bias, offsets

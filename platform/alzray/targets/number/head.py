@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from alzray.targets.contract import CALIBRATE, Head
+from alzray.targets.contract import CALIBRATE, Head, with_offsets
 from alzray.targets.predictions import is_predicted
 
 COVERAGE = 0.95
@@ -29,6 +29,7 @@ class NumberHead(Head):
     margin: float = 0.0  # half the width of a prediction interval
     trend: tuple[float, float] = (0.0, 1.0)  # the intercept and slope by which a label gives its usual prediction
     member_margins: list[float] = field(default_factory=list)  # each one's own, for a visit that lacks another
+    member_trends: list[tuple[float, float]] = field(default_factory=list)
 
     @classmethod
     def fit(
@@ -42,17 +43,22 @@ class NumberHead(Head):
             weights = np.full(len(members), 1 / len(members))
         else:
             centred = np.nan_to_num(members[..., 0].T - centres)
-            weights = _regress(centred, labels - mean, shares, is_alone=method == CALIBRATE)
+            has = is_predicted(members).T
+            share_with = np.average(has, axis=0, weights=shares)
+            weights, offsets = _regress(centred, share_with - has, labels - mean, shares, is_alone=method == CALIBRATE)
+            centres = with_offsets(centres[:, None], weights, offsets[:, None])[:, 0]
+            mean += float(offsets @ share_with)
         head = cls(method, weights.tolist(), centres.tolist(), mean, bounds)
         fitted = head.apply(members)[:, 0]
         is_complete = is_predicted(members).all(axis=0)
         counted = is_complete if shares[is_complete].sum() >= _FEWEST_FOR_A_MARGIN else slice(None)
         margin = _margin(np.abs(fitted - labels)[counted], shares[counted])
-        member_margins = [
-            _margin(np.abs(own[has, 0] - labels[has]), shares[has]) if has.any() else margin
-            for own, has in zip(members, is_predicted(members), strict=True)
-        ]
-        return replace(head, margin=margin, trend=_trend(labels, fitted, shares), member_margins=member_margins)
+        trend = _trend(labels[counted], fitted[counted], shares[counted])
+        margins, trends = [], []
+        for own, rows in zip(members[..., 0], is_predicted(members), strict=True):
+            margins.append(_margin(np.abs(own - labels)[rows], shares[rows]) if rows.any() else margin)
+            trends.append(_trend(labels[rows], own[rows], shares[rows]) if rows.any() else trend)
+        return replace(head, margin=margin, trend=trend, member_margins=margins, member_trends=trends)
 
     def apply(self, members: np.ndarray) -> np.ndarray:
         count = is_predicted(members).sum(axis=0)
@@ -65,10 +71,12 @@ class NumberHead(Head):
 
     def decide(self, values: np.ndarray, has_member: np.ndarray | None = None) -> np.ndarray:
         """For each visit, the ends of its interval and then the `trend`."""
-        margins = np.full(len(values), self.margin)
-        if has_member is not None and self.member_margins:  # a model of an earlier format has none
-            margins = np.where(has_member.all(axis=0), margins, self.member_margins @ self.shares(has_member))
-        return self.completed(self._within_bounds(values + np.c_[-margins, margins]))
+        found = np.tile([self.margin, *self.trend], (len(values), 1))
+        if has_member is not None and self.member_trends:  # a model of an earlier format has none
+            of_the_present = self.shares(has_member).T @ np.c_[self.member_margins, self.member_trends]
+            found = np.where(has_member.all(axis=0)[:, None], found, of_the_present)
+        margins, trends = found[:, 0], found[:, 1:]
+        return np.c_[self._within_bounds(values + np.c_[-margins, margins]), trends]
 
     def completed(self, decisions: np.ndarray) -> np.ndarray:
         return np.c_[decisions, np.tile(self.trend, (len(decisions), 1))]
@@ -84,16 +92,22 @@ class NumberHead(Head):
         return {"interval_margin": round(self.margin, 4)}
 
 
-def _regress(centred: np.ndarray, labels: np.ndarray, shares: np.ndarray, is_alone: bool) -> np.ndarray:
-    """A stack's members are calibrated, so its weights are pulled towards equality."""
+def _regress(
+    centred: np.ndarray, lacks: np.ndarray, labels: np.ndarray, shares: np.ndarray, is_alone: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """A weight and an offset for each member. A stack's are calibrated, so its weights are pulled towards equality."""
+    from scipy.linalg import block_diag
     from scipy.optimize import nnls
 
     count = centred.shape[1]
     roots = np.sqrt(shares)
     ridge = 0.0 if is_alone else _STACK_RIDGE * np.average(labels**2, weights=shares)
     pull = np.sqrt(ridge) * np.eye(count)
-    weights, _ = nnls(np.vstack([centred * roots[:, None], pull]), np.r_[labels * roots, pull.mean(axis=1)])
-    return np.maximum(weights, _LEAST_SLOPE)
+    design = np.c_[centred, lacks, -lacks] * roots[:, None]  # an offset may have either sign
+    pulls = block_diag(pull, np.sqrt(_STACK_RIDGE) * np.eye(2 * count))
+    found, _ = nnls(np.vstack([design, pulls]), np.r_[labels * roots, pull.mean(axis=1), np.zeros(2 * count)])
+    weights, up, down = found.reshape(3, count)
+    return np.maximum(weights, _LEAST_SLOPE), up - down
 
 
 def _margin(errors: np.ndarray, shares: np.ndarray) -> float:

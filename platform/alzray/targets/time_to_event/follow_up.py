@@ -62,6 +62,8 @@ def censoring_weights(labels: np.ndarray, horizons: Sequence[float], weights: np
         is_known = (status != CENSORED) | (times >= horizon)
         chance = followed_before[..., np.searchsorted(sets.times, np.minimum(times, horizon))]
         is_observable = followed_before[..., [np.searchsorted(sets.times, horizon)]] > 1e-9
+        if not is_known.all():  # a longest follow-up that ends in an event would otherwise stand for all who left
+            is_observable &= (weights * (times >= horizon)).sum(axis=-1, keepdims=True) > 0
         found.append(weights * (is_known & is_observable) / np.maximum(chance, 1e-12))
     return found
 

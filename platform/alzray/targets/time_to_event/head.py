@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from alzray.targets.contract import CALIBRATE, Head
+from alzray.targets.contract import CALIBRATE, Head, with_offsets
 from alzray.targets.predictions import is_predicted
 from alzray.targets.time_to_event.follow_up import censoring_weights, has_event_by
 
@@ -45,7 +45,9 @@ class RiskHead(Head):
             log_odds = _log_odds(members)
             centres = np.nansum(log_odds, axis=1) / np.maximum(np.isfinite(log_odds).sum(axis=1), 1)
             centred = np.nan_to_num(log_odds - centres[:, None])
-            weights, bias = _regress(centred, labels, horizons, is_alone=method == CALIBRATE)
+            lacks = ~is_predicted(members)
+            weights, bias, offsets = _regress(centred, lacks, labels, horizons, is_alone=method == CALIBRATE)
+            centres, bias = with_offsets(centres, weights, offsets[:, None]), bias + offsets.sum()
             head = cls(method, weights.tolist(), bias.tolist(), centres.tolist(), cuts=[])
         shares = np.arange(1, len(RISK_GROUPS)) / len(RISK_GROUPS)
         return replace(head, cuts=np.quantile(head.apply(members)[:, -1], shares).tolist())
@@ -90,9 +92,9 @@ def _weights_among_like_risks(risks: np.ndarray, labels: np.ndarray, horizons: S
 
 
 def _regress(
-    log_odds: np.ndarray, labels: np.ndarray, horizons: Sequence[float], is_alone: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    """A weight for each member and a bias for each horizon."""
+    log_odds: np.ndarray, lacks: np.ndarray, labels: np.ndarray, horizons: Sequence[float], is_alone: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A weight for each member, a bias for each horizon, and an offset for each member."""
     from scipy.optimize import minimize
     from scipy.special import expit
 
@@ -103,17 +105,21 @@ def _regress(
     ridge = _STACK_RIDGE / 20 if is_alone else _STACK_RIDGE
 
     def loss_and_gradient(parameters: np.ndarray) -> tuple[float, np.ndarray]:
-        weights, bias = parameters[:members], parameters[members:]
-        fitted = np.tensordot(weights, log_odds, 1) + bias
+        weights, bias, offsets = np.split(parameters, [members, -members])
+        fitted = np.tensordot(weights, log_odds, 1) + bias + (offsets @ lacks)[:, None]
         pull = weights - 1 / members
-        loss = (shares * (np.logaddexp(0, fitted) - has_event * fitted)).sum() + ridge * pull @ pull
+        loss = (shares * (np.logaddexp(0, fitted) - has_event * fitted)).sum()
+        loss += ridge * (pull @ pull + offsets @ offsets)
         loss += _PRIOR_VISITS * (2 * np.logaddexp(0, bias) - bias).sum()
         residual = shares * (expit(fitted) - has_event)
         by_weights = np.tensordot(log_odds, residual, 2) + 2 * ridge * pull
         by_bias = residual.sum(axis=0) + _PRIOR_VISITS * (2 * expit(bias) - 1)
-        return loss, np.r_[by_weights, by_bias]
+        by_offsets = lacks @ residual.sum(axis=1) + 2 * ridge * offsets
+        return loss, np.r_[by_weights, by_bias, by_offsets]
 
-    start = np.r_[np.full(members, 1 / members), np.zeros(len(horizons))]
-    bounds = [(_LEAST_SLOPE, None)] * members + [(None, None)] * len(horizons)
+    free = len(horizons) + members
+    start = np.r_[np.full(members, 1 / members), np.zeros(free)]
+    bounds = [(_LEAST_SLOPE, None)] * members + [(None, None)] * free
     found = minimize(loss_and_gradient, start, jac=True, bounds=bounds).x
-    return found[:members], found[members:]
+    weights, bias, offsets = np.split(found, [members, -members])
+    return weights, bias, offsets

@@ -54,7 +54,7 @@ def measured(horizons: Sequence[float], predictions: Predictions, weights: np.nd
         found |= {
             f"auc_{horizon:g}": binary_auc(is_case, risks, known),
             f"brier_{horizon:g}": ratio(known @ (risks - is_case) ** 2, known.sum(axis=1)),
-            f"mean_risk_{horizon:g}": weights @ risks / weights.sum(axis=1),
+            f"mean_risk_{horizon:g}": ratio(weights @ risks, weights.sum(axis=1) * known.any(axis=1)),
             f"incidence_{horizon:g}": ratio(known @ is_case, known.sum(axis=1)),
         }
     return found

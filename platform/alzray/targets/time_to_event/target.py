@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 
 _ENDINGS = ("censored", "event", "competing")  # in the order of their codes
 _FEWEST_SUBJECTS = 5
+_JUST_BEFORE, _LEAST_SHARE_TO_REACH = 0.9, 0.1  # of a horizon, and of the visits that are followed so far
+_MOST_UNLISTED = 0.05  # of the rows
 _LARGEST_MISCALIBRATION = 2.0  # the mean risk over the incidence, or the reverse
 
 
@@ -133,12 +135,35 @@ class TimeToEvent(Target):
             problems.append(f"label.horizons: under {_FEWEST_SUBJECTS} subjects are followed up to {last:g}. {span}")
         if len(set(subjects[has_event_by(labels, first)])) < _FEWEST_SUBJECTS:
             problems.append(f"label.horizons: under {_FEWEST_SUBJECTS} subjects have the event by {first:g}. {span}")
+        for horizon in self.horizons:
+            if 0 < (times >= horizon).sum() < _LEAST_SHARE_TO_REACH * (times >= _JUST_BEFORE * horizon).sum():
+                problems.append(
+                    f"label.horizons: nearly all follow-up ends just before {horizon:g}, so the few who remain would "
+                    "decide the risk. Take an earlier horizon, or round the times to those of the scheduled visits."
+                )
         by_subject = pd.Series(times).groupby(subjects).agg(["size", "nunique"]).query("size > 1")
         if len(by_subject) and (by_subject["nunique"] == 1).mean() > 0.5:
             problems.append(
                 f"label.time: {self.time} is the same in all visits of a subject, so it does not count from each "
-                "visit. Name the column with each visit's own date or age as `since`, or set `baseline_by`."
+                "visit. Name the column with each visit's own date or age as `since`, or keep only those "
+                "from which it counts."
             )
+        return problems
+
+    def unlabelled_problems(self, table: Table, rows: np.ndarray) -> list[str]:
+        """Leaving rows out by how their follow-up ended would bias every risk."""
+        cells, status, times = table.text(self.column)[rows], self._status(table)[rows], self._times(table)[rows]
+        problems = []
+        is_unlisted = np.isnan(status) & (cells != "")
+        if is_unlisted.sum() > _MOST_UNLISTED * len(cells):
+            problems.append(
+                f"label: {self.column} is {some(sorted(set(cells[is_unlisted])))} in {is_unlisted.sum()} rows. "
+                "List that under `event`, `censored` or `competing`. If they were never at risk, `filter` them out."
+            )
+        for code, ending in enumerate(_ENDINGS):
+            own = times[status == code]
+            if np.isnan(own).sum() > len(own) / 2 and np.isfinite(times).any():
+                problems.append(f"label.time: most rows under `{ending}` have none. Give when their follow-up ended.")
         return problems
 
     def leak(self, cells: np.ndarray, labels: np.ndarray, subjects: np.ndarray, columns: int) -> str:

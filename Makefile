@@ -7,7 +7,9 @@ demo: .venv/installed
 	$(BIN)/alzray demo
 
 # Two files at a time. Torch's idle threads must then sleep, or they take the other file's core.
-PYTEST := OMP_WAIT_POLICY=passive $(BIN)/pytest -q --numprocesses 2 --dist loadfile
+# The tests start hundreds of processes, so bytecode is kept. Reordering would leave the slowest files to the end.
+PYTEST := OMP_WAIT_POLICY=passive PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q --numprocesses 2 --dist loadfile \
+	--no-loadscope-reorder
 
 test: .venv/installed-dev
 	$(PYTEST) -m "not long"

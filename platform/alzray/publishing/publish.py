@@ -73,12 +73,13 @@ def _finish_study_run(findings: Findings, folder: StudyFolder, tracker: Tracker)
     figures = dict(flat_metrics(findings, BEST))
     for control, estimates in findings.metrics["controls"].items():
         figures[f"control.{_plain(control)}.{score}"] = estimates[score]["value"]
-    settings = {"tested": test_scheme(plan), "seed": plan.study.evaluation.seed, "visits": len(plan.cohort)}
+    settings = {"seed": plan.study.evaluation.seed, "visits": len(plan.cohort)}
     tags = {
         plan.target.labels_word: ", ".join(plan.target.stratum_names)
         if plan.target.is_diagnosis
         else plan.target.column,
         "data_fingerprint": findings.data_fingerprint,
+        "tested": test_scheme(plan),  # its words can change within one study, and a parameter may not
     }
     report = str(folder.place / "report.html")
     tracker.log(tracker.study_run, settings, figures, tags | {"report": report})

@@ -6,6 +6,8 @@ import pytest
 
 import alzray
 from alzray import InputError
+from alzray.cohort.joining import read_rows
+from alzray.study.load import load_tasks
 from alzray.tables.codes import far_codes
 from alzray.tables.reading import read_table
 from alzray.tables.table import Table
@@ -56,6 +58,21 @@ def test_one_list_of_drugs_does_not_turn_points_into_thousands(tmp_path):
     assert column_of(tmp_path, f'id,value,drugs\n{rows}q,1.250,"1,2"\n')[-2:] == [1.109, 1.25]
     with pytest.raises(InputError, match="could have a decimal mark or"):
         column_of(tmp_path, f'id,value,drugs\n{rows}q,796,"1,2"\n')
+
+
+def test_a_column_keeps_its_meaning_in_any_company(tmp_path):
+    assert column_of(tmp_path, "id\tvalue\tAPOE\na\t2.281\t3,4\n") == [2.281]
+    typed = pd.DataFrame({"id": ["a", "b"], "value": ["1.344", "796"], "share": ["0,55", "12,5"]})
+    typed.to_excel(tmp_path / "t.xlsx", index=False)
+    assert read_table(tmp_path / "t.xlsx", ["value"]).numbers("value").tolist() == [1344, 796]
+
+    frame = people().assign(share="0,55", value=lambda frame: 1.001 + frame.index % 40 / 100).round(3)
+    frame.to_parquet(tmp_path / "whole.parquet")
+    frame[["id", "value"]].drop_duplicates("id").to_csv(tmp_path / "more.csv", index=False)
+    study = study_of(frame.drop(columns="value"), tmp_path, inputs={"clinical": {"kind": "table", "columns": "value"}})
+    both = dict.fromkeys(["first", "second"], str(tmp_path / "whole.parquet"))
+    for changes in ({"join": {"more": {"table": str(tmp_path / "more.csv"), "by": ["id"]}}}, {"cohort": both}):
+        assert read_rows(load_tasks(study | changes)[0].study, ["id", "value"]).table.numbers("value").max() < 2
 
 
 def test_one_row_is_read_as_it_is_among_many(tmp_path):

@@ -88,7 +88,7 @@ def test_given_folds_are_described_as_they_are(tmp_path):
     [
         ({"match": {}, "covariates": {"age": "age", "sex": "sex"}}, "years", "has no groups to match"),
         ({"label.competing": None}, "years", r"status is 2 in \d+ rows"),
-        ({}, "years.where(status > 0)", "most rows under `censored` have none"),
+        ({}, "years.where(status > 0)", "most subjects under `censored` have none"),
         ({"label.horizons": [2]}, "years.where(years > 8, years.clip(upper=1.95))", "ends just before 2"),
     ],
 )
@@ -104,3 +104,13 @@ def test_a_filter_is_taken_for_a_list_of_people_only_if_it_mostly_is_one(tmp_pat
     frame = people(120, 1).assign(family=np.arange(120).clip(5), excluded=["moved", *[""] * 119])
     (plan,) = alzray.check(study_of(frame, tmp_path, filter={"family": list(range(100)), "excluded": [""]}))
     assert plan.filters_by_id("family") and not plan.filters_by_id("excluded")
+    frame["record"] = [*(f"R{number}" for number in range(12)), *[""] * 108]
+    (plan,) = alzray.check(study_of(frame, tmp_path, filter={"record": ["", *frame["record"][:12]]}))
+    assert plan.filters_by_id("record")
+
+
+def test_a_time_that_only_the_first_visit_has_is_enough(tmp_path):
+    frame = followed(300)
+    frame["years"] = frame["years"].where(~frame["id"].duplicated())
+    study = study_of(frame, tmp_path, label=EVENT_LABEL, models={"m": {"family": "cox", "inputs": "clinical"}})
+    assert len(alzray.check(study)[0].cohort) == 300

@@ -105,4 +105,5 @@ def _joined(tables: list[Table], columns: list[str]) -> Table:
         np.concatenate([table.places for table in tables]),
         np.concatenate([table.folders for table in tables]),
         [place for table in tables for place in table.footers],
+        with_points=frozenset(name for name in named if all(table.is_portable(name) for table in tables)),
     )

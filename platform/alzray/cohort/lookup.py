@@ -79,7 +79,16 @@ def _widened(table: Table, name: str, other: Table, added: list[str], rows: np.n
     for column in added:
         text = other.portable_text(column) if _is_single(other, column) else np.full(len(other), "", dtype=object)
         cells.append(np.where(rows == _NO_ROW, "", text[rows]))
-    return replace(table, header=[*table.header, *header], columns=[*own, *cells], _numbers={})
+    with_points = [column for column in table.header if table.is_portable(column)]
+    with_points += [title for title, column in zip(header, added, strict=True) if other.is_portable(column)]
+    return replace(
+        table,
+        header=[*table.header, *header],
+        columns=[*own, *cells],
+        any_comma_counts=False,
+        with_points=frozenset(map(normal_name, with_points)),
+        _numbers={},
+    )
 
 
 def _is_single(table: Table, column: str) -> bool:

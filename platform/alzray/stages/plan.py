@@ -80,8 +80,8 @@ class Plan:
         if normal_name(column) == normal_name(self.study.subject):
             return True
         cells = self.cohort.table.categories(column)
-        is_personal = ~pd.Series(cells).isin(["", *shared_levels(cells, self.cohort.subjects)])
-        return bool(self.study.filter[column].values) and bool(is_personal.mean() > 0.5)
+        is_personal = ~pd.Series(cells[cells != ""]).isin(shared_levels(cells, self.cohort.subjects))
+        return bool(self.study.filter[column].values) and bool(is_personal.sum() > len(is_personal) / 2)
 
     def files_read(self) -> list[Place]:
         spaces = [spec.space for spec in self.study.models.values() if spec.space]

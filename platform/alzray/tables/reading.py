@@ -55,7 +55,8 @@ def read_table(source: Path | Place, expected: Iterable[str], keep_blanks_withou
     if suffix in (".xls", ".ods", ".numbers"):
         raise InputError(f"{place}: this format is not read. Save the table as .xlsx or .csv.")
     names = {normal_name(name) for name in expected}
-    readings = _sheets(path) if suffix in _WORKBOOKS else _separated(path)
+    with_floats: set[tuple[str, int]] = set()
+    readings = _sheets(path, with_floats) if suffix in _WORKBOOKS else _separated(path)
     found = _find_header(path, readings, names)
     header, rows = found.cells, itertools.islice(readings[found.way](), found.position + 1, None)
     keep_blanks = False
@@ -69,9 +70,8 @@ def read_table(source: Path | Place, expected: Iterable[str], keep_blanks_withou
         raise InputError(f"{place}: the table has a header and no rows.")
     body = [_fitted(body[row], header, places[row]) for row in range(end)]
     table = Table.of_columns(str(place), header, zip(*body, strict=True), places[:end], place.parent)
-    if suffix in _WORKBOOKS:
-        table = replace(table, with_points=frozenset(map(normal_name, header)))
-    return replace(table, footers=places[end:], any_comma_counts=found.way != ",")
+    with_points = frozenset(normal_name(name) for at, name in enumerate(header) if (found.way, at) in with_floats)
+    return replace(table, footers=places[end:], any_comma_counts=found.way == ";", with_points=with_points)
 
 
 def _data_rows(place: Place, header: list[str], rows: Rows, keep_blanks: bool) -> tuple[list[int], list[list[str]]]:
@@ -104,7 +104,8 @@ def _separated(path: Path) -> Readings:
     return {separator: partial(rows, separator) for separator in ",;\t|"}
 
 
-def _sheets(path: Path) -> Readings:
+def _sheets(path: Path, with_floats: set[tuple[str, int]]) -> Readings:
+    """As rows are read, `with_floats` gets the sheet and position of each column that holds a fraction as a number."""
     import openpyxl
 
     try:
@@ -120,6 +121,7 @@ def _sheets(path: Path) -> Readings:
         width = 0
         for line, values in enumerate(sheet.iter_rows(values_only=True), start=1):
             width = max(width, len(values))
+            with_floats.update((sheet.title, at) for at, value in enumerate(values) if isinstance(value, float))
             yield line, ["" if value is None else str(value) for value in values] + [""] * (width - len(values))
 
     return {sheet.title: partial(rows, sheet) for sheet in workbook.worksheets if sheet.sheet_state == "visible"}

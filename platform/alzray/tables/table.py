@@ -14,7 +14,7 @@ import numpy as np
 
 from alzray.basics.errors import InputError, did_you_mean
 from alzray.store.place import Place
-from alzray.tables.numbers import AmbiguousNumber, decimal_mark_of_table, parse_numbers
+from alzray.tables.numbers import BOTH_MARKS, AmbiguousNumber, decimal_mark_of_table, parse_numbers
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -56,7 +56,7 @@ class Table:
     places: np.ndarray  # where each row stands in its file, for messages
     folders: np.ndarray  # what each row's paths are relative to
     footers: list[str] = field(default_factory=list)  # the places of notes and totals, which are not rows
-    any_comma_counts: bool = False  # as a decimal mark, in a file whose separator leaves the comma free for that
+    any_comma_counts: bool = False  # as a decimal mark, as it does between semicolons
     with_points: frozenset[str] = frozenset()  # the normal names of the columns that came as numbers, and not as text
     _numbers: dict[int, np.ndarray] = field(default_factory=dict, compare=False)
 
@@ -80,10 +80,11 @@ class Table:
 
     @classmethod
     def of_frame(cls, frame: pd.DataFrame, name: str, folder: Path | Place) -> Table:
-        columns = ([_as_text(value) for value in column] for column in frame.to_numpy(dtype=object).T)
+        values = frame.to_numpy(dtype=object).T
+        columns = ([_as_text(value) for value in column] for column in values)
         places = [f"{name}, row {row}" for row in range(len(frame))]
         table = cls.of_columns(name, list(map(str, frame.columns)), columns, places, folder)
-        numeric = frame.infer_objects().select_dtypes("floating").columns
+        numeric = [title for title, cells in zip(frame.columns, values, strict=True) if any(map(_is_fraction, cells))]
         return replace(table, with_points=frozenset(map(normal_name, numeric)))
 
     def __len__(self) -> int:
@@ -193,6 +194,10 @@ class Table:
         cells = zip(text, self.numbers_where_possible(column), strict=True)
         return cleaned(_with_decimal_point(cell, number) for cell, number in cells)
 
+    def is_portable(self, column: str) -> bool:
+        """Whether every point in its `portable_text` is sure to be a decimal point."""
+        return not self.lacking([column]) and self._mark_in(column) != BOTH_MARKS
+
     def files(self, column: str) -> list[Place | None]:
         """The file or folder that each cell names, or None for an empty cell."""
         cells = zip(self.text(column), self.folders, strict=True)
@@ -236,6 +241,10 @@ def _as_category(cell: str, number: float) -> str:
 def _with_decimal_point(cell: str, number: float) -> str:
     has_mark = "," in cell or "." in cell
     return repr(float(number)) if has_mark and not math.isnan(number) else cell
+
+
+def _is_fraction(value: object) -> bool:
+    return isinstance(value, float) and value % 1 > 0
 
 
 def _as_text(value: object) -> str:

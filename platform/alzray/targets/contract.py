@@ -160,7 +160,7 @@ class Target(Settings, abc.ABC):
     def scoring_problem(self, table: Table, is_kept: np.ndarray) -> str:
         """Why no model could be tested on the kept rows, or "" if one could."""
 
-    def unlabelled_problems(self, table: Table, rows: np.ndarray) -> list[str]:
+    def unlabelled_problems(self, table: Table, rows: np.ndarray, subjects: np.ndarray) -> list[str]:
         """Why those of the marked rows that have no label may not simply be left out."""
         return []
 

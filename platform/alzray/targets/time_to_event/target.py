@@ -150,7 +150,7 @@ class TimeToEvent(Target):
             )
         return problems
 
-    def unlabelled_problems(self, table: Table, rows: np.ndarray) -> list[str]:
+    def unlabelled_problems(self, table: Table, rows: np.ndarray, subjects: np.ndarray) -> list[str]:
         """Leaving rows out by how their follow-up ended would bias every risk."""
         cells, status, times = table.text(self.column)[rows], self._status(table)[rows], self._times(table)[rows]
         problems = []
@@ -160,10 +160,11 @@ class TimeToEvent(Target):
                 f"label: {self.column} is {some(sorted(set(cells[is_unlisted])))} in {is_unlisted.sum()} rows. "
                 "List that under `event`, `censored` or `competing`. If they were never at risk, `filter` them out."
             )
+        with_a_time = set(subjects[rows][np.isfinite(times)])
         for code, ending in enumerate(_ENDINGS):
-            own = times[status == code]
-            if np.isnan(own).sum() > len(own) / 2 and np.isfinite(times).any():
-                problems.append(f"label.time: most rows under `{ending}` have none. Give when their follow-up ended.")
+            everyone = set(subjects[rows][status == code])
+            if with_a_time and len(everyone - with_a_time) > len(everyone) / 2:
+                problems.append(f"label.time: most subjects under `{ending}` have none. Give their end of follow-up.")
         return problems
 
     def leak(self, cells: np.ndarray, labels: np.ndarray, subjects: np.ndarray, columns: int) -> str:

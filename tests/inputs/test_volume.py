@@ -118,3 +118,9 @@ def test_slices_chosen_by_the_hippocampus_all_show_it_in_a_manual_atlas(data):
 def test_slices_of_a_volume_without_a_background_are_not_chosen_by_their_size():
     with pytest.raises(BadFile, match="equally full"):
         by_pixel_count(np.random.default_rng(0).random((9, 4, 4)), 3)
+
+
+@pytest.mark.parametrize("padding", [((45, 45), (0, 0), (0, 0)), ((0, 0), (1, 1), (1, 1))])
+def test_neither_are_those_of_a_slab_or_of_a_round_field_of_view(padding):
+    with pytest.raises(BadFile, match="equally full"):
+        by_pixel_count(np.pad(np.ones((10, 4, 4)), padding), 3)

@@ -40,8 +40,10 @@ def by_pixel_count(slices: np.ndarray, count: int) -> np.ndarray:
     if count > len(slices):
         raise BadFile(f"the volume has {len(slices)} slices, fewer than `count` ({count}); use a finer `spacing_mm`")
     brain_pixels = np.count_nonzero(slices, axis=(1, 2))
-    # A round brain's few widest slices can tie by chance.
-    if np.count_nonzero(brain_pixels == brain_pixels.max()) > max(count, len(slices) // 4):
+    most_ties = count
+    if brain_pixels.max() < slices[0].size:  # a round brain's few widest slices can tie by chance
+        most_ties = max(count, len(slices) // 4)
+    if np.count_nonzero(brain_pixels == brain_pixels.max()) > most_ties:
         raise BadFile("its slices are equally full, so none shows more brain. Mask the volume, or change `select`")
     fullest_first = np.argsort(-brain_pixels, kind="stable")
     return np.sort(fullest_first[:count])

@@ -10,10 +10,11 @@ from alzray.basics.errors import BadFile
 from alzray.mri.morphometry import _template_maps, fit_warp, jacobian, modulated_grey_matter
 from alzray.mri.regions.atlas import BY_NAME
 from alzray.mri.resample import resample, shrink
+from alzray.mri.scaling import with_zero_background
 from alzray.mri.scan import Scan
 from alzray.mri.strip import looks_stripped, with_clean_background
 from alzray.mri.template import mni_grid, template_map
-from alzray.mri.tissue import Tissue, tissue_of_labelled, tissue_of_stripped, with_zero_background
+from alzray.mri.tissue import Tissue, tissue_of_labelled, tissue_of_stripped
 
 RADIUS = np.linalg.norm(np.indices((64, 64, 64)) - 31.5, axis=0)
 IN_VENTRICLE, IN_WHITE, IN_CORTEX, IN_SKULL = RADIUS < 10, RADIUS < 22, RADIUS < 26, RADIUS < 30

@@ -72,7 +72,7 @@ def load_cohort(
     problems += ids_spelled_twice(rows.subjects[is_kept], rows.external[is_kept], table.name, spec.has_joined_ids)
     problems += _label_problems(spec.label, table, rows, is_kept, is_for_training)
     if is_for_training:
-        problems += spec.label.unlabelled_problems(table, is_kept | (reasons == unlabelled), rows.subjects)
+        problems += spec.label.unlabelled_problems(table, reasons == unlabelled, rows.subjects)
     if not is_kept.all():  # without the rows that are left out, such as CDR 0.5, a code can pass for a step of a scale
         problems += undeclared_codes(table, _columns_that_select(spec), spec.real, among=is_kept)
     problems.raise_any()

@@ -25,3 +25,11 @@ def scaled(volume: np.ndarray, inside: np.ndarray, scaling: Scaling) -> np.ndarr
     result = np.zeros_like(volume)
     result[inside] = values
     return result
+
+
+def with_zero_background(volume: np.ndarray) -> np.ndarray:
+    """Scaling a whole array moves its background too, which is then the one value in all its corners."""
+    corners = volume[np.ix_([0, -1], [0, -1], [0, -1])]
+    if np.ptp(corners):
+        return volume
+    return np.where(volume == corners.flat[0], 0, volume)

@@ -92,14 +92,6 @@ def tissue_of_stripped(brain: Scan) -> Tissue:
     return _as_tissue(grey * (1 - is_edge), torch.lerp(white, share.clamp(0, 1) * inside, is_edge), brain)
 
 
-def with_zero_background(volume: np.ndarray) -> np.ndarray:
-    """Scaling a whole array moves its background too, which is then the one value in all its corners."""
-    corners = volume[np.ix_([0, -1], [0, -1], [0, -1])]
-    if np.ptp(corners):
-        return volume
-    return np.where(volume == corners.flat[0], 0, volume)
-
-
 def levels_of_labelled(brain: Scan, labels: np.ndarray) -> Levels:
     """NaN for a tissue that has no voxel."""
     image, numbers = brain.data[::2, ::2], labels[::2, ::2]

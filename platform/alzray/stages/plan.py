@@ -79,9 +79,11 @@ class Plan:
         """Whether the filter on `column` names people, by whichever of their ids."""
         if normal_name(column) == normal_name(self.study.subject):
             return True
+        if self.study.filter[column].is_range:
+            return False
         cells = self.cohort.table.categories(column)
         is_personal = ~pd.Series(cells[cells != ""]).isin(shared_levels(cells, self.cohort.subjects))
-        return bool(self.study.filter[column].values) and bool(is_personal.sum() > len(is_personal) / 2)
+        return bool(is_personal.sum() > len(is_personal) / 2)
 
     def files_read(self) -> list[Place]:
         spaces = [spec.space for spec in self.study.models.values() if spec.space]

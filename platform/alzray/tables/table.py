@@ -220,9 +220,8 @@ class Table:
         return positions
 
     def _mark_in(self, column: str) -> str | None:
-        if normal_name(column) in self.with_points and "," not in "".join(
-            self.columns[self._position(column)].tolist()
-        ):
+        cells = self.columns[self._position(column)]
+        if normal_name(column) in self.with_points and "," not in "".join(cells.tolist()):
             return "."
         return self._decimal_mark
 

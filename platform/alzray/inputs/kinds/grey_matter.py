@@ -101,7 +101,8 @@ class GreyMatterInput(DerivedInput):
 
     def _of_volume(self, volume: Output) -> Output:
         from alzray.mri.morphometry import smoothed, without_tails
-        from alzray.mri.tissue import tissue_of_stripped, with_zero_background
+        from alzray.mri.scaling import with_zero_background
+        from alzray.mri.tissue import tissue_of_stripped
 
         brain = Scan(with_zero_background(np.array(volume.arrays[MAIN][0])), np.array(volume.facts["affine"]))
         tissue = tissue_of_stripped(brain)

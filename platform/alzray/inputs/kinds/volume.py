@@ -17,7 +17,7 @@ from alzray.inputs.contract import MAIN, FileInput, Output, Raw
 from alzray.inputs.files import READER_THREADS
 from alzray.inputs.kinds.mri import write_example_head
 from alzray.mri.orientation import Orientation
-from alzray.mri.scaling import Scaling, scaled
+from alzray.mri.scaling import Scaling, scaled, with_zero_background
 from alzray.mri.scan import Grid, Scan
 
 if TYPE_CHECKING:
@@ -148,11 +148,10 @@ class VolumeInput(FileInput, Orientation):
 
 def _with_exact_background(scan: Scan) -> Scan:
     """Stored as scaled integers, a background of 0 comes back slightly off, and would then count as tissue."""
-    corners = scan.data[np.ix_([0, -1], [0, -1], [0, -1])]
-    background = corners.flat[0]
-    if background == 0 or np.ptp(corners) or abs(background) > _STORAGE_STEP * np.ptp(scan.data):
+    corner = scan.data[0, 0, 0]
+    if corner == 0 or abs(corner) > _STORAGE_STEP * np.ptp(scan.data):
         return scan
-    return Scan(np.where(scan.data == background, 0, scan.data), scan.affine)
+    return Scan(with_zero_background(scan.data), scan.affine)
 
 
 def _grouped_by_grid(grids: Mapping[Path, Grid]) -> list[tuple[Grid, list[Path]]]:

@@ -24,3 +24,21 @@ class Normalised(nn.Module):
 
     def forward(self, pictures):
         return self.output(nn.functional.dropout(self.layers(pictures), 0.2, self.training))
+
+
+class Everyday(nn.Module):
+    """Written as in a tutorial: it scales in place, has a lazy layer, and flattens with `view`."""
+
+    def __init__(self, shape, n_classes, frozen=False, squeezes=False):
+        super().__init__()
+        self.backbone = nn.Sequential(nn.Conv2d(shape[0], 4, 3), nn.ReLU(), nn.Conv2d(4, 4, 3))
+        self.output = nn.LazyLinear(n_classes)
+        self.frozen, self.squeezes = frozen, squeezes
+
+    def forward(self, pictures):
+        pictures -= 0.5
+        maps = self.backbone(pictures)
+        if self.frozen:
+            maps = maps.detach()
+        logits = self.output(maps.view(maps.size(0), -1))
+        return logits.squeeze() if self.squeezes else logits

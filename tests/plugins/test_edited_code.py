@@ -7,13 +7,15 @@ import numpy as np
 import pytest
 
 from alzray.basics.errors import PassingError
+from alzray.models.catalogue import family
 from alzray.models.contract import Recipe
 from alzray.models.fits import FoldCache
-from alzray.models.own_code import copy_code, located
+from alzray.models.own_code import located
+from alzray.models.own_sources import copy_code
 from alzray.search.records import Records
 from alzray.search.trials import Trial
 from alzray.store.place import Place
-from helpers import classes, table_of, training_of
+from helpers import as_if_installed, classes, table_of, training_of
 
 DATA = training_of(np.arange(20) % 2, x=table_of(np.arange(20.0)[:, None]))
 ESTIMATOR = """
@@ -78,3 +80,69 @@ def test_a_package_is_carried_without_its_data(tmp_path):
         (tmp_path / name).touch()
     carried = copy_code(tmp_path / "lab", tmp_path / "model")
     assert {file.name for file in carried.rglob("*") if file.is_file()} == {"__init__.py", "small.py"}
+
+
+def write_files(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+
+
+def share_of(name):
+    return family(name).imported.found().predict_proba([[0]])[0, 1]
+
+
+@pytest.fixture
+def forgotten_afterwards():
+    before = set(sys.modules)
+    yield
+    for module in set(sys.modules) - before:
+        if module.startswith("edited_"):
+            del sys.modules[module]
+
+
+@pytest.mark.parametrize("is_beside", [True, False])
+@pytest.mark.parametrize(
+    ("module", "helper"),
+    [
+        ("edited_a", "edited_bare/share"),  # folders without __init__.py
+        ("edited_bare_too/b", "edited_share"),
+        ("edited_package/__init__", "edited_share"),
+    ],
+)
+def test_every_helper_is_watched_and_carried(tmp_path, monkeypatch, forgotten_afterwards, module, helper, is_beside):
+    code, carried = tmp_path / "code", tmp_path / "carried"
+    text = ESTIMATOR.replace("edited_share", helper.replace("/", "."))
+    write_files(code, {f"{module}.py": text, f"{helper}.py": "SHARE = 0.5", "unrelated.py": ""})
+    path = f"{module.removesuffix('/__init__').replace('/', '.')}:Constant"
+    if not is_beside:
+        monkeypatch.syspath_prepend(code)
+    name = located(path, code if is_beside else None)
+    before = family(name).outside_fingerprint({})
+    sources = [copy_code(source, carried) for source in family(name).outside_code()]
+    assert len(sources) == 2 and "numpy" in family(name).libraries_for({})
+
+    write_files(code, {f"{helper}.py": "SHARE = 0.25"})
+    assert share_of(name) == 0.25 and family(name).outside_fingerprint({}) != before
+    assert share_of(located(path, carried)) == 0.5
+
+
+def test_a_package_that_was_imported_and_then_edited_is_read_anew(tmp_path, monkeypatch, forgotten_afterwards):
+    write_files(tmp_path, {"edited_lab/__init__.py": ESTIMATOR, "edited_share.py": "SHARE = 0.5"})
+    monkeypatch.syspath_prepend(tmp_path)
+    importlib.import_module("edited_lab")
+    write_share(tmp_path, 0.25)
+    assert share_of("edited_lab:Constant") == 0.25
+
+
+def test_a_model_runs_the_code_that_it_carries_after_its_package_is_upgraded(
+    tmp_path, monkeypatch, forgotten_afterwards
+):
+    site, carried = tmp_path / "site", tmp_path / "carried"
+    for folder, share in ((site, 0.25), (carried, 0.5)):
+        text = ESTIMATOR.replace("from edited_share import SHARE", f"SHARE = {share}")
+        write_files(folder, {"edited_upgraded/__init__.py": text})
+    as_if_installed({"name": "edited-upgraded", "version": "2", "entry-points": {}}, site)
+    monkeypatch.syspath_prepend(site)
+    assert share_of("edited_upgraded:Constant") == 0.25
+    assert share_of(located("edited_upgraded:Constant", carried)) == 0.5

@@ -1,5 +1,7 @@
 """What a plugin's author gets wrong or leaves out is named, and never gives a silent answer."""
 
+import json
+
 import numpy as np
 import pytest
 from sklearn.linear_model import RidgeClassifier
@@ -88,3 +90,26 @@ def test_a_plugins_estimator_is_tried_like_one_named_by_its_path(estimator, hold
 def test_a_network_must_say_what_it_takes():
     with pytest.raises(InputError, match="must say what it takes"):
         Network.input_problem([Form.VOLUME])
+
+
+def test_a_visit_whose_values_have_other_names_is_not_read_by_position(tmp_path):
+    class Assay(FileInput):
+        version = 1
+
+        def parts(self):
+            return {MAIN: Form.VECTOR}
+
+        def compute(self, raw):
+            return Output.of_named({MAIN: json.loads(raw.files[0].read_text())})
+
+    assays = {"a": {"abeta": 901, "tau": 301}, "b": {"tau": 300, "abeta": 900}, "c": {"tau": 302, "abeta": 902}}
+    for name, values in assays.items():
+        (tmp_path / name).write_text(json.dumps(values))
+    table = Table.of_columns("t", ["file"], [list(assays)], list(assays), tmp_path)
+    given = ({"x": Assay(kind="assay", column="file")}, table, Cache(Place(tmp_path / "cache")))
+
+    prepared = prepare(*given)
+    assert prepared.visits.inputs["x"].names == ["tau", "abeta"]
+    assert list(prepared.visits.has("x")) == [False, True, True]
+    assert "gives abeta in the place of tau" in prepared.items["x"][0].problem
+    assert list(prepare(*given, names={"x": ["abeta", "tau"]}).visits.has("x")) == [True, False, False]

@@ -60,6 +60,8 @@ def _describe_arrays(arrays: Arrays) -> Described:
     training: Described = {"mean": numbers.mean(axis=0).filled(0).tolist(), "spread": spread.tolist()}
     distances = _root_mean_square(_z_scores(table, training))
     training["usual"] = float(np.quantile(distances, _USUAL_QUANTILE))
+    if arrays.names:
+        training["names"] = list(arrays.names)
     return training
 
 

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import itertools
 import json
+import statistics
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from alzray.basics.errors import BadFile, InputError
 from alzray.cohort.visits import Form
-from alzray.inputs.contract import MAIN, ComputedInput, Output, names_in
+from alzray.inputs.contract import MAIN, ComputedInput, Output, names_in, reference
+from alzray.inputs.items import Item
 
 _AXES = {
     Form.VECTOR: ("samples", "values"),
@@ -29,6 +34,35 @@ def checked_output(spec: ComputedInput, output: Any) -> Output:
         if part in output.arrays and not _is_usable(output.arrays[part], form):
             raise BadFile(f"the {spec.kind} input gives values that are not numbers")
     return Output(output.arrays, output.facts)
+
+
+def with_like_names(
+    name: str, spec: ComputedInput, items: list[Item], trained_names: Mapping[str, list[str]]
+) -> list[Item]:
+    """Models take a vector's entries by position. So a visit fails if it names them otherwise than most visits do.
+
+    A stored model has `trained_names`, by the reference to each part, and these then decide.
+    """
+    vectors = [part for part, form in spec.parts().items() if form is Form.VECTOR]
+    if not vectors:
+        return items
+    items = list(items)
+    facts = {visit: item.usable_entry.facts() for visit, item in enumerate(items) if item.usable_entry}
+    for part in vectors:
+        named = {visit: tuple(names_in(own, part)) for visit, own in facts.items() if names_in(own, part)}
+        if not named:
+            continue
+        usual = tuple(trained_names.get(reference(name, part)) or statistics.mode(named.values()))
+        for visit, own in named.items():
+            if own != usual:
+                ours, theirs = next(pair for pair in itertools.zip_longest(own, usual) if pair[0] != pair[1])
+                reason = (
+                    f"the {spec.kind} input gives {ours or 'nothing'} in the place of {theirs or 'nothing'}. "
+                    "Every visit needs the same names, in the same order"
+                )
+                files = items[visit].files
+                items[visit] = replace(items[visit], problem=f"{files[0]}: {reason}" if files else reason)
+    return items
 
 
 def _mistake(spec: ComputedInput, output: Any) -> str:

@@ -17,6 +17,7 @@ from alzray.inputs.contract import ComputedInput, Input, RowInput, names_in, ref
 from alzray.inputs.files import READER_THREADS, Located, locate
 from alzray.inputs.items import Item, Prepared
 from alzray.inputs.jobs import Compute, ComputeMany, Runner, SharedWeights, run_here
+from alzray.inputs.output_checks import with_like_names
 from alzray.tables.table import Table
 
 FAILED_BY_USER = "failed by the user's verdict"
@@ -29,11 +30,12 @@ def prepare(
     runner: Runner = run_here,
     located: Mapping[str, list[Located]] | None = None,
     verdicts: Mapping[str, bool] | None = None,
+    names: Mapping[str, list[str]] | None = None,
 ) -> Prepared:
     """Computes what the cache lacks.
 
     `inputs` lists sources first. `located` has the files that were found already. `verdicts` has the user's word on
-    a file's content, which overrules ours.
+    a file's content, which overrules ours. `names` has those of each vector's entries, as a model was trained on them.
     """
     prepared = Prepared()
     for name, spec in inputs.items():
@@ -45,7 +47,8 @@ def prepare(
         items, jobs = _planned(spec, files, len(table), prepared, cache)
         items = _computed(name, spec, items, jobs, runner)
         items = [_judged(spec, item, verdicts or {}) for item in items]
-        prepared.items[name] = _with_spares(name, spec, items, table, cache, runner, verdicts)
+        items = _with_spares(name, spec, items, table, cache, runner, verdicts)
+        prepared.items[name] = with_like_names(name, spec, items, names or {})
         prepared.visits.inputs.update(_as_arrays(name, spec, prepared.items[name]))
     return prepared
 

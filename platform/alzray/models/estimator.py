@@ -85,6 +85,15 @@ class Estimator(Classic):
         """We do not know what is inside it. So it may hold them if more rows make it any larger."""
         return super().holds_training_rows or self._rehearsal(self.recipe.params, self.recipe.target).grows_with_rows
 
+    def fit_matrix(self, matrix: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> None:
+        """The fold's other fits share `matrix`, and an estimator without a `random_state` draws from NumPy's own."""
+        state = np.random.get_state()
+        np.random.seed(self.recipe.seed)
+        try:
+            super().fit_matrix(matrix.copy(), labels, weights)
+        finally:
+            np.random.set_state(state)
+
     def predict_matrix(self, matrix: np.ndarray) -> np.ndarray:
         if hasattr(self.estimator, "predict_proba"):
             return super().predict_matrix(matrix)

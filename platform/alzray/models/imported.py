@@ -34,16 +34,15 @@ _families: dict[str, type[FromImportPath]] = {}  # by path
 
 
 def imported_family(path: str) -> type[Model]:
-    was_edited = path in _families and _families[path].imported.was_edited
-    if was_edited or path not in _families:
-        _families[path] = _family(path, was_edited)
+    if path not in _families or _families[path].imported.was_edited:
+        _families[path] = _family(path)
     return _families[path]
 
 
-def _family(path: str, was_edited: bool) -> type[FromImportPath]:
+def _family(path: str) -> type[FromImportPath]:
     name = without_folder(path)
     try:
-        imported = import_class(path, was_edited)
+        imported = import_class(path)
     except (ImportError, AttributeError, ValueError, SyntaxError) as error:
         raise InputError(
             f"'{name}' cannot be imported ({error}). Put its file beside the study, or its folder on PYTHONPATH."

@@ -15,6 +15,7 @@ from torch.nn import functional as F
 from alzray.mri.regions.segment import template_regions
 from alzray.mri.resample import (
     SIGMA_PER_FWHM,
+    antialiased,
     as_tensor,
     grid_points,
     resample,
@@ -65,11 +66,14 @@ def without_tails(scan: Scan) -> Scan:
 def fit_warp(tissue: Tissue, to_scan: np.ndarray) -> Scan:
     """A displacement (3, X, Y, Z) in template millimetres, which is applied before `to_scan`."""
     shifts_mm = as_tensor(np.zeros((3, 2, 2, 2)))
+    both = as_tensor(np.stack([tissue.grey.data, tissue.white.data]))
+    own_grid = tissue.grey.grid
     for spacing_mm, steps in _LEVELS:
         grid, fixed = _template_tissue(spacing_mm)
         # Read at twice the level's resolution, so that moving by part of a voxel does not blur it further.
         finer = grid.with_spacing(spacing_mm / 2)
-        moving = as_tensor(np.stack([resample(own, finer, to_scan) for own in (tissue.grey, tissue.white)]))
+        points = grid_points(finer.shape, to_unit_cube(own_grid) @ to_scan @ finer.affine)
+        moving = sample(antialiased(both, own_grid, finer), points)
         moving = smooth(moving, 2 * np.array(_BLUR_SIGMA_VOXELS))
         voxel_mm = as_tensor(grid.spacing_mm)[:, None, None, None]
         shifts = F.interpolate(shifts_mm[None], grid.shape, mode="trilinear")[0] / voxel_mm

@@ -13,6 +13,7 @@ from alzray.basics.device import default_device
 from alzray.mri.scan import Grid, Scan, axis_aligned
 
 _SLAB_VOXELS = 1_000_000  # coordinates take three times a volume's memory, so they are made a slab at a time
+_BAND_VOXELS = 16
 _MIN_SIGMA_VOXELS = 0.2  # a narrower Gaussian changes next to nothing
 _KERNEL_RADIUS_SIGMAS = 4
 SIGMA_PER_FWHM = 0.425
@@ -32,15 +33,33 @@ def smooth(volume: torch.Tensor, sigma_voxels: Sequence[float] | np.ndarray) -> 
             index = torch.arange(volume.shape[axis], device=volume.device, dtype=volume.dtype)
             distance = (index[:, None] - index).abs()
             weights = torch.exp(-0.5 * (distance / sigma) ** 2)
-            weights.masked_fill_(distance > math.ceil(_KERNEL_RADIUS_SIGMAS * sigma), 0)
-            volume = _average_along(volume, axis, weights)
+            radius = math.ceil(_KERNEL_RADIUS_SIGMAS * sigma)
+            weights.masked_fill_(distance > radius, 0)
+            volume = _average_along(volume, axis, weights, radius)
     return volume.contiguous()
 
 
-def _average_along(volume: torch.Tensor, axis: int, weights: torch.Tensor) -> torch.Tensor:
-    """Takes weighted means along `axis`, with `weights` of (old voxels, new voxels)."""
-    # A matrix product beats 1D convolution on CPUs.
+def _average_along(volume: torch.Tensor, axis: int, weights: torch.Tensor, reach: int) -> torch.Tensor:
+    """Takes weighted means along `axis`, with `weights` of (old voxels, new voxels).
+
+    A new voxel gives no weight to an old one that lies over `reach` old voxels away. A CPU saves most of its work by
+    leaving those out, and a GPU does better with one large product.
+    """
     shares = weights / weights.sum(0)
+    old, new = shares.shape
+    if volume.is_cuda or old <= 2 * (_BAND_VOXELS + reach):
+        return _product_along(volume, axis, shares)
+    bands = []
+    for start in range(0, new, _BAND_VOXELS):
+        stop = min(start + _BAND_VOXELS, new)
+        first = max(math.floor(start * old / new) - reach, 0)
+        last = min(math.ceil(stop * old / new) + reach, old)
+        bands.append(_product_along(volume.narrow(axis, first, last - first), axis, shares[first:last, start:stop]))
+    return torch.cat(bands, axis)
+
+
+def _product_along(volume: torch.Tensor, axis: int, shares: torch.Tensor) -> torch.Tensor:
+    # A matrix product beats 1D convolution on CPUs.
     before, after = volume.shape[:axis], volume.shape[axis:][1:]
     if not after:
         return volume @ shares
@@ -97,7 +116,7 @@ def resample(
     """
     volume = as_tensor(scan.data)
     if antialias and not nearest:
-        volume = smooth(volume, _antialias_sigmas(scan.grid, target))
+        volume = antialiased(volume, scan.grid, target)
     if to_scan is None:
         to_scan = np.eye(4)
     to_cube = to_unit_cube(scan.grid) @ to_scan
@@ -111,11 +130,11 @@ def resample(
     return result
 
 
-def _antialias_sigmas(source: Grid, target: Grid) -> np.ndarray:
-    """For each axis, the Gaussian that widens a source voxel to the width of a target voxel."""
+def antialiased(volume: torch.Tensor, source: Grid, target: Grid) -> torch.Tensor:
+    """Smooths `volume` with the Gaussian that widens a source voxel to the width of a target voxel."""
     ratio = target.spacing_mm.min() / source.spacing_mm
     fwhm_voxels = np.sqrt(np.abs(ratio**2 - 1))
-    return np.where(ratio > _ANTIALIAS_ABOVE_RATIO, SIGMA_PER_FWHM * fwhm_voxels, 0)
+    return smooth(volume, np.where(ratio > _ANTIALIAS_ABOVE_RATIO, SIGMA_PER_FWHM * fwhm_voxels, 0))
 
 
 def _slab_boxes(shape: tuple[int, ...]) -> Iterator[tuple[slice, ...]]:
@@ -155,7 +174,7 @@ def shrink_to(scan: Scan, shape: tuple[int, ...]) -> Scan:
         overlap_starts = torch.maximum(old_starts, new_edges[:-1])
         overlap_stops = torch.minimum(old_starts + 1, new_edges[1:])
         overlaps = (overlap_stops - overlap_starts).clamp(min=0)
-        volume = _average_along(volume, axis, overlaps)
+        volume = _average_along(volume, axis, overlaps, reach=1)
     return Scan(volume.contiguous().cpu().numpy(), grid.affine)
 
 

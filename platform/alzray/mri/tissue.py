@@ -63,10 +63,9 @@ def tissue_of_labelled(brain: Scan, labels: np.ndarray) -> Tissue:
     if not levels.are_those_of_a_t1:
         raise BadFile("fluid, grey matter and white matter do not rise in brightness, as they do in a T1 scan")
     grey, white = _fractions(*_denoised(brain, levels.fluid), levels)
-    numbers = torch.as_tensor(labels.astype(np.int32), device=grey.device)
 
     def marked(*wanted: str) -> torch.Tensor:
-        return torch.as_tensor(among(*wanted), device=grey.device)[numbers]
+        return torch.as_tensor(among(*wanted).take(labels), device=grey.device)
 
     # The cerebellum's cortex is brighter than the cerebrum's, so intensity only tells it from fluid.
     in_cerebellar_cortex = marked("cerebellum") & marked("cortex")

@@ -52,6 +52,8 @@ def _write_maps_of(name: str, network: Network, grid: Grid, visits: Visits, outp
     for row in rows:
         explained = network.explain(visits.take(np.array([row])))
         kinds = [kind for kind in _MAPS if kind in explained]
+        if not kinds:
+            raise InputError(f"--maps: {name} passes no gradient back to its input, so it has no map.")
         if row == rows[0]:  # only now do we know which maps it has
             outputs.claim(_file_name(other, name, kind) for other in rows for kind in kinds)
         for kind in kinds:

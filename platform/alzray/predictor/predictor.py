@@ -46,6 +46,7 @@ class Predictor:
         self.models = {
             name: [load_model(fit, code) for fit in part.folders] for name, part in self.bundle.parts.items()
         }
+        self._trained_names = {name: own.get("names", []) for name, own in self.bundle.training["inputs"].items()}
         self._say_which_libraries_changed(pinned_libraries(folder))
 
     def predict(self, cohort: pd.DataFrame | str | Path) -> pd.DataFrame:
@@ -96,7 +97,7 @@ class Predictor:
         table = self._cleaned(table, problems)
         has_unreadable_cell = np.array([bool(own) for own in problems])
         with self._cache_or_scratch(cache) as in_use:
-            prepared = prepare(self.inputs, table, in_use, runner)
+            prepared = prepare(self.inputs, table, in_use, runner, names=self._trained_names)
             values, has_member = self._values(prepared.visits, problems)
             abnormal = most_abnormal(self._fitted(), prepared.visits, is_predicted(values) & ~has_unreadable_cell)
             filled = self._filled(prepared.visits)
@@ -125,7 +126,7 @@ class Predictor:
     def visits_for(self, models: list[Model], table: Table, cache: Cache) -> Visits:
         """What some of its models read."""
         inputs = with_sources(self.inputs, [used for model in models for used in model.recipe.reads])
-        return prepare(inputs, self._cleaned(table, [[] for _ in range(len(table))]), cache).visits
+        return prepare(inputs, self._cleaned(table, [[] for _ in range(len(table))]), cache, names=self._trained_names).visits
 
     def with_history(self, table: Table) -> Table:
         """Its cells stay as they are. Any of its rows can then be predicted without that person's earlier ones."""

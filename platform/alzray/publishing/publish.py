@@ -13,7 +13,8 @@ from alzray.basics.errors import InputError
 from alzray.cohort.anonymity import SMALLEST_ANONYMOUS_COHORT
 from alzray.models.catalogue import BEST, family, provenance
 from alzray.models.fits import Fit
-from alzray.models.own_code import copy_code, without_folder
+from alzray.models.own_code import without_folder
+from alzray.models.own_sources import copy_code
 from alzray.predictor.bundle import BUNDLE_IN_MODEL, CODE_IN_MODEL
 from alzray.predictor.predictor import Predictor
 from alzray.publishing.bundling import bundle_for, check_reloaded, fits_behind, holds_words

@@ -23,6 +23,7 @@ from alzray.tables.writing import write_csv
 _MOST_VISITS = 12
 _LEAST_VISITS_PER_STRATUM = 3
 _SHOWN_REGIONS = 12
+_NO_SALIENCY = "None can be drawn, since the network passes no gradient back to its input."
 
 
 def map_blocks(findings: Findings) -> Iterator[Block]:
@@ -48,7 +49,10 @@ def map_blocks(findings: Findings) -> Iterator[Block]:
             explained = {kind: values[slices_each // 2 :: slices_each] for kind, values in explained.items()}
             where = f"the middle slice of {shown[0]}"
         note = f"How much each place in {where} moves the prediction: {whom}"
-        yield from _map(name, "saliency", explained, spec, note, caution)
+        if "saliency" in explained:
+            yield from _map(name, "saliency", explained, spec, note, caution)
+        else:
+            yield Block(f"Saliency of {name}", _NO_SALIENCY)
         if "attention" in explained:
             yield from _map(name, "attention", explained, spec, f"Where the network attends: {whom}", caution)
             if len(explained["attention"]) == len(rows):

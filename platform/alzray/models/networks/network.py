@@ -145,7 +145,10 @@ class Network(Model):
         return target.pooled(torch.cat(values).cpu().numpy(), samples.visit_of)
 
     def explain(self, visits: Visits) -> dict[str, np.ndarray]:
-        """Per sample: the first array `input`, its `saliency`, and what the network itself shows."""
+        """Per sample: the first array `input`, its `saliency`, and what the network itself shows.
+
+        A network that cuts the gradient off from its input has no saliency.
+        """
         samples = self.samples(visits)
         found = defaultdict(list)
         for batch in samples.exact_stream(self._batches(samples)):
@@ -153,10 +156,12 @@ class Network(Model):
             # These two also keep the gradient clear of torch's faulty kernels.
             with at_precision("float32"), AsWholeBatch(Part(0, len(given), len(given)), 1, torch.Generator()):
                 logits = self.net(batch)
-            (gradient,) = torch.autograd.grad(self.recipe.target.severity(logits).sum(), given)
+            (gradient,) = torch.autograd.grad(self.recipe.target.severity(logits).sum(), given, allow_unused=True)
             with torch.no_grad():
-                # Multiplied by a z-scored input, it would favour dark fluid over grey matter, which lies near 0.
-                maps = {"input": given.mean(dim=1), "saliency": (gradient.abs() * (given != 0)).mean(dim=1)}
+                maps = {"input": given.mean(dim=1)}
+                if gradient is not None:
+                    # Multiplied by a z-scored input, it would favour dark fluid over grey matter, which lies near 0.
+                    maps["saliency"] = (gradient.abs() * (given != 0)).mean(dim=1)
                 for name, values in (maps | self.net.insights(batch)).items():
                     found[name].append(values.cpu().numpy())
         return {name: np.concatenate(parts) for name, parts in found.items()}
@@ -232,7 +237,9 @@ class Network(Model):
         self.prior = torch.tensor(prior, dtype=torch.float64, device=default_device())
 
     def _place(self, net: Net) -> None:
-        self.net = channels_last(net.to(default_device()))
+        self.net = net.to(default_device())
+        if self.recipe.family in built_in_families():  # other code may `view` its maps, which needs the usual layout
+            channels_last(self.net)
 
     def _with_subjects_set_aside(self, training: Training) -> tuple[Training, Training]:
         """The visits to learn from, and those to stop early by."""

@@ -28,10 +28,12 @@ start_node() {
   # Without this file in its HOME, Ray asks the cloud metadata address who hosts it.
   echo 'provider: {type: local}' >"$folder/ray_bootstrap_config.yaml"
   [[ -d ~/.aws ]] && ln -sfn ~/.aws "$folder/.aws"
+  trap : TERM # this shell outlives Ray, to remove its logs, which can quote participants' data
   # Ray would otherwise count the whole machine's CPUs and GPUs.
-  HOME=$folder exec ray start --block "${role[@]}" \
+  HOME=$folder ray start --block "${role[@]}" \
     --num-cpus="$SLURM_CPUS_PER_TASK" --num-gpus="${SLURM_GPUS_ON_NODE:-0}" --object-store-memory=1000000000 \
     --min-worker-port=0 --max-worker-port=0 --dashboard-agent-listen-port=0 >/dev/null
+  rm -rf "$folder"
 }
 export -f start_node
 srun --cpus-per-task="$SLURM_CPUS_PER_TASK" bash -c start_node &

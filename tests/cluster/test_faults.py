@@ -78,7 +78,7 @@ def test_ctrl_c_and_a_time_limit_leave_no_process_behind(run):
         run.wait_for(stage)
         processes = family_of(run.driver)
         os.killpg(run.driver.pid, how)
-        assert run.ended() != 0
+        assert run.ended() == 130
         wait_until(lambda: not any(map(is_running, processes)), 10)  # noqa: B023
     run.start()
     run.assert_ends_well()

@@ -1,6 +1,7 @@
 """Places, records, outputs and the lease, against a real S3 server."""
 
 import shutil
+import signal
 import threading
 
 import numpy as np
@@ -9,8 +10,10 @@ import pytest
 import soundfile
 
 import alzray
-from alzray.basics.errors import InputError
+from alzray.basics.errors import AlzrayError, InputError
 from alzray.commands.batch import Ledger, named_files, table_of_files
+from alzray.inputs.cache import entry_in
+from alzray.inputs.contract import Output
 from alzray.inputs.files import locate
 from alzray.inputs.kinds.mri import MriInput
 from alzray.mri.read import write_scan
@@ -20,7 +23,7 @@ from alzray.store import lease, s3
 from alzray.store.outputs import Outputs
 from alzray.store.place import Place
 from alzray.store.record import Record
-from helpers import people, with_pictures
+from helpers import people, wait_until, with_pictures
 
 
 def keys(bucket, prefix):
@@ -149,3 +152,24 @@ def test_of_two_runs_that_find_an_abandoned_lease_one_takes_it(bucket, monkeypat
     for thread in threads:
         thread.join()
     assert sorted(outcomes) == ["held", "refused"] and not place.exists()
+
+
+def test_a_background_run_that_lost_its_lease_writes_no_more(bucket, monkeypatch):
+    monkeypatch.setattr(lease, "_RENEW_EVERY_S", 0.1)
+    folder = Place.of("s3://lab/taken")
+    on_ctrl_c = signal.signal(signal.SIGINT, signal.SIG_IGN)  # as a shell leaves it after `&`
+    try:
+        with pytest.raises(AlzrayError, match="taken over s3://lab/taken"), lease.only_writer(folder):
+            bucket.put_object(Bucket="lab", Key="taken/.lease", Body=b"another run")
+            wait_until(lambda: s3.taken_over, 10)
+            (folder / "state.json").write_json({})
+    finally:
+        signal.signal(signal.SIGINT, on_ctrl_c)
+    assert keys(bucket, "taken/") == ["taken/.lease"] and not s3.taken_over
+
+
+def test_a_damaged_copy_does_not_cost_the_shared_entry(bucket):
+    entry = entry_in(Place.of("s3://lab/purged"), "abcdef")
+    entry.write(Output({"main": np.ones(3)}))
+    entry.file("main").unlink()
+    assert entry.is_sound() and list(entry.read().arrays["main"]) == [1, 1, 1]

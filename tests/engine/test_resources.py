@@ -25,6 +25,8 @@ def machine(cpus, gpus=0, count=1, **known):
         (machine(16, 1), {"workers": 2}, 24, Team(1, 8, 1), 1),
         (machine(16, 1), {"workers": 2, "gpus_per_worker": 0}, 24, Team(2, 4, 0), 2),
         (machine(16, 1), {"gpus_per_worker": 0.25}, 24, Team(1, 4, 0.25), 4),
+        (machine(16, 2), {"gpus_per_worker": 0.4}, 24, Team(1, 4, 0.5), 4),
+        (machine(16, 4), {"gpus_per_worker": 0.3}, 24, Team(1, 1, 0.3333), 12),
         (machine(2, 1, gpus_work=False), {"workers": 2, "gpus_per_worker": 1}, 24, Team(2, 1, 0), 1),
         (machine(2), {}, 24, Team(1, 1, 0), 2),
         (machine(2), {}, 1, Team(1, 2, 0), 1),

@@ -186,3 +186,17 @@ def test_a_failed_download_is_no_trials_record(tmp_path):
     with pytest.raises(PassingError):
         trial.run(LINEAR, offline)
     assert not trial.is_done
+
+
+def test_a_search_goes_on_once_late_records_show(tmp_path):
+    from alzray.engine.tune import _QueueSearcher
+
+    queue = TrialQueue([sweep_of(tmp_path, 8, space="{logistic: null}")], {})
+    first_batch = list(iter(queue.next_trial, None))
+    for trial in first_batch:
+        queue.finish(trial)  # its record cannot be seen yet
+    searcher = _QueueSearcher(queue, 4, Place(tmp_path), lambda: None)
+    assert searcher.suggest("a") is None
+    for trial in first_batch:
+        trial.run(LINEAR, FoldCache(LINEAR).values_of)
+    assert (searcher.suggest("a") or searcher.suggest("a"))["number"] == 4

@@ -1,5 +1,6 @@
 """Naming places. What needs a server is in tests/cluster/test_s3.py."""
 
+import os
 from pathlib import Path
 
 import pytest
@@ -38,3 +39,25 @@ def test_no_name_leads_out_of_the_folder_of_copies(parts):
 def test_other_storage_is_not_taken_for_a_folder():
     with pytest.raises(InputError, match="Other storage must be mounted"):
         Place.to_write("gs://lab/runs")
+
+
+def test_a_file_that_another_node_wrote_is_seen_though_its_absence_is_remembered(tmp_path, monkeypatch):
+    """As on NFS, where opening a folder makes a client forget which names it lacked."""
+    exists, scandir, absent = os.path.exists, os.scandir, set()
+
+    def remembering(path):
+        if not exists(path):
+            absent.add(path)
+        return not absent & {path, *path.parents}
+
+    def forgetting(folder):
+        absent.difference_update([path for path in absent if path.parent == folder])
+        return scandir(folder)
+
+    record = Place(tmp_path / "trials" / "a")
+    with monkeypatch.context() as patch:
+        patch.setattr(os.path, "exists", remembering)
+        patch.setattr(os, "scandir", forgetting)
+        assert not record.exists()
+        record.path.mkdir(parents=True)
+        assert record.exists()

@@ -5,14 +5,16 @@ from __future__ import annotations
 import logging
 import math
 import pickle
-from collections.abc import Sequence
+from collections.abc import Container, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import ray
 import ray.data
+from ray.exceptions import OutOfMemoryError, RayActorError, WorkerCrashedError
 
-from alzray.basics.errors import AlzrayError
+from alzray.basics.errors import AlzrayError, some
 from alzray.basics.progress import progress
 from alzray.engine.gpus import use_only_assigned_gpus
 from alzray.engine.logs import quieten
@@ -21,6 +23,7 @@ from alzray.engine.resources import Capacity
 from alzray.inputs.jobs import Job
 
 _BLOCKS_PER_WORKER = 32  # enough for even shares and a moving bar; each costs a few milliseconds
+_RETRIES = 4  # of a block whose worker died. Ray's own default would try a file that kills its worker for ever
 
 
 def run_jobs(title: str, jobs: Sequence[Job], capacity: Capacity, uses_torch: bool) -> list[Any]:
@@ -42,15 +45,19 @@ def run_jobs(title: str, jobs: Sequence[Job], capacity: Capacity, uses_torch: bo
             compute=ray.data.ActorPoolStrategy(size=pool.workers),
             num_cpus=pool.cpus,
             num_gpus=pool.gpus,
+            max_task_retries=_RETRIES,
         )
     else:  # tasks run in Ray's warm workers, and leave them warm for the next stage
-        dataset = files.map_batches(_run_rows, batch_size=None, fn_args=[uses_torch])
+        dataset = files.map_batches(_run_rows, batch_size=None, fn_args=[uses_torch], max_retries=_RETRIES)
     # Within its budget, Ray Data hands out a block only once a core is idle, which costs 0.25 s a block.
     dataset.context.op_resource_reservation_enabled = False
     dataset.set_name(f"alzray-{title}")
     results: dict[int, Any] = {}
     visits_done = 0
-    with progress(f"Preparing {title}", sum(job.visits for job in jobs)) as report:
+    with (
+        progress(f"Preparing {title}", sum(job.visits for job in jobs)) as report,
+        _naming_unfinished_files(title, jobs, results),
+    ):
         for batch in dataset.iter_batches(batch_size=None, prefetch_batches=0):
             for done in map(pickle.loads, batch["done"]):
                 if isinstance(done, Exception):
@@ -59,6 +66,18 @@ def run_jobs(title: str, jobs: Sequence[Job], capacity: Capacity, uses_torch: bo
                 visits_done += sum(jobs[at].visits for at in done)
             report(visits_done)
     return [results[at] for at in range(len(jobs))]
+
+
+@contextmanager
+def _naming_unfinished_files(title: str, jobs: Sequence[Job], results: Container[int]) -> Iterator[None]:
+    try:
+        yield
+    except (WorkerCrashedError, RayActorError, OutOfMemoryError) as error:
+        unfinished = [job.first_file for at, job in enumerate(jobs) if at not in results]
+        raise AlzrayError(
+            f"a worker died again and again while preparing {title}. A file may crash its reader, or need more memory "
+            f"than there is. The first that are unfinished: {some(unfinished)}. Finished work is kept."
+        ) from error
 
 
 def _run_rows(batch: dict[str, np.ndarray], uses_torch: bool) -> dict[str, Any]:

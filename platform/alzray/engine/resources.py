@@ -121,12 +121,15 @@ class Capacity:
         wanted_per_gpu = math.ceil(min(workers, cores) / self.total("GPU"))
         most_per_gpu = self.gpu_memory_bytes / _GPU_BYTES_PER_JOB
         per_gpu = max(1, int(min(wanted_per_gpu, most_per_gpu)))
-        return math.floor(_GPU_STEPS / per_gpu) / _GPU_STEPS
+        return _share_among(per_gpu)
 
     def _gpus_each(self, asked: Resources) -> float:
-        if asked.gpus_per_worker is not None and self.gpus_work:
-            return asked.gpus_per_worker
-        return 1.0 if self.has_gpus else 0.0
+        if asked.gpus_per_worker is None or not self.gpus_work:
+            return 1.0 if self.has_gpus else 0.0
+        if asked.gpus_per_worker == 0:
+            return 0.0
+        # No share spans two GPUs, but Ray Train counts on the rests adding up, and would wait for room for ever.
+        return _share_among(math.floor(1 / asked.gpus_per_worker + _ROUNDING))
 
     def _cpus_each(self, workers: int, gpus: float) -> int:
         """The most CPUs that each worker can have while `workers` of them run at once."""
@@ -150,6 +153,11 @@ class Capacity:
 
     def teams_at_once(self, team: Team) -> int:
         return max(1, self.room_for(team.per_worker) // team.workers)
+
+
+def _share_among(workers: int) -> float:
+    """Of one GPU."""
+    return max(1, _GPU_STEPS // workers) / _GPU_STEPS
 
 
 class _Nodes(Settings):

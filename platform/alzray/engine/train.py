@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import signal
 import threading
+import traceback
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,7 +16,6 @@ import ray
 import ray.train
 from ray.train.torch import TorchTrainer
 
-from alzray.basics.errors import AlzrayError, InputError, PassingError
 from alzray.basics.progress import progress
 from alzray.engine.failures import unwrapped
 from alzray.engine.gpus import ready_for_networks
@@ -25,6 +25,7 @@ from alzray.engine.rendezvous import TeamsConfig, next_ticket
 from alzray.engine.resources import Team
 from alzray.models.contract import Training
 from alzray.models.fits import Fit, finished_fits
+from alzray.search.trials import FAULTS_OF_THE_RECIPE
 from alzray.store.place import Place
 
 _RESTARTS = 3
@@ -59,20 +60,22 @@ def train(work: Callable[[int, int], None], team: Team, storage: Place, teams: i
     With several teams, the work starts on as many as the cluster has room for, and the others join as it grows.
     """
     name = f"train-{uuid.uuid4().hex[:8]}"
-    refusal = storage / f"{name}.refusal.json"
+    refusal = storage / f"{name}.refusal"
 
     def on_worker() -> None:
         import torch
 
-        if refusal.exists():  # a restart cannot mend the user's input
+        if refusal.exists():  # a restart cannot mend the user's input or code
             return
         if not torch.distributed.is_initialized():  # its team is short of workers
             return
         ready_for_networks(team)
         try:
             work(torch.distributed.get_rank(), team.workers)
-        except AlzrayError as error:
-            refusal.write_json({"message": str(error), "is_passing": isinstance(error, PassingError)})
+        except FAULTS_OF_THE_RECIPE as error:
+            error.add_note(f"In a worker:\n{traceback.format_exc()}")
+            with refusal.writing() as draft:
+                draft.write_bytes(ray.cloudpickle.dumps(error))
             raise
 
     storage.path.mkdir(parents=True, exist_ok=True)
@@ -92,9 +95,7 @@ def train(work: Callable[[int, int], None], team: Team, storage: Place, teams: i
     with unwrapped(), without_waiting_for_a_dashboard(), _keeping_ctrl_c():
         trainer.fit()
     if refusal.exists():
-        refused = refusal.read_json()
-        kind = PassingError if refused["is_passing"] else InputError
-        raise kind(refused["message"])
+        raise ray.cloudpickle.loads(refusal.fetch().read_bytes())
 
 
 @contextmanager
@@ -103,6 +104,8 @@ def _keeping_ctrl_c() -> Iterator[None]:
     before = signal.getsignal(signal.SIGINT)
     try:
         yield
+    except SystemExit:  # how that handler ends a run
+        raise KeyboardInterrupt from None
     finally:
         if threading.current_thread() is threading.main_thread() and before is not None:
             signal.signal(signal.SIGINT, before)

@@ -98,6 +98,8 @@ class _QueueSearcher(Searcher):
             return None
         trial = self._to_retry.pop() if self._to_retry else self._queue.next_trial()
         if trial is None:
+            if not self._running:
+                self._queue.look_again()
             return None
         self._running[trial_id] = trial
         with _pending(self._storage, trial.key).writing() as draft:

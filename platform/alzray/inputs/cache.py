@@ -65,10 +65,10 @@ class Entry:
         """Whether the entry exists with the bytes that were written. A damaged one is removed, to be made again."""
         if not self.record.exists():
             return False
-        try:
-            is_whole = all(checksum(self.file(part)) == stored for part, stored in self.checksums().items())
-        except (FileNotFoundError, ValueError, KeyError):
-            is_whole = False
+        is_whole = self._has_its_bytes()
+        if not is_whole and self.record.place.is_remote:  # perhaps only this node's copy is damaged
+            self.record.forget_copy()
+            is_whole = self._has_its_bytes()
         if not is_whole:
             self.record.remove()
         return is_whole
@@ -81,6 +81,12 @@ class Entry:
                 np.save(file, np.ascontiguousarray(array), allow_pickle=False)
                 checksums[part] = checksum(file)
             write_json(folder / _MANIFEST, {"format": _FORMAT, "parts": checksums, "facts": output.facts})
+
+    def _has_its_bytes(self) -> bool:
+        try:
+            return all(checksum(self.file(part)) == stored for part, stored in self.checksums().items())
+        except (FileNotFoundError, ValueError, KeyError):
+            return False
 
     def _manifest(self) -> dict[str, Any]:
         return dict(read_json(self.record.fetch() / _MANIFEST))

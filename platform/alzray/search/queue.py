@@ -98,6 +98,11 @@ class TrialQueue:
             if sweep.split.name == trial.split:
                 sweep.advance()
 
+    def look_again(self) -> None:
+        """For records that a shared file system showed only some time after their trials had ended."""
+        for sweep in self._sweeps:
+            sweep.advance()
+
     def _allowed_together(self, models: list[str]) -> list[str]:
         """The first of `models`, as many as may run side by side. One with a budget runs alone."""
         without_budgets = list(itertools.takewhile(lambda model: model not in self._budgets, models))

@@ -17,7 +17,7 @@ from alzray.store.place import Place
 
 State = Literal["complete", "pruned", "failed"]
 # Anything else, such as a full GPU or a lost worker, is the machine's fault, and a record would outlive its cause.
-_FAULTS_OF_THE_RECIPE = (AlzrayError, ValueError, TypeError, ArithmeticError)
+FAULTS_OF_THE_RECIPE = (AlzrayError, ValueError, TypeError, ArithmeticError)
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class Trial:
                     break
         except PassingError:
             raise
-        except _FAULTS_OF_THE_RECIPE as failure:
+        except FAULTS_OF_THE_RECIPE as failure:
             state = "failed"
             error = f"{type(failure).__name__}: {failure}"
         result = TrialResult(state, scores, time.perf_counter() - started, error, self._monitored_losses())

@@ -38,7 +38,7 @@ def only_writer(folder: Place) -> Iterator[None]:
 def leased(place: Place) -> Iterator[None]:
     lease = _Lease(place.key, holder=uuid.uuid4().bytes)
     released = threading.Event()
-    lost = threading.Event()
+    folder = place.parent.key
 
     def renew(tag: str) -> None:
         while not released.wait(_RENEW_EVERY_S):
@@ -47,8 +47,8 @@ def leased(place: Place) -> Iterator[None]:
                     tag = lease.write(tag)
             except s3.Conflict:
                 say(f"Another run has taken over {place.parent}, so this one stops.")
-                lost.set()
-                _thread.interrupt_main()
+                s3.taken_over.add(folder)
+                _thread.interrupt_main()  # a background job ignores this, and stops at its next write
                 return
 
     first_tag = lease.acquire()
@@ -59,7 +59,9 @@ def leased(place: Place) -> Iterator[None]:
     finally:
         released.set()
         renewer.join()
-        if not lost.is_set():
+        if folder in s3.taken_over:
+            s3.taken_over.remove(folder)
+        else:
             place.remove()
 
 

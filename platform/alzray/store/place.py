@@ -13,7 +13,7 @@ import re
 import tempfile
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -74,7 +74,9 @@ class Place:
         return self / ".." if self.is_remote else Place(self.path.parent)
 
     def exists(self) -> bool:
-        return s3.exists(self.key) if self.is_remote else os.path.exists(self.path)
+        if self.is_remote:
+            return s3.exists(self.key)
+        return _exists_by_now(self.path)
 
     def names(self) -> list[str]:
         """Of what lies in this folder, if there is one."""
@@ -172,3 +174,14 @@ def _on_s3(copies: Path, key: str) -> Place:
     if not plain_key:
         raise InputError(f"s3://{key} names no bucket.")
     return Place(copies / plain_key, plain_key)
+
+
+def _exists_by_now(path: Path) -> bool:
+    """NFS remembers for up to a minute that a name was absent, unless its folder is opened again."""
+    if os.path.exists(path):
+        return True
+    if path == path.parent or not _exists_by_now(path.parent):
+        return False
+    with suppress(OSError):  # a folder may be closed to listing, or be a file
+        os.scandir(path.parent).close()
+    return os.path.exists(path)

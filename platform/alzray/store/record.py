@@ -56,6 +56,11 @@ class Record:
             if self.place.is_remote:
                 self._packed.send_packed(draft)
 
+    def forget_copy(self) -> None:
+        """The next reader gets it from S3 again."""
+        assert self.place.is_remote
+        remove(self.place.path)
+
     def remove(self) -> None:
         if self.place.is_remote:
             self._packed.remove()

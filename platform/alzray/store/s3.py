@@ -12,11 +12,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from alzray.basics.errors import require_extra
+from alzray.basics.errors import AlzrayError, require_extra
 from alzray.basics.files import remove
 
 _REMEDY = "Check the bucket's name, your AWS credentials and AWS_ENDPOINT_URL"
 _CONFLICT_STATUSES = (409, 412)
+
+taken_over: set[str] = set()  # the folders whose lease this process has lost
 
 
 class Conflict(Exception):
@@ -28,6 +30,7 @@ def exists(key: str) -> bool:
 
 
 def upload(file: Path, key: str) -> None:
+    _require_still_ours(key)
     with _connected(key) as files:
         files.put_file(str(file), key)
 
@@ -38,6 +41,7 @@ def download(key: str, file: Path) -> None:
 
 
 def delete(key: str) -> None:
+    _require_still_ours(key)
     with _connected(key) as files:
         files.rm_file(key)
 
@@ -102,6 +106,12 @@ def write_if_unchanged(key: str, content: bytes, tag: str | None) -> str:
             if _response(error).get("ResponseMetadata", {}).get("HTTPStatusCode") in _CONFLICT_STATUSES:
                 raise Conflict from None
             raise
+
+
+def _require_still_ours(key: str) -> None:
+    for folder in list(taken_over):
+        if key.startswith(f"{folder}/"):
+            raise AlzrayError(f"another run has taken over s3://{folder}, so this one has stopped writing there.")
 
 
 def _details(key: str) -> dict[str, Any] | None:

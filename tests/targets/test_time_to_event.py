@@ -1,6 +1,7 @@
 """Censored follow-up, against statsmodels, against counting by hand, and against a truth that is known."""
 
 import itertools
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from alzray.models.contract import Recipe, Training
 from alzray.models.cox_regression import CoxRegression
 from alzray.targets.contract import CALIBRATE
 from alzray.targets.predictions import Predictions
+from alzray.targets.time_to_event import metrics
 from alzray.targets.time_to_event.follow_up import censoring_weights, has_event_by, incidence
 from alzray.targets.time_to_event.metrics import concordance, measured
 from helpers import EVENT_LABEL, EVENTS, followed, stored, study_of, table_of
@@ -50,7 +52,9 @@ def test_the_c_index_counts_every_comparable_pair(seed):
         if status == 1 and (other_time > time or (other_time == time and other_status != 1)):
             pairs += weights[first] * weights[second]
             wins += weights[first] * weights[second] * (1 + np.sign(risks[first] - risks[second])) / 2
-    assert concordance(labels, risks, 1.0 * weights[None])[0] == pytest.approx(wins / pairs)
+    for most_paired_directly in (30, 1):
+        with mock.patch.object(metrics, "_MOST_VISITS_PAIRED_DIRECTLY", most_paired_directly):
+            assert concordance(labels, risks, 1.0 * weights[None])[0] == pytest.approx(wins / pairs)
 
 
 def test_the_c_index_of_many_events_is_the_auc_of_two_times():

@@ -13,6 +13,7 @@ import alzray
 from alzray.basics.errors import InputError
 from alzray.basics.home import private_folder
 from alzray.commands.predict import predict_to_file
+from alzray.inputs.prepare import prepare
 from alzray.mri.read import write_scan
 from alzray.mri.resample import shrink
 from alzray.mri.template import template
@@ -142,3 +143,56 @@ def test_the_store_and_the_cache_are_closed_even_in_folders_that_are_open(engine
 def test_a_folder_that_a_group_shares_on_purpose_stays_open_to_it(tmp_path):
     os.chmod(tmp_path, 0o2775)
     assert private_folder(tmp_path / "cache" / "mri").stat().st_mode & 0o777 == 0o770
+
+
+def test_another_persons_scan_does_not_take_the_name_of_one_that_is_gone(scans, tmp_path):
+    first, moved, other = (tmp_path / person / "T1.nii" for person in ("first", "moved", "other"))
+    for file, scan in ((first, scans[0]), (other, scans[1])):
+        file.parent.mkdir()
+        shutil.copyfile(scan, file)
+    out = tmp_path / "out"
+    assert alzray.preprocess_scans(str(first), out, IN_MNI) == {"T1": ""}
+    with pytest.raises(InputError, match="would replace"):
+        alzray.preprocess_scans([tmp_path / "mistyped/T1.nii"], out, IN_MNI)
+    first.parent.rename(moved.parent)
+    with pytest.raises(InputError, match="would replace"):
+        alzray.preprocess_scans([other], out, IN_MNI)
+    alzray.preprocess_scans([moved], out, IN_MNI)
+    assert pd.read_csv(out / "qc.csv")["scan"].tolist() == [str(moved)]
+    alzray.preprocess_scans([moved, other], out, IN_MNI)
+    assert {file.name for file in out.glob("*_mni.nii.gz")} == {"moved_T1_mni.nii.gz", "other_T1_mni.nii.gz"}
+
+
+@pytest.mark.parametrize("verdicts", [["fail", ""], ["", "fail"], ["fail", "pass"]])
+def test_a_scan_with_two_rows_is_failed_by_either(scans, tmp_path, verdicts):
+    copies, out = [scans[0], shutil.copyfile(scans[0], tmp_path / "copy.nii")], tmp_path / "out"
+    alzray.preprocess_scans(copies, out, IN_MNI)
+    pd.read_csv(out / "qc.csv").assign(verdict=verdicts).to_csv(out / "qc.csv", index=False)
+    assert all("verdict" in problem for problem in alzray.preprocess_scans(copies, out, IN_MNI).values())
+
+
+def test_a_mask_that_is_corrected_while_scans_are_prepared_stays_the_users(scans, tmp_path, monkeypatch):
+    alzray.preprocess_scans(scans[:1], tmp_path, IN_MNI)
+    (mask,) = tmp_path.glob("*_mask.nii.gz")
+
+    def correcting(*arguments, **options):
+        mask.write_text("corrected")
+        return prepare(*arguments, **options)
+
+    monkeypatch.setattr("alzray.commands.scans.prepare", correcting)
+    with pytest.raises(InputError, match="has been changed since"):
+        alzray.preprocess_scans(scans[:1], tmp_path, IN_MNI | {"spacing_mm": 9})
+    assert mask.read_text() == "corrected"
+
+
+def test_sonify_keeps_no_sound_of_earlier_slices_or_of_a_picture_that_now_fails(scans, tmp_path):
+    picture, out = tmp_path / "s01.png", tmp_path / "out"
+    Image.fromarray(np.random.default_rng(0).integers(256, size=(32, 32), dtype=np.uint8)).save(picture)
+    for plane in ("axial", "coronal"):
+        slices = {"planes": plane, "select": "pixel_count", "count": 1}
+        alzray.sonify_files([picture, scans[0]], out, {"mri": IN_MNI, "slices": slices})
+        picture.write_text("damaged")
+    (sound,) = out.glob("*.wav")
+    assert "coronal" in sound.name
+    with pytest.raises(InputError, match=r"slices\.KEY=VALUE"):
+        alzray.sonify_files([picture], out, {"slices": "coronal"})

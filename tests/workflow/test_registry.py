@@ -1,6 +1,7 @@
 """Against a real MLflow server, with new processes as users start them."""
 
 import base64
+import io
 import json
 import os
 import shutil
@@ -13,11 +14,13 @@ from contextlib import contextmanager
 import numpy as np
 import pandas as pd
 import pytest
+from mlflow.exceptions import MlflowException
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
 import alzray
 from alzray.basics.errors import InputError
+from alzray.registry.serving import _csv_as_text
 from alzray.registry.store import open_client
 from helpers import answers, command, free_port, people, study_of, wait_until, with_pictures
 from processes import Server
@@ -209,3 +212,22 @@ def test_the_report_works_offline_in_a_browser_and_users_text_stays_text(finishe
         page.wait_for_function("() => document.querySelector('audio').duration === 5")
     assert [url for url in requests if not url.startswith("data:")] == [report.as_uri()]
     assert "&lt;b&gt;AD&lt;/b&gt; $x$" in (report.parent / "figures/confusion-matrices.svg").read_text()
+
+
+@pytest.mark.parametrize(
+    ("sent", "rows"),
+    [
+        ("id,age\n007,71,\n\n008,72,\n", [["007", "71"], ["008", "72"]]),
+        ("\ufeffid,age,\r\n007,,\r\n", [["007", ""]]),
+        ("age\n71\n\n72\n", [["71"], [""], ["72"]]),
+        ("id,age,mmse\n007,71\n", "has 2 cells and the header has 3"),
+        ("id,age,age\n007,71,72\n", "repeats age"),
+    ],
+)
+def test_a_csv_request_keeps_each_cell_in_its_column_and_row(sent, rows):
+    if isinstance(rows, str):
+        with pytest.raises(MlflowException, match=rows):
+            _csv_as_text(io.StringIO(sent))
+    else:
+        frame = _csv_as_text(io.StringIO(sent))
+        assert frame.to_numpy().tolist() == rows and set(frame) <= {"id", "age"}

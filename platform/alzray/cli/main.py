@@ -8,6 +8,7 @@ import io
 import signal
 import sys
 import traceback
+from contextlib import suppress
 from typing import NoReturn
 
 import typer
@@ -34,14 +35,18 @@ def _root(version: bool = typer.Option(False, "--version", help="Show the versio
 
 
 def _stop(*_: object) -> None:
-    """A time limit cleans up as Ctrl-C does."""
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # schedulers send several, and a second would cut the cleaning short
-    print("alzray: stopped. Finished work is kept, and the same command goes on from it.", file=sys.stderr)
+    """A time limit, or a terminal that is closed, cleans up as Ctrl-C does."""
+    for number in (signal.SIGTERM, signal.SIGHUP):  # several may come, and a second would cut the cleaning short
+        signal.signal(number, signal.SIG_IGN)
+    with suppress(OSError):  # the terminal may be gone
+        print("alzray: stopped. Finished work is kept, and the same command goes on from it.", file=sys.stderr)
     raise KeyboardInterrupt
 
 
 def main() -> None:
     signal.signal(signal.SIGTERM, _stop)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under `nohup`
+        signal.signal(signal.SIGHUP, _stop)
     # The libraries make millions of objects that live to the end. Looking through them for garbage takes seconds.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)

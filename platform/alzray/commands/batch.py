@@ -9,19 +9,25 @@ from pathlib import Path
 from typing import Any
 
 from alzray.basics.errors import InputError, some
+from alzray.inputs.files import content_of
 from alzray.store.outputs import turn_lock
 from alzray.store.place import Place, matching
 from alzray.tables.table import Table
 
 _FORMAT = 2
 _TABLES_IN_FORMAT_1 = ("qc.csv", "qc.html", "volumes.csv")
-_ENDINGS_IN_FORMAT_1 = re.compile(r"(_(mni|mask|hippocampus)\.nii\.gz|(_(axial|coronal|sagittal)_\d+)?\.wav)$")
+_ENDINGS = re.compile(r"(_(mni|mask|hippocampus)\.nii\.gz|(_(axial|coronal|sagittal)_\d+)?\.wav)$")
 _SUFFIXES = re.compile(r"(\.[a-z][a-z0-9]{1,3})?(\.gz)?$", re.IGNORECASE)
+
+
+def one_or_more[T](given: Iterable[T]) -> list[T | str | Path]:
+    """A lone name would otherwise be taken letter by letter, and its `/` for a folder of DICOM files."""
+    return [given] if isinstance(given, str | Path) else list(given)
 
 
 def named_files(given: Iterable[str | Path | Place]) -> dict[str, Place]:
     """Each file under the name that its results take. Files with one name get as many of their folders as it takes."""
-    files = [file for item in given for file in _found(item)]
+    files = [file for item in one_or_more(given) for file in _found(item)]
     headers = {file.path.with_suffix(".img") for file in files if file.path.suffix == ".hdr"}
     parts = {file: _name_parts(file) for file in files if file.path not in headers}  # an Analyze pair is one scan
     depths = dict.fromkeys(parts, 1)
@@ -56,10 +62,25 @@ class Ledger:
         """Format 1 listed only the names that its results start with."""
         if file.name in _TABLES_IN_FORMAT_1:
             return bool(self._in_format_1)
-        return _ENDINGS_IN_FORMAT_1.sub("", file.name) in self._in_format_1
+        return _ENDINGS.sub("", file.name) in self._in_format_1
 
     def key_of(self, name: str) -> str | None:
         return self.made.get(name, {}).get("key")
+
+    def former_names(self) -> list[str]:
+        """Those under which an earlier batch stored the results of these same files."""
+        sources = set(map(str, self._files.values()))
+        return [name for name, made in self.made.items() if made.get("source") in sources and name not in self._files]
+
+    def earlier_results(self, file_names: Iterable[str]) -> list[str]:
+        """Those of a folder's results that came from these files, under their present names or former ones."""
+        names = {*self._files, *self.former_names()}
+        found = []
+        for file_name in file_names:
+            stem = Path(file_name).stem  # a picture can have a name like a scan's slice
+            if (stem if stem in self.made else _ENDINGS.sub("", file_name)) in names:
+                found.append(file_name)
+        return found
 
     def note(self, field: str, values: Mapping[str, Any]) -> None:
         """A file has the field under its latest name only, since its name depends on the others in its batch."""
@@ -78,8 +99,9 @@ class Ledger:
     def _require_free_names(self, names: Iterable[str]) -> None:
         for name in names:
             file = self._files[name]
-            earlier = Place.of(self.made.get(name, {}).get("source", file))
-            if _are_different_files(earlier, file):
+            made = self.made.get(name, {})
+            earlier = Place.of(made.get("source", file))
+            if _are_different_files(earlier, made.get("content", ""), file):
                 raise InputError(
                     f"{self._file.parent} has results named {name} from {earlier}, which those of {file} would "
                     "replace. Give all such files in one command, so that their folders enter the names, "
@@ -101,8 +123,9 @@ def _name_parts(file: Place) -> list[str]:
     return [*file.path.parts[1:-1], own_name]
 
 
-def _are_different_files(earlier: Place, file: Place) -> bool:
-    """A file that is no longer where it was has probably been moved."""
-    if earlier == file or not earlier.exists() or not file.exists():
+def _are_different_files(earlier: Place, earlier_content: str, file: Place) -> bool:
+    if earlier == file:
         return False
-    return earlier.is_remote or file.is_remote or not earlier.path.samefile(file.path)
+    if not earlier.exists():  # it has been moved, or another person's file has the same name
+        return bool(earlier_content) and earlier_content != content_of(file)
+    return earlier.is_remote or file.is_remote or not file.exists() or not earlier.path.samefile(file.path)

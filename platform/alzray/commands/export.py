@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import json
+import tempfile
 from pathlib import Path
 
 from alzray.basics.errors import InputError
-from alzray.basics.files import atomic
 from alzray.basics.home import is_address
 from alzray.registry.store import explained, open_client
 from alzray.registry.versions import download_whole, named_version
@@ -32,7 +32,7 @@ def export(uri: str, out: str | Path, with_training_rows: bool = False) -> Path:
     """
     if is_address(out):
         raise InputError("export writes a local folder. Copy that to S3 afterwards.")
-    folder = Path(out).absolute()
+    folder = Path(out).expanduser().absolute()
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} exists, and is not an empty folder. Choose another --out.")
     with explained("Check MLFLOW_TRACKING_URI."):
@@ -45,7 +45,11 @@ def export(uri: str, out: str | Path, with_training_rows: bool = False) -> Path:
                 f"{uri} holds participants' training rows by its nature; see docs/registry.md. Export another model "
                 "or, if the colleague may have that data, pass --with-training-rows."
             )
-        lasting_folder(folder.parent)
-        with atomic(folder) as draft:
+        lasting_folder(folder)
+        # The folder itself must stay, since it may be a link, a mounted disk or the shell's own.
+        with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as scratch:
+            draft = Path(scratch) / "model"
             download_whole(client, version, draft)
+            for part in list(draft.iterdir()):
+                part.rename(folder / part.name)
     return folder

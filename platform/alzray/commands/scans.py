@@ -79,7 +79,8 @@ def _process(
     with Outputs(folder, "preprocess or segment", files.values(), ledger.is_from_format_1) as outputs:
         images = [file for name in files for file in export.file_names(name)]
         of_all_batches = [*ScanReview.FILES, *(f"{table}.csv" for table in export.TABLES)]
-        outputs.claim([*of_all_batches, *images])
+        outputs.require_replaceable([*of_all_batches, *images])
+        outputs.claim(of_all_batches)
         review = ScanReview({SCAN: spec}, outputs, keeps_other_scans=True)
         with Engine(cache.place, folder) as engine:
             table = table_of_files(list(files.values()))
@@ -96,6 +97,7 @@ def _export_what_is_new(
     export: type[Export], chains: Mapping[str, Chain], ledger: Ledger, outputs: Outputs, engine: Engine
 ) -> None:
     ledger.note("content", {name: chain[SCAN].content for name, chain in chains.items()})  # this takes the names
+    outputs.remove(file for name in ledger.former_names() for file in export.file_names(name))
     jobs = {}
     for name, chain in chains.items():
         file_names = export.file_names(name)
@@ -104,6 +106,7 @@ def _export_what_is_new(
             outputs.remove(file_names)  # from before it failed, or before the user failed it
         elif ledger.key_of(name) != _key(entries) or not all(map(outputs.existing, file_names)):
             jobs[name] = export([outputs.folder / file for file in file_names], entries)
+    outputs.claim(file for name in jobs for file in export.file_names(name))  # until now, an edit was the user's
     ledger.note("key", dict.fromkeys(jobs, ""))  # if we are stopped now, these do not pass for current
     engine.run_jobs_if_long("files", list(jobs.values()), uses_torch=False)
     ledger.note("key", {name: _key(job.entries) for name, job in jobs.items()})

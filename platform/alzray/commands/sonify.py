@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from alzray.audio.sonification_settings import Sonification
-from alzray.basics.errors import BadFile
-from alzray.commands.batch import Ledger, named_files, table_of_files
+from alzray.basics.errors import BadFile, InputError
+from alzray.commands.batch import Ledger, named_files, one_or_more, table_of_files
 from alzray.engine.work import Engine
 from alzray.inputs.cache import Cache, Entry
 from alzray.inputs.contract import MAIN, Input
+from alzray.inputs.files import content_of
 from alzray.inputs.jobs import Job
 from alzray.inputs.kinds.mri import MriInput
 from alzray.inputs.kinds.slices import SlicesInput
@@ -57,22 +58,29 @@ def sonify_files(
         Outputs(folder, "sonify", named.values(), ledger.is_from_format_1) as outputs,
         Engine(cache.place, folder) as engine,
     ):
-        outputs.claim(f"{name}.wav" for name in pictures)
-        items = prepare(scan_inputs, table_of_files(list(scans.values())), cache, engine.run_jobs_if_long).items
+        outputs.require_replaceable(f"{name}.wav" for name in pictures)
+        table, verdicts = table_of_files(list(scans.values())), scan_inputs["scan"].given_verdicts()
+        items = prepare(scan_inputs, table, cache, engine.run_jobs_if_long, verdicts=verdicts).items
         scan_jobs = []
         for name, scan, slices in zip(scans, items["scan"], items["slices"], strict=True):
             problems[name] = scan.problem or slices.problem
             if slices.usable_entry:
                 scan_jobs.append(_SonifyScan(name, scans[name], slices.usable_entry, sound, folder))
-        outputs.claim(f"{name}.wav" for job in scan_jobs for name in job.sound_names())
-        ledger.note("key", dict.fromkeys(named, ""))
+        sounds = [*pictures, *(name for job in scan_jobs for name in job.sound_names())]
+        outputs.claim(f"{name}.wav" for name in sounds)
+        ledger.note("content", {name: content_of(file) for name, file in named.items()})  # this takes the names
+        # Without this, a file that now fails, or has other slices, would keep its earlier sounds.
+        outputs.remove(ledger.earlier_results(outputs.listed_names()))
         jobs = [*_picture_jobs(pictures, sound, folder), *scan_jobs]
         for found in engine.run_jobs_if_long("sound", jobs, uses_torch=True):
             problems |= found
     return problems
 
 
-def _scan_inputs(mri: Mapping[str, Any], slices: Mapping[str, Any]) -> dict[str, Input]:
+def _scan_inputs(mri: Any, slices: Any) -> dict[str, Input]:
+    for section, given in {"mri": mri, "slices": slices}.items():
+        if not isinstance(given, Mapping):
+            raise InputError(f"--set {section}: this has keys of its own. Give one as {section}.KEY=VALUE.")
     return {
         "scan": MriInput.parse({"preset": "sonification", **mri, "kind": "mri", "column": "file"}, "--set mri"),
         "slices": SlicesInput.parse({**slices, "kind": "slices", "source": "scan"}, "--set slices"),
@@ -86,7 +94,7 @@ def _is_picture(file: Path) -> bool:
 def _with_pictures_in_folders(files: Iterable[str | Path]) -> list[str | Path | Place]:
     """A folder stands for the pictures in it. Without any, it is a DICOM series."""
     found: list[str | Path | Place] = []
-    for given in files:
+    for given in one_or_more(files):
         place = Place.of(given)
         inside = sorted(place.path.iterdir()) if place.fetch().is_dir() else []
         pictures = [place / file.name for file in inside if _is_picture(file)]

@@ -52,14 +52,15 @@ def transcribe(
     folder, cache = lasting_folder(out), Cache.default()
     ledger = Ledger(folder, "transcribe", files)
     with Outputs(folder, "transcribe", files.values()) as outputs:
-        outputs.claim([f"{name}.cha" for name in files])
+        outputs.require_replaceable(f"{name}.cha" for name in files)
         inputs = {"transcripts": spec.with_weights()}
         with Engine(cache.place, folder) as engine:
             prepared = prepare(inputs, table_of_files(list(files.values())), cache, engine.run_jobs_if_long)
         items = dict(zip(files, prepared.items["transcripts"], strict=True))
         entries = {name: item.usable_entry for name, item in items.items() if item.usable_entry}
-        ledger.note("key", dict.fromkeys(entries, ""))  # this takes the names
+        ledger.note("content", {name: items[name].content for name in entries})  # this takes the names
+        outputs.remove(f"{name}.cha" for name in ledger.former_names())
+        outputs.claim(f"{name}.cha" for name in entries)  # only now, since the user may have corrected one meanwhile
         for name, entry in entries.items():
             write_text(outputs.path(f"{name}.cha"), with_media(entry.facts()[CHAT], files[name].path.stem))
-        ledger.note("key", {name: entry.key for name, entry in entries.items()})
     return {name: item.problem for name, item in items.items()}

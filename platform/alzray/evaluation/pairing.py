@@ -31,8 +31,8 @@ def chose_alike(records: Iterable[Mapping[str, Any]]) -> bool:
 
 def share_rows(first: Predictions, second: Predictions) -> bool:
     """Whether their visits' names mean the same, as they do unless the cohort was sorted anew."""
-    first_shared = first.where(np.isin(first.subjects, second.subjects))
-    second_shared = second.where(np.isin(second.subjects, first.subjects))
+    first_shared = first.where(pd.Index(first.subjects).isin(second.subjects))
+    second_shared = second.where(pd.Index(second.subjects).isin(first.subjects))
     fewer, more = sorted([first_shared, second_shared], key=len)
     label_of = dict(zip(more.visits, label_keys(more.labels), strict=True))
     return all(

@@ -51,6 +51,11 @@ def locate(spec: ComputedInput, table: Table) -> list[Located] | None:
         return list(pool.map(_locate, files_by_visit))
 
 
+def content_of(file: Place) -> str:
+    """Its fingerprint, or "" if it cannot be read."""
+    return _locate((file,)).content
+
+
 def fetched_parts(file: Place) -> list[Path]:
     """The local files that make up `file`, and none if it is absent.
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from alzray.tables.table import Table
 from alzray.tables.writing import write_rows
 
 _MAPS = ("saliency", "attention")
+_OWN_FILES = re.compile(r"\d+-.+\.nii\.gz|prototypes\.csv")
 
 type NetworkWithMaps = tuple[str, Network, Grid]  # with its model's name and its input's grid
 
@@ -25,6 +27,8 @@ type NetworkWithMaps = tuple[str, Network, Grid]  # with its model's name and it
 def write_maps(predictor: Predictor, networks: list[NetworkWithMaps], table: Table, outputs: Outputs) -> None:
     """Writes `<row>-<model>-<saliency or attention>.nii.gz` on the input's grid, and any prototypes.csv."""
     visits = predictor.visits_for([network for _, network, _ in networks], table, Cache.default())
+    # An earlier cohort's map would otherwise stand under the number of a row that now has none.
+    outputs.remove(filter(_OWN_FILES.fullmatch, outputs.listed_names()))
     prototypes = []
     for name, network, grid in networks:
         prototypes += _write_maps_of(name, network, grid, visits, outputs)

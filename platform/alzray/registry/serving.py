@@ -14,6 +14,9 @@ import pandas as pd
 from mlflow import environment_variables
 from mlflow.exceptions import MlflowException
 
+from alzray.basics.errors import InputError
+from alzray.tables.reading import cells_of_csv
+
 TESTED_MLFLOW = "3.19"
 _SERVING_VARIABLE = "_MLFLOW_IS_IN_SERVING_ENVIRONMENT"
 _SCORING_SERVER = "mlflow.pyfunc.scoring_server"
@@ -50,6 +53,7 @@ def read_csv_requests_as_text() -> None:
 
 def _csv_as_text(csv_input: Any, schema: Any = None) -> pd.DataFrame:
     try:
-        return pd.read_csv(csv_input, dtype=str, keep_default_na=False)
-    except ValueError as error:
-        raise MlflowException.invalid_parameter_value(f"the request is not a CSV table: {error}") from None
+        header, rows = cells_of_csv(csv_input.read(), "the request")
+    except InputError as error:
+        raise MlflowException.invalid_parameter_value(str(error)) from None
+    return pd.DataFrame(rows, columns=header, dtype=str).drop(columns="", errors="ignore")

@@ -133,6 +133,10 @@ class Outputs:
             (self.folder / name).remove()
         self._update_listing({name: None for name in ours if name not in self._claimed})
 
+    def listed_names(self) -> list[str]:
+        """The files in the folder that this command has written, in any run."""
+        return [name for name, (command, _) in self._listed.items() if command == self._command]
+
     def are_as_written(self) -> bool:
         """Whether all of this command's files are there, and none has been edited."""
         for name, (command, fingerprint) in self._listed.items():

@@ -6,6 +6,7 @@ import csv
 import io
 import itertools
 import zipfile
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -72,6 +73,20 @@ def read_table(source: Path | Place, expected: Iterable[str], keep_blanks_withou
     table = Table.of_columns(str(place), header, zip(*body, strict=True), places[:end], place.parent)
     with_points = frozenset(normal_name(name) for at, name in enumerate(header) if (found.way, at) in with_floats)
     return replace(table, footers=places[end:], any_comma_counts=found.way == ";", with_points=with_points)
+
+
+def cells_of_csv(text: str, name: str) -> tuple[list[str], list[list[str]]]:
+    """The header and the rows of a CSV table that a program sent, with the same rule for a row's length."""
+    try:
+        header, *rows = list(csv.reader(io.StringIO(text.removeprefix("\ufeff"), newline=""), strict=True)) or [[]]
+    except csv.Error as error:
+        raise InputError(f"{name}: {error}. Is a quote left open?") from None
+    repeated = [column for column, count in Counter(header).items() if column and count > 1]
+    if repeated:
+        raise InputError(f"{name}: the header repeats {some(repeated)}.")
+    if len(header) > 1:  # with one column, an empty line is a row whose cell is empty
+        rows = [cells for cells in rows if cells]
+    return header, [_fitted(cells, header, f"{name}, row {row}") for row, cells in enumerate(rows)]
 
 
 def _data_rows(place: Place, header: list[str], rows: Rows, keep_blanks: bool) -> tuple[list[int], list[list[str]]]:

@@ -68,7 +68,9 @@ def _resampled_folds(predictions: Predictions) -> Iterator[Resampled]:
             else:
                 weights[:, members] = drawn[:, members] = _times_drawn(len(members), generator)
         subject_of = pd.factorize(fold.subjects, sort=True)[0]
-        yield Resampled(fold, weights[:, subject_of] * fold.weights, drawn[:, subject_of] * fold.weights, scale)
+        # Unlike indexing, `take` keeps each draw's weights together, which makes every metric quicker.
+        weights, drawn = (own.take(subject_of, axis=1) * fold.weights for own in (weights, drawn))
+        yield Resampled(fold, weights, drawn, scale)
 
 
 def _strata_of_subjects(fold: Predictions) -> np.ndarray:

@@ -55,7 +55,7 @@ class ScanReview(Review):
             scans = [*items[name], *(item.passed_over for item in items[name] if item.passed_over)]
             rows += [self._row(spec, item) | segmentations.get(item.files[0], {}) for item in scans if item.files]
             _say_which_headers_were_kept(spec, items[name])
-        by_scan = dict(earlier) if self._keeps_other_scans else {}
+        by_scan = _without_moved(earlier, rows) if self._keeps_other_scans else {}
         for row in sorted(rows, key=lambda row: -row["score"]):  # if two inputs share a scan, the worse row stands
             noted = earlier.get(row["scan"], notes.get(row["content"], {}))
             by_scan[row["scan"]] = row | _users_own_cells(noted)
@@ -75,11 +75,9 @@ class ScanReview(Review):
         verdicts: dict[str, bool] = (self._outputs.folder / _KEPT_VERDICTS).read_json(default={})
         own_table = self._own_table()
         if own_table is not None:
-            for content, verdict in _verdicts_in(own_table):
-                if verdict is None:  # the user may have emptied the cell
-                    verdicts.pop(content, None)
-                else:
-                    verdicts[content] = verdict
+            for content, _ in _verdicts_in(own_table):
+                verdicts.pop(content, None)  # the user may have emptied its cell
+            verdicts |= _given_in(own_table)
         for spec in self._inputs.values():
             verdicts |= spec.given_verdicts()
         return verdicts
@@ -136,8 +134,16 @@ class ScanReview(Review):
 
 
 def read_verdicts(file: Place) -> dict[str, bool]:
-    given = _verdicts_in(read_table(file, ["content", "verdict"]))
-    return {content: verdict for content, verdict in given if verdict is not None}
+    return _given_in(read_table(file, ["content", "verdict"]))
+
+
+def _given_in(table: Table) -> dict[str, bool]:
+    """A scan that was moved or copied has several rows. A verdict in any counts, and `fail` before `pass`."""
+    given: dict[str, bool] = {}
+    for content, verdict in _verdicts_in(table):
+        if verdict is not None:
+            given[content] = verdict and given.get(content, True)
+    return given
 
 
 def _segmentations(items: Mapping[str, list[Item]]) -> dict[Place, Row]:
@@ -149,6 +155,11 @@ def _segmentations(items: Mapping[str, list[Item]]) -> dict[Place, Row]:
                 reason = item.problem.removeprefix(f"{item.files[0]}: ")
                 found[item.files[0]] = {"segmentation": reason or _SOUND, OVERLAY: str(item.entry.file(OVERLAY))}
     return found
+
+
+def _without_moved(earlier: Mapping[str, Row], rows: Iterable[Row]) -> dict[str, Row]:
+    contents = {row["content"] for row in rows} - {""}
+    return {scan: row for scan, row in earlier.items() if row.get("content") not in contents or Place.of(scan).exists()}
 
 
 def _has_failed(row: Row) -> bool:

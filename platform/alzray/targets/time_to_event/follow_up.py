@@ -10,6 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from alzray.targets.ranking import running_totals
+
 CENSORED, EVENT, COMPETING = 0, 1, 2
 
 
@@ -44,6 +46,11 @@ def has_event_by(labels: np.ndarray, horizon: float) -> np.ndarray:
     return (labels[..., 1] == EVENT) & (labels[..., 0] <= horizon)
 
 
+def follow_up_stages(labels: np.ndarray, ends_first: np.ndarray) -> np.ndarray:
+    """Numbers that rise with time. At one time, those marked `ends_first` get an even one and the rest the next."""
+    return 2 * np.unique(labels[:, 0], return_inverse=True)[1] + ~ends_first
+
+
 def censoring_weights(labels: np.ndarray, horizons: Sequence[float], weights: np.ndarray) -> list[np.ndarray]:
     """For each horizon, the (..., visits) `weights` with those of the censored handed on to the visits that remain.
 
@@ -51,20 +58,26 @@ def censoring_weights(labels: np.ndarray, horizons: Sequence[float], weights: np
     horizon can stand for those who left.
     """
     times, status = labels.T
-    sets = RiskSets.of(times)
-    censored = sets.ending(weights * (status == CENSORED))
-    # At equal times, events come before the censoring.
-    could_be_censored = sets.at_risk(weights) - sets.ending(weights * (status != CENSORED))
-    staying = np.clip(1 - censored / np.maximum(could_be_censored, 1e-12), 0, 1).cumprod(axis=-1)
-    followed_before = np.concatenate([np.ones_like(staying[..., :1]), staying], axis=-1)
+    is_censored = status == CENSORED
+    stages = follow_up_stages(labels, ends_first=~is_censored)
+    last_first = np.argsort(-stages, kind="stable")
+    totals = running_totals(weights.take(last_first, axis=-1))
+    censorings, examples = np.unique(stages[is_censored], return_index=True)
+    censoring_times = times[is_censored][examples]
+    could_be_censored = totals.take(np.searchsorted(-stages[last_first], -censorings, side="right"), axis=-1)
+    staying = totals.take(np.searchsorted(-stages[last_first], -censorings, side="left"), axis=-1)
+    shares = np.divide(staying, could_be_censored, out=np.ones_like(staying), where=could_be_censored > 0)
+    followed_before = np.cumulative_prod(shares, axis=-1, include_initial=True)
+    inverse = 1 / np.maximum(followed_before, 1e-12)
     found = []
     for horizon in horizons:
-        is_known = (status != CENSORED) | (times >= horizon)
-        chance = followed_before[..., np.searchsorted(sets.times, np.minimum(times, horizon))]
-        is_observable = followed_before[..., [np.searchsorted(sets.times, horizon)]] > 1e-9
+        is_known = ~is_censored | (times >= horizon)
+        is_observable = followed_before[..., np.searchsorted(censoring_times, horizon)] > 1e-9
         if not is_known.all():  # a longest follow-up that ends in an event would otherwise stand for all who left
-            is_observable &= (weights * (times >= horizon)).sum(axis=-1, keepdims=True) > 0
-        found.append(weights * (is_known & is_observable) / np.maximum(chance, 1e-12))
+            is_observable &= weights @ (times >= horizon) > 0
+        known = weights * inverse.take(np.searchsorted(censoring_times, np.minimum(times, horizon)), axis=-1)
+        known *= is_known & is_observable[..., None]
+        found.append(known)
     return found
 
 

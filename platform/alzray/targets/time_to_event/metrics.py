@@ -8,11 +8,11 @@ from functools import partial
 import numpy as np
 
 from alzray.targets.predictions import Predictions
-from alzray.targets.ranking import binary_auc
+from alzray.targets.ranking import binary_auc, running_totals, wins_less_losses
 from alzray.targets.resampling import Estimate, mean_over_folds, ratio, share_interval, widening
-from alzray.targets.time_to_event.follow_up import EVENT, censoring_weights, has_event_by
+from alzray.targets.time_to_event.follow_up import EVENT, censoring_weights, follow_up_stages, has_event_by
 
-_EVENTS_AT_ONCE = 256
+_MOST_VISITS_PAIRED_DIRECTLY = 400
 _AT_A_HORIZON = {
     "auc": "AUC",
     "brier": "Brier score",
@@ -65,23 +65,31 @@ def concordance(labels: np.ndarray, risks: np.ndarray, weights: np.ndarray) -> n
 
     A competing event ends the follow-up as censoring does. A tie in risk counts as half.
     """
-    is_event = labels[:, 1] == EVENT
-    # In this order, an event is outlasted by all from its `first_later` on.
-    stages = 2 * np.unique(labels[:, 0], return_inverse=True)[1] + ~is_event
+    stages = follow_up_stages(labels, ends_first=labels[:, 1] == EVENT)
     order = np.argsort(stages, kind="stable")
-    stages, risks, weights = stages[order], risks[order], weights[:, order]
-    events = np.flatnonzero(is_event[order])
-    first_later = np.searchsorted(stages, stages[events], side="right")
-    weight_from = np.c_[weights[:, ::-1].cumsum(axis=1)[:, ::-1], np.zeros(len(weights))]
-    pairs = (weights[:, events] * weight_from[:, first_later]).sum(axis=1)
+    stages, risks, weights = stages[order], risks[order], weights.take(order, axis=1)
+    events = np.flatnonzero(stages % 2 == 0)
+    before = running_totals(weights)
+    outlasting = before[:, -1:] - before.take(np.searchsorted(stages, stages[events], side="right"), axis=1)
+    pairs = np.vecdot(weights.take(events, axis=1), outlasting)
+    return 0.5 + ratio(_wins_less_losses_of_events(stages, risks, weights), pairs) / 2
 
-    wins_less_losses = np.zeros(len(weights))
-    for start in range(0, len(events), _EVENTS_AT_ONCE):
-        own = events[start : start + _EVENTS_AT_ONCE]
-        later = slice(first_later[start], None)
-        signs = np.sign(risks[own] - risks[later, None]) * (stages[later, None] > stages[own])
-        wins_less_losses += (weights[:, later] @ signs * weights[:, own]).sum(axis=1)
-    return 0.5 + ratio(wins_less_losses, pairs) / 2
+
+def _wins_less_losses_of_events(stages: np.ndarray, risks: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Each event against the visits of later stages. `stages` is sorted, and even for an event."""
+    events = np.flatnonzero(stages % 2 == 0)
+    if not len(events) or stages[0] == stages[-1]:
+        return np.zeros(len(weights))
+    if len(stages) <= _MOST_VISITS_PAIRED_DIRECTLY:
+        signs = np.sign(risks[events] - risks[:, None]) * (stages[:, None] > stages[events])
+        return np.vecdot(weights @ signs, weights.take(events, axis=1))
+    # All of the later half outlast the events of the earlier one, so those pairs need only a sort.
+    first_later_stage = max(stages[len(stages) // 2], stages[0] + 1)
+    middle = np.searchsorted(stages, first_later_stage)
+    total = wins_less_losses(events[events < middle], np.arange(middle, len(stages)), risks, weights)
+    for half in (slice(middle), slice(middle, None)):
+        total += _wins_less_losses_of_events(stages[half], risks[half], weights[:, half])
+    return total
 
 
 def subjects_behind(labels: np.ndarray, subjects: np.ndarray) -> int:

@@ -11,7 +11,7 @@ import pytest
 from alzray.basics.device import gpu_problem
 from alzray.commands.demo import write_cohort
 
-pytestmark = pytest.mark.skipif(not gpu_problem(), reason="this machine's GPUs are real")
+pytestmark = [pytest.mark.long, pytest.mark.skipif(not gpu_problem(), reason="this machine's GPUs are real")]
 SMALL = {
     "models.table": None,
     "models.speech": None,
@@ -65,21 +65,18 @@ def test_eight_gpus_prepare_the_scans_and_form_teams(on_eight):
     assert "Preparing t1: done" in on_eight[0] and "2 of {'CPU': 1, 'GPU': 1.0} times 2" in on_eight[0]
 
 
-@pytest.mark.long
 def test_two_gpus_run_fits_side_by_side_and_learn_the_same(run, on_eight):
     log, probabilities = run(2, 2, is_believed=True)
     assert "1 of {'CPU': 1, 'GPU': 1.0} times 2" in log
     assert probabilities == pytest.approx(on_eight[1], abs=0.01)
 
 
-@pytest.mark.long
 def test_a_gpu_that_torch_cannot_use_is_named_and_the_cpus_learn_the_same(run, on_eight):
     log, probabilities = run(1, 2, is_believed=False, resources={"workers": 2})
     assert "Ray counts 1 GPU that torch cannot use" in log and "2 of {'CPU': 1} times 1" in log
     assert probabilities == pytest.approx(on_eight[1], abs=0.01)
 
 
-@pytest.mark.long
 def test_small_networks_share_a_gpu_and_learn_the_same(run, on_eight):
     log, probabilities = run(1, 3, is_believed=True)
     assert "1 of {'CPU': 1, 'GPU': 0.3333} times 3" in log

@@ -2,6 +2,7 @@
 
 import errno
 
+import av
 import nibabel as nib
 import numpy as np
 import pandas as pd
@@ -9,11 +10,13 @@ import pytest
 from PIL import Image
 
 import alzray
+from alzray.basics.errors import BadFile
 from alzray.inputs.cache import Cache
 from alzray.inputs.catalogue import parse_input
 from alzray.inputs.kinds.image import ImageInput
 from alzray.inputs.kinds.mri_review import ScanReview
 from alzray.inputs.prepare import prepare
+from alzray.mri.pictures import read_picture
 from alzray.mri.read import write_scan
 from alzray.mri.resample import shrink
 from alzray.mri.scan import Scan
@@ -111,3 +114,23 @@ def test_a_background_that_scaled_integers_have_moved_is_still_no_tissue(tmp_pat
     _, items = prepared({"kind": "volume", "column": "file", "scaling": "zscore"}, tmp_path, file=["map.nii"])
     volume = items["input"][0].entry.read().arrays["main"][0]
     assert volume[0, 0, 0] == 0 and volume[4:-4, 4:-4, 4:-4].mean() == pytest.approx(0, abs=1e-3)
+
+
+def test_pictures_of_over_8_bits_are_read_as_they_look_or_refused(tmp_path):
+    ramp = np.arange(0, 4096, 16, dtype=np.uint16).reshape(16, 16)
+    Image.fromarray(4080 - ramp).save(tmp_path / "white-at-0.tif", tiffinfo={262: 0})
+    np.testing.assert_allclose(read_picture(tmp_path / "white-at-0.tif"), ramp / 4080, atol=1e-6)
+    np.testing.assert_allclose(read_picture(tmp_path / "white-at-0.tif", as_version_1=True), 1 - ramp / 4080, atol=1e-6)
+
+    for name, background in (("nan.tif", np.nan), ("zero.tif", 0)):
+        Image.fromarray(np.where(ramp % 64, ramp, background).astype(np.float32)).save(tmp_path / name)
+    np.testing.assert_array_equal(read_picture(tmp_path / "nan.tif", 8), read_picture(tmp_path / "zero.tif", 8))
+
+    for name, gain in (("dark.png", 1), ("bright.png", 16)):
+        encoder = av.CodecContext.create("png", "w")
+        encoder.width, encoder.height, encoder.pix_fmt = 16, 16, "rgb48be"
+        (packet,) = encoder.encode(av.VideoFrame.from_ndarray(np.dstack([ramp * gain] * 3), "rgb48be"))
+        (tmp_path / name).write_bytes(bytes(packet))
+    np.testing.assert_allclose(read_picture(tmp_path / "bright.png"), ramp / 4080, atol=0.005)
+    with pytest.raises(BadFile, match="Save it as grey"):
+        read_picture(tmp_path / "dark.png")

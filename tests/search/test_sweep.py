@@ -173,9 +173,9 @@ def test_a_budget_outlives_a_lost_worker_but_not_an_upgrade_of_any_family(tmp_pa
     queue = TrialQueue([sweep], {"m": (budget := Budget(60, Place(tmp_path / "budget.json")))})
     queue.finish(queue.next_trial())  # without a record
     assert budget.spent == 0
-    before = sweep.key
+    before = sweep.settings_key()
     monkeypatch.setattr(family("knn"), "version", 99)
-    assert sweep_of(tmp_path, 100).key != before
+    assert sweep_of(tmp_path, 100).settings_key() != before
 
 
 def test_a_failed_download_is_no_trials_record(tmp_path):

@@ -12,6 +12,7 @@ from PIL import Image
 import alzray
 from alzray.basics.errors import InputError
 from alzray.basics.home import private_folder
+from alzray.commands.features import features_to_file
 from alzray.commands.predict import predict_to_file
 from alzray.inputs.prepare import prepare
 from alzray.mri.read import write_scan
@@ -47,6 +48,11 @@ def test_predict_replaces_only_its_own_unchanged_result(finished, tmp_path):
     out.write_text(out.read_text() + "checked on Monday")
     with pytest.raises(InputError, match="has been changed since alzray wrote it"):
         predict_to_file(model, new, out)
+
+
+def test_a_result_does_not_take_the_name_of_another_format(tmp_path):
+    with pytest.raises(InputError, match=r"Name a \.csv file"):
+        features_to_file(tmp_path / "study.yaml", tmp_path / "features.XLSX", {})
 
 
 def test_overwrite_spares_an_input_and_a_users_file_in_the_study_folder(finished):

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,8 @@ import alzray
 from alzray.basics.text import format_yaml
 from alzray.predictor.subjects import describe_subjects, trained_on
 from alzray.registry.versions import bundle_of
+from alzray.tables.dates import unreadable_times
+from alzray.tables.table import Table
 from helpers import people, study_of, with_pictures
 
 pytestmark = pytest.mark.usefixtures("engine")
@@ -116,3 +119,16 @@ def test_a_network_beside_the_study_travels_with_each_version(tmp_path):
     predicted = alzray.predict(result.models["best"], tmp_path / "cohort.csv")
     np.testing.assert_allclose(predicted["p_AD"][expected.index], expected, atol=1e-5)
     assert "net_beside" not in sys.modules and str(tmp_path) not in (result.folder / "choices.json").read_text()
+
+
+def test_an_id_with_a_slash_is_known_whole():
+    assert trained_on(["1001/1990", "1251/1990"], describe_subjects(["1001/1990"])) == ["yes", "no"]
+    joined = describe_subjects(["north/1001/1990"], ["north", "south"])
+    assert trained_on(["1001/1990", "north/1001/1990", "1251/1990"], joined) == ["yes", "yes", "no"]
+
+
+def test_a_model_of_dates_takes_no_day_numbers_and_one_of_years_no_dates():
+    cells = ["2019-04-23", "23/04/2019", "20190423", "43578", "71.5", "31/02/1995", ""]
+    table = Table.of_columns("t", ["when"], [cells], cells, Path())
+    assert unreadable_times(table, "when", as_dates=True).tolist() == [False] * 3 + [True] * 3 + [False]
+    assert unreadable_times(table, "when", as_dates=False).tolist() == [True] * 3 + [False, False, True, False]

@@ -95,6 +95,9 @@ def test_risks_are_tested_once_in_each_repeat_and_are_near_the_true_ones(risks):
     assert np.abs(tested["risk_4"] - frame["true_risk"][tested["row"]].to_numpy()).mean() < 0.06
     assert result.metrics["models"]["best"]["c_index"]["low"] > 0.6
     assert result.metrics["comparisons"]["best"]["beats_controls"]
+    low = tested[tested["group"] == "low"]
+    in_time = ((low["status"] == "event") & (low["time"] <= 4)).sum()
+    assert f"{in_time / 2:.0f} of {len(low) / 2:.0f} with a low risk" in words_of(result.report)
     assert "Incidence by risk group" in words_of(result.report) and "repeated 2 times" in words_of(result.report)
 
 
@@ -193,7 +196,10 @@ def test_export_keeps_training_rows_and_other_files_safe(ages, tmp_path):
     _, result = ages
     with pytest.raises(alzray.InputError, match="--with-training-rows"):
         alzray.export(result.models["plain"], tmp_path / "model")
+    (tmp_path / "disk").mkdir()
+    (tmp_path / "model").symlink_to(tmp_path / "disk")
     folder = alzray.export(result.models["plain"], tmp_path / "model", with_training_rows=True)
+    assert (tmp_path / "disk/MLmodel").is_file()
     with pytest.raises(alzray.InputError, match="not an empty folder"):
         alzray.export(result.models["searched"], folder)
 
@@ -218,6 +224,10 @@ def test_a_registered_model_takes_change_from_the_rows_that_it_is_given(engine, 
     assert (predicted["predicted"] == new["dx"])[new["year"] > 0].mean() > 0.85
     earlier = new[new["year"] < 2]
     np.testing.assert_allclose(alzray.predict(model, earlier)["p_AD"], predicted["p_AD"][earlier.index], atol=1e-6)
+
+    odd = alzray.predict(model, new[:4].assign(year=["0", "unknown", "20190423", "0"], id=["a", "a", "a", ""]))
+    assert odd["p_AD"].notna().tolist() == [True, False, False, False]
+    assert "needs a date" in odd["problem"][1] and "no id" in odd["problem"][3]
 
     new.to_csv(tmp_path / "new.csv", index=False)
     found = alzray.evaluate(model, tmp_path / "new.csv", tmp_path / "out")

@@ -109,6 +109,7 @@ def test_texts_of_one_recording_share_its_recognition_only_under_the_same_settin
     assert inputs[inputs["third"].sources[0]].language == "pt"
 
 
+@pytest.mark.long
 def test_a_registered_model_takes_a_raw_recording_with_its_weights_inside(engine, data, home, tmp_path):
     require_hub_model("openai/whisper-tiny")
     clips = pd.read_csv(data / "librispeech/manifest.csv").drop_duplicates("speaker").groupby("sex").head(4)

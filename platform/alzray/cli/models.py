@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -91,7 +92,7 @@ def export(
 
     folder = export(model_uri, out, with_training_rows)
     print(f"Wrote {folder}; model-card.md in it describes the model.")
-    print(f"Use it with: alzray predict {folder.name} COHORT --out predicted.csv")
+    print(f"Use it with: alzray predict {shlex.quote(str(out))} COHORT --out predicted.csv")
 
 
 @commands.command()
@@ -110,9 +111,9 @@ def promote(
     print("\n".join(decision.findings))
     if not decision.promoted:
         raise InputError(
-            f"{name} version {version} was not promoted. --override REASON goes past the gate, on the record."
+            f"{name} version {decision.version} was not promoted. --override REASON goes past the gate, on the record."
         )
-    print(f"models:/{name}@champion is version {version}.")
+    print(f"models:/{name}@champion is version {decision.version}.")
 
 
 @commands.command()

@@ -95,7 +95,7 @@ def _joined(tables: list[Table], columns: list[str]) -> Table:
     # Columns that the study does not name still help to tell whether two subjects are one person.
     named = set(map(normal_name, columns))
     others = [column for column in tables[0].header if normal_name(column) not in named]
-    shared = [column for column in others if not any(table.lacking([column]) for table in tables)]
+    shared = [column for column in others if all(table.has_once(column) for table in tables)]
     cells = [np.concatenate([table.portable_text(column) for table in tables]) for column in columns]
     cells += [np.concatenate([table.text(column) for table in tables]) for column in shared]
     return Table(

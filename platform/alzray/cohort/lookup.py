@@ -72,12 +72,12 @@ def _widened(table: Table, name: str, other: Table, added: list[str], rows: np.n
     """A column that the cohort has already is added as `<name>.<column>`."""
     header = [f"{name}.{column}" if table.has(column) else column for column in added]
     own = [
-        table.portable_text(column) if _is_single(table, column) else cells
+        table.portable_text(column) if table.has_once(column) else cells
         for column, cells in zip(table.header, table.columns, strict=True)
     ]
     cells = []
     for column in added:
-        text = other.portable_text(column) if _is_single(other, column) else np.full(len(other), "", dtype=object)
+        text = other.portable_text(column) if other.has_once(column) else np.full(len(other), "", dtype=object)
         cells.append(np.where(rows == _NO_ROW, "", text[rows]))
     with_points = [column for column in table.header if table.is_portable(column)]
     with_points += [title for title, column in zip(header, added, strict=True) if other.is_portable(column)]
@@ -89,8 +89,3 @@ def _widened(table: Table, name: str, other: Table, added: list[str], rows: np.n
         with_points=frozenset(map(normal_name, with_points)),
         _numbers={},
     )
-
-
-def _is_single(table: Table, column: str) -> bool:
-    """A column that stands twice is refused only if the study uses it."""
-    return not table.lacking([column])

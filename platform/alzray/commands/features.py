@@ -23,7 +23,7 @@ from alzray.stages.plan import cohort_with_inputs
 from alzray.store.outputs import Outputs, lasting_folder
 from alzray.store.place import Place
 from alzray.study.load import StudySource, Task, load_tasks
-from alzray.tables.writing import write_csv
+from alzray.tables.writing import require_name_of_a_csv_file, write_csv
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,7 @@ def features(study: StudySource, overrides: Mapping[str, Any] | None = None) -> 
 
 
 def features_to_file(study: Path, out: Path, overrides: Mapping[str, Any]) -> pd.DataFrame:
+    require_name_of_a_csv_file(out)
     plans = [_planned(task) for task in load_tasks(study, overrides)]
     file = Place.to_write(out)
     inputs = [Place.of(study), *(read for plan in plans for read in plan.files_read())]

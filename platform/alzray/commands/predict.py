@@ -13,7 +13,7 @@ from alzray.registry.versions import bundle_of
 from alzray.store.outputs import Outputs, lasting_folder
 from alzray.store.place import Place
 from alzray.tables.table import Table
-from alzray.tables.writing import write_csv
+from alzray.tables.writing import require_name_of_a_csv_file, write_csv
 
 
 def load_model(uri: str) -> Predictor:
@@ -56,6 +56,7 @@ def predict(uri: str, cohort: str | Path | pd.DataFrame, maps: str | Path | None
 
 
 def predict_to_file(predictor: Predictor, cohort: Path, out: Path, maps: Path | None = None) -> pd.DataFrame:
+    require_name_of_a_csv_file(out)
     file = Place.to_write(out)
     table = predictor.table_of(cohort)
     inputs = [Place.of(cohort), *predictor.files_named(table)]

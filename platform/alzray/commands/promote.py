@@ -25,10 +25,12 @@ class Decision:
     Attributes:
         promoted: Whether the version is now the champion.
         findings: The cautions, and then a line for each check.
+        version: The number of the version that was judged.
     """
 
     promoted: bool
     findings: list[str]
+    version: str
 
 
 def promote(
@@ -65,7 +67,7 @@ def promote(
             raise InputError(f"{name} version {version} was not registered by alzray, so it has no evidence to judge.")
         champion = get_version(client, name, f"@{CHAMPION}")
         if champion and champion.version == candidate.version:
-            return Decision(True, [f"Version {candidate.version} is the champion already."])
+            return Decision(True, [f"Version {candidate.version} is the champion already."], str(candidate.version))
         found = _assessed(client, candidate, champion, margin, file)
         cautions = [f"caution: {caution}" for caution in found.cautions]
         checks = list(map(str, found.checks))
@@ -78,7 +80,7 @@ def promote(
         record(client, name, candidate.version, "; ".join([outcome, *checks, *cautions]))
         if is_promoted:
             crown(client, name, candidate.version)
-        return Decision(is_promoted, cautions + checks)
+        return Decision(is_promoted, cautions + checks, str(candidate.version))
 
 
 def rollback(name: str) -> str | None:

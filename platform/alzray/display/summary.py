@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 class Trust(enum.StrEnum):
@@ -18,7 +18,12 @@ class Summary:
     trust: Trust
     points: Mapping[str, str]  # a few sentences under each heading
     cautions: Sequence[str]
+    wording: Mapping[Trust, str] = field(default_factory=dict)  # where the checks were not those of a study
+
+    @property
+    def verdict(self) -> str:
+        return self.wording.get(self.trust, self.trust)
 
     def paragraphs(self) -> list[str]:
         """One with all the points, and then one for each caution."""
-        return [" ".join([*self.points.values(), f"{self.trust}."]), *self.cautions]
+        return [" ".join([*self.points.values(), f"{self.verdict}."]), *self.cautions]

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections import Counter
+
 import numpy as np
 
-from alzray.basics.errors import InputError
+from alzray.basics.errors import InputError, some
 from alzray.cohort.cohort import Cohort
 from alzray.display.words import interval
 from alzray.engine.work import Engine
@@ -33,9 +35,8 @@ def on_new_cohort(
             )
     found = Assessment()
     if cohort.excluded:
-        found.cautions.append(
-            f"{len(cohort.excluded)} rows of {where} have no label, or are outside the study's filter."
-        )
+        reasons = [reason for reason, _ in Counter(own.reason for own in cohort.excluded).most_common()]
+        found.cautions.append(f"{len(cohort.excluded)} rows of {where} were left out: {some(reasons, 3)}.")
     for version, predictor in zip(versions, predictors, strict=True):
         _require_known_to_be_unseen(predictor, version, cohort, file)
     answers = []

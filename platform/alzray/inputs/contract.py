@@ -260,6 +260,10 @@ class RowInput(Input):
         """The columns from which it reads when each visit was."""
         return []
 
+    def unreadable_times(self, table: Table) -> dict[str, np.ndarray]:
+        """In its `clock_columns`, the cells that do not give a time in the way that the training rows did."""
+        return {}
+
     def history(self, table: Table, subjects: np.ndarray) -> dict[str, np.ndarray]:
         """New columns of numbers, from each row and that person's earlier ones."""
         return {}

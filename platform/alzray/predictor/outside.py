@@ -83,7 +83,10 @@ def require_unseen(predictor: Predictor, cohort: Cohort, file: Place, model: str
     """Refuses subjects that it trained on, and returns those of whom that cannot be told."""
     marks = np.array(predictor.trained_on(list(cohort.subjects)))
     if (marks == "yes").any():
-        raise InputError(f"{file}: {model} trained on {some(np.unique(cohort.subjects[marks == 'yes']))}. Remove them.")
+        raise InputError(
+            f"{file}: {model} trained on {some(np.unique(cohort.subjects[marks == 'yes']))}. Remove them. "
+            "If they are other people who happen to have the same ids, put a letter before every id."
+        )
     repeated = repeated_rows(cohort, predictor.columns, predictor.bundle.training)
     if len(repeated):
         raise InputError(

@@ -70,6 +70,11 @@ class Predictor:
         return cohort_columns(self.inputs)
 
     @property
+    def follows_people(self) -> bool:
+        """Whether it reads a person's earlier rows too, and so needs their ids."""
+        return any(isinstance(spec, RowInput) and spec.clock_columns() for spec in self.inputs.values())
+
+    @property
     def file_columns(self) -> list[str]:
         computed = [spec for spec in self.inputs.values() if isinstance(spec, ComputedInput)]
         return list(dict.fromkeys(column for spec in computed for column in spec.file_columns()))
@@ -126,7 +131,8 @@ class Predictor:
     def visits_for(self, models: list[Model], table: Table, cache: Cache) -> Visits:
         """What some of its models read."""
         inputs = with_sources(self.inputs, [used for model in models for used in model.recipe.reads])
-        return prepare(inputs, self._cleaned(table, [[] for _ in range(len(table))]), cache, names=self._trained_names).visits
+        cleaned = self._cleaned(table, [[] for _ in range(len(table))])
+        return prepare(inputs, cleaned, cache, names=self._trained_names).visits
 
     def with_history(self, table: Table) -> Table:
         """Its cells stay as they are. Any of its rows can then be predicted without that person's earlier ones."""
@@ -202,6 +208,9 @@ class Predictor:
 
     def _cleaned(self, table: Table, problems: RowProblems) -> Table:
         table = self._readable(table, problems)
+        if self.follows_people:
+            for row in np.flatnonzero(self._people(table) == ""):
+                problems[row].append(f"it has no id in '{self.bundle.subject}', by which to find earlier visits")
         return with_history(self.inputs.values(), table, self._people(table))
 
     def _readable(self, table: Table, problems: RowProblems) -> Table:
@@ -211,6 +220,8 @@ class Predictor:
         for name, spec in self.inputs.items():
             if not (isinstance(spec, RowInput) and spec.numeric_columns):
                 continue
+            reason = "column '{column}' has '{cell}', but needs a date if the training rows had dates, or else years"
+            table = _refusing(table, spec.unreadable_times(table), reason, problems)
             words = {column: table.words(column) for column in spec.numeric_columns}
             table = _refusing(table, words, "column '{column}' should hold a number, but has '{cell}'", problems)
             likely = likely_codes(

@@ -24,9 +24,9 @@ _OASIS_IDS = ("OAS1_{:04d}", "OAS2_{:04d}", "OAS3{:04d}")
 _OASIS_NUMBERS = range(1, 1500)
 
 
-def describe_subjects(subjects: Iterable[str]) -> dict[str, Any]:
-    """What a model stores of its training subjects' ids, if they have any."""
-    ids = {_without_cohort(subject) for subject in subjects}
+def describe_subjects(subjects: Iterable[str], cohorts: Sequence[str] = ()) -> dict[str, Any]:
+    """What a model stores of its training subjects' ids, if they have any. `cohorts` names those that were joined."""
+    ids = {_without_cohort(subject, cohorts) for subject in subjects}
     if not ids:
         return {"subjects": [], "key_check": []}
     stems = {without_visit(id_) for id_ in ids}
@@ -36,7 +36,7 @@ def describe_subjects(subjects: Iterable[str]) -> dict[str, Any]:
     _create_subject_key()
     key = _subject_key()
     assert key
-    return {"subjects": sorted({_hash(id_, key) for id_ in ids}), "key_check": [_hash("", key)]}
+    return {"subjects": sorted({_hash(id_, key) for id_ in ids}), "key_check": [_hash("", key)], "cohorts": cohorts}
 
 
 def describe_rows(cohort: Cohort, visits: np.ndarray, columns: Sequence[str]) -> dict[str, Any]:
@@ -99,11 +99,15 @@ def trained_on(subjects: Sequence[str], training: Mapping[str, Any]) -> list[str
             return "unknown"
         return "no"
 
-    return [answer(_without_cohort(subject)) for subject in subjects]
+    return [answer(_without_cohort(subject, training.get("cohorts"))) for subject in subjects]
 
 
-def _without_cohort(subject: str) -> str:
-    return subject.rpartition("/")[2]
+def _without_cohort(subject: str, cohorts: Sequence[str] | None) -> str:
+    """An id may have a slash of its own, as a hospital's 1001/1990."""
+    if cohorts is None:  # an earlier model hashed only what follows the last slash
+        return subject.rpartition("/")[2]
+    cohort, slash, own_id = subject.partition("/")
+    return own_id if slash and cohort in cohorts else subject
 
 
 def _subject_key() -> bytes | None:

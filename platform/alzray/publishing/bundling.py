@@ -141,7 +141,9 @@ def _training(findings: Findings, name: str, references: list[str], columns: lis
         "covariate_codes": by_column(dict(cohort.missing), plan.study.covariates.columns().values()),
         "characteristics": characteristics(plan.target, cohort.labels[train], cohort.subjects[train], covariates),
         "held_out": {key: findings.metrics["models"][name][key] for key in plan.target.metric_titles},
+        "beats_controls": bool(findings.metrics["comparisons"][name]["beats_controls"]),
     }
     if plan.study.subject:
-        return known | describe_subjects(subjects)
+        joined = list(plan.study.cohort) if isinstance(plan.study.cohort, dict) else []
+        return known | describe_subjects(subjects, joined)
     return known | describe_subjects([]) | describe_rows(cohort, train, columns)

@@ -30,7 +30,7 @@ def model_card(
     estimates = findings.metrics["models"][model]
     parts = [
         f"# {as_markdown(predictor.bundle.name)}",
-        f"**{summary.trust}.** {DISCLAIMER}",
+        f"**{summary.verdict}.** {DISCLAIMER}",
         *(f"**{heading}.** {as_markdown(text)}" for heading, text in summary.points.items()),
         *(f"**Caution.** {as_markdown(caution)}" for caution in cautions),
         "## How to call it",
@@ -60,6 +60,8 @@ def _use(findings: Findings, model: str, predictor: Predictor) -> list[str]:
             needs.append(f"{named}: the path of the raw file for the {spec.kind} input '{name}'")
         elif columns:
             needs.append(f"{named}: in the units and codes of the training cohort; a cell may be empty")
+    if predictor.follows_people:
+        needs.append(f"{predictor.bundle.subject}: the person's id. Give their earlier visits too, each as a row")
     return [
         f"```\nalzray predict {uri} new.csv --out predicted.csv\n```",
         f'In Python, use `alzray.load_model("{uri}").predict(table)`. The table has a row for each visit, with:',

@@ -92,7 +92,8 @@ def _gaps(findings: Findings) -> str:
     sentences = []
     for name in sorted(is_missing, key=unevenness, reverse=True)[:_MOST_NAMED_GAPS]:
         counts = [
-            f"{len(set(cohort.subjects[is_missing[name] & own]))} of {len(set(cohort.subjects[own]))} {stratum}"
+            f"{len(set(cohort.subjects[is_missing[name] & own]))} of {len(set(cohort.subjects[own]))}"
+            + (f" {stratum}" if len(strata) > 1 else "")
             for stratum, own in reversed(strata.items())
         ]
         source, _, column = name.partition(".")

@@ -61,9 +61,10 @@ def _importances(findings: Findings, name: str, importance: pd.DataFrame, direct
     )
     plot.hlines(range(len(shown)), shown["lowest"], shown["highest"], color="black", linewidth=1)
     file = f"tables/{name}-importances.csv"
+    with_range = ", with the range over the folds' models" if importance.shape[1] > 1 else ""
     note = (
-        f"How far the registered model's {target.value_word} moves when one column is swapped between visits, with "
-        f"the range over the folds' models. A column is up if more of it speaks for {target.higher_means}. "
+        f"How far the registered model's {target.value_word} moves when one column is swapped between visits"
+        f"{with_range}. A column is up if more of it speaks for {target.higher_means}. "
         f"This shows reliance, not cause. The table's file has every column."
     )
     return Block(f"What {name} relies on", figure, note, {file: partial(write_csv, table)})
@@ -86,6 +87,8 @@ def _coefficients(findings: Findings, name: str, coefficients: pd.DataFrame) -> 
             ],
         }
     )
+    if coefficients.shape[1] == 1:  # the registered model would only agree with itself
+        shown = shown[["Column", "Coefficient"]]
     file = f"tables/{name}-coefficients.csv"
     note = (
         f"The registered model's, for one standard deviation more and before calibration. A positive one speaks for "

@@ -31,6 +31,11 @@ from alzray.targets.resampling import DRAWS
 
 _MOST_UNSHIFTED_COLUMNS = 30
 _PREVALENCE = 0.1
+_VERDICTS = {
+    Trust.SOUND: "The model beats chance in this cohort",
+    Trust.WITH_CAUTIONS: "The model beats chance in this cohort, with cautions",
+    Trust.NOT_SHOWN: "The model is not shown to work in this cohort",
+}
 
 
 @dataclass(frozen=True)
@@ -67,9 +72,11 @@ class OutsideResults:
         cautions = list(self.cautions)
         if self.metrics["shifted_columns"]:
             cautions.append(shift_warning(self.file, self.metrics["shifted_columns"]))
+        if not self.training.get("beats_controls", True):  # earlier formats do not say
+            cautions.append("In its own study it did not pass the checks against chance and shortcuts.")
         if unmet or not is_above(self.estimates[score.key], score.chance):
-            return Summary(Trust.NOT_SHOWN, points, cautions)
-        return Summary(Trust.WITH_CAUTIONS if cautions else Trust.SOUND, points, cautions)
+            return Summary(Trust.NOT_SHOWN, points, cautions, _VERDICTS)
+        return Summary(Trust.WITH_CAUTIONS if cautions else Trust.SOUND, points, cautions, _VERDICTS)
 
 
 def covariates_in(cohort: Cohort, training: dict[str, Any]) -> dict[str, np.ndarray]:

@@ -75,15 +75,14 @@ class Sweep:
     def is_done(self) -> bool:
         return not self._batch
 
-    @property
-    def key(self) -> str:
-        """Changes with all that would make its trials run anew. The first one stands for the data and the folds."""
+    def settings_key(self) -> str:
+        """Changes with the space and with the code of its families. A trial's key stands for the data and the folds."""
         makers = []
         for name, fixed in self.space.fixed.items():
             maker = family(name, self._recipe.target)
             recipe = replace(self._recipe, family=name, params=maker.resolve(fixed))
             makers.append([vars(provenance(recipe)), maker.outside_fingerprint(recipe.params)])
-        return digest(self.trials()[0].key, self.space.described(), makers, self._first_batch)
+        return digest(self.space.described(), makers, self._first_batch)
 
     def trials(self) -> list[Trial]:
         finished = list(self.finished)  # the monitor asks from another thread

@@ -185,7 +185,8 @@ class Fitting:
         return self.records.fit(title, recipe, split.train, split.test, keep_model, keep_effects)
 
     def _budget(self, model: str, seconds: float) -> Budget:
-        key = digest([work.sweep.key for work in self.work_of(model) if work.sweep])
+        sweeps = [work.sweep for work in self.work_of(model) if work.sweep]
+        key = digest(sweeps[0].settings_key(), [sweep.trials()[0].key for sweep in sweeps])
         return Budget(seconds, self.records.work / f"budgets/{key}.json")
 
 

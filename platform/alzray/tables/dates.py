@@ -24,10 +24,7 @@ _EIGHT_DIGITS = re.compile(r"(19|20)\d\d[01]\d[0-3]\d")
 def read_dates(table: Table, column: str) -> np.ndarray:
     """An empty cell becomes NaT. A column that could be either day first or month first is refused."""
     original = pd.Series(table.text(column), dtype=object)
-    text = _normalised(original)
-    is_filled = text != ""
-    month_first = _parsed(text, (*_YEAR_FIRST, *_NAMED_MONTH, *_MONTH_FIRST))
-    day_first = _parsed(text, (*_YEAR_FIRST, *_NAMED_MONTH, *_DAY_FIRST))
+    is_filled, month_first, day_first = _readings(original)
     fails_month_first = month_first.isna() & is_filled
     fails_day_first = day_first.isna() & is_filled
 
@@ -62,6 +59,24 @@ def read_times(table: Table, column: str) -> np.ndarray:
     if not holds_dates(table, column):
         return table.numbers(column)
     return (read_dates(table, column) - np.datetime64("2000-01-01")) / np.timedelta64(1, "D") / YEAR_DAYS
+
+
+def unreadable_times(table: Table, column: str, as_dates: bool) -> np.ndarray:
+    """Marks the filled cells that are no date or, without `as_dates`, no plain number."""
+    cells = pd.Series(table.text(column), dtype=object)
+    is_filled, month_first, day_first = _readings(cells)
+    is_date = month_first.notna() | day_first.notna()
+    if as_dates:
+        return (is_filled & ~is_date).to_numpy()
+    return table.words(column) | (is_date & cells.str.fullmatch(_EIGHT_DIGITS)).to_numpy()
+
+
+def _readings(cells: pd.Series) -> tuple[pd.Series, pd.Series, pd.Series]:
+    """Which cells are filled, and their dates if the month comes first and if the day does."""
+    text = _normalised(cells)
+    month_first = _parsed(text, (*_YEAR_FIRST, *_NAMED_MONTH, *_MONTH_FIRST))
+    day_first = _parsed(text, (*_YEAR_FIRST, *_NAMED_MONTH, *_DAY_FIRST))
+    return text != "", month_first, day_first
 
 
 def _normalised(cells: pd.Series) -> pd.Series:

@@ -194,9 +194,13 @@ class Table:
         cells = zip(text, self.numbers_where_possible(column), strict=True)
         return cleaned(_with_decimal_point(cell, number) for cell, number in cells)
 
+    def has_once(self, column: str) -> bool:
+        """A column that stands twice is refused only if it is used."""
+        return not self.lacking([column])
+
     def is_portable(self, column: str) -> bool:
         """Whether every point in its `portable_text` is sure to be a decimal point."""
-        return not self.lacking([column]) and self._mark_in(column) != BOTH_MARKS
+        return self.has_once(column) and self._mark_in(column) != BOTH_MARKS
 
     def files(self, column: str) -> list[Place | None]:
         """The file or folder that each cell names, or None for an empty cell."""

@@ -8,7 +8,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from alzray.basics.errors import InputError
 from alzray.basics.files import atomic
+from alzray.tables.packed import PARQUET, STATISTICS_READERS, UNPACKERS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -45,3 +47,9 @@ def _cell(value: Any) -> Any:
     if value is None or str(value) in ("nan", "<NA>"):
         return ""
     return value
+
+
+def require_name_of_a_csv_file(file: Path) -> None:
+    """Under another format's name, no program would open it."""
+    if file.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods", *PARQUET, *STATISTICS_READERS, *UNPACKERS):
+        raise InputError(f"--out {file.name}: the result is a CSV table, which Excel opens too. Name a .csv file.")

@@ -16,11 +16,13 @@ ODD_SIZE = "odd_size"  # a fact about a picture, for what cannot take every size
 
 
 class ImageInput(FileInput):
-    version = 1
+    version = 2
+    ADDED_LATER = {"as_version_1"}
     NOT_IN_IDENTITY = {"usual_sides"}
 
     side: int | None = Field(None, ge=8, le=4096)
     usual_sides: tuple[int, ...] | None = None  # those of the cohort's pictures, the shorter first
+    as_version_1: bool = False  # for stored models; see `as_of`
 
     def libraries(self) -> tuple[str, ...]:
         return ("pillow",)
@@ -36,13 +38,16 @@ class ImageInput(FileInput):
         counts = Counter(filter(None, map(sides_if_readable, files)))
         return self.model_copy(update={"usual_sides": max(sorted(counts), key=counts.__getitem__, default=None)})
 
+    def as_of(self, version: str) -> Self | None:
+        return self.model_copy(update={"as_version_1": True}) if version == "1" else None
+
     def for_example(self) -> Self:
         return self.model_copy(update={"usual_sides": None})
 
     def compute(self, raw: Raw) -> Output:
         from alzray.mri.pictures import read_picture
 
-        picture = read_picture(raw.files[0], self.side)
+        picture = read_picture(raw.files[0], self.side, as_version_1=self.as_version_1)
         facts = {}
         if self.usual_sides and tuple(sorted(picture.shape)) != self.usual_sides:
             own, usual = (" x ".join(map(str, sides)) for sides in (sorted(picture.shape), self.usual_sides))

@@ -18,7 +18,7 @@ from alzray.display.words import joined
 from alzray.inputs.contract import MAIN, RowInput
 from alzray.inputs.history import change_per_year
 from alzray.tables.codes import undeclared_codes
-from alzray.tables.dates import read_times
+from alzray.tables.dates import holds_dates, read_times, unreadable_times
 from alzray.tables.patterns import is_pattern, matching
 from alzray.tables.table import Table, normal_name
 
@@ -33,13 +33,14 @@ _FEWEST_WORDS_OF_AN_ID = 20
 
 class TableInput(RowInput):
     version = 1
-    NOT_IN_IDENTITY = {"intended"}
+    NOT_IN_IDENTITY = {"intended", "years_are_dates"}
     ADDED_LATER = {"exclude", "change", "years"}
 
     columns: Names = Field(min_length=1)
     exclude: Names = ()  # from those that the patterns in `columns` match
     change: StrictBool | Names = ()  # the columns whose change per year is added; true stands for every numeric one
     years: str | None = None  # when each visit was, as a date or in years
+    years_are_dates: bool | None = None  # `typed` sets it
     categorical: Names = ()
     numeric: Names = ()
     intended: Names = ()  # columns that all but give the label, and are meant to
@@ -99,6 +100,11 @@ class TableInput(RowInput):
     def clock_columns(self) -> list[str]:
         return [self.years] if self.change and self.years else []
 
+    def unreadable_times(self, table: Table) -> dict[str, np.ndarray]:
+        if self.years is None or self.years_are_dates is None:
+            return {}
+        return {self.years: unreadable_times(table, self.years, self.years_are_dates)}
+
     def history(self, table: Table, subjects: np.ndarray) -> dict[str, np.ndarray]:
         columns = self.history_columns(table)
         if not (columns and self.years):
@@ -133,7 +139,9 @@ class TableInput(RowInput):
         if self.change is True:  # a column that was measured only once has none
             change = [name for name in change if self._has_change(table, name)]
         types = {"numeric": tuple(numeric), "categorical": tuple(categorical)}
-        return self.model_copy(update=types | {"change": tuple(change), "years": self.years if change else None})
+        years = self.years if change else None
+        clock = {"years": years, "years_are_dates": holds_dates(table, years) if years else None}
+        return self.model_copy(update={**types, **clock, "change": tuple(change)})
 
     def _has_change(self, table: Table, column: str) -> bool:
         added = self._change_column(column)

@@ -13,7 +13,7 @@ from alzray.display.drawing import panels
 from alzray.targets.contract import HeldOut
 from alzray.targets.decision_curve import Outcomes, decision_block
 from alzray.targets.predictions import Predictions
-from alzray.targets.time_to_event.follow_up import EVENT, censoring_weights, has_event_by, incidence
+from alzray.targets.time_to_event.follow_up import censoring_weights, has_event_by, incidence
 from alzray.targets.time_to_event.head import RISK_GROUPS
 
 _MOST_MODELS = 8
@@ -68,11 +68,11 @@ def _groups(horizon: float, models: Mapping[str, Predictions]) -> Block:
     for name, own in models.items():
         for group in np.unique(own.decisions):
             part = own.where(own.decisions == group)
-            counts = [round(count / own.repeats) for count in (len(part), np.sum(part.labels[:, 1] == EVENT))]
+            counts = [round(count / own.repeats) for count in (len(part), has_event_by(part.labels, horizon).sum())]
             risks = f"{part.values[:, -1].mean():.3f}", _incidence_in_words(part.labels, horizon)
             rows.append([name, RISK_GROUPS[group], *counts, *risks])
-    at_horizon = [f"Mean risk at {horizon:g}", f"Incidence at {horizon:g}"]
-    return Block("Risk groups", pd.DataFrame(rows, columns=["Model", "Group", "Visits", "Events", *at_horizon]))
+    at_horizon = [f"Events by {horizon:g}", f"Mean risk at {horizon:g}", f"Incidence at {horizon:g}"]
+    return Block("Risk groups", pd.DataFrame(rows, columns=["Model", "Group", "Visits", *at_horizon]))
 
 
 def _incidence_in_words(labels: np.ndarray, horizon: float) -> str:

@@ -255,13 +255,18 @@ class TimeToEvent(Target):
             is_near = 1 / _LARGEST_MISCALIBRATION <= seen["value"] / risk["value"] <= _LARGEST_MISCALIBRATION
             is_met = is_near or seen["low"] <= risk["value"] <= seen["high"]
         measure = f"mean risk at {self.horizons[-1]:g}"
+        caution = f"Its {measure}, {interval(risk)}, is not shown to match the incidence, {interval(seen)}."
+        bar = f"within a factor of {_LARGEST_MISCALIBRATION:g} of the incidence, {interval(seen)}"
+        if seen["value"] is None:
+            bar = "near the incidence, but nobody was followed for so long"
+            caution = f"Its {measure} cannot be checked, since nobody who was tested was followed for so long."
         calibrated = Requirement(
             key="risks_match_incidence",
             is_met=is_met,
             measure=measure,
             estimate=risk,
-            bar=f"within a factor of {_LARGEST_MISCALIBRATION:g} of the incidence, {interval(seen)}",
-            caution=f"Its {measure}, {interval(risk)}, is not shown to match the incidence, {interval(seen)}.",
+            bar=bar,
+            caution=caution,
         )
         return [calibrated]
 
@@ -306,9 +311,12 @@ class TimeToEvent(Target):
     def in_plain_counts(self, predictions: Predictions, estimates: Mapping[str, Estimate]) -> str:
         shares = []
         for group in (RISK_GROUPS.index("high"), RISK_GROUPS.index("low")):
-            has_event = predictions.labels[predictions.decisions == group, 1] == EVENT
+            has_event = has_event_by(predictions.labels[predictions.decisions == group], self.horizons[-1])
             shares.append(f"{has_event.sum() / predictions.repeats:.0f} of {len(has_event) / predictions.repeats:.0f}")
-        return f"The event was seen after {shares[0]} visits that it gave a high risk, and {shares[1]} with a low risk."
+        return (
+            f"By {self.horizons[-1]:g}, the event was seen after {shares[0]} visits that it gave a high risk, "
+            f"and {shares[1]} with a low risk."
+        )
 
     @property
     def result_meanings(self) -> str:

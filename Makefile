@@ -35,5 +35,5 @@ $(BIN)/pip: .python-version
 	touch $@
 
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
-	$(BIN)/pip install -q -c constraints.txt -e ".[dev]"
+	$(BIN)/pip install -q $(PIP_OPTIONS) -c constraints.txt -e ".[dev]"
 	touch $@ .venv/installed

@@ -2,6 +2,7 @@
 
 import importlib
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -146,3 +147,16 @@ def test_a_model_runs_the_code_that_it_carries_after_its_package_is_upgraded(
     monkeypatch.syspath_prepend(site)
     assert share_of("edited_upgraded:Constant") == 0.25
     assert share_of(located("edited_upgraded:Constant", carried)) == 0.5
+
+
+def test_an_unedited_package_is_imported_once_and_its_checkout_and_script_are_not_carried(
+    tmp_path, monkeypatch, forgotten_afterwards
+):
+    text = ESTIMATOR + "Other = Constant\nif __name__ == '__main__':\n    import edited_paths"
+    source = tmp_path / "edited_once/src"
+    write_files(source, {"edited_once/__init__.py": text, "edited_share.py": "SHARE = 0.5", "edited_paths.py": ""})
+    monkeypatch.setattr("psutil.Process.create_time", lambda process: time.time())  # after the files were written
+    monkeypatch.syspath_prepend(source)
+    first, second = (family(located(f"edited_once:{name}", tmp_path)) for name in ("Constant", "Other"))
+    assert first.imported.found is second.imported.found
+    assert first.outside_code() == [source / "edited_once", source / "edited_share.py"]

@@ -138,6 +138,12 @@ def test_a_small_gain_must_be_steady(challenger, expected):
     assert [trial.recipe.family for trial in choose(SimpleNamespace(finished=finished))] == expected
 
 
+def test_a_perfect_default_stands_however_its_score_rounds():
+    trial = SimpleNamespace(recipe=SimpleNamespace(family="first", target=classes()))
+    finished = [(trial, SimpleNamespace(state="complete", scores=[1 + 1e-15] * 3))]
+    assert choose(SimpleNamespace(finished=finished)) == [trial]
+
+
 def test_a_search_is_sized_by_the_largest_batch_that_it_may_try(tmp_path):
     data = training_of(np.arange(8) % 2, x=stored(np.ones((8, 1, 4, 4, 4)), tmp_path))
     (tmp_path / "space.yaml").write_text("batch_size: {choice: [8, 64, 16]}")

@@ -165,8 +165,10 @@ def test_another_persons_scan_does_not_take_the_name_of_one_that_is_gone(scans, 
         alzray.preprocess_scans([other], out, IN_MNI)
     alzray.preprocess_scans([moved], out, IN_MNI)
     assert pd.read_csv(out / "qc.csv")["scan"].tolist() == [str(moved)]
-    alzray.preprocess_scans([moved, other], out, IN_MNI)
-    assert {file.name for file in out.glob("*_mni.nii.gz")} == {"moved_T1_mni.nii.gz", "other_T1_mni.nii.gz"}
+    moved.unlink()
+    assert "no such file" in alzray.preprocess_scans([moved], out, IN_MNI)["T1"] and (out / "T1_mni.nii.gz").exists()
+    with pytest.raises(InputError, match="would replace"):
+        alzray.preprocess_scans([other], out, IN_MNI)
 
 
 @pytest.mark.parametrize("verdicts", [["fail", ""], ["", "fail"], ["fail", "pass"]])
@@ -200,5 +202,9 @@ def test_sonify_keeps_no_sound_of_earlier_slices_or_of_a_picture_that_now_fails(
         picture.write_text("damaged")
     (sound,) = out.glob("*.wav")
     assert "coronal" in sound.name
+    Image.fromarray(np.eye(32, dtype=np.uint8)).save(picture)
+    alzray.sonify_files([picture], out)
+    picture.unlink()
+    assert "no such file" in alzray.sonify_files([picture], out)["s01"] and (out / "s01.wav").exists()
     with pytest.raises(InputError, match=r"slices\.KEY=VALUE"):
         alzray.sonify_files([picture], out, {"slices": "coronal"})

@@ -217,7 +217,7 @@ def test_the_report_works_offline_in_a_browser_and_users_text_stays_text(finishe
 @pytest.mark.parametrize(
     ("sent", "rows"),
     [
-        ("id,age\n007,71,\n\n008,72,\n", [["007", "71"], ["008", "72"]]),
+        ("\nid,age\n007,71,\n \n008,72,\n", [["007", "71"], ["008", "72"]]),
         ("\ufeffid,age,\r\n007,,\r\n", [["007", ""]]),
         ("age\n71\n\n72\n", [["71"], [""], ["72"]]),
         ("id,age,mmse\n007,71\n", "has 2 cells and the header has 3"),

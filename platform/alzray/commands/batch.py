@@ -67,20 +67,14 @@ class Ledger:
     def key_of(self, name: str) -> str | None:
         return self.made.get(name, {}).get("key")
 
-    def former_names(self) -> list[str]:
-        """Those under which an earlier batch stored the results of these same files."""
-        sources = set(map(str, self._files.values()))
-        return [name for name, made in self.made.items() if made.get("source") in sources and name not in self._files]
+    def result_name(self, file_name: str) -> str:
+        """The name in this list that a result's file belongs to. A picture can have a name like a scan's slice."""
+        stem = Path(file_name).stem
+        return stem if stem in self.made else _ENDINGS.sub("", file_name)
 
-    def earlier_results(self, file_names: Iterable[str]) -> list[str]:
-        """Those of a folder's results that came from these files, under their present names or former ones."""
-        names = {*self._files, *self.former_names()}
-        found = []
-        for file_name in file_names:
-            stem = Path(file_name).stem  # a picture can have a name like a scan's slice
-            if (stem if stem in self.made else _ENDINGS.sub("", file_name)) in names:
-                found.append(file_name)
-        return found
+    def take_names(self, contents: Mapping[str, str]) -> None:
+        """For the files that could be read, by their fingerprints. One that is absent for now keeps its earlier one."""
+        self.note("content", {name: content for name, content in contents.items() if content})
 
     def note(self, field: str, values: Mapping[str, Any]) -> None:
         """A file has the field under its latest name only, since its name depends on the others in its batch."""

@@ -96,12 +96,13 @@ def _process(
 def _export_what_is_new(
     export: type[Export], chains: Mapping[str, Chain], ledger: Ledger, outputs: Outputs, engine: Engine
 ) -> None:
-    ledger.note("content", {name: chain[SCAN].content for name, chain in chains.items()})  # this takes the names
-    outputs.remove(file for name in ledger.former_names() for file in export.file_names(name))
+    ledger.take_names({name: chain[SCAN].content for name, chain in chains.items()})
     jobs = {}
     for name, chain in chains.items():
         file_names = export.file_names(name)
         entries = _entries(chain)
+        if not chain[SCAN].content:  # its disk may only be unmounted
+            continue
         if not entries:
             outputs.remove(file_names)  # from before it failed, or before the user failed it
         elif ledger.key_of(name) != _key(entries) or not all(map(outputs.existing, file_names)):

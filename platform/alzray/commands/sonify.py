@@ -68,9 +68,10 @@ def sonify_files(
                 scan_jobs.append(_SonifyScan(name, scans[name], slices.usable_entry, sound, folder))
         sounds = [*pictures, *(name for job in scan_jobs for name in job.sound_names())]
         outputs.claim(f"{name}.wav" for name in sounds)
-        ledger.note("content", {name: content_of(file) for name, file in named.items()})  # this takes the names
-        # Without this, a file that now fails, or has other slices, would keep its earlier sounds.
-        outputs.remove(ledger.earlier_results(outputs.listed_names()))
+        contents = {name: content_of(file) for name, file in named.items()}
+        ledger.take_names(contents)
+        # A file that now fails, or has other slices, must not keep its earlier sounds. An absent one does.
+        outputs.remove(file for file in outputs.listed_names() if contents.get(ledger.result_name(file)))
         jobs = [*_picture_jobs(pictures, sound, folder), *scan_jobs]
         for found in engine.run_jobs_if_long("sound", jobs, uses_torch=True):
             problems |= found

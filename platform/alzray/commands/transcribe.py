@@ -58,8 +58,7 @@ def transcribe(
             prepared = prepare(inputs, table_of_files(list(files.values())), cache, engine.run_jobs_if_long)
         items = dict(zip(files, prepared.items["transcripts"], strict=True))
         entries = {name: item.usable_entry for name, item in items.items() if item.usable_entry}
-        ledger.note("content", {name: items[name].content for name in entries})  # this takes the names
-        outputs.remove(f"{name}.cha" for name in ledger.former_names())
+        ledger.take_names({name: items[name].content for name in entries})
         outputs.claim(f"{name}.cha" for name in entries)  # only now, since the user may have corrected one meanwhile
         for name, entry in entries.items():
             write_text(outputs.path(f"{name}.cha"), with_media(entry.facts()[CHAT], files[name].path.stem))

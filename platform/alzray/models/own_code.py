@@ -108,9 +108,18 @@ def import_class(family: str) -> ImportedClass:
     if source is None:
         raise ModuleNotFoundError(f"No module named '{top_name}'")
     sources = with_neighbours(source)
-    if in_folder or source.is_file() or any(own.stem in sys.modules for own in sources):
+    if in_folder or source.is_file() or _may_be_stale(sources):
         return _imported_anew(sources, name)
     return ImportedClass(pkgutil.resolve_name(name), sources)
+
+
+def _may_be_stale(sources: list[Path]) -> bool:
+    """Whether this process has imported some of them, and they have been edited since it began."""
+    import psutil
+
+    imported = [source for source in sources if source.stem in sys.modules]
+    began = psutil.Process().create_time()
+    return any(file.stat().st_ctime > began for file in python_files(imported))  # a restored file has an old mtime
 
 
 def _pinned_for(source: Path) -> list[str]:

@@ -37,9 +37,11 @@ def source_in(folder: Path, top_name: str) -> Path | None:
         return file
     if not (top_name.isidentifier() and package.is_dir() and python_files([package])):
         return None
-    # A folder without `__init__.py` is a package too, but a library of its name wins.
+    # A folder without `__init__.py` is a package too, but any other of its name wins, as over a checkout's root.
     usual = usual_source(top_name)
-    return None if usual and is_installed(usual) else package
+    if usual and (usual.is_file() or (usual / "__init__.py").is_file() or is_installed(usual)):
+        return None
+    return package
 
 
 def is_own_name(top_name: str) -> bool:
@@ -54,7 +56,8 @@ def with_neighbours(source: Path) -> list[Path]:
     """`source`, and what it imports from its own folder, directly or not."""
     sources = [source]
     for own in sources:  # it grows meanwhile
-        statements = (node for tree in _trees([own]) for node in ast.walk(tree))
+        on_import = (top for tree in _trees([own]) for top in tree.body if not _runs_only_as_a_script(top))
+        statements = (node for top in on_import for node in ast.walk(top))
         for name in filter(is_own_name, _imported_names(statements)):
             neighbour = source_in(source.parent, name)
             if neighbour and neighbour not in sources:
@@ -115,6 +118,10 @@ def _trees(sources: list[Path]) -> list[ast.Module]:
         except SyntaxError:
             continue  # such a file cannot be imported, so it imports nothing
     return trees
+
+
+def _runs_only_as_a_script(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.If) and ast.unparse(statement.test) == "__name__ == '__main__'"
 
 
 def _imported_names(statements: Iterable[ast.AST]) -> list[str]:

@@ -173,6 +173,8 @@ def downloaded(client: MlflowClient, version: ModelVersion) -> Path:
 
 def _signature(predictor: Predictor) -> ModelSignature:
     needed = predictor.columns
+    if predictor.follows_people and predictor.bundle.subject:
+        needed = [*needed, predictor.bundle.subject]
     others = [name for name in (predictor.bundle.subject, predictor.target.gap_column) if name and name not in needed]
     # Cells may be numbers, text or missing, and alzray reads them as it read the cohort. Any narrower type would
     # make MLflow refuse an integer column as soon as it has a gap.

@@ -8,6 +8,7 @@ from alzray.basics.errors import InputError
 from alzray.search.sweep import Sweep
 from alzray.search.trials import Trial
 
+_ROUNDING = 1e-12  # a perfect score can come out a little above 1
 _AVERAGED_FAMILIES = 3
 _LARGE_SHARE = 1 / 3  # of the gap to a perfect score
 _LIKELY_ERRORS, _SURE_ERRORS = 3, 6  # standard errors over the inner folds
@@ -30,6 +31,8 @@ def choose(sweep: Sweep) -> list[Trial]:
     best_first = sorted(complete, key=lambda pair: -pair[1].mean())
     top, top_scores = best_first[0]
     gains = top_scores - default_scores
+    if gains.mean() < _ROUNDING:
+        return [default]
     score = default.recipe.target.score
     if gains.mean() > _LARGE_SHARE * (score.perfect - default_scores.mean()) or _exceeds(gains, _SURE_ERRORS):
         ties = [trial for trial, scores in best_first if not _exceeds(top_scores - scores, standard_errors=1)]

@@ -78,14 +78,14 @@ def read_table(source: Path | Place, expected: Iterable[str], keep_blanks_withou
 def cells_of_csv(text: str, name: str) -> tuple[list[str], list[list[str]]]:
     """The header and the rows of a CSV table that a program sent, with the same rule for a row's length."""
     try:
-        header, *rows = list(csv.reader(io.StringIO(text.removeprefix("\ufeff"), newline=""), strict=True)) or [[]]
+        header, *rows = list(csv.reader(io.StringIO(text.lstrip("\ufeff\r\n"), newline=""), strict=True)) or [[]]
     except csv.Error as error:
         raise InputError(f"{name}: {error}. Is a quote left open?") from None
     repeated = [column for column, count in Counter(header).items() if column and count > 1]
     if repeated:
         raise InputError(f"{name}: the header repeats {some(repeated)}.")
     if len(header) > 1:  # with one column, an empty line is a row whose cell is empty
-        rows = [cells for cells in rows if cells]
+        rows = [cells for cells in rows if len(cells) > 1 or "".join(cells).strip()]
     return header, [_fitted(cells, header, f"{name}, row {row}") for row, cells in enumerate(rows)]
 
 

@@ -53,7 +53,7 @@ class OwnNetwork(FromImportPath, Network):
     def resolve(cls, params: Mapping[str, Any], where: str = "params") -> dict[str, Any]:
         resolved = super().resolve(params, where)
         try:
-            inspect.signature(cls.imported.found).bind("shape", "outputs", **resolved["options"])
+            inspect.signature(cls.imported.found).bind_partial("shape", "outputs", **resolved["options"])
         except TypeError as error:
             raise InputError(
                 f"{where}.options: {cls.__name__} cannot be built as `{cls.__name__}(shape, outputs, **options)`: "
@@ -64,7 +64,7 @@ class OwnNetwork(FromImportPath, Network):
     def build(self, fresh: bool) -> Net:
         module = self.imported.found(tuple(self.shapes[0]), self.outputs, **self.settings.options)
         net = _Wrapped(module, self.outputs).to(default_device())
-        # One blank sample sizes any lazy layers, and shows now what would fail on a single visit after training.
-        with torch.no_grad():
-            net.eval()(Batch([torch.zeros(1, *self.shapes[0], device=default_device())]))
+        if fresh:  # one blank sample sizes any lazy layers, and shows now what would fail on one visit after training
+            with torch.no_grad():
+                net.eval()(Batch([torch.zeros(1, *self.shapes[0], device=default_device())]))
         return net.train()

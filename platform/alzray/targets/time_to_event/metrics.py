@@ -65,6 +65,8 @@ def concordance(labels: np.ndarray, risks: np.ndarray, weights: np.ndarray) -> n
 
     A competing event ends the follow-up as censoring does. A tie in risk counts as half.
     """
+    if np.isnan(risks).any():  # a sort would take it for the highest
+        return np.full(len(weights), np.nan)
     stages = follow_up_stages(labels, ends_first=labels[:, 1] == EVENT)
     order = np.argsort(stages, kind="stable")
     stages, risks, weights = stages[order], risks[order], weights.take(order, axis=1)

@@ -62,7 +62,7 @@ def test_after_an_upgrade_that_changes_nothing_a_model_predicts_as_before(finish
 
 def test_after_an_upgrade_that_changes_an_input_a_model_is_refused(finished, upgrade, monkeypatch):
     read_picture = pictures.read_picture
-    monkeypatch.setattr(pictures, "read_picture", lambda *given: read_picture(*given) ** 1.2)
+    monkeypatch.setattr(pictures, "read_picture", lambda *given, **options: read_picture(*given, **options) ** 1.2)
     upgrade("pillow")
     with pytest.raises(
         alzray.InputError, match=r"its input 'clinical' as in training: pillow [\d.]+ is now 99.*pillow=="
@@ -72,10 +72,10 @@ def test_after_an_upgrade_that_changes_an_input_a_model_is_refused(finished, upg
 
 def test_another_version_of_an_input_is_refused_unless_the_kind_can_serve_it(finished, monkeypatch):
     uri, cohort, expected = finished
-    monkeypatch.setattr(ImageInput, "version", 2)
-    with pytest.raises(alzray.InputError, match="trained on version 1 of the kind image, and version 2 is installed"):
+    monkeypatch.setattr(ImageInput, "version", 3)
+    with pytest.raises(alzray.InputError, match="trained on version 2 of the kind image, and version 3 is installed"):
         alzray.load_model(uri)
-    monkeypatch.setattr(ImageInput, "as_of", lambda self, version: self if version == "1" else None)
+    monkeypatch.setattr(ImageInput, "as_of", lambda self, version: self if version == "2" else None)
     np.testing.assert_allclose(alzray.predict(uri, cohort)["p_AD"], expected)
 
 

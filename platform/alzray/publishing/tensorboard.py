@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import time
+from contextlib import closing
 from pathlib import Path
-from typing import Any
 
 
 class Board:
@@ -25,14 +25,19 @@ class Board:
         self._epochs[title] = max(start, len(curve))
 
     def _append(self, run: str, points: list[tuple[int, dict[str, float]]]) -> None:
-        from tensorboardX.event_file_writer import EventsWriter
         from tensorboardX.proto.event_pb2 import Event
         from tensorboardX.proto.summary_pb2 import Summary
+        from tensorboardX.record_writer import RecordWriter  # its `EventsWriter` leaves the file open on a full disk
 
-        if points:
-            (self._folder / run).mkdir(parents=True, exist_ok=True)
-            writer: Any = EventsWriter(str(self._folder / run / "events"), f".{points[0][0]:06d}")
-            for step, values in points:
-                summary = Summary(value=[Summary.Value(tag=tag, simple_value=value) for tag, value in values.items()])
-                writer.write_event(Event(wall_time=time.time(), step=step, summary=summary))
-            writer.close()
+        if not points:
+            return
+        now = time.time()
+        events = [Event(wall_time=now, file_version="brain.Event:2")]
+        for step, values in points:
+            summary = Summary(value=[Summary.Value(tag=tag, simple_value=value) for tag, value in values.items()])
+            events.append(Event(wall_time=now, step=step, summary=summary))
+        file = self._folder / run / f"events.out.tfevents.{int(now)}.alzray.{points[0][0]:06d}"
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with closing(RecordWriter(str(file))) as writer:
+            for event in events:
+                writer.write(event.SerializeToString())

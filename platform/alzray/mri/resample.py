@@ -14,6 +14,7 @@ from alzray.mri.scan import Grid, Scan, axis_aligned
 
 _SLAB_VOXELS = 1_000_000  # coordinates take three times a volume's memory, so they are made a slab at a time
 _BAND_VOXELS = 16
+_LONGEST_AXIS_IN_ONE_PRODUCT = 80  # on a shorter one, joining bands costs what they save
 _MIN_SIGMA_VOXELS = 0.2  # a narrower Gaussian changes next to nothing
 _KERNEL_RADIUS_SIGMAS = 4
 SIGMA_PER_FWHM = 0.425
@@ -47,7 +48,7 @@ def _average_along(volume: torch.Tensor, axis: int, weights: torch.Tensor, reach
     """
     shares = weights / weights.sum(0)
     old, new = shares.shape
-    if volume.is_cuda or old <= 2 * (_BAND_VOXELS + reach):
+    if volume.is_cuda or old <= max(_LONGEST_AXIS_IN_ONE_PRODUCT, 2 * (_BAND_VOXELS + reach)):
         return _product_along(volume, axis, shares)
     bands = []
     for start in range(0, new, _BAND_VOXELS):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import math
 import pickle
+import warnings
 from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -30,6 +31,8 @@ def run_jobs(title: str, jobs: Sequence[Job], capacity: Capacity, uses_torch: bo
     context = ray.data.DataContext.get_current()
     context.enable_progress_bars = context.print_on_execution_start = False
     quieten("ray.data", logging.CRITICAL)
+    # The Ray that pyproject.toml pins has no other way to limit the retries.
+    warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")
     blocks = min(len(jobs), _BLOCKS_PER_WORKER * math.ceil(capacity.total("CPU")))
     rows = [
         {"position": at, "path": str(job.first_file), "job": pickle.dumps(job.for_any_node())}

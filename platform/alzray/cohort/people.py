@@ -141,7 +141,7 @@ def _suspicions(subjects: np.ndarray, table: Table, has_ids: bool, joined: bool)
         yield from _suspicions_from_ids(ids, joined)
     for column in table.header:
         name = normal_name(column)
-        if _PERSON_COLUMN.fullmatch(name) and not PLACE_COLUMN.fullmatch(name) and not table.lacking([column]):
+        if _PERSON_COLUMN.fullmatch(name) and not PLACE_COLUMN.fullmatch(name) and table.has_once(column):
             finding = f"They have the same '{column}', and their rows are alike. Set `subject: {column}`."
             yield _Suspicion(list(table.text(column)), _IF_ALIKE, finding, not _SURE_PERSON_COLUMN.fullmatch(name))
 

@@ -61,14 +61,15 @@ def sonify_files(
         outputs.require_replaceable(f"{name}.wav" for name in pictures)
         table, verdicts = table_of_files(list(scans.values())), scan_inputs["scan"].given_verdicts()
         items = prepare(scan_inputs, table, cache, engine.run_jobs_if_long, verdicts=verdicts).items
+        contents = {name: content_of(file) for name, file in pictures.items()}
         scan_jobs = []
         for name, scan, slices in zip(scans, items["scan"], items["slices"], strict=True):
+            contents[name] = scan.content
             problems[name] = scan.problem or slices.problem
             if slices.usable_entry:
                 scan_jobs.append(_SonifyScan(name, scans[name], slices.usable_entry, sound, folder))
         sounds = [*pictures, *(name for job in scan_jobs for name in job.sound_names())]
         outputs.claim(f"{name}.wav" for name in sounds)
-        contents = {name: content_of(file) for name, file in named.items()}
         ledger.take_names(contents)
         # A file that now fails, or has other slices, must not keep its earlier sounds. An absent one does.
         outputs.remove(file for file in outputs.listed_names() if contents.get(ledger.result_name(file)))

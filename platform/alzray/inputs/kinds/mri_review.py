@@ -75,9 +75,10 @@ class ScanReview(Review):
         verdicts: dict[str, bool] = (self._outputs.folder / _KEPT_VERDICTS).read_json(default={})
         own_table = self._own_table()
         if own_table is not None:
-            for content, _ in _verdicts_in(own_table):
+            by_row = _verdicts_in(own_table)
+            for content, _ in by_row:
                 verdicts.pop(content, None)  # the user may have emptied its cell
-            verdicts |= _given_in(own_table)
+            verdicts |= _given_in(by_row)
         for spec in self._inputs.values():
             verdicts |= spec.given_verdicts()
         return verdicts
@@ -134,13 +135,13 @@ class ScanReview(Review):
 
 
 def read_verdicts(file: Place) -> dict[str, bool]:
-    return _given_in(read_table(file, ["content", "verdict"]))
+    return _given_in(_verdicts_in(read_table(file, ["content", "verdict"])))
 
 
-def _given_in(table: Table) -> dict[str, bool]:
+def _given_in(by_row: Iterable[tuple[str, bool | None]]) -> dict[str, bool]:
     """A scan that was moved or copied has several rows. A verdict in any counts, and `fail` before `pass`."""
     given: dict[str, bool] = {}
-    for content, verdict in _verdicts_in(table):
+    for content, verdict in by_row:
         if verdict is not None:
             given[content] = verdict and given.get(content, True)
     return given

@@ -27,7 +27,7 @@ from alzray.mri.temporal import temporal_crops
 MUSE_LABELS = (48, 47)  # left, right
 FULL_EFFORT = {
     "N4 at 3 mm, 50 iterations a level": (bias, {"_FIT_SPACING_MM": 3.0, "_ITERATIONS": [50] * 3}),
-    "registration down to 1 mm": (register, {"_AFFINE_LEVELS": ((10, 100), (6, 100), (3, 100), (2, 50), (1, 15))}),
+    "longer registration": (register, {"_AFFINE_LEVELS": ((10, 100), (6, 100), (3, 100), (2, 50), (1, 15))}),
 }
 
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# One study on the nodes of a SLURM allocation. With alzray's environment active:
+# One study on the nodes of a SLURM allocation. With alzray's environment active, and ALZRAY_HOME on a shared disk:
 #   sbatch --nodes=2 --cpus-per-task=32 --gpus-per-node=4 deploy/slurm.sh study.yaml --out /shared/runs/first
 # One node needs no script: sbatch --cpus-per-task=32 --wrap 'alzray run ...'
 #SBATCH --job-name=alzray

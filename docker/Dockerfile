@@ -16,18 +16,20 @@ COPY platform /opt/alzray/platform
 
 # The usual torch wheel carries CUDA's libraries, and the host supplies the driver.
 FROM base AS cuda
-RUN pip install --no-cache-dir -c /opt/alzray/constraints.txt "/opt/alzray[s3,postgres]"
+ARG EXTRAS=s3,postgres
+RUN pip install --no-cache-dir -c /opt/alzray/constraints.txt "/opt/alzray[$EXTRAS]"
 ENV NVIDIA_VISIBLE_DEVICES=all NVIDIA_DRIVER_CAPABILITIES=compute,utility
 ENV HOME=/home/alzray
 USER 1000
 CMD ["alzray", "--help"]
 
 FROM base AS cpu
+ARG EXTRAS=s3,postgres
 COPY --from=mambaorg/micromamba:2 /bin/micromamba /usr/local/bin/
 ENV PATH=/opt/env/bin:$PATH
 RUN micromamba create -y -p /opt/env -c conda-forge python=3.14 pip pytorch-cpu "torchvision=*=cpu*" \
     && micromamba clean -y --all \
-    && pip install --no-cache-dir "/opt/alzray[s3,postgres]" \
+    && pip install --no-cache-dir "/opt/alzray[$EXTRAS]" \
     && echo "PATH=$PATH" > /etc/profile.d/alzray.sh
 ENV HOME=/home/alzray
 USER 1000

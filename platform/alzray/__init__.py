@@ -7,7 +7,7 @@ from typing import Any
 
 from alzray.basics.errors import AlzrayError, BadFile, InputError
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
 
 # Imported on first use, so that `import alzray` and `alzray --help` are instant.
 _HOMES = {

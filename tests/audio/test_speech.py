@@ -221,3 +221,31 @@ def test_embeddings_tell_a_voice_from_a_tone(request, tmp_path, embedding, width
         soundfile.write(tmp_path / "a.wav", wave, 16_000)
         found.append(spec.compute(Raw([tmp_path / "a.wav"])).arrays["main"][0])
     assert len(found[0]) == width and np.linalg.norm(found[0] - found[1]) < np.linalg.norm(found[0] - found[2])
+
+
+def pause_measures(folder, wave, *turns):
+    room = np.random.default_rng(0).normal(0, 1e-3, len(wave))
+    soundfile.write(folder / "a.wav", wave + room, 16_000)
+    (folder / "a.csv").write_text("\n".join(["speaker,begin,end", *turns]))
+    files = [folder / "a.wav", folder / "a.csv"] if turns else [folder / "a.wav"]
+    output = SpeechInput(kind="speech", column="c").compute(Raw(files))
+    measures = dict(zip(output.facts["names"], output.arrays["main"][0], strict=True))
+    return [measures["pause_longest_s"], measures["pause_share"]]
+
+
+@pytest.mark.parametrize(("before_s", "after_s"), [(0, 0), (8, 0), (3, 5)])
+def test_a_recorder_that_runs_early_or_late_adds_no_pause(tmp_path, before_s, after_s):
+    spoken = np.r_[tone(150, 2), np.zeros(16_000), tone(150, 2)]
+    wave = np.pad(spoken, (16_000 * before_s, 16_000 * after_s))
+    assert pause_measures(tmp_path, wave) == pytest.approx([1, 0.2], abs=0.03)
+
+
+@pytest.mark.parametrize(
+    ("between", "marked", "longest_s"),
+    [(np.zeros(64_000), [], 4), (np.zeros(64_000), ["INV,3000,4000"], 0), (np.pad(tone(90, 2), 16_000), [], 0)],
+    ids=["own silence", "a marked interviewer", "an unmarked one"],
+)
+def test_only_the_participants_own_silence_between_two_turns_is_a_pause(tmp_path, between, marked, longest_s):
+    wave = np.r_[tone(150, 2), between, tone(150, 2)]
+    found = pause_measures(tmp_path, wave, "PAR,0,2000", *marked, "PAR,6000,8000")
+    assert found == pytest.approx([longest_s, longest_s / 8], abs=0.03)

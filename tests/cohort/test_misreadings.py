@@ -7,8 +7,11 @@ import pytest
 import alzray
 from alzray import InputError
 from alzray.cohort.joining import read_rows
+from alzray.cohort.lookup import with_joined
+from alzray.cohort.spec import Join
 from alzray.study.load import load_tasks
 from alzray.tables.codes import far_codes
+from alzray.tables.conditions import Condition, meets
 from alzray.tables.reading import read_table
 from alzray.tables.table import Table
 from helpers import people, study_of
@@ -160,3 +163,25 @@ def test_a_minus_among_grades_is_not_filled_in(tmp_path):
     frame = people(visits=1).assign(lesions=["-", "+", "++"] * 20)
     with pytest.raises(InputError, match="Write the lowest grade out"):
         alzray.check(study_of(frame, tmp_path, inputs={"clinical": {"kind": "table", "columns": ["lesions"]}}))
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "joined"),
+    [
+        (["1.1", "1.10", "1.2"], ["1.1", "1.2"], ["v0", "", "v1"]),
+        (["1.10", "1.3"], ["1.1", "1.10"], ["v1", ""]),
+        (["007", "0.50"], ["7", "0.5"], ["v0", "v1"]),
+        (["123456789012345671", "123456789012345672"], ["123456789012345672"], ["", "v0"]),
+    ],
+)
+def test_a_join_gives_nobody_the_row_of_an_id_that_is_the_same_number(tmp_path, ours, theirs, joined):
+    pd.DataFrame({"id": theirs, "value": [f"v{row}" for row in range(len(theirs))]}).to_csv(tmp_path / "more.csv")
+    cohort = Table.of_columns("cohort", ["id"], [ours], ours, tmp_path)
+    (table,), _ = with_joined([cohort], "more", Join.parse({"table": str(tmp_path / "more.csv"), "by": "id"}), [])
+    assert table.text("value").tolist() == joined
+
+
+def test_a_filter_tells_long_ids_apart(tmp_path):
+    ids = ["123456789012345671", "123456789012345672"]
+    table = Table.of_columns("cohort", ["id"], [ids], ids, tmp_path)
+    assert meets(table, "id", Condition.parse([int(ids[1])])).tolist() == [False, True]

@@ -101,3 +101,30 @@ def test_a_stored_fold_table_cannot_train_on_its_test_subjects(tmp_path):
     table.to_csv(tmp_path / "folds.csv")
     with pytest.raises(InputError, match="in fold 0, each subject must be tested or trained on"):
         alzray.check(study, {"evaluation.fold_table": str(tmp_path / "folds.csv")})
+
+
+@pytest.mark.parametrize(
+    "evaluation", [{"test": {"fraction": 0.2}}, {"test": {"folds": 3}, "repeats": 2, "inner_folds": 3}]
+)
+def test_a_cohort_that_has_grown_keeps_its_folds_and_its_new_subjects_join_them(tmp_path, evaluation):
+    grown = people(100)
+    first = grown[grown["id"].isin(grown["id"].unique()[:85])]
+    before = alzray.check(study_of(first, tmp_path, evaluation=evaluation))[0].fold_table
+    before.to_csv(tmp_path / "folds.csv")
+    kept = evaluation | {"fold_table": str(tmp_path / "folds.csv"), "inner_folds": 7}
+    (plan,) = alzray.check(study_of(grown, tmp_path, evaluation=kept))
+    pd.testing.assert_frame_equal(plan.fold_table.loc[before.index], before, check_index_type=False)
+    assert len(plan.fold_table) == 100 and plan.fold_table.max().equals(before.max())
+    assert all(len(outer.train) + len(outer.test) == len(grown) for outer in plan.splits)
+
+    before[:70].to_csv(tmp_path / "folds.csv")
+    with pytest.raises(InputError, match="may lack up to 20%"):
+        alzray.check(study_of(grown, tmp_path, evaluation=kept))
+
+
+def test_a_new_site_has_no_fold_in_an_earlier_table(tmp_path):
+    frame = people(100, visits=1).assign(clinic=["a"] * 45 + ["b"] * 45 + ["c"] * 10)
+    evaluation = {"test": {"leave_out": "clinic"}}
+    alzray.check(study_of(frame[:90], tmp_path, evaluation=evaluation))[0].fold_table.to_csv(tmp_path / "folds.csv")
+    with pytest.raises(InputError, match="made under another"):
+        alzray.check(study_of(frame, tmp_path, evaluation=evaluation | {"fold_table": str(tmp_path / "folds.csv")}))

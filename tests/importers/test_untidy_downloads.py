@@ -9,6 +9,7 @@ import pytest
 
 import alzray
 from alzray import InputError
+from alzray.importers.download import Imported
 from alzray.importers.severity import mildest_first
 
 SCAN = {"ADNI/011_S_0005/MPRAGE/2010-01-15_10_00_00.0/I1/a_I1.nii": ""}
@@ -97,7 +98,7 @@ def test_ids_in_two_classes_are_named_and_slices_of_two_people_are_no_scan(impor
 
 @pytest.mark.parametrize("control", ["CN_scans", "CTRL", "Unimpaired", "01_HC"])
 def test_controls_come_first_under_their_usual_names(control):
-    assert list(mildest_first(["AD", "Converter", control])) == [control, "AD", "Converter"]
+    assert list(mildest_first(["AD", "Converter", control], Imported())) == [control, "AD", "Converter"]
 
 
 def test_a_kept_study_with_another_label_is_pointed_out(imported, tmp_path):
@@ -108,7 +109,7 @@ def test_a_kept_study_with_another_label_is_pointed_out(imported, tmp_path):
 
 @pytest.mark.parametrize("names", [["NC", "MCI_NC", "AD"], ["Normal", "MCI_con"], ["HC", "AD_NL"]])
 def test_a_patient_who_does_not_convert_is_no_control(names):
-    assert list(mildest_first(names)) == names
+    assert list(mildest_first(names, Imported())) == names
 
 
 def test_a_recording_in_two_formats_keeps_its_transcript(imported):
@@ -124,3 +125,35 @@ def test_links_in_a_tar_file_are_passed_over(imported, tmp_path):
         for name in ("fsaverage", "DXSUM.csv"):
             archive.add(tmp_path / name, name)
     assert len(imported("adni", {})[0]) == 2
+
+
+@pytest.mark.parametrize(
+    ("names", "is_guess"),
+    [
+        (["CN", "SCI", "aMCI", "AD"], False),
+        (["Cognitively intact", "Alzheimer"], False),
+        (["elderly", "dementia"], True),
+        (["CN", "AD", "FTD"], True),
+    ],
+)
+def test_the_order_of_classes_is_called_a_guess_where_a_name_says_nothing(names, is_guess):
+    notes = Imported()
+    assert list(mildest_first(names, notes)) == names and bool(notes.found) == is_guess
+
+
+def test_dicom_slices_need_no_suffix(imported):
+    slice_ = " " * 128 + "DICM"
+    files = {"AD/p1/IM0001": slice_, "AD/p1/IM0002": slice_, "AD/DICOMDIR": slice_, "CN/p2/1.2.840.7": slice_}
+    frame, _ = imported("folders", files | {"CN/p3/README": "no scan"}, subject_pattern=r"(p\d)")
+    assert [path[-5:] for path in frame["t1"]] == ["AD/p1", "CN/p2"]
+
+
+def test_a_drawing_costs_no_recording_its_transcript(imported):
+    files = {"AD/p1.wav": "", "AD/p1.txt": "a jar", "CN/p2_clock.png": "", "CN/p2_clock.txt": "scanned twice"}
+    frame, summary = imported("folders", files, subject_pattern=r"(p\d)")
+    assert [path[-6:] for path in frame["text"]] == ["p1.txt", ""] and "taken for a note" in summary
+
+
+def test_pitts_transcripts_stay_when_only_some_recordings_were_downloaded(imported):
+    files = {"Dementia/cookie/001-0.cha": TIMED, "Dementia/cookie/001-0.mp3": "", "Control/cookie/002-0.cha": TIMED}
+    assert "1 of 2 visits have recording" in imported("pitt", files)[1]

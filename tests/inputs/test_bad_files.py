@@ -76,6 +76,7 @@ def test_a_scan_of_another_contrast_fails_and_its_spare_is_used(tmp_path):
     with Outputs(Place(tmp_path / "out"), "run") as outputs:
         ScanReview({"input": spec}, outputs).write({"input": [spared]})
     assert list(pd.read_csv(tmp_path / "out/qc.csv")["used"]) == [False, True]
+    assert prepared(given, tmp_path, first=["pd.nii"], second=["unread.nii"])[1]["input"][0].passed_over.problem
     passed_by_the_user = prepared(given, tmp_path, {failed.content: True}, **columns)[1]["input"][0]
     assert passed_by_the_user.files == failed.files and not passed_by_the_user.problem
 

@@ -98,3 +98,13 @@ def test_of_two_batches_side_by_side_with_one_name_the_later_is_refused(scan, tm
     with pytest.raises(InputError, match="has results named T1 from"):
         segment_scans([scan("slow/T1")], out)
     assert pd.read_csv(out / "regions.csv")["scan"].tolist() == [str(tmp_path / "quick/T1.nii")]
+
+
+def test_a_verdict_from_elsewhere_does_not_overrule_the_folders_own(scan, tmp_path):
+    files, out = [scan("first"), scan("second")], tmp_path / "out"
+    segment_scans(files, out)
+    pd.read_csv(out / "qc.csv").assign(verdict="pass").to_csv(tmp_path / "earlier.csv", index=False)
+    pd.read_csv(out / "qc.csv").assign(verdict=["fail", ""]).to_csv(out / "qc.csv", index=False)
+    with pytest.raises(InputError, match="have opposite verdicts on scan-"):
+        segment_scans(files, out, {"verdicts": str(tmp_path / "earlier.csv")})
+    assert pd.read_csv(out / "qc.csv")["verdict"][0] == "fail"

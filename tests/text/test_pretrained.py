@@ -147,6 +147,7 @@ def test_transcribe_writes_chat_and_keeps_corrections(whisper, reading, tmp_path
     assert alzray.transcribe(*arguments)["first"] == ""
 
     file.write_text(corrected := file.read_text().replace("*PAR:\t", "*PAR:\twell "))
-    with pytest.raises(InputError, match="has been changed since"):
-        alzray.transcribe(*arguments)
+    alzray.write_wav(reading[:80_000], tmp_path / "second.wav")
+    problems = alzray.transcribe(*arguments)
+    assert "has been changed since" in problems["first"] and problems["second"] == ""
     assert file.read_text() == corrected

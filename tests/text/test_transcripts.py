@@ -156,3 +156,23 @@ def test_common_words_are_not_rare_when_elided_or_listed_under_another_code(lang
 def test_a_title_ends_no_sentence():
     assert plain_transcript("I see Mrs. Lee\nshe is washing\nit runs over", "en").as_lines().count("\n") == 2
     assert len(plain_transcript("I see Dr. Lee. She is washing.", "en").utterances) == 2
+
+
+@pytest.mark.parametrize("hesitant_word", ["is", "is...", "is\u2026"])
+def test_a_long_hesitation_in_recognised_speech_is_a_pause_and_slows_it(hesitant_word):
+    timed = [("He", 0, 1), (hesitant_word, 1, 2), ("taking", 10, 11), ("one.", 11, 12)]
+    measures = language_measures(chat_transcript(as_chat([TimedWord(*word) for word in timed], "en"), "PAR", None))
+    assert (measures["pauses_per_100_words"], measures["words_per_minute"]) == (25, 20)
+
+
+@pytest.mark.parametrize(
+    ("text", "lengths"),
+    [
+        ("a boy\nis it a jar?\nhe falls\nshe washes\nit runs over", [2, 4, 2, 2, 3]),
+        ("A boy is\ntaking one. She\nwashes up.", [5, 3]),
+        ("He is... taking a\u2026 cookie. She washes.", [5, 2]),
+        ("He (pause) falls xxx down (laughs).", [3]),
+    ],
+)
+def test_utterances_do_not_depend_on_the_typists_habits(text, lengths):
+    assert [len(utterance.words) for utterance in plain_transcript(text, "en").utterances] == lengths

@@ -173,6 +173,8 @@ def test_subjects_that_it_trained_on_are_refused_even_without_ids(risks, engine,
     model = alzray.run(nameless, tmp_path / "study", {"models.table.family": "cox"}).models["best"]
     first_visits[1].to_csv(tmp_path / "new.csv", index=False)
     assert "cannot be told whether" in alzray.evaluate(model, tmp_path / "new.csv", tmp_path / "out").verdict[1]
+    decision = alzray.promote("nameless", "1", cohort=tmp_path / "new.csv")
+    assert decision.promoted and any("may have trained on some" in finding for finding in decision.findings)
     pd.concat([first_visits[1], first_visits[0][:100]]).to_csv(tmp_path / "mixed.csv", index=False, sep=";")
     with pytest.raises(alzray.InputError, match=r"trained on 100 rows of .*line 302"):
         alzray.evaluate(model, tmp_path / "mixed.csv", tmp_path / "out")

@@ -19,6 +19,7 @@ _EXCERPT_MARGIN_DB = 10  # what is further above the background may be a quiet s
 _DIGITAL_SILENCE = 1e-7  # the span of a frame's samples
 _FEWEST_GATED_PAUSES = 4
 _LONGEST_GATED_TURN_S = 15  # on average
+_LEAST_QUIET_SHARE = 0.9  # of a stretch in which nobody speaks; the rest is a breath or a fading word
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,12 @@ class Loudness:
         lengths_s = stretches_s[:, 1] - stretches_s[:, 0]
         return stretches_s[lengths_s >= MIN_PAUSE_S - 1e-9]
 
+    def are_quiet(self, spans_s: np.ndarray) -> np.ndarray:
+        """Whether nobody speaks in each of (spans, 2)."""
+        quiet_so_far = np.r_[0, np.cumsum(self.frames_db < self.quiet_db)]
+        starts, ends = np.rint(spans_s * FRAME_RATE).astype(int).clip(max=len(self.frames_db)).T
+        return np.asarray(quiet_so_far[ends] - quiet_so_far[starts] >= _LEAST_QUIET_SHARE * (ends - starts))
+
     def is_too_faint_for_a_voice(self, samples: np.ndarray) -> np.ndarray:
         """At these positions in the wave. The hum of the mains has a pitch too."""
         frames = np.minimum(samples // HOP, len(self.frames_db) - 1)
@@ -70,6 +77,18 @@ def cut(wave: np.ndarray, spans_s: np.ndarray) -> np.ndarray:
     if len(spans) == 0:
         return np.empty(0, dtype=wave.dtype)
     return np.concatenate([wave[start:stop] for start, stop in spans])
+
+
+def without_silent_ends(wave: np.ndarray) -> np.ndarray:
+    """They show when the recorder was switched on and off, and would pass for the longest pauses."""
+    loudness = Loudness.of(wave)
+    first, last = 0, len(wave)
+    for start, end in np.rint(loudness.pauses() * FRAME_RATE).astype(int):
+        if start == 0:
+            first = end * HOP
+        elif end == len(loudness.frames_db):
+            last = start * HOP
+    return wave[first:last]
 
 
 def silence_excerpts(wave: np.ndarray, length_s: float = 0.5, most: int = 8) -> np.ndarray:

@@ -27,6 +27,11 @@ class Turns:
         nearest = np.abs(np.clip(seconds, *self.own_s.T) - seconds).argmin()
         return int(np.searchsorted(self.interruptions_s, self.own_s[nearest].mean()))
 
+    def own_gaps_s(self) -> np.ndarray:
+        """The starts and ends of the gaps between two turns, as (gaps, 2), if nobody else is marked in them."""
+        numbers = np.searchsorted(self.interruptions_s, self.own_s.mean(axis=1))
+        return np.column_stack([self.own_s[:-1, 1], self.own_s[1:, 0]])[numbers[:-1] == numbers[1:]]
+
 
 def read_turns(path: Path, speaker: str = "PAR") -> Turns:
     try:

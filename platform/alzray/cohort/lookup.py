@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -28,7 +28,7 @@ def with_joined(
     lacking = [*other.lacking(theirs), *(problem for table in tables for problem in table.lacking(ours))]
     Problems(f"{where}.by: {problem}" for problem in lacking).raise_any()
 
-    found = [_rows_for(_keys(table, ours), other, theirs, where) for table in tables]
+    found = [_rows_for(table, other, join, where) for table in tables]
     if own_ids and normal_name(own_ids) in map(normal_name, ours):
         _require_one_owner(found, other, where)
     matched = sum(int((rows != _NO_ROW).sum()) for rows in found)
@@ -52,14 +52,26 @@ def _require_one_owner(found: list[np.ndarray], other: Table, where: str) -> Non
         )
 
 
-def _keys(table: Table, columns: Iterable[str]) -> list[tuple[str, ...]]:
-    return list(zip(*(table.categories(column) for column in columns), strict=True))
+def _comparable(table: Table, ours: str, other: Table, theirs: str) -> list[Sequence[str]]:
+    """A key's cells in both tables. They match as numbers, unless that would merge two ids such as 1.1 and 1.10."""
+    sides = [(table, ours), (other, theirs)]
+    if any(_has_equal_fractions(*side) for side in sides):
+        return [list(map(normal_name, own.text(column))) for own, column in sides]
+    return [own.keys(column).tolist() for own, column in sides]
 
 
-def _rows_for(wanted: list[tuple[str, ...]], other: Table, columns: list[str], where: str) -> np.ndarray:
+def _has_equal_fractions(table: Table, column: str) -> bool:
+    is_fraction = table.numbers_where_possible(column) % 1 > 0
+    return len(set(table.text(column)[is_fraction])) > len(set(table.categories(column)[is_fraction]))
+
+
+def _rows_for(table: Table, other: Table, join: Join, where: str) -> np.ndarray:
+    columns = list(join.keys.values())
+    by_key = [_comparable(table, ours, other, theirs) for ours, theirs in join.keys.items()]
+    wanted, offered = (list(zip(*side, strict=True)) for side in zip(*by_key, strict=True))
     needed = {key for key in wanted if all(key)}
     row_of: dict[tuple[str, ...], int] = {}
-    for row, key in enumerate(_keys(other, columns)):
+    for row, key in enumerate(offered):
         if key in needed and row_of.setdefault(key, row) != row:
             raise InputError(
                 f"{where}: {other.places[row_of[key]]} and {other.places[row]} have the same {' and '.join(columns)}. "

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from alzray.basics.errors import InputError, Problems, counted, some
+from alzray.basics.progress import say
 from alzray.cohort.cohort import Cohort
 from alzray.cohort.dealing import deal, set_aside, strata
 from alzray.cohort.spec import CohortSpec, TestScheme
@@ -19,6 +20,7 @@ from alzray.targets.contract import Target, label_keys
 
 FINAL = "final"  # the split that trains on everybody, for the registered model
 NONE = -1
+_MOST_NEW_SHARE = 0.2  # of the subjects, that a given fold table may lack
 _OTHER_SCHEME = "was made under another `evaluation.test` than this study's. Use the same scheme."
 
 
@@ -151,26 +153,46 @@ def _require_enough(subject_strata: pd.Series, target: Target, folds: int, what:
 
 def _given_fold_table(file: Place, cohort: Cohort, spec: CohortSpec, groups: pd.Series) -> pd.DataFrame:
     scheme = spec.evaluation.test
-    stored = _read_fold_table(file, groups.index, scheme, spec.evaluation.repeats)
+    stored = _read_fold_table(file, scheme, spec.evaluation.repeats)
+    outer = _outer_folds(cohort, spec, groups)
+    newcomers = groups.drop(stored.index, errors="ignore")
+    if len(newcomers) > _MOST_NEW_SHARE * len(groups):
+        raise InputError(
+            f"{file} has no fold for {some(newcomers.index)}. It may lack up to {_MOST_NEW_SHARE:.0%} of the subjects. "
+            "Use the folds.csv of a study on these subjects."
+        )
+    if len(newcomers):
+        say(f"{file} lacks {counted(len(newcomers), 'subject')}, who are dealt to its folds: {some(newcomers.index)}.")
+        stored = pd.concat([stored, _rows_for_newcomers(newcomers, outer, stored, spec.evaluation.seed)])
+    stored = stored.loc[groups.index].set_axis(groups.index)
     if scheme.folds:
         is_same_scheme = stored["fold"].nunique() == scheme.folds
     elif scheme.fraction:
         is_same_scheme = True
     else:  # the data decides these folds
-        is_same_scheme = (stored["fold"] == _fixed_folds(cohort, spec, groups)).all()
-    if not is_same_scheme:
+        is_same_scheme = (stored["fold"] == outer["fold"]).all()
+    lacks_a_fold = any(f"inner_{name}" not in stored for name in _split_names(stored[outer.columns], scheme))
+    if lacks_a_fold or not is_same_scheme:
         raise InputError(f"{file} {_OTHER_SCHEME}")
     return stored
 
 
-def _read_fold_table(path: Place, subjects: pd.Index, scheme: TestScheme, repeats: int) -> pd.DataFrame:
+def _rows_for_newcomers(groups: pd.Series, outer: pd.DataFrame, stored: pd.DataFrame, seed: int) -> pd.DataFrame:
+    """They keep the `outer` folds that this study would give them, and join the inner ones that are `stored`."""
+    own = outer.loc[groups.index]
+    inner_folds = {}
+    for column in stored.filter(regex="^inner_"):
+        name = column.removeprefix("inner_")
+        inner = deal(groups[~_is_tested(own, name)], stored[column].max() + 1, (seed, name))
+        inner_folds[column] = inner.reindex(own.index, fill_value=NONE)
+    return own.join(pd.DataFrame(inner_folds))
+
+
+def _read_fold_table(path: Place, scheme: TestScheme, repeats: int) -> pd.DataFrame:
     stored = read_table(path, ["subject", "fold"])
     ids = pd.Index(unescaped(stored.text("subject")), dtype=object, name="subject")
     if ids.has_duplicates:
         raise InputError(f"{path}: {some(ids[ids.duplicated()])} stand twice. A subject has one row.")
-    absent = subjects.difference(ids)
-    if len(absent):
-        raise InputError(f"{path} has no fold for {some(absent)}. Use the folds.csv of a study on these subjects.")
     outer = _outer_columns(repeats)
     if stored.lacking(outer):
         raise InputError(f"{path} has fewer repeats than `evaluation.repeats`.")
@@ -179,7 +201,7 @@ def _read_fold_table(path: Place, subjects: pd.Index, scheme: TestScheme, repeat
     if stored.lacking(columns) or (scheme.is_locked and len(names) != 1):
         raise InputError(f"{path} {_OTHER_SCHEME}")
     table = pd.DataFrame({column: _whole_numbers(stored, column) for column in columns})
-    return table.set_index(ids).loc[subjects]
+    return table.set_index(ids)
 
 
 def _whole_numbers(table: Table, column: str) -> np.ndarray:

@@ -13,7 +13,7 @@ from alzray.basics.files import write_json
 from alzray.cohort.cohort import Cohort, Exclusion
 from alzray.commands.predict import load_model, predict_table
 from alzray.evaluation.intervals import estimates
-from alzray.predictor.outside import WHY_UNKNOWN, Answers, outside_cohort, require_unseen
+from alzray.predictor.outside import Answers, outside_cohort, require_unseen, why_unknown
 from alzray.predictor.predictor import Predictor
 from alzray.report.outside import OutsideResults, all_shifted, covariates_in, write_outside_report
 from alzray.report.subgroups import by_subgroup
@@ -70,7 +70,7 @@ def evaluate(uri: str, cohort: str | Path, out: str | Path) -> Evaluated:
         answers = Answers.of(predictor, visits, predict_table(predictor, visits.table))
         if not len(answers.predictions):
             raise InputError(f"no visit of {file} could be predicted. The first: {answers.predicted['problem'][0]}.")
-        results = _results(predictor, file, visits, answers, _cautions(visits, answers, unknown))
+        results = _results(predictor, file, visits, answers, _cautions(predictor, visits, answers, unknown))
         write_json(outputs.path("metrics.json"), results.metrics)
         write_csv(_predictions(results, answers), outputs.path("predictions.csv"))
         write_exclusions(_exclusions(visits, answers), outputs)
@@ -97,12 +97,12 @@ def _results(
     return OutsideResults(name, file.name, cohort, predictions, tables, training, metrics, cautions)
 
 
-def _cautions(cohort: Cohort, answers: Answers, unknown: list[str]) -> list[str]:
+def _cautions(predictor: Predictor, cohort: Cohort, answers: Answers, unknown: list[str]) -> list[str]:
     cautions = []
     if unknown:
         cautions.append(
             f"It cannot be told whether the model trained on {len(unknown)} of these subjects, such as "
-            f"{some(unknown, 2)}. If it did, these results are too good. {WHY_UNKNOWN}"
+            f"{some(unknown, 2)}. If it did, these results are too good. {why_unknown(predictor)}"
         )
     failed = len(cohort) - len(answers.predictions)
     if failed or cohort.excluded:

@@ -52,14 +52,20 @@ def transcribe(
     folder, cache = lasting_folder(out), Cache.default()
     ledger = Ledger(folder, "transcribe", files)
     with Outputs(folder, "transcribe", files.values()) as outputs:
-        outputs.require_replaceable(f"{name}.cha" for name in files)
         inputs = {"transcripts": spec.with_weights()}
         with Engine(cache.place, folder) as engine:
             prepared = prepare(inputs, table_of_files(list(files.values())), cache, engine.run_jobs_if_long)
         items = dict(zip(files, prepared.items["transcripts"], strict=True))
-        entries = {name: item.usable_entry for name, item in items.items() if item.usable_entry}
+        # Only now, since the user may have corrected a transcript meanwhile.
+        problems = {name: item.problem or _why_kept(f"{name}.cha", outputs) for name, item in items.items()}
+        entries = {name: item.usable_entry for name, item in items.items() if item.usable_entry and not problems[name]}
         ledger.take_names({name: items[name].content for name in entries})
-        outputs.claim(f"{name}.cha" for name in entries)  # only now, since the user may have corrected one meanwhile
+        outputs.claim(f"{name}.cha" for name in entries)
         for name, entry in entries.items():
             write_text(outputs.path(f"{name}.cha"), with_media(entry.facts()[CHAT], files[name].path.stem))
-    return {name: item.problem for name, item in items.items()}
+    return problems
+
+
+def _why_kept(name: str, outputs: Outputs) -> str:
+    obstacle = outputs.obstacle(name)
+    return f"{outputs.folder / name} {obstacle}, and is kept as it is" if obstacle else ""

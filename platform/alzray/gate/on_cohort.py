@@ -13,7 +13,7 @@ from alzray.engine.work import Engine
 from alzray.evaluation.intervals import estimates, is_above
 from alzray.gate.checks import LEAST_SHARE, Assessment, Check, check_over_champion, check_requirements
 from alzray.inputs.cache import Cache
-from alzray.predictor.outside import WHY_UNKNOWN, Answers, outside_cohort, require_unseen
+from alzray.predictor.outside import Answers, is_checked_by_rows, outside_cohort, require_unseen, why_unknown
 from alzray.predictor.predictor import Predictor
 from alzray.registry.promotion import count_use, name_of_test_set
 from alzray.registry.versions import MlflowClient, ModelVersion, downloaded
@@ -38,7 +38,7 @@ def on_new_cohort(
         reasons = [reason for reason, _ in Counter(own.reason for own in cohort.excluded).most_common()]
         found.cautions.append(f"{len(cohort.excluded)} rows of {where} were left out: {some(reasons, 3)}.")
     for version, predictor in zip(versions, predictors, strict=True):
-        _require_known_to_be_unseen(predictor, version, cohort, file)
+        found.cautions += _doubts_on_overlap(predictor, version, cohort, file)
     answers = []
     for version, own in zip(versions, _answers(predictors, cohort), strict=True):
         answers.append(own.predictions)
@@ -54,13 +54,17 @@ def on_new_cohort(
     return found
 
 
-def _require_known_to_be_unseen(predictor: Predictor, version: ModelVersion, cohort: Cohort, file: Place) -> None:
+def _doubts_on_overlap(predictor: Predictor, version: ModelVersion, cohort: Cohort, file: Place) -> list[str]:
+    """Refuses a cohort that the version trained on, or may have without any way to tell."""
     unknown = require_unseen(predictor, cohort, file, f"version {version.version}")
-    if unknown:
-        raise InputError(
-            f"it cannot be told whether version {version.version} trained on the subjects of {file}, such as "
-            f"{unknown[0]}. {WHY_UNKNOWN}"
-        )
+    if not unknown:
+        return []
+    if is_checked_by_rows(predictor):
+        return [f"Version {version.version} may have trained on some of these people. {why_unknown(predictor)}"]
+    raise InputError(
+        f"it cannot be told whether version {version.version} trained on the subjects of {file}, such as "
+        f"{unknown[0]}. {why_unknown(predictor)}"
+    )
 
 
 def _answers(predictors: list[Predictor], cohort: Cohort) -> list[Answers]:

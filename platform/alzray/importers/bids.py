@@ -34,7 +34,7 @@ def import_bids(files: list[Path], root: Path, options: ImportOptions) -> Import
     if imported.rows and label not in columns:
         raise InputError(f"--label: name the column that holds the diagnosis. {did_you_mean(label, sorted(columns))}")
     imported.note_matches([label])
-    classes = mildest_first(row.get(label, "") for row in imported.rows)
+    classes = mildest_first((row.get(label, "") for row in imported.rows), imported)
     imported.study = {"label": {"column": label, "classes": classes}}
     return imported
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import os
 from collections import Counter
@@ -21,7 +22,8 @@ from alzray.tables.table import Table
 
 MMSE_LABEL = {"kind": "number", "column": "mmse", "min": 0, "max": 30}
 
-SCAN_SUFFIXES = (".nii", ".nii.gz", ".mgz", ".mgh", ".hdr", ".hdr.gz", *DICOM_SUFFIXES)
+_VOLUME_SUFFIXES = (".nii", ".nii.gz", ".mgz", ".mgh", ".hdr", ".hdr.gz")
+_DICOM_SIGNATURE, _DICOM_PREAMBLE_BYTES = b"DICM", 128
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".csv.gz", ".tsv.gz", *STATISTICS_READERS)
 _LARGEST_TABLE_BYTES = 100_000_000  # far above any table that an importer knows
 
@@ -79,20 +81,35 @@ def list_files(root: Path) -> list[Path]:
         seen_folders.add(real_folder)
         subfolders[:] = sorted(name for name in subfolders if not name.startswith((".", "__MACOSX")))
         visible = sorted(name for name in names if not name.startswith((".", "~$")))
-        slices = [name for name in visible if name.lower().endswith(DICOM_SUFFIXES)]
-        others = [name for name in visible if not name.lower().endswith(DICOM_SUFFIXES)]
+        slices = dicom_slices(Path(folder), visible)
+        others = sorted(set(visible) - set(slices))
         files += [Path(folder, name) for name in slices[:1] + others]
     return files
 
 
+def dicom_slices(folder: Path, names: Sequence[str]) -> list[str]:
+    """Those of a folder's files that are DICOM. A scanner may name them IM0001, or by a number with points in it."""
+    named = [name for name in names if name.lower().endswith(DICOM_SUFFIXES)]
+    bare = [name for name in names if not Path(name).suffix.strip(".0123456789") and name.upper() != "DICOMDIR"]
+    return named or list(itertools.dropwhile(lambda name: not _has_dicom_signature(folder / name), bare))
+
+
+def _has_dicom_signature(file: Path) -> bool:
+    if not file.is_file():
+        return False
+    with file.open("rb") as stream:
+        stream.seek(_DICOM_PREAMBLE_BYTES)
+        return stream.read(len(_DICOM_SIGNATURE)) == _DICOM_SIGNATURE
+
+
 def scan_path(file: Path) -> Path:
     """The path that a cohort gives for a listed file: the file itself or, for a DICOM slice, its folder."""
-    return file.parent if file.suffix.lower() in DICOM_SUFFIXES else file
+    return file.parent if dicom_slices(file.parent, [file.name]) else file
 
 
 def is_scan(file: Path) -> bool:
     """An Analyze scan is known by its header."""
-    return file.name.lower().endswith(SCAN_SUFFIXES)
+    return file.name.lower().endswith(_VOLUME_SUFFIXES) or scan_path(file) != file
 
 
 def find_tables(

@@ -10,14 +10,12 @@ from typing import Any, NamedTuple
 
 from alzray.audio import RECORDING_SUFFIXES
 from alzray.basics.errors import InputError, some
-from alzray.importers.download import SCAN_SUFFIXES, Imported, ImportOptions, scan_path
+from alzray.importers.download import Imported, ImportOptions, dicom_slices, is_scan, scan_path
 from alzray.importers.severity import mildest_first
 from alzray.importers.talkbank import has_time_marks
-from alzray.mri import DICOM_SUFFIXES
 from alzray.mri.pictures import SUFFIXES as PICTURE_SUFFIXES
 
 _FILE_COLUMNS = {
-    "t1": SCAN_SUFFIXES,
     "image": PICTURE_SUFFIXES,
     "recording": RECORDING_SUFFIXES,
     "text": (".cha", ".txt"),
@@ -36,10 +34,14 @@ def import_folders(files: list[Path], root: Path, options: ImportOptions) -> Imp
     pattern = _subject_pattern(options.subject_pattern)
     imported = Imported()
     has_images = any(_file_column(file) in ("t1", "image") for file in files)
+    recorded = {file.stem for file in files if _file_column(file) == "recording"}
     found = []
     for file in files:
         column = _file_column(file)
-        if column is None or (has_images and file.suffix.lower() == ".txt"):  # beside a scan, it is a note
+        if has_images and file.suffix.lower() == ".txt" and file.stem not in recorded:
+            imported.leave_out("taken for a note on a scan or picture, since no recording has its name", file.name)
+            continue
+        if column is None:
             if not file.name.lower().endswith((".img", ".img.gz")):  # an Analyze scan is listed by its .hdr
                 imported.leave_out("not a scan, picture, recording or transcript", file.name)
             continue
@@ -60,7 +62,7 @@ def import_folders(files: list[Path], root: Path, options: ImportOptions) -> Imp
     for row in imported.rows:
         if "recording" in row and "text" in row and has_time_marks(row["text"]):
             row["transcript"] = row["text"]
-    classes = mildest_first(row["class"] for row in imported.rows)
+    classes = mildest_first((row["class"] for row in imported.rows), imported)
     imported.study = {"label": {"column": "class", "classes": classes}}
     return imported
 
@@ -96,7 +98,7 @@ def _row(visit: list[_File]) -> dict[str, Any]:
 
 def _require_one_person(folder: Path, below_class: list[str], pattern: re.Pattern[str]) -> None:
     """A folder of DICOM slices is read as one scan."""
-    slices = [name for name in os.listdir(folder) if name.lower().endswith(DICOM_SUFFIXES)]
+    slices = dicom_slices(folder, sorted(os.listdir(folder)))
     people = {_find_subject(pattern, "/".join([*below_class, name])) for name in slices} - {None}
     if len(people) > 1:
         raise InputError(f"{folder} has slices of {some(sorted(map(str, people)))}. Give each scan its own folder.")
@@ -113,6 +115,8 @@ def _note_shared_ids(files: list[_File], imported: Imported) -> None:
 
 
 def _file_column(file: Path) -> str | None:
+    if is_scan(file):
+        return "t1"
     for column, suffixes in _FILE_COLUMNS.items():
         if file.name.lower().endswith(suffixes):
             return column

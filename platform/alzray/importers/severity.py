@@ -5,29 +5,42 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
+from alzray.basics.errors import some
+from alzray.importers.download import Imported
 from alzray.tables.table import normal_name
 
 _DISEASE = r"(mci|(?<![a-z])ad(?![a-z]))"  # beside it, NC or CON says whether a patient converted
 # Patterns of class names, from the mildest class to the most severe.
 _BY_SEVERITY = (
-    rf"^(?!.*{_DISEASE}).*(?<![a-z])(cn|nc|hc|cu|nl|ctl|ctrl|con)(?![a-z])|control|unimpaired|(?<!ab)normal|(?<!un)healthy|^no",
-    "smc|scd",
+    rf"^(?!.*{_DISEASE}).*(?<![a-z])(cn|nc|hc|cu|nl|co|ctl|ctrl|con)(?![a-z])"
+    "|control|unimpaired|intact|(?<!ab)normal|(?<!un)healthy|^no",
+    "smc|scd|^sci$|subjective",
     "emci|very",
-    "^s?mci",
+    "^(s|a|na)?mci",
     "[lp]mci|mild",
     "moderate",
+    rf"{_DISEASE}|dement|alzheim|impair|patient|severe|abnormal|unhealthy",
 )
+_UNKNOWN = len(_BY_SEVERITY)
 
 
-def mildest_first(names: Iterable[str]) -> dict[str, list[str]]:
-    """A study's `classes`: one for each distinct name, in order of severity."""
+def mildest_first(names: Iterable[str], imported: Imported) -> dict[str, list[str]]:
+    """A study's `classes`: one for each distinct name, in order of severity. A guess is noted in `imported`."""
     spellings = {normal_name(name): name for name in sorted(set(names) - {""})}
-    return {name: [name] for name in sorted(spellings.values(), key=_severity)}
+    ranks = {name: _severity(name) for name in spellings.values()}
+    unknown = [name for name, rank in ranks.items() if rank == _UNKNOWN]
+    if len(unknown) == 1 and 0 not in ranks.values():  # the others are patients
+        ranks[unknown[0]] = 0
+    if unknown:
+        imported.found.append(
+            f"no sign of how ill {some(unknown)} are, so the order of the classes is a guess. "
+            "In the starter study, list the controls first and the most ill last"
+        )
+    return {name: [name] for name in sorted(ranks, key=ranks.__getitem__)}
 
 
 def _severity(name: str) -> int:
-    """A name that fits no pattern counts as the most severe."""
     for rank, pattern in enumerate(_BY_SEVERITY):
         if re.search(pattern, name.lower()):
             return rank
-    return len(_BY_SEVERITY)
+    return _UNKNOWN

@@ -25,15 +25,13 @@ def import_pitt(files: list[Path], root: Path, options: ImportOptions) -> Import
     recordings, transcripts = _pitt_files(files, options.task, imported)
     imported.found += [f"{len(recordings)} recordings", f"{len(transcripts)} transcripts"]
     for stem in sorted(recordings.keys() | transcripts.keys()):
-        if recordings and stem not in recordings:  # a download may have the transcripts alone
-            imported.leave_out("no recording", stem)
-        elif stem not in transcripts:
+        if stem not in transcripts:
             imported.leave_out("no transcript, so no diagnosis", stem)
         else:
             person, visit = stem.split("-")
             details = _from_transcript(transcripts[stem], imported)
             imported.rows.append({"subject": person, "visit": int(visit), **details, "recording": recordings.get(stem)})
-    imported.note_matches(["group", "age", "mmse", "transcript"])
+    imported.note_matches(["group", "age", "mmse", "recording", "transcript"])
     classes = {"Control": ["Control"], "AD": ["ProbableAD", "PossibleAD"]}
     imported.study = {"label": {"column": "group", "classes": classes}, "other_labels": [MMSE_LABEL]}
     return imported

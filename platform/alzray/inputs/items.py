@@ -18,7 +18,7 @@ class Item:
     entry: Entry | None = None
     problem: str = ""
     overruled: bool = False  # whether the user's verdict decided
-    passed_over: Item | None = None  # the visit's first file, if that was unusable and this is its spare
+    passed_over: Item | None = None  # the visit's other file, if its spare was tried
 
     @property
     def usable_entry(self) -> Entry | None:

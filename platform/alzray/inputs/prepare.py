@@ -73,6 +73,8 @@ def _with_spares(
         if spare.usable_entry:
             say(f"{name}: {spare.files[0]} is used in place of {items[visit].problem}")
             items[visit] = replace(spare, passed_over=items[visit])
+        elif spare.files:
+            items[visit] = replace(items[visit], passed_over=spare)
     return items
 
 

@@ -88,6 +88,11 @@ class Classic(Model):
         return cls.new_estimator(seed)
 
     @classmethod
+    def minds_the_axes(cls, params: Mapping[str, Any]) -> bool:
+        """Whether these `params` make a rotation of the columns change the model, as a lasso's do."""
+        return False
+
+    @classmethod
     def resolve(cls, params: Mapping[str, Any], where: str = "params") -> dict[str, Any]:
         estimator = cls.built_with(params, seed=0)
         known = [*estimator.get_params(), _KEEP]
@@ -261,9 +266,10 @@ class Classic(Model):
 
     def _narrowed_training(self, visits: Visits, encoded: _Encoded, labels: np.ndarray) -> _Narrowed:
         keep = self.recipe.params.get(_KEEP)
-        key = (id(encoded), self.narrowing, keep)
+        how = "none" if self.minds_the_axes(self.recipe.params) else self.narrowing
+        key = (id(encoded), how, keep)
         if key not in visits.memo:
-            narrower = fit_narrowing(self.narrowing, encoded.matrix, self.recipe.target.contrasts(labels), keep)
+            narrower = fit_narrowing(how, encoded.matrix, self.recipe.target.contrasts(labels), keep)
             visits.memo[key] = _Narrowed(narrower, narrowed(encoded.matrix, narrower))
         narrow: _Narrowed = visits.memo[key]
         return narrow

@@ -22,6 +22,7 @@ from alzray.mri.resample import as_tensor
 _ROUGH_SIDE, _EXACT_SIDE = 128, 256  # of the cubes that the networks were trained on
 _BOX_MARGIN = 0.1  # of the rough brain's size, on each side
 _CLIPPED_SHARE = 0.005  # of the intensities, at each end
+_TRAINED_MEAN, _TRAINED_SD = 0.449, 0.226  # of the cubes that the networks take
 _NO_BRAIN = "brain extraction found no brain"
 
 
@@ -56,10 +57,11 @@ class Glance:
 
     def _found_by(self, network: torch.nn.Module, cube: torch.Tensor) -> torch.Tensor:
         """Each voxel's probability of being brain."""
-        from deepbet.utils import normalize
-
-        cube = normalize(cube, self._darkest, self._brightest)
-        return network(cube[None, None])[0, 0]
+        # In place, since deepbet's own scaling takes a tenth as long as its network.
+        cube = (cube - self._darkest).div_(self._brightest - self._darkest).clamp_(0, 1)
+        cube -= cube.mean()
+        spread = torch.linalg.vector_norm(cube, dim=-1).square().sum().div(cube.numel() - 1).sqrt()
+        return network(cube.mul_(_TRAINED_SD / spread).add_(_TRAINED_MEAN)[None, None])[0, 0]
 
 
 @functools.cache

@@ -13,16 +13,13 @@ from alzray.basics.errors import InputError, Problems, some
 from alzray.cohort.cohort import Cohort, codes_outside_inputs, load_cohort
 from alzray.cohort.spec import CohortSpec
 from alzray.predictor.predictor import Predictor
-from alzray.predictor.subjects import repeated_rows
+from alzray.predictor.subjects import knows_its_rows, repeated_rows
 from alzray.store.place import Place
 from alzray.tables.table import Table
 from alzray.targets.predictions import Predictions, is_predicted
 
 _OFTEN_MISSING = 0.2
-WHY_UNKNOWN = (
-    "That needs ids that are not a training id with a suffix, and the subject.key from the ALZRAY_HOME in which the "
-    "model was trained. OASIS's releases share people under different ids, so one cannot test a model of another."
-)
+_KEY = "the subject.key from the ALZRAY_HOME in which the model was trained"
 
 
 @dataclass(frozen=True)
@@ -94,3 +91,19 @@ def require_unseen(predictor: Predictor, cohort: Cohort, file: Place, model: str
             "Their labels and inputs are the same, cell for cell. Remove them."
         )
     return list(dict.fromkeys(cohort.subjects[marks == "unknown"]))
+
+
+def is_checked_by_rows(predictor: Predictor) -> bool:
+    """Whether a model without ids would know a copy of its training table. The paths of files could differ in one."""
+    return knows_its_rows(predictor.bundle.training) and not predictor.file_columns
+
+
+def why_unknown(predictor: Predictor) -> str:
+    if predictor.bundle.subject:
+        return (
+            f"That needs ids that are not a training id with a suffix, and {_KEY}. "
+            "OASIS's releases share people under different ids, so one cannot test a model of another."
+        )
+    if is_checked_by_rows(predictor):
+        return "Its study had no ids, so it knows only a table that repeats many of its training rows, cell for cell."
+    return f"Its study had no ids. To know its rows instead, it needs distinct rows without files, and {_KEY}."

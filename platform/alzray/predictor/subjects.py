@@ -47,7 +47,12 @@ def describe_rows(cohort: Cohort, visits: np.ndarray, columns: Sequence[str]) ->
     _create_subject_key()
     key = _subject_key()
     assert key
-    return {"rows": sorted({_keyed(row, key) for row in rows})}
+    return {"rows": sorted({_keyed(row, key) for row in rows}), "rows_key_check": _hash("", key)}
+
+
+def knows_its_rows(training: Mapping[str, Any]) -> bool:
+    key = _subject_key()
+    return key is not None and training.get("rows_key_check") == _hash("", key)
 
 
 def repeated_rows(cohort: Cohort, columns: Sequence[str], training: Mapping[str, Any]) -> np.ndarray:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from alzray import __version__
 from alzray.basics.digests import digest
 from alzray.evaluation.pairing import CHOICE_OF_VISITS
 from alzray.publishing.bundling import fits_behind, holds_words, outcomes_behind, settings_in_bundle
@@ -20,7 +21,10 @@ _MOST_TAG_CHARACTERS = 4000
 
 
 def fingerprint_of(findings: Findings, name: str) -> str:
-    """Records are named by what decided them, so their names settle the model and its held-out results alike."""
+    """Records are named by what decided them, so their names settle the model and its held-out results alike.
+
+    The release counts too, since a version carries the code that serves it.
+    """
     plan = findings.plan
     records = [fit.key for split in plan.splits for fit in fits_behind(findings, name, split.name)]
     outcomes = outcomes_behind(findings, name, plan.registered_split)
@@ -28,7 +32,7 @@ def fingerprint_of(findings: Findings, name: str) -> str:
     controls = findings.metrics["comparisons"][name]["controls"]
     verdicts = {control: (difference["beaten"], difference.get("p_value")) for control, difference in controls.items()}
     data = [test_set_of(findings), findings.data_fingerprint, plan.cohort.missing]
-    return digest(records, heads, verdicts, data, settings_in_bundle(findings, name))
+    return digest(records, heads, verdicts, data, settings_in_bundle(findings, name), __version__)
 
 
 def test_set_of(findings: Findings) -> str:

@@ -120,7 +120,7 @@ class Outputs:
     def require_replaceable(self, names: Iterable[str]) -> None:
         obstacles = []
         for name in names:
-            reason = self._obstacle(name)
+            reason = self.obstacle(name)
             if reason:
                 obstacles.append(f"{self.folder / name} {reason}")
         if obstacles:
@@ -128,7 +128,7 @@ class Outputs:
 
     def remove(self, names: Iterable[str]) -> None:
         """Removes those of these files that could have been replaced."""
-        ours = [name for name in names if self.existing(name) and not self._obstacle(name)]
+        ours = [name for name in names if self.existing(name) and not self.obstacle(name)]
         for name in ours:
             (self.folder / name).remove()
         self._update_listing({name: None for name in ours if name not in self._claimed})
@@ -149,7 +149,7 @@ class Outputs:
         file = (self.folder / name).path
         return file.exists() and _identity(file) in self._inputs
 
-    def _obstacle(self, name: str) -> str:
+    def obstacle(self, name: str) -> str:
         """Why a file may not be replaced, or "" if it may."""
         file = self.existing(name)
         if (self.folder / name).path.is_dir():

@@ -31,7 +31,7 @@ def overridden(study: dict[str, Any], overrides: Mapping[str, Any]) -> dict[str,
             node = node.get(part, {}) if value is None else node.setdefault(part, {})
             if not isinstance(node, dict):
                 raise InputError(f"{key}: {'.'.join(parents[:depth])} has no keys under it; set it as a whole.")
-        if parents == ["evaluation", "test"]:
+        if parents == ["evaluation", "test"] and value is not None:
             node.clear()  # the schemes exclude each other
         if value is None:
             node.pop(last, None)

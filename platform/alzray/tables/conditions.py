@@ -9,7 +9,7 @@ import pandas as pd
 from pydantic import model_validator
 
 from alzray.basics.settings import Names, Settings, listed
-from alzray.tables.table import Table, normal_name
+from alzray.tables.table import Table, as_long_id, normal_name
 
 
 class Condition(Settings):
@@ -47,8 +47,8 @@ class Condition(Settings):
 def meets(table: Table, column: str, condition: Condition) -> np.ndarray:
     """True for each row whose cell in `column` meets the condition."""
     if condition.values:
-        wanted = {_one_spelling(value) for value in condition.values}
-        return pd.Series(table.categories(column), dtype=object).isin(wanted).to_numpy()
+        wanted = {as_long_id(value) or _one_spelling(value) for value in condition.values}
+        return pd.Series(table.keys(column), dtype=object).isin(wanted).to_numpy()
     low = -np.inf if condition.min is None else condition.min
     high = np.inf if condition.max is None else condition.max
     return (table.numbers(column) >= low) & (table.numbers(column) <= high)

@@ -186,6 +186,11 @@ class Table:
         spelling = {cell: _as_category(cell, number) for cell, number in numbers.items()}
         return np.fromiter((spelling[cell] for cell in text), dtype=object)
 
+    def keys(self, column: str) -> np.ndarray:
+        """As `categories`, but a long id keeps the digits that a floating-point number would lose."""
+        cells = zip(self.text(column), self.categories(column), strict=True)
+        return np.fromiter((as_long_id(cell) or category for cell, category in cells), dtype=object)
+
     def portable_text(self, column: str) -> np.ndarray:
         """The column in a form that keeps its meaning beside a table with another decimal mark."""
         text = self.text(column)
@@ -232,6 +237,12 @@ class Table:
     @functools.cached_property
     def _decimal_mark(self) -> str | None:
         return decimal_mark_of_table([cells[:_MARK_SAMPLE_ROWS] for cells in self.columns], self.any_comma_counts)
+
+
+def as_long_id(cell: str) -> str:
+    """Its digits if they are more than 15, and else ""."""
+    digits = cell.lstrip("0")
+    return digits if digits.isdigit() and len(digits) > 15 else ""
 
 
 def _as_category(cell: str, number: float) -> str:

@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from alzray.basics.errors import BadFile, some
-from alzray.text.transcript import Transcript, Utterance, is_filler, language_code, words_in
+from alzray.text.transcript import NOT_WORDS, Transcript, Utterance, is_filler, language_code, words_in
 
 _MAIN_LINE = re.compile(r"^\*\w+:", re.MULTILINE)
 _SPACES_FOR_TAB = re.compile(r"^([*%@][^:\n]+:) *", re.MULTILINE)  # as an editor may leave them
@@ -17,7 +17,6 @@ _CODE = re.compile(r"\[[^\[\]]*\]|\x15[^\x15]*\x15")
 _REPEATED = re.compile(r"(?:<([^<>]*)>|(?<!\S)([^\s<>]+)) \[x (\d\d?)\]")  # an older way to write a repetition
 _PAUSE = re.compile(r"\([\d:]*\.[.\d]*\)")
 _MARKS_IN_WORDS = re.compile(r"[():^\u02c8\u02cc\u2191\u2193]|[@$].*")  # sounds left out, stress, kinds of word
-_NOT_WORDS = {"xxx", "yyy", "www", "xx", "yy"}
 _UNNAMED_LANGUAGE = "und"
 
 
@@ -82,6 +81,6 @@ def _utterance(line: str, language: str | None, follows_own: bool) -> Utterance:
         for word in words_in(_MARKS_IN_WORDS.sub("", token)):
             if is_filler(word, language):
                 fillers += 1
-            elif word not in _NOT_WORDS:
+            elif word not in NOT_WORDS:
                 words.append(word)
     return Utterance(words, fillers, retracings, pauses, [mark for mark in marks if mark[0] < mark[1]], follows_own)

@@ -10,7 +10,6 @@ import langcodes
 from alzray.text.transcript import ends_sentence, is_filler, words_in
 
 _LEAST_PAUSE_S = 0.5
-_LONGEST_PAUSE_IN_UTTERANCE_S = 4.0
 _SOMEONE_ELSE = "*UNK:\twww ."  # CHAT's way to say that a stretch is not transcribed
 
 
@@ -52,8 +51,7 @@ def _utterances(words: Sequence[TimedWord]) -> list[list[TimedWord]]:
     utterances = [[words[0]]]
     for word in words[1:]:
         last = utterances[-1][-1]
-        is_apart = word.turn != last.turn or word.start_s - last.end_s > _LONGEST_PAUSE_IN_UTTERANCE_S
-        if is_apart or ends_sentence(last.text):
+        if word.turn != last.turn or ends_sentence(last.text):  # a hesitation ends none, however long it is
             utterances.append([])
         utterances[-1].append(word)
     return utterances

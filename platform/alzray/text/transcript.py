@@ -13,8 +13,10 @@ _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar
 _LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--{_UNSPACED}]"
 _WORD = regex.compile(rf"(?V1)(?=\p{{L}}){_UNSPACED}\p{{M}}*|{_LETTER}+(?:['-]{_LETTER}+)*")
 _SENTENCE_END = regex.compile(r"(?<!\d)\p{Sentence_Terminal}|\p{Sentence_Terminal}(?!\d)")
-_STOP_OF_A_TITLE = regex.compile(r"(?<=\b(?:Mrs?|Ms|Dra?|Sra?|Prof|St))\.")
-_REMARK = regex.compile(r"\[[^\[\]]*\]")  # such as [laughs]
+_STOPS_WITHIN = regex.compile(r"(?<=\b(?:Mrs?|Ms|Dra?|Sra?|Prof|St))\.|\.{2,}")  # of a title, or of a hesitation
+_REMARK = regex.compile(r"\[[^\[\]]*\]|(?<!\w)\([^()]*\)(?!\w)")  # such as [laughs] or (pause)
+_MOST_LINES_TO_A_SENTENCE = 3  # with fewer full stops than that, the lines are not those of wrapped prose
+NOT_WORDS = frozenset(["xxx", "yyy", "www", "xx", "yy"])  # how transcribers mark what they did not catch
 _FILLERS = frozenset(["ah", "ahn", "eh", "ehm", "erm", "euh", "hm", "hmm", "mm", "uh", "uhm", "umm", "äh", "ähm", "éh"])
 _FILLERS_OF = {"en": {"er", "um"}, "pt": {"hum"}}  # elsewhere, these are words
 
@@ -54,7 +56,7 @@ def is_filler(word: str, language: str | None) -> bool:
 
 
 def ends_sentence(word: str) -> bool:
-    return bool(_SENTENCE_END.search(_STOP_OF_A_TITLE.sub("", word)[-2:]))
+    return bool(_SENTENCE_END.search(_STOPS_WITHIN.sub("", word)[-2:]))
 
 
 def language_code(name: str) -> str | None:
@@ -65,12 +67,18 @@ def language_code(name: str) -> str | None:
 
 
 def plain_transcript(text: str, language: str | None) -> Transcript:
-    """Utterances end at full stops and their like, or at the ends of lines if the text has none."""
+    """Utterances end at full stops and their like. If the text has few, they also end with each line."""
     text = _REMARK.sub(" ", unicodedata.normalize("NFKC", text))
-    text = _STOP_OF_A_TITLE.sub(" ", text)
-    sentences = _SENTENCE_END.split(text) if _SENTENCE_END.search(text) else text.splitlines()
+    text = _STOPS_WITHIN.sub(" ", text)
+    sentences = _SENTENCE_END.split(text)
+    lines = [line for line in text.splitlines() if line.strip()]
+    if len(lines) > _MOST_LINES_TO_A_SENTENCE * (len(sentences) - 1):
+        sentences = [sentence for line in lines for sentence in _SENTENCE_END.split(line)]
     utterances = []
-    for said in filter(None, map(words_in, sentences)):
+    for sentence in sentences:
+        said = [word for word in words_in(sentence) if word not in NOT_WORDS]
+        if not said:
+            continue
         words = [word for word in said if not is_filler(word, language)]
         utterances.append(Utterance(words, fillers=len(said) - len(words)))
     return Transcript(utterances, language)

@@ -74,14 +74,21 @@ class ScanReview(Review):
     def _read_verdicts(self) -> dict[str, bool]:
         verdicts: dict[str, bool] = (self._outputs.folder / _KEPT_VERDICTS).read_json(default={})
         own_table = self._own_table()
-        if own_table is not None:
-            by_row = _verdicts_in(own_table)
-            for content, _ in by_row:
-                verdicts.pop(content, None)  # the user may have emptied its cell
-            verdicts |= _given_in(by_row)
+        by_row = [] if own_table is None else _verdicts_in(own_table)
+        for content, _ in by_row:
+            verdicts.pop(content, None)  # the user may have emptied its cell
+        written = _given_in(by_row)
         for spec in self._inputs.values():
-            verdicts |= spec.given_verdicts()
-        return verdicts
+            given = spec.given_verdicts()
+            in_both = sorted(given.keys() & written.keys())
+            opposed = [_CONTENT_PREFIX + content for content in in_both if given[content] != written[content]]
+            if opposed:
+                raise InputError(
+                    f"{spec.verdicts} and {self._outputs.folder / TABLE} have opposite verdicts on {some(opposed, 3)}. "
+                    "Make them agree, or empty the cell in one of them."
+                )
+            verdicts |= given
+        return verdicts | written
 
     def _kept_notes(self, earlier: Iterable[Row]) -> dict[str, Row]:
         """By each scan's content, so that they follow it when it is moved or left out for a while."""

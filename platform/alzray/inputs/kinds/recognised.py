@@ -28,7 +28,7 @@ Language = Annotated[str, AfterValidator(_as_language)]
 
 
 class RecognisedInput(RecordingInput):
-    version = 2
+    version = 3
     LEAST_SECONDS = 1.0
     SHORTEST_DISTINCT_BYTES = SHORTEST_DISTINCT_TEXT_BYTES
 

@@ -49,7 +49,7 @@ class RecordingInput(FileInput):
 
 
 class SpeechInput(RecordingInput):
-    version = 3
+    version = 4
     ADDED_LATER = {"channel", "as_version_1"}
 
     as_version_1: bool = False  # for stored models; see `as_of`
@@ -155,16 +155,28 @@ class SpeechInput(RecordingInput):
         yield Block(title, recordings_figure(waves, self.mfcc), note)
 
     def _participant_only(self, wave: np.ndarray, files: Sequence[Path]) -> np.ndarray:
-        from alzray.audio.pauses import cut
+        """From their first word to their last, with their own silences between."""
+        from alzray.audio.pauses import without_silent_ends
         from alzray.audio.read import MIN_DURATION_S
+
+        if len(files) > 1:
+            wave = self._own_turns(wave, *files)
+        if not self.as_version_1:
+            wave = without_silent_ends(wave)
+        if len(wave) < MIN_DURATION_S * SAMPLE_RATE:
+            raise BadFile(f"{files[-1]}: the participant speaks for under {MIN_DURATION_S} s.")
+        return wave
+
+    def _own_turns(self, wave: np.ndarray, recording: Path, transcript: Path) -> np.ndarray:
+        from alzray.audio.pauses import Loudness, cut
         from alzray.audio.turns import turns_in_recording
 
-        if len(files) == 1:
-            return wave
-        spoken = cut(wave, turns_in_recording(files[1], self.speaker, files[0], len(wave) / SAMPLE_RATE).own_s)
-        if len(spoken) < MIN_DURATION_S * SAMPLE_RATE:
-            raise BadFile(f"{files[1]}: {self.speaker} speaks for under {MIN_DURATION_S} s.")
-        return spoken
+        turns = turns_in_recording(transcript, self.speaker, recording, len(wave) / SAMPLE_RATE)
+        if self.as_version_1:
+            return cut(wave, turns.own_s)
+        gaps_s = turns.own_gaps_s()
+        silences_s = gaps_s[Loudness.of(wave).are_quiet(gaps_s)]  # a transcript may leave the interviewer out
+        return cut(wave, np.sort(np.concatenate([turns.own_s, silences_s]), axis=0))
 
     def _embedded(self, wave: np.ndarray) -> np.ndarray:
         from alzray.audio.pretrained import embed

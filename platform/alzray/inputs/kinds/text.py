@@ -48,7 +48,7 @@ _EXAMPLE = """@Begin
 
 
 class TextInput(ComputedInput):
-    version = 2
+    version = 3
     PLACES = {"column", "source", "weights", "recogniser", "recognised", "cells"}
     NOT_IN_MODELS = {"recogniser"}
     SHORTEST_DISTINCT_BYTES = SHORTEST_DISTINCT_TEXT_BYTES

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -20,10 +21,16 @@ class Knn(Classic):
 
     @classmethod
     def new_estimator(cls, seed: int) -> Any:
-        return KNeighborsClassifier(algorithm="brute")
+        return KNeighborsClassifier()
+
+    @classmethod
+    def minds_the_axes(cls, params: Mapping[str, Any]) -> bool:
+        return params.get("p", 2) != 2 or params.get("metric", "minkowski") not in ("minkowski", "euclidean", "l2")
 
     def adapt(self, matrix: np.ndarray) -> None:
-        self.estimator.set_params(n_neighbors=min(self.estimator.n_neighbors, max(1, len(matrix) // 2)))
+        """Every `algorithm` finds the same neighbours, and the others' trees could not be loaded again."""
+        neighbours = min(self.estimator.n_neighbors, max(1, len(matrix) // 2))
+        self.estimator.set_params(n_neighbors=neighbours, algorithm="brute")
 
     def fit_matrix(self, matrix: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> None:
         super().fit_matrix(matrix, labels, weights)
@@ -59,7 +66,7 @@ class KnnForNumbers(Regressor, Knn):
 
     @classmethod
     def new_estimator(cls, seed: int) -> Any:
-        return KNeighborsRegressor(algorithm="brute")
+        return KNeighborsRegressor()
 
     def as_votes(self, labels: np.ndarray) -> np.ndarray:
         return np.c_[labels, np.ones(len(labels))]

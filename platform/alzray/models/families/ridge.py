@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,10 @@ class Ridge(Regressor):
     @classmethod
     def new_estimator(cls, seed: int) -> Any:
         return linear_model.Ridge(random_state=seed)
+
+    @classmethod
+    def minds_the_axes(cls, params: Mapping[str, Any]) -> bool:
+        return bool(params.get("positive"))
 
     def adapt(self, matrix: np.ndarray) -> None:
         """`alpha` counts for each feature. At 1, the prior is that they explain half the variance, at any width."""

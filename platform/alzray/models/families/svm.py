@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from sklearn.svm import SVC, SVR
 
+from alzray.basics.errors import InputError
 from alzray.models.classic import Classic, margins_as_probabilities
 from alzray.models.regressor import Regressor
 
@@ -21,6 +23,16 @@ class Svm(Classic):
     @classmethod
     def new_estimator(cls, seed: int) -> Any:
         return SVC(random_state=seed, max_iter=200_000)
+
+    @classmethod
+    def minds_the_axes(cls, params: Mapping[str, Any]) -> bool:
+        return params.get("gamma") == "auto"  # one over the number of columns
+
+    @classmethod
+    def resolve(cls, params: Mapping[str, Any], where: str = "params") -> dict[str, Any]:
+        if params.get("decision_function_shape") == "ovo":
+            raise InputError(f"{where}.decision_function_shape: ovo would score pairs of classes. Set it to ovr.")
+        return super().resolve(params, where)
 
     def predict_matrix(self, matrix: np.ndarray) -> np.ndarray:
         # SVC's own probabilities come from folds that ignore subjects.

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor, VotingClassifier, VotingRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.naive_bayes import GaussianNB
 
+from alzray.basics.errors import InputError
 from alzray.models.classic import Classic
 from alzray.models.regressor import Regressor
 
@@ -26,6 +28,12 @@ class Voting(Classic):
             ("bayes", GaussianNB()),
         ]
         return VotingClassifier(members, voting="soft")
+
+    @classmethod
+    def resolve(cls, params: Mapping[str, Any], where: str = "params") -> dict[str, Any]:
+        if params.get("voting") == "hard":
+            raise InputError(f"{where}.voting: hard gives no probabilities. Use a stack with `method: hard_vote`.")
+        return super().resolve(params, where)
 
     def takes_weights(self) -> bool:
         return True  # through `**fit_params`, which a look at the signature misses

@@ -13,6 +13,7 @@ from safetensors.torch import load_file
 
 from alzray.basics.device import default_device
 from alzray.mri.regions.atlas import numbers_by_output
+from alzray.mri.regions.filling import labelled_coarse_to_fine
 from alzray.mri.regions.network import MIRROR, VIEW, RegionsNetwork, normalised
 from alzray.mri.resample import as_tensor, grid_points, sample, shrink, smooth, to_unit_cube
 from alzray.mri.scan import Scan
@@ -21,7 +22,6 @@ from alzray.mri.template import template
 WEIGHTS = Path(__file__).with_name("weights.safetensors")
 # On a CPU, the features of so few points stay in its cache. A GPU takes about a hemisphere at once.
 _POINTS_AT_ONCE = {"cpu": 8192, "cuda": 2**19}
-_CERTAINTY_EVERY = 16  # points
 _TRAINING_SPACING_MM = 2.0
 _VIEW_BLUR_PER_VOXEL = 0.5  # the sigma of a voxel's own width and of reading between voxels
 _POINT_BLUR_PER_VOXEL = 0.29  # the sigma of a voxel's own width
@@ -43,34 +43,44 @@ def load_network(weights: Path = WEIGHTS) -> RegionsNetwork:
 @torch.no_grad()
 def label_regions(brain: Scan, to_scan: np.ndarray, weights: Path = WEIGHTS) -> Segmentation:
     """`to_scan` goes from MNI millimetres to the brain's."""
-    network = load_network(weights)
-    image = normalised(as_tensor(brain.data))
-    for_view = _as_blurred_as_in_training(image, brain, _VIEW_BLUR_PER_VOXEL)
-    for_points = _as_blurred_as_in_training(image, brain, _POINT_BLUR_PER_VOXEL).flatten()
+    reader = _Reader(load_network(weights), brain, to_scan)
+    inside = torch.as_tensor(fill_voids.fill(brain.data != 0), device=default_device()).bool()
+    labels, certainty = labelled_coarse_to_fine(inside, brain.grid.spacing_mm, reader.labels_at)
+    return Segmentation(Scan(labels.cpu().numpy(), brain.affine), certainty)
 
-    inside = torch.as_tensor(fill_voids.fill(brain.data != 0), device=image.device).bool()
-    voxels = torch.nonzero(inside).float()
-    positions = torch.nonzero(inside.flatten())[:, 0]
-    to_mni_x = as_tensor(np.linalg.inv(to_scan) @ brain.affine)[0]
-    is_on_the_right = voxels @ to_mni_x[:3] + to_mni_x[3] > 0
-    numbers = torch.as_tensor(numbers_by_output(), device=image.device)
 
-    labels = torch.zeros(image.numel(), dtype=torch.uint8, device=image.device)
-    certainties = []
-    for is_right in (False, True):
-        view_to_scan = (to_scan @ MIRROR if is_right else to_scan) @ VIEW.affine
-        view = sample(for_view, grid_points(VIEW.shape, to_unit_cube(brain.grid) @ view_to_scan))
-        maps = network.maps(view[None])
-        to_view = as_tensor(np.linalg.inv(view_to_scan) @ brain.affine)
-        own = torch.nonzero(is_on_the_right == is_right)[:, 0]
-        for chunk in own.split(_POINTS_AT_ONCE[image.device.type]):
-            in_view = voxels[chunk] @ to_view[:3, :3].T + to_view[:3, 3]
-            logits = network.read(maps, in_view[None], for_points[positions[chunk]][None])[0]
-            is_across = logits[:, -1] > 0
-            labels[positions[chunk]] = numbers[logits[:, :-1].argmax(dim=1), (is_across != is_right).long()]
-            certainties.append(logits[::_CERTAINTY_EVERY, :-1].softmax(dim=1).amax(dim=1))
-    found = Scan(labels.reshape(image.shape).cpu().numpy(), brain.affine)
-    return Segmentation(found, float(torch.cat(certainties).mean()))
+class _Reader:
+    """The network, once it has looked at both hemispheres of a brain."""
+
+    def __init__(self, network: RegionsNetwork, brain: Scan, to_scan: np.ndarray) -> None:
+        image = normalised(as_tensor(brain.data))
+        for_view = _as_blurred_as_in_training(image, brain, _VIEW_BLUR_PER_VOXEL)
+        self._network = network
+        self._intensities = _as_blurred_as_in_training(image, brain, _POINT_BLUR_PER_VOXEL)
+        self._to_mni_x = as_tensor(np.linalg.inv(to_scan) @ brain.affine)[0]
+        self._numbers = torch.as_tensor(numbers_by_output(), device=image.device)
+        self._maps, self._to_view = {}, {}
+        for is_right in (False, True):
+            view_to_scan = (to_scan @ MIRROR if is_right else to_scan) @ VIEW.affine
+            view = sample(for_view, grid_points(VIEW.shape, to_unit_cube(brain.grid) @ view_to_scan))
+            self._maps[is_right] = network.maps(view[None])
+            self._to_view[is_right] = as_tensor(np.linalg.inv(view_to_scan) @ brain.affine)
+
+    def labels_at(self, voxels: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """The MUSE number of each of the brain's `voxels` (points, 3), and its probability."""
+        places = voxels.float()
+        intensities = self._intensities[tuple(voxels.T)]
+        is_on_the_right = places @ self._to_mni_x[:3] + self._to_mni_x[3] > 0
+        labels, certainties = self._numbers.new_empty(len(voxels)), torch.empty_like(intensities)
+        for is_right, to_view in self._to_view.items():
+            own = torch.nonzero(is_on_the_right == is_right)[:, 0]
+            for chunk in own.split(_POINTS_AT_ONCE[voxels.device.type]):
+                in_view = places[chunk] @ to_view[:3, :3].T + to_view[:3, 3]
+                logits = self._network.read(self._maps[is_right], in_view[None], intensities[chunk][None])[0]
+                is_across = logits[:, -1] > 0
+                certainties[chunk], outputs = logits[:, :-1].softmax(dim=1).max(dim=1)
+                labels[chunk] = self._numbers[outputs, (is_across != is_right).long()]
+        return labels, certainties
 
 
 @functools.cache

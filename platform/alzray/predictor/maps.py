@@ -27,11 +27,12 @@ type NetworkWithMaps = tuple[str, Network, Grid]  # with its model's name and it
 def write_maps(predictor: Predictor, networks: list[NetworkWithMaps], table: Table, outputs: Outputs) -> None:
     """Writes `<row>-<model>-<saliency or attention>.nii.gz` on the input's grid, and any prototypes.csv."""
     visits = predictor.visits_for([network for _, network, _ in networks], table, Cache.default())
+    kinds = [_kinds_of_map(name, network, visits) for name, network, _ in networks]  # it refuses before any removal
     # An earlier cohort's map would otherwise stand under the number of a row that now has none.
     outputs.remove(filter(_OWN_FILES.fullmatch, outputs.listed_names()))
     prototypes = []
-    for name, network, grid in networks:
-        prototypes += _write_maps_of(name, network, grid, visits, outputs)
+    for (name, network, grid), own_kinds in zip(networks, kinds, strict=True):
+        prototypes += _write_maps_of(name, network, grid, own_kinds, visits, outputs)
     if prototypes:
         write_rows(prototypes, outputs.path("prototypes.csv"))
 
@@ -48,18 +49,28 @@ def networks_with_maps(predictor: Predictor) -> list[NetworkWithMaps]:
     return networks
 
 
-def _write_maps_of(name: str, network: Network, grid: Grid, visits: Visits, outputs: Outputs) -> list[dict[str, Any]]:
+def _kinds_of_map(name: str, network: Network, visits: Visits) -> list[str]:
+    """As its first row shows them."""
+    first = np.flatnonzero(network.usable(visits, network.recipe.inputs))[:1]
+    if not len(first):
+        return []
+    explained = network.explain(visits.take(first))
+    kinds = [kind for kind in _MAPS if kind in explained]
+    if not kinds:
+        raise InputError(f"--maps: {name} passes no gradient back to its input, so it has no map.")
+    return kinds
+
+
+def _write_maps_of(
+    name: str, network: Network, grid: Grid, kinds: list[str], visits: Visits, outputs: Outputs
+) -> list[dict[str, Any]]:
     """Returns the rows for prototypes.csv. A network with prototypes has one for each stratum."""
     strata = network.recipe.target.stratum_names
     rows = np.flatnonzero(network.usable(visits, network.recipe.inputs)).tolist()
+    outputs.claim(_file_name(row, name, kind) for row in rows for kind in kinds)
     prototypes = []
     for row in rows:
         explained = network.explain(visits.take(np.array([row])))
-        kinds = [kind for kind in _MAPS if kind in explained]
-        if not kinds:
-            raise InputError(f"--maps: {name} passes no gradient back to its input, so it has no map.")
-        if row == rows[0]:  # only now do we know which maps it has
-            outputs.claim(_file_name(other, name, kind) for other in rows for kind in kinds)
         for kind in kinds:
             write_scan(Scan(explained[kind][0], grid.affine), outputs.path(_file_name(row, name, kind)))
         for distances in explained.get("prototype_distance", []):

@@ -41,7 +41,11 @@ class RegionsInput(DerivedInput):
         return size_problem(sources[0])
 
     def compute(self, raw: Raw) -> Output:
-        from alzray.mri.regions.edges import with_cortex_to_its_edge, with_ventricles_to_their_edge
+        from alzray.mri.regions.edges import (
+            with_cortex_to_its_edge,
+            with_cortex_to_its_surface,
+            with_ventricles_to_their_edge,
+        )
         from alzray.mri.regions.hippocampi import with_own_hippocampi
         from alzray.mri.regions.overlay import overlay
         from alzray.mri.regions.segment import label_regions
@@ -51,6 +55,7 @@ class RegionsInput(DerivedInput):
         brain, to_scan = brain_of(scan)
         found = label_regions(brain, to_scan)
         labels = with_cortex_to_its_edge(found.labels, brain)
+        labels = with_cortex_to_its_surface(labels, brain)
         labels = with_own_hippocampi(labels, scan.arrays["temporal"], to_scan)
         labels = with_ventricles_to_their_edge(labels, brain)
         head_ml = scan.facts["quality"]["icv_ml"]

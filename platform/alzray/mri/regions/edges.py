@@ -1,7 +1,8 @@
-"""The cortex's inner edge and the ventricles' walls, drawn by the scan's own intensities.
+"""The cortex's two edges and the ventricles' walls, drawn by the scan's own intensities.
 
 The network learnt from labels at 2 mm. It leaves the innermost cortex to the white matter, the more so where contrast
-has faded with age, which would pass for atrophy. And it misses fluid that is narrower than those voxels.
+has faded with age, which would pass for atrophy. It rounds off a thin cortex beside wide sulci, and misses fluid that
+is narrower than those voxels.
 """
 
 from __future__ import annotations
@@ -17,6 +18,7 @@ from alzray.mri.tissue import levels_of_labelled
 
 # A darker voxel further inside the white matter is a lesion. Two voxels of 1.25 mm are within it, however they round.
 _REACH_MM = 2.501
+_SURFACE_REACH_MM = 1.251  # one voxel. The dura, further out, is as bright as the cortex.
 _LEVEL_SPACING_MM = 2.0
 _LEVEL_SIGMA_MM = 10.0
 _PURITY_SIGMA_MM = 1.5
@@ -44,6 +46,16 @@ def with_cortex_to_its_edge(labels: Scan, brain: Scan) -> Scan:
     return Scan(_grown(labels, is_cortex, voxels[is_dark]), labels.affine)
 
 
+def with_cortex_to_its_surface(labels: Scan, brain: Scan) -> Scan:
+    """What has no label beside the cortex joins it, if it is nearer to the cortex's brightness than to the fluid's."""
+    levels = levels_of_labelled(brain, labels.data)
+    if not levels.are_those_of_a_t1:  # the verdict on the segmentation says what is wrong
+        return labels
+    is_bright = (brain.data != 0) & (brain.data > (levels.fluid + levels.grey) / 2)
+    voxels = np.argwhere(is_bright & (labels.data == 0))
+    return Scan(_grown(labels, among("cortex"), voxels, _SURFACE_REACH_MM), labels.affine)
+
+
 def with_ventricles_to_their_edge(labels: Scan, brain: Scan) -> Scan:
     """Tissue beside a ventricle joins it, if it is nearer to the fluid's brightness than to its own."""
     levels = levels_of_labelled(brain, labels.data)
@@ -62,14 +74,14 @@ def with_ventricles_to_their_edge(labels: Scan, brain: Scan) -> Scan:
     return Scan(numbers, labels.affine)
 
 
-def _grown(labels: Scan, is_growing: np.ndarray, voxels: np.ndarray) -> np.ndarray:
-    """The regions whose numbers `is_growing` marks spread through `voxels`, as far as their reach."""
+def _grown(labels: Scan, is_growing: np.ndarray, voxels: np.ndarray, reach_mm: float = _REACH_MM) -> np.ndarray:
+    """The regions whose numbers `is_growing` marks spread through `voxels`, as far as `reach_mm`."""
     spacing_mm = labels.grid.spacing_mm
     numbers = np.pad(labels.data, 1)  # so that every voxel has six neighbours
     way_mm = np.full(numbers.shape, np.inf, dtype=np.float32)
     way_mm[is_growing[numbers]] = 0
-    for _ in range(int(_REACH_MM / spacing_mm.min())):
-        _take_nearest_label(numbers, way_mm, voxels + 1, spacing_mm)
+    for _ in range(int(reach_mm / spacing_mm.min())):
+        _take_nearest_label(numbers, way_mm, voxels + 1, spacing_mm, reach_mm)
     return numbers[1:-1, 1:-1, 1:-1].copy()
 
 
@@ -83,14 +95,16 @@ def _level_nearby(image: np.ndarray, tissue: np.ndarray, spacing_mm: np.ndarray)
     return (total + _LEVEL_PRIOR * image[tissue].mean()) / (weight + _LEVEL_PRIOR)
 
 
-def _take_nearest_label(numbers: np.ndarray, way_mm: np.ndarray, voxels: np.ndarray, spacing_mm: np.ndarray) -> None:
+def _take_nearest_label(
+    numbers: np.ndarray, way_mm: np.ndarray, voxels: np.ndarray, spacing_mm: np.ndarray, reach_mm: float
+) -> None:
     """Each of `voxels` takes the label of the neighbour through which its way to a growing region is shortest."""
     offsets = np.concatenate([np.eye(3, dtype=int), -np.eye(3, dtype=int)])
     neighbours = voxels[:, None] + offsets
     ways = way_mm[tuple(neighbours.T)].T + np.tile(spacing_mm, 2)
     nearest = neighbours[np.arange(len(voxels)), ways.argmin(axis=1)]
     shortest = ways.min(axis=1)
-    is_reached = shortest <= _REACH_MM
+    is_reached = shortest <= reach_mm
     reached = tuple(voxels[is_reached].T)
     numbers[reached] = numbers[tuple(nearest[is_reached].T)]
     way_mm[reached] = shortest[is_reached]

@@ -8,7 +8,7 @@ import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
-from alzray.audio.pauses import Loudness, silence_excerpts
+from alzray.audio.pauses import Loudness, silence_excerpts, without_silent_ends
 from alzray.audio.pitch import pitch_hz
 from alzray.audio.read import read_recording, write_wav
 from alzray.audio.spectrum import mfcc
@@ -249,3 +249,14 @@ def test_only_the_participants_own_silence_between_two_turns_is_a_pause(tmp_path
     wave = np.r_[tone(150, 2), between, tone(150, 2)]
     found = pause_measures(tmp_path, wave, "PAR,0,2000", *marked, "PAR,6000,8000")
     assert found == pytest.approx([longest_s, longest_s / 8], abs=0.03)
+
+
+def test_a_muted_interviewer_is_no_pause():
+    room = np.random.default_rng(0).normal(0, 1e-3, 160_000)
+    wave = np.r_[with_pauses(tone(150, 1)) + room, np.zeros(32_000), room]
+    assert Loudness.of(wave).hold_only_background(np.array([[10, 12], [12, 14]])).tolist() == [False, True]
+
+
+def test_a_vowel_that_fades_is_not_cut_off():
+    wave = np.r_[tone(150, 2), tone(150, 3) * 0.3]
+    assert len(without_silent_ends(wave)) == len(wave)

@@ -104,3 +104,14 @@ def test_a_visit_without_an_id_is_refused(tmp_path):
     frame.loc[5, "id"] = ""
     with pytest.raises(InputError, match="line 7: column 'id' is empty"):
         cohort_of(frame, tmp_path)
+
+
+def test_a_converters_healthy_visits_are_no_matched_controls(tmp_path):
+    frame = people(80, visits=2)
+    is_first = ~frame["id"].duplicated()
+    converters = frame["id"][frame["dx"] == "AD"]
+    frame.loc[is_first, "dx"] = "CN"
+    study = study_of(frame, tmp_path, covariates={"age": "age", "sex": "sex"}, match={"age_within_years": 5})
+    cohort = alzray.check(study)[0].cohort
+    assert (np.isin(cohort.subjects, converters) == (cohort.labels == 1)).all()
+    assert any("matched in another class" in own.reason for own in cohort.excluded)

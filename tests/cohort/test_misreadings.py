@@ -170,15 +170,27 @@ def test_a_minus_among_grades_is_not_filled_in(tmp_path):
     [
         (["1.1", "1.10", "1.2"], ["1.1", "1.2"], ["v0", "", "v1"]),
         (["1.10", "1.3"], ["1.1", "1.10"], ["v1", ""]),
-        (["007", "0.50"], ["7", "0.5"], ["v0", "v1"]),
+        (["007", "0.5", "0.50"], ["7", "0.5"], ["v0", "v1", ""]),
         (["123456789012345671", "123456789012345672"], ["123456789012345672"], ["", "v0"]),
     ],
 )
-def test_a_join_gives_nobody_the_row_of_an_id_that_is_the_same_number(tmp_path, ours, theirs, joined):
+@pytest.mark.parametrize("subject", ["id", "another column"])
+def test_a_join_gives_nobody_the_row_of_a_key_that_is_the_same_number(tmp_path, ours, theirs, joined, subject):
+    assert joined_values(tmp_path, ours, theirs, subject) == joined
+
+
+@pytest.mark.parametrize(("subject", "joined"), [("id", ["", "v1"]), ("another column", ["v0", "v1"])])
+def test_a_last_zero_counts_in_an_id_and_not_in_a_visits_time(tmp_path, subject, joined):
+    assert joined_values(tmp_path, ["1.1", "1.2"], ["1.10", "1.2"], subject) == joined
+
+
+def joined_values(tmp_path, ours, theirs, subject):
     pd.DataFrame({"id": theirs, "value": [f"v{row}" for row in range(len(theirs))]}).to_csv(tmp_path / "more.csv")
     cohort = Table.of_columns("cohort", ["id"], [ours], ours, tmp_path)
-    (table,), _ = with_joined([cohort], "more", Join.parse({"table": str(tmp_path / "more.csv"), "by": "id"}), [])
-    assert table.text("value").tolist() == joined
+    (table,), _ = with_joined(
+        [cohort], "more", Join.parse({"table": str(tmp_path / "more.csv"), "by": "id"}), [], subject, False
+    )
+    return table.text("value").tolist()
 
 
 def test_a_filter_tells_long_ids_apart(tmp_path):

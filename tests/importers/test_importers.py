@@ -236,7 +236,7 @@ def test_oasis3_matches_scans_to_ratings_by_day(tmp_path):
     frame, _, _ = imported("oasis", root)
     assert frame.query("subject == 'OAS30001'")[["day", "cdr", "age"]].values.tolist() == [
         [757, 0.5, 72.1],
-        [2000, "", ""],
+        [2000, "", 75.5],
     ]
     assert frame.query("subject == 'OAS30001'")["years_to_dementia"].tolist() == [-0.101, -3.504]
     assert set(frame.query("cdr == 0")["dementia_status"]) == {"censored"}

@@ -10,6 +10,8 @@ import pytest
 import alzray
 from alzray import InputError
 from alzray.importers.download import Imported
+from alzray.importers.oasis import _oasis3_findings
+from alzray.importers.onset import time_to_dementia
 from alzray.importers.severity import mildest_first
 
 SCAN = {"ADNI/011_S_0005/MPRAGE/2010-01-15_10_00_00.0/I1/a_I1.nii": ""}
@@ -133,7 +135,8 @@ def test_links_in_a_tar_file_are_passed_over(imported, tmp_path):
         (["CN", "SCI", "aMCI", "AD"], False),
         (["Cognitively intact", "Alzheimer"], False),
         (["elderly", "dementia"], True),
-        (["CN", "AD", "FTD"], True),
+        (["MCI", "AD", "FTD"], True),
+        (["MCI", "ProbableAD"], False),
     ],
 )
 def test_the_order_of_classes_is_called_a_guess_where_a_name_says_nothing(names, is_guess):
@@ -157,3 +160,13 @@ def test_a_drawing_costs_no_recording_its_transcript(imported):
 def test_pitts_transcripts_stay_when_only_some_recordings_were_downloaded(imported):
     files = {"Dementia/cookie/001-0.cha": TIMED, "Dementia/cookie/001-0.mp3": "", "Control/cookie/002-0.cha": TIMED}
     assert "1 of 2 visits have recording" in imported("pitt", files)[1]
+
+
+def test_dementia_at_the_first_assessment_of_all_is_no_new_onset():
+    assert time_to_dementia([(250, True)], day=0) == {"years_to_dementia": None, "dementia_status": None}
+    assert time_to_dementia([(100, False), (365, True)], day=0)["years_to_dementia"] == pytest.approx(1, abs=0.01)
+
+
+def test_a_doubtful_rating_that_goes_back_is_no_dementia():
+    ratings = [(day, {"cdr": cdr}) for day, cdr in enumerate([0, 0.5, 0, 0.5, 1])]
+    assert [found for _, found in _oasis3_findings(ratings)] == [False, False, False, True, True]

@@ -108,3 +108,12 @@ def test_a_verdict_from_elsewhere_does_not_overrule_the_folders_own(scan, tmp_pa
     with pytest.raises(InputError, match="have opposite verdicts on scan-"):
         segment_scans(files, out, {"verdicts": str(tmp_path / "earlier.csv")})
     assert pd.read_csv(out / "qc.csv")["verdict"][0] == "fail"
+
+
+def test_a_verdict_that_is_changed_at_its_source_is_taken_over(scan, tmp_path):
+    files, out = [scan("first")], tmp_path / "out"
+    segment_scans(files, out)
+    for verdict in ("pass", "fail"):
+        pd.read_csv(out / "qc.csv").assign(verdict=verdict).to_csv(tmp_path / "earlier.csv", index=False)
+        segment_scans(files, out, {"verdicts": str(tmp_path / "earlier.csv")})
+        assert pd.read_csv(out / "qc.csv")["verdict"][0] == verdict

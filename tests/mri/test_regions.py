@@ -15,7 +15,7 @@ from alzray.inputs.contract import Output, Raw, Source, named_numbers
 from alzray.inputs.kinds.mri import brain_of
 from alzray.models.networks.settings import TrainingSettings
 from alzray.mri.regions.atlas import BY_NAME, STRUCTURES, among, region_names
-from alzray.mri.regions.edges import with_cortex_to_its_edge, with_ventricles_to_their_edge
+from alzray.mri.regions.edges import with_cortex_to_its_edge, with_cortex_to_its_surface, with_ventricles_to_their_edge
 from alzray.mri.regions.segment import WEIGHTS, load_network
 from alzray.mri.regions.summary import sums_by_region
 from alzray.mri.regions.volumes import alzheimer_regions, lobes, regions
@@ -245,3 +245,13 @@ def test_rounding_in_a_header_does_not_decide_how_far_the_cortex_grows(spacing_m
     affine = np.diag([spacing_mm] * 3 + [1])
     found = with_cortex_to_its_edge(Scan(labels.astype(np.uint8), affine), Scan(image.astype(np.float32), affine))
     assert (found.data[:, 0, 0] == cortex).sum() == 6
+
+
+def test_the_cortex_takes_one_voxel_of_what_is_as_bright_outside_it():
+    cortex, white = BY_NAME["precuneus"].left, BY_NAME["parietal white matter"].left
+    ventricle = BY_NAME["lateral ventricle"].left
+    layers = [(0, 0.5)] * 3 + [(cortex, 0.6)] * 4 + [(white, 1)] * 4 + [(ventricle, 0.2)] * 4
+    labels, image = (np.tile(np.array(own)[:, None, None], (1, 4, 4)) for own in zip(*layers, strict=True))
+    image[2, 1] = 0.3  # nearer to fluid
+    found = with_cortex_to_its_surface(Scan(labels.astype(np.uint8), np.eye(4)), Scan(image, np.eye(4))).data
+    assert found[:3, :2, 0].tolist() == [[0, 0], [0, 0], [cortex, 0]]

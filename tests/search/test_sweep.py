@@ -98,7 +98,7 @@ def test_a_few_informative_features_are_found_among_many(tmp_path):
 
 
 def test_a_failing_trial_is_recorded_and_the_sweep_goes_on(tmp_path):
-    failing = "logistic: {l1_ratio: {choice: [0.5]}}\n"  # which the default solver cannot fit
+    failing = "logistic: {l1_ratio: {choice: [0.5]}, solver: {choice: [lbfgs]}}\n"  # which cannot be fitted
     sweep = sweep_of(tmp_path, 3, space=failing + "svm: null")
     drain(sweep)
     assert sweep.finished[0][1].state == "failed" and choose(sweep)[0].recipe.family == "svm"

@@ -88,7 +88,9 @@ def test_given_folds_are_described_as_they_are(tmp_path):
     [
         ({"match": {}, "covariates": {"age": "age", "sex": "sex"}}, "years", "has no groups to match"),
         ({"label.competing": None}, "years", r"status is 2 in \d+ rows"),
-        ({}, "years.where(status > 0)", "most subjects under `censored` have none"),
+        ({}, "years.where(status > 0)", "subjects under `censored` have none"),
+        ({}, "years.where((status > 0) | (noise < 0.5))", "subjects under `censored` have none"),
+        ({"filter": {"years": {"min": 2}}}, "years", "not known at the visit"),
         ({"label.horizons": [2]}, "years.where(years > 8, years.clip(upper=1.95))", "ends just before 2"),
     ],
 )

@@ -169,7 +169,7 @@ def test_visits_on_or_after_the_event_are_listed_and_dates_count_from_each_visit
     ("changes", "message"),
     [
         ({"label.horizons": [24, 48]}, "under 5 subjects are followed up to 48. The follow-up runs from"),
-        ({"label.horizons": 0.001}, "under 5 subjects have the event by 0.001"),
+        ({"label.horizons": [0.001, 3]}, "under 5 subjects have the event by 0.001"),
         ({"label.time": "from_baseline"}, "does not count from each visit"),
         ({"label.event": ["yes"]}, "status has: 0, 1, 2"),
         ({"label.competing": [1, 2]}, "'1' is listed under both event and competing"),

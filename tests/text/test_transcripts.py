@@ -171,6 +171,7 @@ def test_a_long_hesitation_in_recognised_speech_is_a_pause_and_slows_it(hesitant
         ("a boy\nis it a jar?\nhe falls\nshe washes\nit runs over", [2, 4, 2, 2, 3]),
         ("A boy is\ntaking one. She\nwashes up.", [5, 3]),
         ("He is... taking a\u2026 cookie. She washes.", [5, 2]),
+        ("He is falling... The mother... I think washes. Yes.", [3, 5, 1]),
         ("He (pause) falls xxx down (laughs).", [3]),
     ],
 )

@@ -19,7 +19,8 @@ _EXCERPT_MARGIN_DB = 10  # what is further above the background may be a quiet s
 _DIGITAL_SILENCE = 1e-7  # the span of a frame's samples
 _FEWEST_GATED_PAUSES = 4
 _LONGEST_GATED_TURN_S = 15  # on average
-_LEAST_QUIET_SHARE = 0.9  # of a stretch in which nobody speaks; the rest is a breath or a fading word
+_LEAST_BACKGROUND_SHARE = 0.9  # of a stretch in which nobody speaks; the rest is a breath or a fading word
+_MUTED_DROP_DB = 20  # this far under the background, a name or an interviewer has been taken out
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,14 @@ class Loudness:
         threshold_db = max(self.background_db + _BACKGROUND_MARGIN_DB, self.speech_db - _SURE_DROP_DB)
         return min(self.speech_db - _MIN_DROP_DB, threshold_db)
 
+    @property
+    def voiceless_db(self) -> float:
+        return min(self.quiet_db, self.speech_db - _MIN_VOICELESS_DROP_DB)
+
+    @property
+    def loudest_background_db(self) -> float:
+        return min(self.quiet_db, self.background_db + _EXCERPT_MARGIN_DB)
+
     def pauses(self) -> np.ndarray:
         """The start and end in seconds of each quiet stretch of at least `MIN_PAUSE_S`, as (pauses, 2)."""
         return self.stretches_under(self.quiet_db)
@@ -59,16 +68,17 @@ class Loudness:
         lengths_s = stretches_s[:, 1] - stretches_s[:, 0]
         return stretches_s[lengths_s >= MIN_PAUSE_S - 1e-9]
 
-    def are_quiet(self, spans_s: np.ndarray) -> np.ndarray:
-        """Whether nobody speaks in each of (spans, 2)."""
-        quiet_so_far = np.r_[0, np.cumsum(self.frames_db < self.quiet_db)]
+    def hold_only_background(self, spans_s: np.ndarray) -> np.ndarray:
+        """For each of (spans, 2)."""
+        is_muted = self.frames_db < self.background_db - _MUTED_DROP_DB
+        so_far = np.r_[0, np.cumsum((self.frames_db < self.loudest_background_db) & ~is_muted)]
         starts, ends = np.rint(spans_s * FRAME_RATE).astype(int).clip(max=len(self.frames_db)).T
-        return np.asarray(quiet_so_far[ends] - quiet_so_far[starts] >= _LEAST_QUIET_SHARE * (ends - starts))
+        return np.asarray(so_far[ends] - so_far[starts] >= _LEAST_BACKGROUND_SHARE * (ends - starts))
 
     def is_too_faint_for_a_voice(self, samples: np.ndarray) -> np.ndarray:
         """At these positions in the wave. The hum of the mains has a pitch too."""
         frames = np.minimum(samples // HOP, len(self.frames_db) - 1)
-        return self.frames_db[frames] < min(self.quiet_db, self.speech_db - _MIN_VOICELESS_DROP_DB)
+        return self.frames_db[frames] < self.voiceless_db
 
 
 def cut(wave: np.ndarray, spans_s: np.ndarray) -> np.ndarray:
@@ -83,7 +93,7 @@ def without_silent_ends(wave: np.ndarray) -> np.ndarray:
     """They show when the recorder was switched on and off, and would pass for the longest pauses."""
     loudness = Loudness.of(wave)
     first, last = 0, len(wave)
-    for start, end in np.rint(loudness.pauses() * FRAME_RATE).astype(int):
+    for start, end in np.rint(loudness.stretches_under(loudness.voiceless_db) * FRAME_RATE).astype(int):
         if start == 0:
             first = end * HOP
         elif end == len(loudness.frames_db):
@@ -97,7 +107,7 @@ def silence_excerpts(wave: np.ndarray, length_s: float = 0.5, most: int = 8) -> 
     All excerpts have one length, so that they do not show how much the speaker pauses.
     """
     loudness = Loudness.of(wave)
-    pauses = loudness.stretches_under(min(loudness.quiet_db, loudness.background_db + _EXCERPT_MARGIN_DB))
+    pauses = loudness.stretches_under(loudness.loudest_background_db)
     excerpts = _whole_blocks(cut(wave, pauses + np.array([_GUARD_S, -_GUARD_S])), round(length_s * SAMPLE_RATE))
     count = min(most, len(excerpts))
     evenly_spread = np.linspace(0, len(excerpts) - 1, count).astype(int)

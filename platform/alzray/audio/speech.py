@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
@@ -50,12 +50,16 @@ class _SpectralMeasures:
     harmonic_share: float
 
 
-def speech_features(wave: np.ndarray, mfcc_count: int = 20, *, as_version_1: bool = False) -> SpeechFeatures:
+def speech_features(
+    wave: np.ndarray, mfcc_count: int = 20, *, background_db: float | None = None, as_version_1: bool = False
+) -> SpeechFeatures:
     """Measures the spectrum, pitch and pauses of a recording of speech.
 
     Args:
         wave: Mono samples at 16 kHz, as `read_recording` returns them.
         mfcc_count: How many mel-frequency cepstral coefficients to keep. There are 40 in all.
+        background_db: The level of the room, if `wave` was cut from a recording that shows it better. It is that of the
+            summed squares of 30 ms of samples.
         as_version_1: Whether to measure as alzray 0.1 did, for the models that were trained on that. It took a hum
             in the pauses for a voice, and digital silence for the background.
 
@@ -83,6 +87,8 @@ def speech_features(wave: np.ndarray, mfcc_count: int = 20, *, as_version_1: boo
     summary["harmonic_share"] = spectral.harmonic_share
     summary["onsets_per_s"] = len(find_onsets(spectral.mel_db)) / duration_s
     loudness = Loudness.of(wave, padding_is_background=as_version_1)
+    if background_db is not None:
+        loudness = replace(loudness, background_db=background_db)
     pitch = pitch_hz(wave)
     if not as_version_1:
         pitch[loudness.is_too_faint_for_a_voice(np.arange(len(pitch)) * PITCH_HOP)] = np.nan

@@ -10,12 +10,14 @@ import numpy as np
 from alzray.basics.errors import InputError, Problems
 from alzray.cohort.joining import Rows, read_rows
 from alzray.cohort.people import ids_spelled_twice
-from alzray.cohort.selection import first_visits, matched_subjects
+from alzray.cohort.selection import first_visits, matched_subjects, milder_visits
 from alzray.cohort.spec import CohortSpec
 from alzray.tables.codes import missing_codes, undeclared_codes, without_codes
 from alzray.tables.conditions import meets
+from alzray.tables.dates import read_times
 from alzray.tables.table import Table, normal_name
 from alzray.targets.contract import Target
+from alzray.targets.selection import Selection
 
 
 @dataclass(frozen=True)
@@ -71,8 +73,7 @@ def load_cohort(
     problems = Problems()
     problems += ids_spelled_twice(rows.subjects[is_kept], rows.external[is_kept], table.name, spec.has_joined_ids)
     problems += _label_problems(spec.label, table, rows, is_kept, is_for_training)
-    if is_for_training:
-        problems += spec.label.unlabelled_problems(table, reasons == unlabelled, rows.subjects)
+    problems += _selection_problems(spec, table, rows, is_kept, is_wanted=reasons == unlabelled)
     if not is_kept.all():  # without the rows that are left out, such as CDR 0.5, a code can pass for a step of a scale
         problems += undeclared_codes(table, _columns_that_select(spec), spec.real, among=is_kept)
     problems.raise_any()
@@ -101,6 +102,35 @@ def _label_problems(target: Target, table: Table, rows: Rows, is_kept: np.ndarra
         if problem:
             problems.append(f"evaluation.test.cohort: {problem}")
     return problems
+
+
+def _selection_problems(
+    spec: CohortSpec, table: Table, rows: Rows, is_kept: np.ndarray, is_wanted: np.ndarray
+) -> list[str]:
+    """A test cohort is judged by itself, since its faults would be lost among the training rows."""
+    meets_filter = {column: meets(table, column, condition) for column, condition in spec.filter.items()}
+    order = _order_of_visits(spec, table)
+    problems = []
+    for is_own, where in ((~rows.external, ""), (rows.external, "evaluation.test.cohort: ")):
+        if not is_own.any():
+            continue
+        selection = Selection(
+            table=table if is_own.all() else table.take(is_own),
+            subjects=rows.subjects[is_own],
+            meets_filter={column: is_met[is_own] for column, is_met in meets_filter.items()},
+            is_wanted=is_wanted[is_own],
+            is_kept=is_kept[is_own],
+            order=None if order is None else order[is_own],
+            takes_first_visits=bool(spec.baseline_by),
+        )
+        problems += [where + problem for problem in spec.label.selection_problems(selection)]
+    return problems
+
+
+def _order_of_visits(spec: CohortSpec, table: Table) -> np.ndarray | None:
+    if spec.baseline_by:
+        return read_times(table, spec.baseline_by)
+    return table.numbers_where_possible(spec.covariates.age) if spec.covariates.age else None
 
 
 def codes_outside_inputs(cohort: Cohort, spec: CohortSpec, checked: Sequence[str] = ()) -> list[str]:
@@ -139,7 +169,9 @@ def _reasons_to_leave_out(
         is_first = first_visits(table, spec.baseline_by, rows.subjects, labels, reasons == "")
         leave_out(~is_first, "not the baseline visit")
     if spec.match:
-        is_eligible = (reasons == "") & ~rows.external
-        is_matched = matched_subjects(table, spec, rows.subjects, spec.label.strata(labels), is_eligible)
+        strata = spec.label.strata(labels)
+        is_milder = milder_visits(rows.subjects, strata, (reasons == "") & ~rows.external)
+        leave_out(is_milder, f"the subject is matched in another {spec.label.stratum_word}")
+        is_matched = matched_subjects(table, spec, rows.subjects, strata, (reasons == "") & ~rows.external)
         leave_out(~is_matched & ~rows.external, f"no match for age and sex in the other {spec.label.strata_word}")
     return reasons

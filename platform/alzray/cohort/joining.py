@@ -44,7 +44,7 @@ def read_rows(spec: CohortSpec, columns: list[str]) -> Rows:
         _require_one_cohort_each(tables)
     notes = []
     for name, join in (spec.join or {}).items():
-        tables, note = with_joined(tables, name, join, columns, spec.subject if spec.has_joined_ids else None)
+        tables, note = with_joined(tables, name, join, columns, spec.subject or "", spec.has_joined_ids)
         notes.append(note)
     Problems(problem for table in tables for problem in table.lacking(columns)).raise_any()
     header = [column for table in tables for column in table.header]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -16,11 +17,11 @@ _NO_ROW = -1
 
 
 def with_joined(
-    tables: list[Table], name: str, join: Join, columns: Sequence[str], own_ids: str | None = None
+    tables: list[Table], name: str, join: Join, columns: Sequence[str], subject: str, has_own_ids: bool
 ) -> tuple[list[Table], str]:
     """The cohort's `tables` with the other columns of `join`, and a note on how many rows found theirs.
 
-    `own_ids` names the column of ids, if the same id in two of `tables` is two people.
+    `subject` names the column of ids, if any. With `has_own_ids`, the same id in two of `tables` is two people.
     """
     where = f"join.{name}"
     ours, theirs = list(join.keys), list(join.keys.values())
@@ -28,8 +29,8 @@ def with_joined(
     lacking = [*other.lacking(theirs), *(problem for table in tables for problem in table.lacking(ours))]
     Problems(f"{where}.by: {problem}" for problem in lacking).raise_any()
 
-    found = [_rows_for(table, other, join, where) for table in tables]
-    if own_ids and normal_name(own_ids) in map(normal_name, ours):
+    found = [_rows_for(table, other, join, subject, where) for table in tables]
+    if has_own_ids and normal_name(subject) in map(normal_name, ours):
         _require_one_owner(found, other, where)
     matched = sum(int((rows != _NO_ROW).sum()) for rows in found)
     if not matched:
@@ -52,22 +53,29 @@ def _require_one_owner(found: list[np.ndarray], other: Table, where: str) -> Non
         )
 
 
-def _comparable(table: Table, ours: str, other: Table, theirs: str) -> list[Sequence[str]]:
-    """A key's cells in both tables. They match as numbers, unless that would merge two ids such as 1.1 and 1.10."""
-    sides = [(table, ours), (other, theirs)]
-    if any(_has_equal_fractions(*side) for side in sides):
-        return [list(map(normal_name, own.text(column))) for own, column in sides]
-    return [own.keys(column).tolist() for own, column in sides]
+def _comparable(sides: Sequence[tuple[Table, str]], is_id: bool) -> list[list[str]]:
+    """A key's cells in both tables. They match as numbers, unless that could merge two ids such as 1.1 and 1.10."""
+    cells = [_keys_and_spellings(table, column) for table, column in sides]
+    spellings = [Counter(key for key, _ in set(own)) for own in cells]
+
+    def is_ambiguous(key: str) -> bool:
+        return is_id or any(counts[key] > 1 for counts in spellings)
+
+    return [[spelling if is_ambiguous(key) else key for key, spelling in own] for own in cells]
 
 
-def _has_equal_fractions(table: Table, column: str) -> bool:
-    is_fraction = table.numbers_where_possible(column) % 1 > 0
-    return len(set(table.text(column)[is_fraction])) > len(set(table.categories(column)[is_fraction]))
+def _keys_and_spellings(table: Table, column: str) -> list[tuple[str, str]]:
+    """The two differ only for a fraction."""
+    rows = zip(table.keys(column), table.text(column), table.numbers_where_possible(column), strict=True)
+    return [(key, cell.replace(",", ".") if number % 1 > 0 else key) for key, cell, number in rows]
 
 
-def _rows_for(table: Table, other: Table, join: Join, where: str) -> np.ndarray:
+def _rows_for(table: Table, other: Table, join: Join, subject: str, where: str) -> np.ndarray:
     columns = list(join.keys.values())
-    by_key = [_comparable(table, ours, other, theirs) for ours, theirs in join.keys.items()]
+    by_key = [
+        _comparable([(table, ours), (other, theirs)], is_id=normal_name(ours) == normal_name(subject))
+        for ours, theirs in join.keys.items()
+    ]
     wanted, offered = (list(zip(*side, strict=True)) for side in zip(*by_key, strict=True))
     needed = {key for key in wanted if all(key)}
     row_of: dict[tuple[str, ...], int] = {}

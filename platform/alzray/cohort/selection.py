@@ -32,6 +32,12 @@ def first_visits(
     return np.isin(np.arange(len(table)), visits.groupby("subject")["order"].idxmin())
 
 
+def milder_visits(subjects: np.ndarray, strata: np.ndarray, eligible: np.ndarray) -> np.ndarray:
+    """Those below their subject's highest stratum. A patient's healthy years would come in as unmatched controls."""
+    highest = pd.Series(np.where(eligible, strata, -1)).groupby(subjects).transform("max").to_numpy()
+    return eligible & (strata < highest)
+
+
 def matched_subjects(
     table: Table, spec: CohortSpec, subjects: np.ndarray, strata: np.ndarray, eligible: np.ndarray
 ) -> np.ndarray:

@@ -118,6 +118,8 @@ def _progression(history: list[tuple[int, str]], day: int, horizon: int, window:
 
     Every later diagnosis counts, scanned or not. A visit within `window` days of the horizon counts as on it.
     """
+    if any(when <= day and state not in _NOT_DEMENTED for when, state in history):
+        return ""
     later = sorted((when - day, state) for when, state in history if when > day)
     dementias = [state for days, state in later if days <= horizon + window and state not in _NOT_DEMENTED]
     if dementias:

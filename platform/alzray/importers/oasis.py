@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -168,20 +169,28 @@ def _oasis3_rows(
     rows = []
     for subject, day, scan in _oasis3_visits(scans, ratings):
         row: dict[str, Any] = {"subject": subject}
-        rated = nearest(ratings.get(subject, []), day, window)
+        own = ratings.get(subject, [])
+        rated = nearest(own, day, window)
         if rated:
-            rating_day, rating = rated
-            row |= rating
-            if "age" in rating:
-                row["age"] = round(rating["age"] + (day - rating_day) / YEAR_DAYS, 1)
+            row |= rated[1]
         else:
             imported.leave_out(f"no CDR within {window} days (the row stays, unlabelled)", f"{subject} day {day}")
+        ages = [(when, rating["age"]) for when, rating in own if is_filled(rating.get("age"))]
+        if ages:
+            rating_day, age = min(ages, key=lambda dated: abs(dated[0] - day))
+            row["age"] = round(age + (day - rating_day) / YEAR_DAYS, 1)
         row |= people.get(subject, {})
-        history = [(when, rating["cdr"] > 0) for when, rating in ratings.get(subject, [])]
-        row |= onset.time_to_dementia(history, day, has_dementia_now=row.get("cdr", 0) > 0)
+        history = _oasis3_findings(own)
+        row |= onset.time_to_dementia(history, day, has_dementia_now=rated is not None and (rated[0], True) in history)
         row |= {"day": day, "years": round(day / YEAR_DAYS, 3), **scan}
         rows.append(row)
     return rows
+
+
+def _oasis3_findings(ratings: list[tuple[int, dict[str, Any]]]) -> list[tuple[int, bool]]:
+    """Whether each found dementia. A CDR of 0.5 did not if it later went back to 0."""
+    last_unimpaired = max((when for when, rating in ratings if rating["cdr"] == 0), default=-math.inf)
+    return [(when, rating["cdr"] >= 1 or when > last_unimpaired) for when, rating in ratings]
 
 
 def _oasis3_ratings(tables: list[Table]) -> _Ratings:

@@ -14,7 +14,7 @@ LABEL = {
     "column": COLUMNS[1],
     "event": ["dementia"],
     "censored": ["censored"],
-    "horizons": [3, 5],
+    "horizons": [3.5, 5.5],  # between the yearly visits, so that one which is a few days late still counts
 }
 
 
@@ -31,4 +31,6 @@ def time_to_dementia(history: Iterable[tuple[int, bool]], day: int, has_dementia
     days = (min(onsets) if onsets else max(when for when, _ in history)) - day
     if has_dementia_now:
         days = min(days, 0)
+    if days > 0 and onsets and min(history)[0] == min(onsets):  # they may have had it at this visit already
+        return dict.fromkeys(COLUMNS)
     return dict(zip(COLUMNS, [round(days / YEAR_DAYS, 3), "dementia" if onsets else "censored"], strict=True))

@@ -25,6 +25,7 @@ _FILE_INPUTS: dict[str, dict[str, Any]] = {
     "recording": {"kind": "speech"},
     "text": {"kind": "text"},
 }
+_MOSTLY_NEEDED = {"t1": "scans", "recording": "recordings"}  # large files, of which a download may have only some
 _MORPHOMETRY: dict[str, dict[str, Any]] = {
     "anatomy": {"kind": "regions", "source": "t1"},
     "grey": {"kind": "grey_matter", "source": "t1", "spacing_mm": 4},
@@ -134,18 +135,18 @@ def _models(inputs: list[str], well_filled: set[str], notes: list[str]) -> dict[
     """One model for each input, or two for scans and for text, and a stack of them if most visits have every input."""
     models: dict[str, Any] = {}
     for name in inputs:
-        if name == "text":
+        if name in _MOSTLY_NEEDED and name not in well_filled and len(inputs) > 1:
+            notes.append(
+                f"The starter study has no model of the {_MOSTLY_NEEDED[name]}, since many visits lack one; "
+                "add it when they are all there"
+            )
+        elif name == "text":
             models["words"] = {"family": "auto", "inputs": [name]}
             models["language"] = {"family": "logistic", "inputs": [f"{name}.measures"]}
         elif name != "t1":
             models[name] = {"family": "logistic" if name == "image" else "auto", "inputs": [name]}
-        elif name in well_filled or len(inputs) == 1:
-            models |= {measure: {"family": "logistic", "inputs": [measure]} for measure in _MORPHOMETRY}
         else:
-            notes.append(
-                "The starter study has no model of the scans, since many visits lack one; "
-                "add it when they are all there"
-            )
+            models |= {measure: {"family": "logistic", "inputs": [measure]} for measure in _MORPHOMETRY}
     has_all_files = all(name in well_filled for name in inputs if name in _FILE_INPUTS)
     if len(models) > 1 and (has_all_files or len(inputs) == 1):
         models["fused"] = {"family": "stack", "members": list(models)}

@@ -22,6 +22,7 @@ from alzray.display.cells import Cell
 from alzray.tables.table import Table
 from alzray.targets.predictions import Predictions, is_predicted
 from alzray.targets.resampling import Estimate
+from alzray.targets.selection import Selection
 from alzray.targets.weights import visit_weights
 
 if TYPE_CHECKING:
@@ -160,8 +161,8 @@ class Target(Settings, abc.ABC):
     def scoring_problem(self, table: Table, is_kept: np.ndarray) -> str:
         """Why no model could be tested on the kept rows, or "" if one could."""
 
-    def unlabelled_problems(self, table: Table, rows: np.ndarray, subjects: np.ndarray) -> list[str]:
-        """Why those of the marked rows that have no label may not simply be left out."""
+    def selection_problems(self, selection: Selection) -> list[str]:
+        """Why the kept rows' labels would mislead, in training or in a test."""
         return []
 
     def training_problems(self, table: Table, is_kept: np.ndarray, subjects: np.ndarray) -> list[str]:
@@ -172,6 +173,10 @@ class Target(Settings, abc.ABC):
     @abc.abstractmethod
     def leak(self, cells: np.ndarray, labels: np.ndarray, subjects: np.ndarray, columns: int) -> str:
         """How one of an input's `columns` columns gives the label away, or "" if it does not."""
+
+    def leak_beside_age(self, cells: np.ndarray, ages: np.ndarray, labels: np.ndarray, subjects: np.ndarray) -> str:
+        """Like `leak`, for a column of numbers together with the age at each visit."""
+        return ""
 
     @abc.abstractmethod
     def example_labels(self, count: int) -> np.ndarray:

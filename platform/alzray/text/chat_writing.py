@@ -51,7 +51,7 @@ def _utterances(words: Sequence[TimedWord]) -> list[list[TimedWord]]:
     utterances = [[words[0]]]
     for word in words[1:]:
         last = utterances[-1][-1]
-        if word.turn != last.turn or ends_sentence(last.text):  # a hesitation ends none, however long it is
+        if word.turn != last.turn or ends_sentence(last.text, word.text):  # no hesitation does, however long
             utterances.append([])
         utterances[-1].append(word)
     return utterances

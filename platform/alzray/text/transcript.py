@@ -13,7 +13,9 @@ _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar
 _LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--{_UNSPACED}]"
 _WORD = regex.compile(rf"(?V1)(?=\p{{L}}){_UNSPACED}\p{{M}}*|{_LETTER}+(?:['-]{_LETTER}+)*")
 _SENTENCE_END = regex.compile(r"(?<!\d)\p{Sentence_Terminal}|\p{Sentence_Terminal}(?!\d)")
-_STOPS_WITHIN = regex.compile(r"(?<=\b(?:Mrs?|Ms|Dra?|Sra?|Prof|St))\.|\.{2,}")  # of a title, or of a hesitation
+_STOP_OF_A_TITLE = r"(?<=\b(?:Mrs?|Ms|Dra?|Sra?|Prof|St))\."
+_DOTS_OF_A_HESITATION = r"\.{2,}+(?!\s*\n|\s*(?!I\b)\p{Lu})"  # before a capital or a new line, a sentence trails off
+_STOPS_WITHIN = regex.compile(f"{_STOP_OF_A_TITLE}|{_DOTS_OF_A_HESITATION}")
 _REMARK = regex.compile(r"\[[^\[\]]*\]|(?<!\w)\([^()]*\)(?!\w)")  # such as [laughs] or (pause)
 _MOST_LINES_TO_A_SENTENCE = 3  # with fewer full stops than that, the lines are not those of wrapped prose
 NOT_WORDS = frozenset(["xxx", "yyy", "www", "xx", "yy"])  # how transcribers mark what they did not catch
@@ -55,8 +57,9 @@ def is_filler(word: str, language: str | None) -> bool:
     return word in _FILLERS or word in _FILLERS_OF.get(language or "", ())
 
 
-def ends_sentence(word: str) -> bool:
-    return bool(_SENTENCE_END.search(_STOPS_WITHIN.sub("", word)[-2:]))
+def ends_sentence(word: str, next_word: str) -> bool:
+    both = _STOPS_WITHIN.sub("", unicodedata.normalize("NFKC", f"{word}\t{next_word}"))
+    return bool(_SENTENCE_END.search(both.partition("\t")[0][-2:]))
 
 
 def language_code(name: str) -> str | None:

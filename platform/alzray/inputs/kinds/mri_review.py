@@ -19,7 +19,11 @@ from alzray.tables.table import Table
 from alzray.tables.writing import write_rows
 
 _KEPT_VERDICTS = ".verdicts.json"  # a verdict outlives its row in qc.csv, should that scan be left out of a later run
+_TAKEN_VERDICTS = (
+    ".taken-verdicts.json"  # those that came from the `verdicts` of an input, and not from the user's hand
+)
 _KEPT_NOTES = ".notes.json"  # and so do the cells in the user's own columns
+_TAKEN_VERDICTS = ".taken-verdicts.json"  # the verdicts in qc.csv that are copies from another file
 _CONTENT_PREFIX = "scan-"  # with a word in front, no spreadsheet takes a fingerprint for a number
 _PICTURES = {"preview": ".previews.json", OVERLAY: ".overlays.json"}  # these remember where each scan's lie
 _OWN_COLUMNS = {
@@ -64,6 +68,7 @@ class ScanReview(Review):
         worst_first = sorted(by_scan.values(), key=lambda row: (not _has_failed(row), row["score"]))
 
         (self._outputs.folder / _KEPT_VERDICTS).write_json(self.verdicts)
+        (self._outputs.folder / _TAKEN_VERDICTS).write_json(self._taken)
         for picture, file in _PICTURES.items():
             (self._outputs.folder / file).write_json({row["scan"]: row.get(picture) for row in worst_first})
         write_rows([_as_in_table(row) for row in worst_first], self._outputs.path(TABLE))
@@ -78,17 +83,21 @@ class ScanReview(Review):
         for content, _ in by_row:
             verdicts.pop(content, None)  # the user may have emptied its cell
         written = _given_in(by_row)
+        verdicts |= written
+        taken = (self._outputs.folder / _TAKEN_VERDICTS).read_json(default={})
+        self._taken: dict[str, bool] = {}
         for spec in self._inputs.values():
             given = spec.given_verdicts()
-            in_both = sorted(given.keys() & written.keys())
-            opposed = [_CONTENT_PREFIX + content for content in in_both if given[content] != written[content]]
+            by_hand = sorted(content for content in given.keys() & written if written[content] != taken.get(content))
+            opposed = [_CONTENT_PREFIX + content for content in by_hand if given[content] != written[content]]
             if opposed:
                 raise InputError(
                     f"{spec.verdicts} and {self._outputs.folder / TABLE} have opposite verdicts on {some(opposed, 3)}. "
                     "Make them agree, or empty the cell in one of them."
                 )
+            self._taken |= {content: passed for content, passed in given.items() if content not in by_hand}
             verdicts |= given
-        return verdicts | written
+        return verdicts
 
     def _kept_notes(self, earlier: Iterable[Row]) -> dict[str, Row]:
         """By each scan's content, so that they follow it when it is moved or left out for a while."""

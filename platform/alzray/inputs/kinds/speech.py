@@ -86,7 +86,7 @@ class SpeechInput(RecordingInput):
         return self
 
     def compute(self, raw: Raw) -> Output:
-        from alzray.audio.pauses import silence_excerpts
+        from alzray.audio.pauses import Loudness, silence_excerpts
         from alzray.audio.read import read_recording
         from alzray.audio.spectrum import FRAME_RATE
         from alzray.audio.speech import speech_features, windows
@@ -94,7 +94,8 @@ class SpeechInput(RecordingInput):
         recording = read_recording(raw.files[0], self.channel, keep_offset=self.as_version_1)
         excerpts = silence_excerpts(recording)
         wave = self._participant_only(recording, raw.files)
-        features = speech_features(wave, self.mfcc, as_version_1=self.as_version_1)
+        background_db = None if self.as_version_1 else Loudness.of(recording).background_db
+        features = speech_features(wave, self.mfcc, background_db=background_db, as_version_1=self.as_version_1)
         arrays = {"frames": windows(features.mfcc, round(self.window_s * FRAME_RATE), self.max_windows)}
         if self.embedding == "summary":
             names = list(features.summary)
@@ -175,7 +176,9 @@ class SpeechInput(RecordingInput):
         if self.as_version_1:
             return cut(wave, turns.own_s)
         gaps_s = turns.own_gaps_s()
-        silences_s = gaps_s[Loudness.of(wave).are_quiet(gaps_s)]  # a transcript may leave the interviewer out
+        silences_s = gaps_s[
+            Loudness.of(wave).hold_only_background(gaps_s)
+        ]  # a transcript may leave the interviewer out
         return cut(wave, np.sort(np.concatenate([turns.own_s, silences_s]), axis=0))
 
     def _embedded(self, wave: np.ndarray) -> np.ndarray:

@@ -14,7 +14,8 @@ from alzray.models.regressor import Regressor
 
 
 class Knn(Classic):
-    version = 1
+    version = 2
+    predicts_as_since = 1
     defaults = {"n_neighbors": 21, "weights": "distance"}
     narrowing = "rotate"
     keeps_rows = True
@@ -61,7 +62,8 @@ class Knn(Classic):
 
 
 class KnnForNumbers(Regressor, Knn):
-    version = 1
+    version = 2
+    predicts_as_since = 1
     defaults = Knn.defaults | {"n_neighbors": 11}
 
     @classmethod

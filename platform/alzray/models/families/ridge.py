@@ -13,7 +13,8 @@ from alzray.models.regressor import Regressor
 
 
 class Ridge(Regressor):
-    version = 1
+    version = 2
+    predicts_as_since = 1
     defaults = {"alpha": 1.0}
     narrowing = "rotate"
 

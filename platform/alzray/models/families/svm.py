@@ -14,7 +14,8 @@ from alzray.models.regressor import Regressor
 
 
 class Svm(Classic):
-    version = 1
+    version = 2
+    predicts_as_since = 1
     defaults = {"C": 1.0, "kernel": "rbf"}
     narrowing = "rotate"
     keeps_rows = True
@@ -40,7 +41,8 @@ class Svm(Classic):
 
 
 class SvmForNumbers(Regressor, Svm):
-    version = 1
+    version = 2
+    predicts_as_since = 1
 
     @classmethod
     def new_estimator(cls, seed: int) -> Any:

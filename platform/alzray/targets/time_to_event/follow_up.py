@@ -13,6 +13,7 @@ import numpy as np
 from alzray.targets.ranking import running_totals
 
 CENSORED, EVENT, COMPETING = 0, 1, 2
+ENDINGS = ("censored", "event", "competing")  # in the order of those codes
 
 
 @dataclass(frozen=True)

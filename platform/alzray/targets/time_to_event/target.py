@@ -22,17 +22,18 @@ from alzray.targets.contract import Head, HeldOut, Requirement, Score, Target
 from alzray.targets.near_copies import giveaway_correlation
 from alzray.targets.predictions import Predictions
 from alzray.targets.resampling import Estimate
+from alzray.targets.selection import Selection
 from alzray.targets.time_to_event import discrete, metrics
-from alzray.targets.time_to_event.follow_up import CENSORED, COMPETING, EVENT, RiskSets, has_event_by
+from alzray.targets.time_to_event.follow_up import CENSORED, COMPETING, ENDINGS, EVENT, RiskSets, has_event_by
 from alzray.targets.time_to_event.head import NO_GROUP, RISK_GROUPS, RiskHead
+from alzray.targets.time_to_event.selection_checks import selection_problems
 
 if TYPE_CHECKING:
     import torch
 
-_ENDINGS = ("censored", "event", "competing")  # in the order of their codes
 _FEWEST_SUBJECTS = 5
 _JUST_BEFORE, _LEAST_SHARE_TO_REACH = 0.9, 0.1  # of a horizon, and of the visits that are followed so far
-_MOST_UNLISTED = 0.05  # of the rows
+_FAR_PAST_THE_HORIZON = 4  # times
 _LARGEST_MISCALIBRATION = 2.0  # the mean risk over the incidence, or the reverse
 
 
@@ -104,7 +105,7 @@ class TimeToEvent(Target):
             is_in_two = is_member & np.isfinite(status)
             if is_in_two.any():
                 row = is_in_two.argmax()
-                both = f"{_ENDINGS[int(status[row])]} and {_ENDINGS[code]}"
+                both = f"{ENDINGS[int(status[row])]} and {ENDINGS[code]}"
                 raise InputError(f"label: '{table.text(self.column)[row]}' is listed under both {both}.")
             status[is_member] = code
         return status
@@ -117,10 +118,17 @@ class TimeToEvent(Target):
         return (read_times(table, self.time) - read_times(table, self.since)).round(9)
 
     def scoring_problem(self, table: Table, is_kept: np.ndarray) -> str:
-        if (self._status(table)[is_kept] == EVENT).any():
-            return ""
-        cells = some(sorted(set(table.text(self.column)) - {""}), 12)
-        return f"no visit that is left comes before an event. {self.column} has: {cells}."
+        labels = self.read(table)[0][is_kept]
+        if not (labels[:, 1] == EVENT).any():
+            cells = some(sorted(set(table.text(self.column)) - {""}), 12)
+            return f"no visit that is left comes before an event. {self.column} has: {cells}."
+        last, usual = self.horizons[-1], np.median(labels[labels[:, 1] == EVENT, 0])
+        if usual > _FAR_PAST_THE_HORIZON * last and has_event_by(labels, last).sum() < _FEWEST_SUBJECTS:
+            return (
+                f"its events come after about {usual:.3g}, and hardly any by {last:g}. "
+                f"Is {self.time} in another unit than the horizons?"
+            )
+        return ""
 
     def training_problems(self, table: Table, is_kept: np.ndarray, subjects: np.ndarray) -> list[str]:
         without_events = super().training_problems(table, is_kept, subjects)
@@ -141,31 +149,10 @@ class TimeToEvent(Target):
                     f"label.horizons: nearly all follow-up ends just before {horizon:g}, so the few who remain would "
                     "decide the risk. Take an earlier horizon, or round the times to those of the scheduled visits."
                 )
-        by_subject = pd.Series(times).groupby(subjects).agg(["size", "nunique"]).query("size > 1")
-        if len(by_subject) and (by_subject["nunique"] == 1).mean() > 0.5:
-            problems.append(
-                f"label.time: {self.time} is the same in all visits of a subject, so it does not count from each "
-                "visit. Name the column with each visit's own date or age as `since`, or keep only those "
-                "from which it counts."
-            )
         return problems
 
-    def unlabelled_problems(self, table: Table, rows: np.ndarray, subjects: np.ndarray) -> list[str]:
-        """Leaving rows out by how their follow-up ended would bias every risk."""
-        cells, status, times = table.text(self.column)[rows], self._status(table)[rows], self._times(table)[rows]
-        problems = []
-        is_unlisted = np.isnan(status) & (cells != "")
-        if is_unlisted.sum() > _MOST_UNLISTED * len(cells):
-            problems.append(
-                f"label: {self.column} is {some(sorted(set(cells[is_unlisted])))} in {is_unlisted.sum()} rows. "
-                "List that under `event`, `censored` or `competing`. If they were never at risk, `filter` them out."
-            )
-        with_a_time = set(subjects[rows][np.isfinite(times)])
-        for code, ending in enumerate(_ENDINGS):
-            everyone = set(subjects[rows][status == code])
-            if with_a_time and len(everyone - with_a_time) > len(everyone) / 2:
-                problems.append(f"label.time: most subjects under `{ending}` have none. Give their end of follow-up.")
-        return problems
+    def selection_problems(self, selection: Selection) -> list[str]:
+        return list(selection_problems(self, selection))
 
     def leak(self, cells: np.ndarray, labels: np.ndarray, subjects: np.ndarray, columns: int) -> str:
         strata = self.strata(labels)
@@ -173,6 +160,10 @@ class TimeToEvent(Target):
             return "all but tells who had the event"
         alone = giveaway_correlation(cells, labels[:, 0], subjects)
         return "" if alone is None else f"all but gives the time: their correlation is {alone:.3f}"
+
+    def leak_beside_age(self, cells: np.ndarray, ages: np.ndarray, labels: np.ndarray, subjects: np.ndarray) -> str:
+        together = giveaway_correlation(cells - ages, labels[:, 0], subjects)
+        return "" if together is None else f"less the age all but gives the time: their correlation is {together:.3f}"
 
     def example_labels(self, count: int) -> np.ndarray:
         return np.c_[np.linspace(0.1, 2, count) * self.horizons[-1], np.resize([CENSORED, EVENT], count)]
@@ -273,7 +264,7 @@ class TimeToEvent(Target):
     # Files
 
     def label_columns(self, labels: np.ndarray) -> dict[str, np.ndarray]:
-        return {"time": labels[:, 0], "status": np.array(_ENDINGS)[labels[:, 1].astype(int)]}
+        return {"time": labels[:, 0], "status": np.array(ENDINGS)[labels[:, 1].astype(int)]}
 
     def value_columns(self, values: np.ndarray) -> dict[str, np.ndarray]:
         return dict(zip(self._risk_columns, values.T, strict=True))
@@ -282,7 +273,7 @@ class TimeToEvent(Target):
         return {"group": np.where(decisions == NO_GROUP, "", np.array(RISK_GROUPS)[decisions])}
 
     def read_labels(self, rows: pd.DataFrame) -> np.ndarray:
-        return np.c_[rows["time"].to_numpy(dtype=float), pd.Index(_ENDINGS).get_indexer(rows["status"])]
+        return np.c_[rows["time"].to_numpy(dtype=float), pd.Index(ENDINGS).get_indexer(rows["status"])]
 
     def read_results(self, rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         return rows[self._risk_columns].to_numpy(dtype=float), pd.Index(RISK_GROUPS).get_indexer(rows["group"])
@@ -294,7 +285,7 @@ class TimeToEvent(Target):
     # Words
 
     def described(self, labels: np.ndarray) -> str:
-        censored, events, competing = np.bincount(labels[:, 1].astype(int), minlength=len(_ENDINGS))
+        censored, events, competing = np.bincount(labels[:, 1].astype(int), minlength=len(ENDINGS))
         time = f"from {self.since} to {self.time}" if self.since else self.time
         horizons = joined([f"{horizon:g}" for horizon in self.horizons])
         return (

@@ -16,6 +16,8 @@ from alzray.basics.errors import InputError, some
 if TYPE_CHECKING:
     import pandas as pd
 
+WORKBOOKS = (".xlsx", ".xlsm")
+OTHER_WORKBOOKS = (".xls", ".ods", ".numbers")  # which are not read
 PARQUET = (".parquet", ".pq")
 STATISTICS_READERS = {
     ".sav": "read_sav",

@@ -18,12 +18,20 @@ from alzray.basics.errors import InputError, some
 from alzray.basics.text import as_text, read_text, require_within
 from alzray.store.place import Place
 from alzray.tables.footers import count_footers
-from alzray.tables.packed import PARQUET, STATISTICS_READERS, UNPACKERS, parquet_frame, statistics_frame, unpacked
+from alzray.tables.packed import (
+    OTHER_WORKBOOKS,
+    PARQUET,
+    STATISTICS_READERS,
+    UNPACKERS,
+    WORKBOOKS,
+    parquet_frame,
+    statistics_frame,
+    unpacked,
+)
 from alzray.tables.table import Table, is_missing, normal_name
 
 MAX_TABLE_BYTES = 500_000_000
 _HEADER_WITHIN_ROWS = 30
-_WORKBOOKS = (".xlsx", ".xlsm")
 
 Rows = Iterator[tuple[int, list[str]]]  # line number and cells
 Readings = dict[str, Callable[[], Rows]]  # by sheet or by separator
@@ -53,11 +61,11 @@ def read_table(source: Path | Place, expected: Iterable[str], keep_blanks_withou
         return Table.of_frame(parquet_frame(path), str(place), place.parent)
     if suffix in STATISTICS_READERS:
         return Table.of_frame(statistics_frame(path), str(place), place.parent)
-    if suffix in (".xls", ".ods", ".numbers"):
+    if suffix in OTHER_WORKBOOKS:
         raise InputError(f"{place}: this format is not read. Save the table as .xlsx or .csv.")
     names = {normal_name(name) for name in expected}
     with_floats: set[tuple[str, int]] = set()
-    readings = _sheets(path, with_floats) if suffix in _WORKBOOKS else _separated(path)
+    readings = _sheets(path, with_floats) if suffix in WORKBOOKS else _separated(path)
     found = _find_header(path, readings, names)
     header, rows = found.cells, itertools.islice(readings[found.way](), found.position + 1, None)
     keep_blanks = False
@@ -154,7 +162,7 @@ def _find_header(path: Path, readings: Readings, expected: set[str]) -> _Header:
         raise InputError(f"{path}: the file is empty.")
     best = max(candidates, key=lambda header: (header.expected_names, header.names))
     as_good = list(dict.fromkeys(header.way for header in candidates if header.expected_names == best.expected_names))
-    if path.suffix.lower() in _WORKBOOKS and len(as_good) > 1 and best.expected_names > 1:
+    if path.suffix.lower() in WORKBOOKS and len(as_good) > 1 and best.expected_names > 1:
         raise InputError(f"{path}: the sheets {some(as_good)} all have these columns. Join them, or hide all but one.")
     return best
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from alzray.basics.errors import InputError
 from alzray.basics.files import atomic
-from alzray.tables.packed import PARQUET, STATISTICS_READERS, UNPACKERS
+from alzray.tables.packed import OTHER_WORKBOOKS, PARQUET, STATISTICS_READERS, UNPACKERS, WORKBOOKS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -51,5 +51,5 @@ def _cell(value: Any) -> Any:
 
 def require_name_of_a_csv_file(file: Path) -> None:
     """Under another format's name, no program would open it."""
-    if file.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods", *PARQUET, *STATISTICS_READERS, *UNPACKERS):
+    if file.suffix.lower() in (*WORKBOOKS, *OTHER_WORKBOOKS, *PARQUET, *STATISTICS_READERS, *UNPACKERS):
         raise InputError(f"--out {file.name}: the result is a CSV table, which Excel opens too. Name a .csv file.")

@@ -19,9 +19,6 @@ from alzray.tables.table import Table
 from alzray.tables.writing import write_rows
 
 _KEPT_VERDICTS = ".verdicts.json"  # a verdict outlives its row in qc.csv, should that scan be left out of a later run
-_TAKEN_VERDICTS = (
-    ".taken-verdicts.json"  # those that came from the `verdicts` of an input, and not from the user's hand
-)
 _KEPT_NOTES = ".notes.json"  # and so do the cells in the user's own columns
 _TAKEN_VERDICTS = ".taken-verdicts.json"  # the verdicts in qc.csv that are copies from another file
 _CONTENT_PREFIX = "scan-"  # with a word in front, no spreadsheet takes a fingerprint for a number

@@ -176,9 +176,8 @@ class SpeechInput(RecordingInput):
         if self.as_version_1:
             return cut(wave, turns.own_s)
         gaps_s = turns.own_gaps_s()
-        silences_s = gaps_s[
-            Loudness.of(wave).hold_only_background(gaps_s)
-        ]  # a transcript may leave the interviewer out
+        # A transcript may leave the interviewer out, so the sound must be silent too.
+        silences_s = gaps_s[Loudness.of(wave).hold_only_background(gaps_s)]
         return cut(wave, np.sort(np.concatenate([turns.own_s, silences_s]), axis=0))
 
     def _embedded(self, wave: np.ndarray) -> np.ndarray:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import difflib
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from pydantic import model_validator
 
 from alzray.basics.settings import Settings
-from alzray.tables.table import Table
+from alzray.tables.table import Table, normal_name
 
 _ROLES = ("age", "sex", "site", "head_size")
 _TYPO_LIKENESS = 0.8
@@ -45,6 +46,11 @@ class Covariates(Settings):
     def columns(self) -> dict[str, str]:
         """The demographics, by their roles."""
         return {role: column for role, column in self.all_columns().items() if role != "head_size"}
+
+    def roles_beside(self, outcomes: Sequence[str]) -> list[str]:
+        """The demographics whose columns are not among `outcomes`, as age is if it is what is predicted."""
+        predicted = set(map(normal_name, outcomes))
+        return [role for role, column in self.columns().items() if normal_name(column) not in predicted]
 
     def amounts(self) -> dict[str, str]:
         """Those of our roles that hold numbers."""

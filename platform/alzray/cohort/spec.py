@@ -104,8 +104,8 @@ class CohortSpec(Settings):
 
     @property
     def demographic_roles(self) -> list[str]:
-        """Those that a control may predict from. Age is none if it is what is predicted."""
-        return [role for role, column in self.covariates.columns().items() if not self.is_outcome(column)]
+        """Those that a control may predict from."""
+        return self.covariates.roles_beside(self.label.outcome_columns())
 
     @property
     def key_columns(self) -> list[str]:

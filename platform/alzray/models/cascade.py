@@ -119,7 +119,7 @@ class Cascade(Model):
     def fit(self, training: Training, watch: Watch | None = None) -> None:
         training = replace(training, visits=self._with_ratio(training.visits))
         if "volume" in self.encoders:
-            volumes = self._one_row_each(self.encoders["volume"].fit_transform(training.visits, training.subjects))
+            volumes = self._fit_encoder("volume", training)
         is_ill = np.minimum(training.labels, 1)
         if "stage1" in self.classifiers:
             self._fit_classifier("stage1", volumes, is_ill, training.subjects)
@@ -182,7 +182,7 @@ class Cascade(Model):
                     "Use fewer folds, or set `biomarkers: volume`."
                 )
             later = measured
-            markers = self._one_row_each(self.encoders["csf"].fit_transform(later.visits, later.subjects))
+            markers = self._fit_encoder("csf", later)
             if self.settings.fuzzify:
                 self.centres["csf"] = np.array(
                     [fit_centres(marker[:, None], later.labels, self.settings.fuzziness) for marker in markers.T]
@@ -234,6 +234,10 @@ class Cascade(Model):
         numbers = np.c_[csf.numbers, top / np.where(bottom != 0, bottom, np.nan)]
         with_ratio = Columns([*csf.names, "/".join(self.settings.ratio)], numbers, csf.categories)
         return Visits(visits.inputs | {name: with_ratio})
+
+    def _fit_encoder(self, role: str, training: Training) -> np.ndarray:
+        contrasts = self.recipe.target.contrasts(training.labels)
+        return self._one_row_each(self.encoders[role].fit_transform(training.visits, training.subjects, contrasts))
 
     def _one_row_each(self, encoded: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
         matrix, visit_of = encoded

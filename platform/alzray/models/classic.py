@@ -62,7 +62,8 @@ class _Narrowed:
 class Classic(Model):
     """A family needs only `version` and `new_estimator`. Its `params` are those of the estimator."""
 
-    version = 1
+    version = 2
+    predicts_as_since = 1
     libraries: ClassVar[tuple[str, ...]] = ("scikit-learn",)
     defaults: ClassVar[dict[str, Any]] = {}
     narrowing: ClassVar[Narrowing] = "none"  # what happens to an input of over 1,000 columns
@@ -247,7 +248,8 @@ class Classic(Model):
         key = (self.recipe.reads, self.recipe.norm_inputs, repr(self.recipe.augment))
         if key not in memo:
             visits = self._augmented(training.visits)
-            matrix, visit_of_row = self.encoder.fit_transform(visits, training.subjects)
+            contrasts = self.recipe.target.contrasts(training.labels)
+            matrix, visit_of_row = self.encoder.fit_transform(visits, training.subjects, contrasts)
             if self.norms:
                 rows = self._rows_for_norms(visits, visit_of_row)
                 is_control = are_controls(self.recipe.target, training.labels, training.subjects)

@@ -15,11 +15,12 @@ from alzray.basics.errors import InputError
 from alzray.basics.files import read_json, write_json
 from alzray.cohort.anonymity import is_shared, medians, shared_levels
 from alzray.cohort.visits import Arrays, Columns, Texts, Visits
+from alzray.models.sites import site_terms
 from alzray.models.vocabulary import Vocabulary
 
 CLIP_SD = 6.0  # a nearly constant feature would otherwise let one new value swamp the rest
-SITE_PRIOR_SAMPLES = 5  # a site with so few gets half of its own offset
 _FORMAT = 2
+_SPARES_GAPS = "site_spares_gaps"  # a model of format 1 lacks this key, and was trained on shifted gaps
 
 
 @dataclass
@@ -38,10 +39,13 @@ class Encoder:
     sites: list[str] = field(default_factory=list)
     state: dict[str, np.ndarray] = field(default_factory=dict)
 
-    def fit_transform(self, visits: Visits, subjects: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+    def fit_transform(
+        self, visits: Visits, subjects: np.ndarray | None = None, contrasts: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Returns the matrix (samples, features), and the position of each sample's visit.
 
-        Without `subjects`, each visit counts as a subject of its own.
+        Without `subjects`, each visit counts as a subject of its own. With the target's `contrasts` of their labels, a
+        site keeps what it owes to its patients.
         """
         if subjects is None:
             subjects = np.arange(len(visits))
@@ -62,9 +66,10 @@ class Encoder:
         }
         matrix = self._standardised(matrix)
         if self.site_input:
-            sites = self._site_of(visits)
-            self.sites = shared_levels(sites, subjects)
-            self._fit_sites(matrix, sites[visit_of])
+            self.sites = shared_levels(self._site_of(visits), subjects)
+            by_row = None if contrasts is None else contrasts[visit_of]
+            shift, spread = site_terms(matrix, self.measured(visits), self.at_sites(visits)[visit_of], by_row)
+            self.state |= {"site_shift": shift, "site_spread": spread, _SPARES_GAPS: np.ones(1, dtype=np.float32)}
         return self._harmonised(matrix, visits, visit_of), visit_of
 
     def transform(self, visits: Visits) -> tuple[np.ndarray, np.ndarray]:
@@ -272,21 +277,14 @@ class Encoder:
     def _site_of(self, visits: Visits) -> np.ndarray:
         return next(iter(self._site_columns(visits).categories.values()))
 
-    def _fit_sites(self, matrix: np.ndarray, sites: np.ndarray) -> None:
-        shift = np.zeros((len(self.sites), matrix.shape[1]), dtype=np.float32)
-        spread = np.zeros_like(shift)
-        for index, site in enumerate(self.sites):
-            rows = matrix[sites == site]
-            trust = len(rows) / (len(rows) + SITE_PRIOR_SAMPLES)  # small sites are shrunk towards the whole cohort
-            shift[index] = trust * rows.mean(axis=0)
-            spread[index] = np.sqrt(trust * rows.var(axis=0) + 1 - trust)
-        self.state |= {"site_shift": shift, "site_spread": spread}
-
     def _harmonised(self, matrix: np.ndarray, visits: Visits, visit_of: np.ndarray) -> np.ndarray:
-        """Removes each known site's mean and spread, in place."""
-        for index, site in enumerate(self.sites):
-            rows = self._site_of(visits)[visit_of] == site
-            matrix[rows] = (matrix[rows] - self.state["site_shift"][index]) / self.state["site_spread"][index]
+        """Removes each known site's mean and spread, in place. A filled gap has neither."""
+        if not self.sites:
+            return matrix
+        is_changed = self.measured(visits) if _SPARES_GAPS in self.state else np.ones(matrix.shape, dtype=bool)
+        for index, rows in enumerate(self.at_sites(visits)[visit_of].T):
+            without_site = (matrix[rows] - self.state["site_shift"][index]) / self.state["site_spread"][index]
+            matrix[rows] = np.where(is_changed[rows], without_site, matrix[rows])
         return matrix
 
 

@@ -13,7 +13,8 @@ from alzray.basics.errors import InputError
 from alzray.cohort.anonymity import is_shared, medians
 from alzray.cohort.dealing import strata
 from alzray.cohort.visits import Visits
-from alzray.models.encoder import CLIP_SD, SITE_PRIOR_SAMPLES, Encoder
+from alzray.models.encoder import CLIP_SD, Encoder
+from alzray.models.sites import SITE_PRIOR_SAMPLES
 from alzray.targets.contract import Target
 from alzray.targets.weights import visit_weights
 

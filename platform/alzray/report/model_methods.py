@@ -81,7 +81,10 @@ def _adjustments(findings: Findings, spec: ModelSpec, recipe: Recipe) -> list[st
     covariates = findings.plan.study.covariates
     sentences = []
     if spec.harmonise:
-        sentences.append("Each site's mean and spread, as found in the training set, were removed from its features.")
+        sentences.append(
+            "Each site's mean and spread, as found in the training set after allowing for the label, were removed "
+            "from its continuous features."
+        )
     if spec.deviations:
         roles = ["age", "sex"] if covariates.sex else ["age"]
         if covariates.head_size or len(recipe.norm_inputs) > 1:

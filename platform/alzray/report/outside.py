@@ -86,7 +86,8 @@ def covariates_in(cohort: Cohort, training: dict[str, Any]) -> dict[str, np.ndar
     table = without_codes(cohort.table, codes)
     if covariates.age and table.has(covariates.age):  # one such as "90+" leaves only its own visit without a subgroup
         table = table.emptied({covariates.age: table.words(covariates.age)})
-    return covariates.values(table)
+    roles = covariates.roles_beside(cohort.target.outcome_columns())
+    return {role: own for role, own in covariates.values(table).items() if role in roles}
 
 
 def all_shifted(tables: dict[str, Columns], training: dict[str, Any]) -> list[str]:

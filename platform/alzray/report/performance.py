@@ -28,9 +28,10 @@ def result_blocks(findings: Findings) -> Iterator[Block]:
     yield from _stacks(findings)
     yield from _grids(findings)
     plan = findings.plan
-    yield from subgroup_blocks(
-        findings.distinct_models[0], findings.scores.models[BEST], plan.study.covariates.values(plan.cohort.table)
-    )
+    covariates = plan.study.covariates.values(plan.cohort.table)
+    # Groups that are cut by the label itself would each seem to be predicted badly.
+    by_role = {role: covariates[role] for role in plan.study.demographic_roles}
+    yield from subgroup_blocks(findings.distinct_models[0], findings.scores.models[BEST], by_role)
     predictions = {name: findings.scores.models[name] for name in findings.distinct_models}
     held_out = HeldOut(predictions, findings.metrics, findings.plan.study.evaluation.prevalence)
     yield from findings.plan.target.report_blocks(held_out)

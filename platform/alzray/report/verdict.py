@@ -102,9 +102,8 @@ def _checks(findings: Findings, model: str) -> str:
     if "adds_to_demographics" in comparison:
         demographics = joined(findings.plan.study.demographic_roles)
         sentences.append(_added_to(demographics, comparison["adds_to_demographics"], target.score.title))
-    elif not findings.plan.study.demographic_roles:  # a control that was skipped is among the cautions
-        named = findings.plan.study.covariates.columns()
-        lacking = [role for role in ("age", "sex") if role not in named]
+    lacking = [role for role in ("age", "sex") if role not in findings.plan.study.covariates.columns()]
+    if lacking:
         sentences.append(f"It was not compared with {joined(lacking)}. For that, add to the study's covariates.")
     if "reference" in comparison:
         sentences.append(

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass
 
+import numpy as np
+
 from alzray.cohort.visits import Columns, Visits
 from alzray.display.words import joined
 from alzray.inputs.contract import reference
@@ -16,7 +18,9 @@ from alzray.study.spec import ModelSpec
 PREFIX = "control:"
 BASELINE = "baseline:"  # after `PREFIX`, since a baseline is fitted as a control is
 DEMOGRAPHICS, SHUFFLED, MISSINGNESS = "demographics", "shuffled", "missingness"
-GATING = (DEMOGRAPHICS, SHUFFLED, MISSINGNESS)
+WITHOUT_SITE = "demographics_without_site"  # many small sites can drown the age
+TOGETHER = "demographics_and_missingness"  # their stack, which is made only if visits differ in what they have
+GATING = (DEMOGRAPHICS, WITHOUT_SITE, SHUFFLED, MISSINGNESS, TOGETHER)
 _MEANINGS = {
     SHUFFLED: "shuffled labels",
     MISSINGNESS: "which values are missing",
@@ -40,7 +44,8 @@ def control_models(plan: Plan) -> dict[str, ModelSpec]:
 def control_meanings(plan: Plan) -> dict[str, str]:
     """What each control and baseline sees, in words."""
     baselines = {BASELINE + name: baseline.meaning for name, baseline in plan.baselines.items()}
-    return _MEANINGS | {control.name: control.meaning for control in _controls(plan)} | baselines
+    together = {TOGETHER: f"{joined([*plan.study.demographic_roles, _MEANINGS[MISSINGNESS]])} together"}
+    return _MEANINGS | {control.name: control.meaning for control in _controls(plan)} | together | baselines
 
 
 def with_control_inputs(plan: Plan, visits: Visits) -> Visits:
@@ -48,8 +53,8 @@ def with_control_inputs(plan: Plan, visits: Visits) -> Visits:
     table = plan.cohort.table
     inputs = visits.inputs | {f":{MISSINGNESS}": presence(plan, visits)}
     covariates = plan.study.covariates.values(table)
-    if plan.study.demographic_roles:
-        inputs[f":{DEMOGRAPHICS}"] = Columns.of({role: covariates[role] for role in plan.study.demographic_roles})
+    for name, roles in _demographic_controls(plan).items():
+        inputs[f":{name}"] = Columns.of({role: covariates[role] for role in roles})
     if "site" in covariates:
         inputs[SITE_INPUT] = Columns.of({"site": covariates["site"]})
     if any(spec.deviations for spec in plan.study.models.values()):
@@ -57,12 +62,27 @@ def with_control_inputs(plan: Plan, visits: Visits) -> Visits:
     return Visits(inputs)
 
 
+def differ_in_presence(visits: Visits) -> bool:
+    """`visits` come from `with_control_inputs`."""
+    has = visits.inputs[f":{MISSINGNESS}"]
+    assert isinstance(has, Columns)
+    return bool(np.ptp(has.numbers, axis=0).any())
+
+
+def _demographic_controls(plan: Plan) -> dict[str, list[str]]:
+    """The covariates that each sees."""
+    roles = plan.study.demographic_roles
+    controls = {DEMOGRAPHICS: roles} if roles else {}
+    if "site" in roles and len(roles) > 1:
+        controls[WITHOUT_SITE] = [role for role in roles if role != "site"]
+    return controls
+
+
 def _controls(plan: Plan) -> list[_FittedControl]:
-    controls = []
-    if plan.study.demographic_roles:
-        controls.append(
-            _FittedControl(DEMOGRAPHICS, f"{joined(plan.study.demographic_roles)} alone", f":{DEMOGRAPHICS}")
-        )
+    controls = [
+        _FittedControl(name, f"{joined(roles)} alone", f":{name}")
+        for name, roles in _demographic_controls(plan).items()
+    ]
     controls.append(_FittedControl(MISSINGNESS, _MEANINGS[MISSINGNESS], f":{MISSINGNESS}"))
     brought = [(name, control) for name, spec in plan.inputs.items() for control in spec.controls()]
     uses = Counter([*GATING, *(control.part for _, control in brought)])

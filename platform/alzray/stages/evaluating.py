@@ -10,21 +10,33 @@ import numpy as np
 from alzray.basics.errors import InputError
 from alzray.cohort.splits import FINAL
 from alzray.engine.work import Engine
-from alzray.evaluation.intervals import estimates, is_above, score_difference
+from alzray.evaluation.intervals import estimates, is_above
 from alzray.evaluation.pairing import CHOICE_OF_VISITS, name_of_choice
 from alzray.evaluation.shuffled import SIGNIFICANCE, chance_range, over_chance
 from alzray.models.catalogue import BEST, STACK, family
 from alzray.stages.attrition import Losses
 from alzray.stages.cautions import circular_columns, shifts_between_cohorts
 from alzray.stages.chance import chance_by_model
-from alzray.stages.controls import BASELINE, DEMOGRAPHICS, GATING, PREFIX, SHUFFLED
+from alzray.stages.controls import (
+    BASELINE,
+    DEMOGRAPHICS,
+    GATING,
+    MISSINGNESS,
+    PREFIX,
+    SHUFFLED,
+    TOGETHER,
+    WITHOUT_SITE,
+    differ_in_presence,
+)
 from alzray.stages.fitting import Fitting
-from alzray.stages.stacking import Combiner, Outcomes, chosen_model, held_out
+from alzray.stages.pairs import BySplit, Pairs
+from alzray.stages.stacking import Outcomes, chosen_model, held_out
 from alzray.study.spec import ModelSpec
 from alzray.targets.predictions import Predictions, is_predicted
 from alzray.targets.resampling import Estimate
 
 METRICS_FORMAT = 1
+_OVER_DEMOGRAPHICS, _OVER_REFERENCE = "adds_to_demographics", "adds_to_reference"
 
 
 @dataclass(frozen=True)
@@ -38,6 +50,8 @@ class Scores:
 def evaluate(fitting: Fitting, outcomes: Outcomes, losses: dict[str, Losses], engine: Engine) -> Scores:
     plan = fitting.plan
     target = plan.target
+    pairs = Pairs(fitting)
+    outcomes = outcomes | _shortcuts_together(fitting, outcomes, pairs)
     models, controls, skipped = _tested(fitting, outcomes)
     baselines = {name: controls.pop(BASELINE + name) for name in plan.baselines if BASELINE + name in controls}
     chance = chance_by_model(fitting, engine)
@@ -55,8 +69,14 @@ def evaluate(fitting: Fitting, outcomes: Outcomes, losses: dict[str, Losses], en
         "shifted_columns": shifts_between_cohorts(plan),
     }
     scores = Scores(models, controls, baselines, metrics)
+    bases = _bases(fitting, outcomes, pairs)
     for name, spec in plan.study.all_models.items():
-        metrics["comparisons"][name] = _comparison(fitting, outcomes, scores, name, spec, chance[name])
+        comparison = _comparison(fitting, outcomes, scores, name, spec, chance[name])
+        if name != plan.study.reference and _OVER_REFERENCE in bases:
+            comparison[_OVER_REFERENCE] = pairs.gain(outcomes[name], bases[_OVER_REFERENCE])
+        if DEMOGRAPHICS in controls:
+            comparison[_OVER_DEMOGRAPHICS] = pairs.gain(outcomes[name], bases[_OVER_DEMOGRAPHICS])
+        metrics["comparisons"][name] = comparison
         for key, details in (target.details(models[name]) | _stage_details(fitting, outcomes, name)).items():
             metrics.setdefault(key, {})[name] = details
     metrics["exclusions"] = losses
@@ -67,6 +87,31 @@ def score_value(metrics: dict[str, Any], model: str, key: str) -> float:
     """For ranking models. One whose score is undefined comes last."""
     value = metrics["models"][model][key]["value"]
     return -np.inf if value is None else float(value)
+
+
+def _among(outcomes: Outcomes, *controls: str) -> list[BySplit]:
+    return [outcomes[PREFIX + name] for name in controls if PREFIX + name in outcomes]
+
+
+def _shortcuts_together(fitting: Fitting, outcomes: Outcomes, pairs: Pairs) -> Outcomes:
+    """A model could beat each of them by knowing no more than both."""
+    demographics, missingness = _among(outcomes, DEMOGRAPHICS, WITHOUT_SITE), _among(outcomes, MISSINGNESS)
+    if not (demographics and missingness and differ_in_presence(fitting.data.visits)):
+        return {}
+    return {PREFIX + TOGETHER: pairs.stacked([*demographics, *missingness])}
+
+
+def _bases(fitting: Fitting, outcomes: Outcomes, pairs: Pairs) -> dict[str, BySplit]:
+    """What a model is added to. Each knows who was measured, so that this does not pass for the model's own gain."""
+    bases: dict[str, BySplit] = {}
+    demographics = _among(outcomes, TOGETHER) or _among(outcomes, DEMOGRAPHICS, WITHOUT_SITE)
+    if demographics:
+        bases[_OVER_DEMOGRAPHICS] = pairs.stacked(demographics)
+    reference = fitting.plan.study.reference
+    if reference:
+        missingness = _among(outcomes, MISSINGNESS) if differ_in_presence(fitting.data.visits) else []
+        bases[_OVER_REFERENCE] = pairs.within(outcomes[reference], pairs.stacked([outcomes[reference], *missingness]))
+    return bases
 
 
 def _tested(
@@ -93,9 +138,9 @@ def _comparison(
 ) -> dict[str, Any]:
     """How one model stands against the controls and, if it is a stack, against its members."""
     target = fitting.plan.target
-    own = scores.models[name]
+    pairs, own = Pairs(fitting), outcomes[name]
     own_metrics = scores.metrics["models"][name]
-    differences = {control: score_difference(own, other) for control, other in scores.controls.items()}
+    differences = {control: pairs.difference(own, outcomes[PREFIX + control]) for control in scores.controls}
     differences[SHUFFLED] = over_chance(own_metrics[target.score.key], chance)
     against = {control: difference | {"beaten": _is_a_gain(difference)} for control, difference in differences.items()}
     has_unrun_gate = any(control in scores.metrics["skipped_controls"] for control in GATING)
@@ -103,19 +148,16 @@ def _comparison(
 
     comparison: dict[str, Any] = {"controls": against, "beats_controls": beats_gates and not has_unrun_gate}
     comparison |= {requirement.key: requirement.is_met for requirement in target.requirements(own_metrics)}
-    comparison["baselines"] = {baseline: score_difference(own, other) for baseline, other in scores.baselines.items()}
+    comparison["baselines"] = {
+        baseline: pairs.difference(own, outcomes[PREFIX + BASELINE + baseline]) for baseline in scores.baselines
+    }
     comparison |= circular_columns(fitting.plan, spec)
-    if DEMOGRAPHICS in scores.controls:
-        together = _stacked(fitting, outcomes, [name, PREFIX + DEMOGRAPHICS]).shared_with(own)
-        comparison["adds_to_demographics"] = score_difference(together, scores.controls[DEMOGRAPHICS])
     reference = fitting.plan.study.reference
     if reference and reference != name:
-        together = _stacked(fitting, outcomes, [name, reference]).shared_with(own)
-        comparison["reference"] = {"name": reference, **score_difference(own, scores.models[reference])}
-        comparison["adds_to_reference"] = score_difference(together, scores.models[reference])
+        comparison["reference"] = {"name": reference, **pairs.difference(own, outcomes[reference])}
     if spec.family == STACK:
         leader = max(spec.members, key=lambda member: score_value(scores.metrics, member, target.score.key))
-        comparison["best_member"] = {"name": leader, **score_difference(own, scores.models[leader])}
+        comparison["best_member"] = {"name": leader, **pairs.difference(own, outcomes[leader])}
     return comparison
 
 
@@ -142,14 +184,3 @@ def _stage_details(fitting: Fitting, outcomes: Outcomes, name: str) -> dict[str,
 
 def _is_a_gain(difference: Estimate) -> bool:
     return is_above(difference, 0) and difference.get("p_value", 0) <= SIGNIFICANCE
-
-
-def _stacked(fitting: Fitting, outcomes: Outcomes, names: list[str]) -> Predictions:
-    plan = fitting.plan
-    by_split = {}
-    for split in plan.splits:
-        if split.name != FINAL:
-            members = [outcomes[member][split.name] for member in names]
-            combiner = Combiner(plan.target, fitting.data, split)
-            by_split[split.name] = combiner.stacked(plan.study.default_stack_method, members)
-    return held_out(by_split, plan.target, fitting.data)

@@ -34,6 +34,14 @@ class Outcome:
     members: tuple[str, ...] = ()
     chose: str | None = None  # for `best`, the model that it stands for
 
+    @property
+    def covered(self) -> np.ndarray:
+        return is_predicted(self.oof) | is_predicted(self.test)
+
+    def only_where(self, is_kept: np.ndarray) -> Outcome:
+        oof, test = (np.where(is_kept[:, None], values, np.nan) for values in (self.oof, self.test))
+        return replace(self, oof=oof, test=test)
+
 
 Outcomes = dict[str, dict[str, Outcome]]  # by model, and then by split
 
@@ -77,6 +85,22 @@ class Combiner:
         decisions = head.decide(test, is_predicted(tested))
         return Outcome(oof, test, head, self._inner_score(oof, is_predicted(oof)), decisions)
 
+    def on_shared(self, outcomes: Sequence[Outcome]) -> list[Outcome]:
+        """For a comparison on the visits that all have. One that has more is calibrated again, to just those.
+
+        Otherwise a model of the sicker patients would win by their mean alone.
+        """
+        is_shared = np.all([outcome.covered for outcome in outcomes], axis=0)
+        shared = replace(self, split=self.split.among(is_shared))
+        if self.target.score.only_ranks or len(shared.split.inner_folds()) < 2:
+            return list(outcomes)
+        return [
+            outcome
+            if (outcome.covered == is_shared).all()
+            else shared.stacked(CALIBRATE, [outcome.only_where(is_shared)])
+            for outcome in outcomes
+        ]
+
     def best(self, candidates: Mapping[str, Outcome]) -> Outcome:
         """The highest inner score on the visits that the candidates share. A tie goes to the first."""
         covered = {name: is_predicted(outcome.oof) for name, outcome in candidates.items()}
@@ -88,9 +112,9 @@ class Combiner:
             if (is_shared & covered[name]).sum() >= fewest_visits:
                 is_shared = is_shared & covered[name]
                 contestants.add(name)
-        scores = {
-            name: self._inner_score(candidates[name].oof, is_shared) for name in candidates if name in contestants
-        }
+        names = [name for name in candidates if name in contestants]
+        compared = self.on_shared([candidates[name] for name in names])
+        scores = {name: self._inner_score(own.oof, is_shared) for name, own in zip(names, compared, strict=True)}
         winner = max(scores, key=lambda name: round(scores[name], 12))
         return replace(candidates[winner], chose=winner)
 

@@ -41,6 +41,7 @@ class Score:
     chance: float
     perfect: float
     meaning: str  # a sentence for a reader who has not met it
+    only_ranks: bool = True  # or else it also falls if every value is off by the same amount
 
     @property
     def inner_key(self) -> str:

@@ -14,8 +14,7 @@ from alzray.models.regressor import Regressor
 
 
 class Knn(Classic):
-    version = 2
-    predicts_as_since = 1
+    version = 1
     defaults = {"n_neighbors": 21, "weights": "distance"}
     narrowing = "rotate"
     keeps_rows = True
@@ -62,8 +61,7 @@ class Knn(Classic):
 
 
 class KnnForNumbers(Regressor, Knn):
-    version = 2
-    predicts_as_since = 1
+    version = 1
     defaults = Knn.defaults | {"n_neighbors": 11}
 
     @classmethod

@@ -12,8 +12,7 @@ from alzray.models.classic import Classic
 
 
 class Logistic(Classic):
-    version = 2
-    predicts_as_since = 1
+    version = 1
     defaults = {"C": 0.1, "max_iter": 500}
     narrowing = "rotate"
 

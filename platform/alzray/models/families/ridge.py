@@ -13,8 +13,7 @@ from alzray.models.regressor import Regressor
 
 
 class Ridge(Regressor):
-    version = 2
-    predicts_as_since = 1
+    version = 1
     defaults = {"alpha": 1.0}
     narrowing = "rotate"
 

@@ -14,8 +14,7 @@ from alzray.models.regressor import Regressor
 
 
 class Svm(Classic):
-    version = 2
-    predicts_as_since = 1
+    version = 1
     defaults = {"C": 1.0, "kernel": "rbf"}
     narrowing = "rotate"
     keeps_rows = True
@@ -41,8 +40,7 @@ class Svm(Classic):
 
 
 class SvmForNumbers(Regressor, Svm):
-    version = 2
-    predicts_as_since = 1
+    version = 1
 
     @classmethod
     def new_estimator(cls, seed: int) -> Any:

@@ -31,7 +31,14 @@ _DEALING_QUANTILES = (0.2, 0.4, 0.6, 0.8)
 
 
 class Number(Target):
-    score = Score("r2", "R²", chance=0.0, perfect=1.0, meaning="R² is the share of the variance that a model explains.")
+    score = Score(
+        "r2",
+        "R²",
+        chance=0.0,
+        perfect=1.0,
+        meaning="R² is the share of the variance that a model explains.",
+        only_ranks=False,
+    )
     stack_methods = {
         "linear": "a linear regression on the out-of-fold predictions of",
         "mean": "the mean of the calibrated predictions of",

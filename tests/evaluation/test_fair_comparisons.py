@@ -89,6 +89,6 @@ def test_a_model_of_some_visits_is_held_to_acting_on_all_of_those(tmp_path):
         )
 
     block = decision_block({"all": guessing(100, 0.2), "panel": guessing(40, 0.6)}, "AD")
-    block.files["tables/decision-curves.csv"](tmp_path / "curves.csv")
+    block.attachments["tables/decision-curves.csv"](tmp_path / "curves.csv")
     row = pd.read_csv(tmp_path / "curves.csv", index_col=0).loc[0.3]
     assert row["panel"] == pytest.approx(row["Act on everybody who has panel"]) and row["Act on everybody"] < 0

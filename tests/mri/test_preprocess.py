@@ -140,3 +140,10 @@ def test_slice_selection():
     slices = slices_of(volume, "sagittal")
     assert list(by_entropy(slices, [4, 5])) == [9, 10]
     assert list(by_pixel_count(slices, 2)) == [4, 25]
+
+
+def test_zeros_above_a_head_do_not_hide_that_it_is_cut_off(head, result):
+    top = np.flatnonzero(result.native_mask.data.any(axis=(0, 1)))[-1]
+    voxels = head[0].data.copy()
+    voxels[:, :, top - 16 :] = 0
+    assert preprocess(Scan(voxels, head[0].affine), COARSE).quality["coverage"] < 0.95

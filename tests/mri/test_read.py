@@ -174,3 +174,23 @@ def test_orientation_is_for_files_that_state_none_unless_it_is_to_overrule(tmp_p
     file = tmp_path / ("scan.hdr" if kind == "analyze" else "scan.nii")
     nib.save((nib.AnalyzeImage if kind == "analyze" else nib.Nifti1Image)(voxels, affine), file)
     assert "".join(nib.aff2axcodes(read_scan(file, "RAS", overrule).affine)) == expected
+
+
+def test_an_orientation_that_agrees_with_an_analyze_file_keeps_its_origin(tmp_path):
+    image = nib.Spm99AnalyzeImage(np.arange(1000, dtype=np.float32).reshape(10, 10, 10), None)
+    image.header["origin"][:3] = 3, 8, 2
+    nib.save(image, tmp_path / "map.hdr")
+    (tmp_path / "map.mat").unlink(missing_ok=True)
+    affine = read_scan(tmp_path / "map.hdr", "LAS").affine
+    assert (affine @ [2, 7, 1, 1]).tolist() == [0, 0, 0, 1]
+
+
+def test_an_odd_unit_of_time_does_not_matter_and_complex_voxels_are_refused(tmp_path):
+    voxels = np.arange(1000, dtype=np.float32).reshape(10, 10, 10)
+    image = nib.Nifti1Image(voxels, np.eye(4))
+    image.header["xyzt_units"] = 58
+    nib.save(image, tmp_path / "odd.nii")
+    assert read_scan(tmp_path / "odd.nii").grid.spacing_mm.tolist() == [1, 1, 1]
+    nib.save(nib.Nifti1Image(voxels * np.complex64(1j), np.eye(4)), tmp_path / "complex.nii")
+    with pytest.raises(BadFile, match="complex numbers"):
+        read_scan(tmp_path / "complex.nii")

@@ -20,7 +20,6 @@ def site_terms(
     is_measured = is_measured & _has_many_levels(matrix)
     sites = at_sites.T.astype(np.float32)
     counts = sites @ is_measured
-    trust = counts / (counts + SITE_PRIOR_SAMPLES)  # small sites are shrunk towards the whole cohort
 
     def site_means(values: np.ndarray) -> np.ndarray:
         return np.asarray(sites @ (values * is_measured) / np.maximum(counts, 1))
@@ -32,7 +31,11 @@ def site_terms(
     means = site_means(rest)
     variances = site_means(np.square(rest - sites.T @ means))
     pooled = (counts * variances).sum(axis=0) / np.maximum(counts.sum(axis=0), 1)
-    shift = trust * means
+    # Small sites are shrunk towards the whole cohort, but less so where sites lie far apart.
+    between = (counts * np.square(means)).sum(axis=0) / np.maximum(counts.sum(axis=0), 1)
+    prior_samples = np.minimum(SITE_PRIOR_SAMPLES, pooled / np.maximum(between, 1e-12))
+    shift = means * counts / np.maximum(counts + prior_samples, 1)
+    trust = counts / (counts + SITE_PRIOR_SAMPLES)
     spread = np.sqrt(trust * variances / np.maximum(pooled, 1e-12) + 1 - trust)
     # Without the sites' offsets a column is narrower, and a penalty would hold it back more than the others.
     squares = np.square(matrix - sites.T @ shift) * is_measured

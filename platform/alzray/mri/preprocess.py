@@ -10,6 +10,7 @@ from alzray.basics.errors import BadFile
 from alzray.mri.bias import correct_bias
 from alzray.mri.head import skull_box
 from alzray.mri.intracranial import intracranial_ml
+from alzray.mri.negatives import is_shifted, shifted_to_zero
 from alzray.mri.quality import measure_quality
 from alzray.mri.read import from_ras, to_ras
 from alzray.mri.register import register_affine, register_warp
@@ -66,6 +67,8 @@ def preprocess(scan: Scan, steps: Steps | None = None, *, strip_version: int = 2
     steps = steps or Steps()
     head = to_ras(scan)
     if strip_version != 1:
+        if steps.registration != "none" and is_shifted(head.data):
+            head = Scan(shifted_to_zero(head.data, looks_stripped(head)), head.affine)
         head = with_clean_background(head)
     is_whole_head = steps.strip and not looks_stripped(head)
     skull, was_turned = None, False
@@ -76,18 +79,20 @@ def preprocess(scan: Scan, steps: Steps | None = None, *, strip_version: int = 2
     else:
         skull = skull_box(head)
         whole_mask, was_turned = extract_brain(head, skull, may_turn=steps.registration != "none")
-    brain, mask = _crop_and_correct(head, whole_mask, steps.n4)
+    # Zeros around a whole head were added later, as by FreeSurfer, and would hide that the scan ends inside the brain.
+    scanned = bounding_box(head.data != 0) if skull else tuple(slice(0, side) for side in head.data.shape)
+    brain, mask = _crop_and_correct(head.cropped(scanned), whole_mask[scanned], steps.n4)
 
     to_scan = np.eye(4)
     if steps.registration != "none":
         to_scan = register_affine(brain)
         if skull and not was_turned and needs_second_look(Scan(whole_mask, head.affine), skull, to_scan):
             whole_mask = extract_brain_upright(head, to_scan)
-            brain, mask = _crop_and_correct(head, whole_mask, steps.n4)
+            brain, mask = _crop_and_correct(head.cropped(scanned), whole_mask[scanned], steps.n4)
             to_scan = register_affine(brain)
     mni_volume, mni_mask = _to_mni_space(brain, mask, to_scan, steps)
 
-    quality = measure_quality(brain, mask, head, to_scan)
+    quality = measure_quality(brain, mask, head.cropped(scanned), to_scan)
     if steps.registration != "none":  # a scan that came in MNI space has lost its size
         quality["icv_ml"] = intracranial_ml(mask, to_scan, is_own_mask=is_whole_head)
     return Preprocessed(

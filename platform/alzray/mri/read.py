@@ -24,7 +24,7 @@ from alzray.mri.scan import Grid, Scan
 MAX_VOXELS = 300_000_000  # a whole head at 0.4 mm has about 200 million
 SPACING_LIMITS_MM = (0.1, 12.0)
 MAX_FIELD_MM = 1000.0
-_UNIT_MM = {"meter": 1000.0, "micron": 0.001}
+_UNIT_MM = {1: 1000.0, 3: 0.001}  # by NIfTI's codes for metres and microns
 _SIZE_TOLERANCE = 0.01
 _LEAST_COSINE = 0.5
 _MIN_VOXEL_FULLNESS = 0.1  # a voxel's volume over the product of its sides; it is 1 for perpendicular axes
@@ -87,7 +87,8 @@ def open_scan(
         )
     check_geometry(path, file.grid)
     believe_header = file.states_orientation and not overrule_header
-    if orientation is None or believe_header:
+    is_as_read = orientation == orientation_of(file.grid) and not overrule_header  # its origin then holds too
+    if orientation is None or believe_header or is_as_read:
         return file
     return replace(file, grid=Grid(file.grid.shape, _centred_affine(orientation, file.grid)))
 
@@ -178,6 +179,8 @@ def _open_file(file: Path, path: Path, least_side: int, needs_orientation: bool,
     volume_count = math.prod(shape[3:])
     if volume_count > 1:
         raise BadFile(f"{path}: this is a series of {volume_count} volumes; give one 3D scan")
+    if image.get_data_dtype().kind == "c":
+        raise BadFile(f"{path}: its voxels are complex numbers; give the magnitude image")
     check_size(path, shape)
     if len(shape) < 3 or min(shape[:3]) < least_side:
         raise BadFile(f"{path}: {_sides(shape)} voxels is not a 3D scan")
@@ -192,8 +195,7 @@ def _open_file(file: Path, path: Path, least_side: int, needs_orientation: bool,
             )
         if conflict:
             affine = image.header.get_qform()
-        unit, _ = image.header.get_xyzt_units()
-        affine[:3] *= _UNIT_MM.get(unit, 1.0)
+        affine[:3] *= _UNIT_MM.get(int(image.header["xyzt_units"]) % 8, 1.0)  # the higher bits are the time's
         if needs_orientation and not _states_orientation(image):
             raise BadFile(
                 f"{path}: the header does not say which way the axes point (qform and sform codes are 0), so left "

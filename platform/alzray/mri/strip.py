@@ -9,6 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from alzray.mri.glance import Glance
+from alzray.mri.negatives import without_ringing
 from alzray.mri.register import register_roughly
 from alzray.mri.resample import resample
 from alzray.mri.scan import Grid, Scan, axis_aligned, bounding_box
@@ -94,9 +95,11 @@ def with_clean_background(scan: Scan) -> Scan:
     thinned = scan.data[::3, ::3, ::3]
     faintest = _FAINTEST_SHARE * np.percentile(thinned, 99.5)
     is_tissue = Scan(np.abs(thinned) > faintest, scan.grid.with_shape(thinned.shape).affine)
-    if not looks_stripped(is_tissue) or looks_stripped(scan):
+    if looks_stripped(scan):
+        return Scan(without_ringing(scan.data), scan.affine)
+    if not looks_stripped(is_tissue):
         return scan
-    return Scan(np.where(np.abs(scan.data) > faintest, scan.data, 0), scan.affine)
+    return Scan(without_ringing(np.where(np.abs(scan.data) > faintest, scan.data, 0)), scan.affine)
 
 
 def mask_of_stripped(scan: Scan) -> np.ndarray:

@@ -20,7 +20,7 @@ _DEFAULT_SPACING_MM = 3.0
 
 
 class GreyMatterInput(DerivedInput):
-    version = 4
+    version = 5
     NOT_IN_IDENTITY = {"regions", "grid"}
     PLACES = {"source", "regions", "grid"}
 
@@ -101,10 +101,12 @@ class GreyMatterInput(DerivedInput):
 
     def _of_volume(self, volume: Output) -> Output:
         from alzray.mri.morphometry import smoothed, without_tails
+        from alzray.mri.negatives import without_ringing
         from alzray.mri.scaling import with_zero_background
         from alzray.mri.tissue import tissue_of_stripped
 
-        brain = Scan(with_zero_background(np.array(volume.arrays[MAIN][0])), np.array(volume.facts["affine"]))
+        voxels = without_ringing(with_zero_background(np.array(volume.arrays[MAIN][0])))
+        brain = Scan(voxels, np.array(volume.facts["affine"]))
         tissue = tissue_of_stripped(brain)
         volumes = tissue.volumes_ml(int(np.count_nonzero(brain.data)) * brain.grid.voxel_ml)
         vectors = Output.of_named({TOTALS: {f"{name}_ml": volume for name, volume in volumes.items()}})

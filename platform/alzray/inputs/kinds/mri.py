@@ -26,7 +26,7 @@ _FINEST_BRAIN_MM = 0.9  # finer voxels would cost segmentation time and memory, 
 
 
 class MriInput(FileInput, Steps):
-    version = 5
+    version = 6
     LEAST_SECONDS = 3.0
     FINDS_A_MASK = True
     PLACES = {"column", "spare", "verdicts"}
@@ -109,7 +109,8 @@ class MriInput(FileInput, Steps):
         if version == "1":  # it stripped the skull otherwise, and put `orientation` before any header
             return self.model_copy(update={"strip_version": 1, "overrule_header": self.orientation is not None})
         # 2 lacked the part `brain`. Up to 3, a tilted head was turned later, and up to 4 only zeros were background.
-        if version in ("2", "3", "4"):
+        # Up to 5, negative voxels and padding were taken as they came.
+        if version in ("2", "3", "4", "5"):
             return self
         return None
 

@@ -36,7 +36,7 @@ class StoredGrid(Settings):
 
 
 class VolumeInput(FileInput, Orientation):
-    version = 2
+    version = 3
     NOT_IN_IDENTITY = {"grid"}
     ADDED_LATER = {"overrule_header"}
 

@@ -92,3 +92,9 @@ def test_a_model_of_some_visits_is_held_to_acting_on_all_of_those(tmp_path):
     block.attachments["tables/decision-curves.csv"](tmp_path / "curves.csv")
     row = pd.read_csv(tmp_path / "curves.csv", index_col=0).loc[0.3]
     assert row["panel"] == pytest.approx(row["Act on everybody who has panel"]) and row["Act on everybody"] < 0
+
+
+def test_a_scanners_own_setting_is_not_blown_up_from_rounding():
+    sites = np.arange(600) % 20
+    matrix = harmonised({"tr": 2000.0 + 17 * sites}, sites.astype(str).astype(object), np.arange(600) // 20 % 2)
+    assert np.abs(matrix).max() < 0.01

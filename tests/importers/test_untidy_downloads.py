@@ -135,7 +135,9 @@ def test_links_in_a_tar_file_are_passed_over(imported, tmp_path):
         (["CN", "SCI", "aMCI", "AD"], False),
         (["Cognitively intact", "Alzheimer"], False),
         (["elderly", "dementia"], True),
-        (["MCI", "AD", "FTD"], True),
+        (["MCI", "AD", "FTD"], False),
+        (["Elderly", "MCI", "AD"], True),
+        (["CN", "AD", "other"], True),
         (["MCI", "ProbableAD"], False),
     ],
 )

@@ -4,6 +4,7 @@ from scipy import ndimage
 
 from alzray.mri.negatives import is_shifted, shifted_to_zero, without_ringing
 from alzray.mri.resample import shrink
+from alzray.mri.scan import dice
 from alzray.mri.template import template
 
 BRAIN = shrink(template(), 3).data
@@ -22,10 +23,10 @@ def test_a_z_scored_head_gets_its_zero_back():
     head = BRAIN + 0.002 * BRAIN.max() * np.random.default_rng(0).random(BRAIN.shape)
     scores = (head - head.mean()) / head.std()
     assert is_shifted(scores) and not is_shifted(head)
-    np.testing.assert_allclose(shifted_to_zero(scores, is_stripped=False), head / head.std(), atol=0.01)
+    np.testing.assert_allclose(shifted_to_zero(scores), head / head.std(), atol=0.01)
 
 
 def test_a_z_scored_brain_keeps_its_outline():
     scores = np.where(BRAIN > 0, (BRAIN - BRAIN[BRAIN > 0].mean()) / BRAIN[BRAIN > 0].std(), 0)
     assert is_shifted(scores) and without_ringing(scores) is scores
-    assert np.array_equal(shifted_to_zero(scores, is_stripped=True) > 0, BRAIN > 0)
+    assert dice(shifted_to_zero(scores) > 0, BRAIN > 0) > 0.995

@@ -60,3 +60,19 @@ def test_the_age_at_the_last_contact_is_no_input(tmp_path):
     frame = VISITS.assign(age_at_end=VISITS["age"] + VISITS["years"])
     with pytest.raises(InputError, match="'age_at_end' less the age all but gives the time"):
         checked(frame, tmp_path, **{"inputs.clinical.columns": ["marker", "age*"]})
+
+
+def test_the_age_at_enrolment_is_no_visits_own(tmp_path):
+    frame = VISITS.assign(age_at_entry=BY_SUBJECT["age"].transform("min"), end=VISITS["age"] + VISITS["years"])
+    with pytest.raises(InputError, match="is the same in all visits"):
+        checked(frame, tmp_path, **{"label.time": "end", "label.since": "age_at_entry"})
+
+
+def test_a_schedule_in_whole_years_is_not_rounded(tmp_path):
+    frame = FROM_ENROLMENT.assign(visit=BY_SUBJECT.cumcount())
+    assert len(checked(frame, tmp_path, **{"label.since": "visit"})) == len(VISITS)
+
+
+def test_an_ending_in_the_first_row_alone_is_enough_for_the_first_visits(tmp_path):
+    frame = VISITS.assign(status=VISITS["status"].where(BY_SUBJECT.cumcount() == 0))
+    assert len(checked(frame, tmp_path, baseline_by="age")) == 300

@@ -109,7 +109,7 @@ def _selection_problems(
 ) -> list[str]:
     """A test cohort is judged by itself, since its faults would be lost among the training rows."""
     meets_filter = {column: meets(table, column, condition) for column, condition in spec.filter.items()}
-    order = _order_of_visits(spec, table)
+    order = read_times(table, spec.baseline_by) if spec.baseline_by else spec.ages(table)
     problems = []
     for is_own, where in ((~rows.external, ""), (rows.external, "evaluation.test.cohort: ")):
         if not is_own.any():
@@ -125,12 +125,6 @@ def _selection_problems(
         )
         problems += [where + problem for problem in spec.label.selection_problems(selection)]
     return problems
-
-
-def _order_of_visits(spec: CohortSpec, table: Table) -> np.ndarray | None:
-    if spec.baseline_by:
-        return read_times(table, spec.baseline_by)
-    return table.numbers_where_possible(spec.covariates.age) if spec.covariates.age else None
 
 
 def codes_outside_inputs(cohort: Cohort, spec: CohortSpec, checked: Sequence[str] = ()) -> list[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Annotated
 
+import numpy as np
 from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
 
 from alzray.basics.settings import Names, Settings
@@ -11,7 +12,7 @@ from alzray.cohort.covariates import Covariates
 from alzray.store.place import Place
 from alzray.tables.codes import Codes
 from alzray.tables.conditions import Condition
-from alzray.tables.table import normal_name
+from alzray.tables.table import Table, normal_name
 from alzray.targets.catalogue import parse_target
 from alzray.targets.contract import Target
 
@@ -97,6 +98,11 @@ class CohortSpec(Settings):
 
     def is_outcome(self, column: str | None) -> bool:
         return normal_name(column) in map(normal_name, self.label.outcome_columns())
+
+    def ages(self, table: Table) -> np.ndarray | None:
+        """For the checks, which also take a column that is plainly named so. A word counts as a gap."""
+        column = self.covariates.age or "age"
+        return table.numbers_where_possible(column) if table.has_once(column) else None
 
     def counts_down(self, column: str | None) -> bool:
         """Whether it is the time to the label's event, which cannot put visits in order. A predicted age can."""

@@ -181,7 +181,7 @@ def _oasis3_rows(
             row["age"] = round(age + (day - rating_day) / YEAR_DAYS, 1)
         row |= people.get(subject, {})
         history = _oasis3_findings(own)
-        row |= onset.time_to_dementia(history, day, has_dementia_now=rated is not None and (rated[0], True) in history)
+        row |= onset.time_to_dementia(history, day, has_dementia_now=row.get("cdr", 0) > 0)
         row |= {"day": day, "years": round(day / YEAR_DAYS, 3), **scan}
         rows.append(row)
     return rows

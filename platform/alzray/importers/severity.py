@@ -19,9 +19,10 @@ _BY_SEVERITY = (
     "^(s|a|na)?mci",
     "[lp]mci|mild",
     "moderate",
-    rf"{_DISEASE}|dement|alzheim|impair|patient|severe|abnormal|unhealthy|probable|possible|convert|^add$",
+    rf"{_DISEASE}|dement|alzheim|impair|patient|severe|abnormal|unhealthy|probable|possible|convert"
+    "|^(add|dat|dlb|lbd|ftd|ftld|bvftd|vad|pdd)$",
 )
-_DEMENTIA, _UNKNOWN = len(_BY_SEVERITY) - 1, len(_BY_SEVERITY)
+_UNKNOWN = len(_BY_SEVERITY)
 
 
 def mildest_first(names: Iterable[str], imported: Imported) -> dict[str, list[str]]:
@@ -29,7 +30,7 @@ def mildest_first(names: Iterable[str], imported: Imported) -> dict[str, list[st
     spellings = {normal_name(name): name for name in sorted(set(names) - {""})}
     ranks = {name: _severity(name) for name in spellings.values()}
     unknown = [name for name, rank in ranks.items() if rank == _UNKNOWN]
-    if sorted(ranks.values()) == [_DEMENTIA, _UNKNOWN]:  # the one class beside the patients
+    if len(unknown) == 1 and 0 not in ranks.values():  # the one class beside the patients
         ranks[unknown[0]] = 0
     if unknown:
         imported.found.append(

@@ -51,6 +51,7 @@ class Encoder:
             subjects = np.arange(len(visits))
         self._fit_layout(visits, subjects)
         matrix, visit_of = self._raw(visits)
+        is_measured = ~np.isnan(matrix) if self.site_input else None
         fill = self._fill_training_gaps(matrix, self._numeric_positions(visits), subjects[visit_of])
 
         kept = np.flatnonzero(matrix.min(axis=0) < matrix.max(axis=0))
@@ -65,19 +66,21 @@ class Encoder:
             "scale": np.where(spread > 0, spread, 1),
         }
         matrix = self._standardised(matrix)
-        if self.site_input:
+        if is_measured is not None:
+            is_measured = is_measured[:, kept]
             self.sites = shared_levels(self._site_of(visits), subjects)
             by_row = None if contrasts is None else contrasts[visit_of]
-            shift, spread = site_terms(matrix, self.measured(visits), self.at_sites(visits)[visit_of], by_row)
+            shift, spread = site_terms(matrix, is_measured, self.at_sites(visits)[visit_of], by_row)
             self.state |= {"site_shift": shift, "site_spread": spread, _SPARES_GAPS: np.ones(1, dtype=np.float32)}
-        return self._harmonised(matrix, visits, visit_of), visit_of
+        return self._harmonised(matrix, is_measured, visits, visit_of), visit_of
 
     def transform(self, visits: Visits) -> tuple[np.ndarray, np.ndarray]:
         matrix, visit_of = self._raw(visits)
         matrix = matrix[:, self.state["kept"]]
-        np.copyto(matrix, self.state["fill"], where=np.isnan(matrix))
+        is_measured = ~np.isnan(matrix)
+        np.copyto(matrix, self.state["fill"], where=~is_measured)
         matrix = self._standardised(matrix)
-        return self._harmonised(matrix, visits, visit_of), visit_of
+        return self._harmonised(matrix, is_measured, visits, visit_of), visit_of
 
     def filled(self, visits: Visits) -> dict[str, np.ndarray]:
         """For each table column and each input of vectors, the visits in which `transform` would fill a gap."""
@@ -277,14 +280,17 @@ class Encoder:
     def _site_of(self, visits: Visits) -> np.ndarray:
         return next(iter(self._site_columns(visits).categories.values()))
 
-    def _harmonised(self, matrix: np.ndarray, visits: Visits, visit_of: np.ndarray) -> np.ndarray:
+    def _harmonised(
+        self, matrix: np.ndarray, is_measured: np.ndarray | None, visits: Visits, visit_of: np.ndarray
+    ) -> np.ndarray:
         """Removes each known site's mean and spread, in place. A filled gap has neither."""
-        if not self.sites:
+        if is_measured is None or not self.sites:
             return matrix
-        is_changed = self.measured(visits) if _SPARES_GAPS in self.state else np.ones(matrix.shape, dtype=bool)
         for index, rows in enumerate(self.at_sites(visits)[visit_of].T):
             without_site = (matrix[rows] - self.state["site_shift"][index]) / self.state["site_spread"][index]
-            matrix[rows] = np.where(is_changed[rows], without_site, matrix[rows])
+            if _SPARES_GAPS in self.state:
+                without_site = np.where(is_measured[rows], without_site.clip(-CLIP_SD, CLIP_SD), matrix[rows])
+            matrix[rows] = without_site
         return matrix
 
 

@@ -6,6 +6,8 @@ import numpy as np
 
 SITE_PRIOR_SAMPLES = 5  # a site with so few gets half of its own offset
 _MOST_LEVELS_OF_A_COUNT = 10
+_LEAST_SPREAD = 0.1  # of a column that differs only between sites, just rounding is left
+_COLUMNS_AT_ONCE = 2048
 
 
 def site_terms(
@@ -17,8 +19,17 @@ def site_terms(
     `contrasts` describes each row's label. A category or a count is left as it is: after a shift, each site would have
     values of its own, by which a tree would know it.
     """
-    is_measured = is_measured & _has_many_levels(matrix)
     sites = at_sites.T.astype(np.float32)
+    blocks = [slice(start, start + _COLUMNS_AT_ONCE) for start in range(0, matrix.shape[1], _COLUMNS_AT_ONCE)]
+    terms = [_terms_of_columns(matrix[:, block], is_measured[:, block], sites, contrasts) for block in blocks]
+    shift, spread = np.concatenate(terms, axis=-1)
+    return shift, spread
+
+
+def _terms_of_columns(
+    matrix: np.ndarray, is_measured: np.ndarray, sites: np.ndarray, contrasts: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    is_measured = is_measured & _has_many_levels(matrix)
     counts = sites @ is_measured
 
     def site_means(values: np.ndarray) -> np.ndarray:
@@ -40,7 +51,9 @@ def site_terms(
     # Without the sites' offsets a column is narrower, and a penalty would hold it back more than the others.
     squares = np.square(matrix - sites.T @ shift) * is_measured
     left = np.sqrt(squares.sum(axis=0) / np.maximum(is_measured.sum(axis=0), 1))
-    return shift.astype(np.float32), (spread * np.where(left > 0, left, 1)).astype(np.float32)
+    return shift.astype(np.float32), (
+        spread * np.where(is_measured.any(axis=0), np.maximum(left, _LEAST_SPREAD), 1)
+    ).astype(np.float32)
 
 
 def _has_many_levels(matrix: np.ndarray) -> np.ndarray:

@@ -17,13 +17,10 @@ def is_shifted(volume: np.ndarray) -> bool:
     return bool(is_negative.mean() > _LEAST_SHARE_IF_SHIFTED)
 
 
-def shifted_to_zero(volume: np.ndarray, is_stripped: bool) -> np.ndarray:
-    """Cut off at 0, the darker grey matter would pass for fluid. A stripped brain keeps its background."""
+def shifted_to_zero(volume: np.ndarray) -> np.ndarray:
+    """Cut off at 0, the darker grey matter would pass for fluid. Exact zeros are a background, and stay."""
     darkest = np.percentile(_some_nonzero(volume), 100 - _BRIGHTEST_PERCENTILE)
-    shifted = np.maximum(volume - darkest, 0)
-    if is_stripped:
-        return np.where(volume == 0, 0, np.maximum(shifted, np.finfo(np.float16).eps * abs(darkest)))
-    return shifted
+    return np.where(volume == 0, 0, np.maximum(volume - darkest, 0))
 
 
 def without_ringing(brain: np.ndarray) -> np.ndarray:

@@ -68,7 +68,7 @@ def preprocess(scan: Scan, steps: Steps | None = None, *, strip_version: int = 2
     head = to_ras(scan)
     if strip_version != 1:
         if steps.registration != "none" and is_shifted(head.data):
-            head = Scan(shifted_to_zero(head.data, looks_stripped(head)), head.affine)
+            head = Scan(shifted_to_zero(head.data), head.affine)
         head = with_clean_background(head)
     is_whole_head = steps.strip and not looks_stripped(head)
     skull, was_turned = None, False

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -102,7 +103,8 @@ def _checks(findings: Findings, model: str) -> str:
     if "adds_to_demographics" in comparison:
         demographics = joined(findings.plan.study.demographic_roles)
         sentences.append(_added_to(demographics, comparison["adds_to_demographics"], target.score.title))
-    lacking = [role for role in ("age", "sex") if role not in findings.plan.study.covariates.columns()]
+    named = {*findings.plan.study.covariates.columns(), *re.findall("[a-z]+", target.column.lower())}  # or predicted
+    lacking = [role for role in ("age", "sex") if role not in named]
     if lacking:
         sentences.append(f"It was not compared with {joined(lacking)}. For that, add to the study's covariates.")
     if "reference" in comparison:

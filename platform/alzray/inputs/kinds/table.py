@@ -172,7 +172,7 @@ class TableInput(RowInput):
         intended = set(map(normal_name, spec.intended))
         subject_of = pd.factorize(cohort.subjects)[0]  # numbers are quicker to group by than ids, once for each column
         problems = Problems(undeclared_codes(cohort.table, spec.numeric, study.real))
-        ages = _ages(cohort.table, study)
+        ages = study.ages(cohort.table)
         for column, is_filled in values.filled().items():
             cells = values[column][is_filled]
             problem = _why_unfit(column, cells, cohort, study)
@@ -182,7 +182,7 @@ class TableInput(RowInput):
             is_intended = normal_name(column) in intended
             columns_tried = 1 if is_intended else len(spec.columns)
             leak = cohort.target.leak(cells, cohort.labels[is_filled], subject_of[is_filled], columns_tried)
-            if not leak and cells.dtype != object:
+            if not leak and ages is not None and cells.dtype != object:
                 has_both = is_filled & np.isfinite(ages)
                 own = (array[has_both] for array in (values[column], ages, cohort.labels, subject_of))
                 leak = cohort.target.leak_beside_age(*own)
@@ -259,9 +259,3 @@ def _too_rare(values: Columns, subjects: np.ndarray) -> list[str]:
                 f"in {column}, counted as missing, since under {FEWEST_SUBJECTS} subjects have it: {some(rare)}"
             )
     return lines
-
-
-def _ages(table: Table, study: CohortSpec) -> np.ndarray:
-    """NaN where they are not known."""
-    column = study.covariates.age or "age"
-    return table.numbers_where_possible(column) if table.has_once(column) else np.full(len(table), np.nan)

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from alzray.basics.errors import some
-from alzray.tables.dates import holds_dates
+from alzray.tables.dates import holds_dates, read_times
 from alzray.tables.table import normal_name
 from alzray.targets.selection import Selection
 from alzray.targets.time_to_event.follow_up import ENDINGS, EVENT
@@ -32,17 +32,21 @@ _MOST_DECIMALS = 6
 def selection_problems(target: TimeToEvent, selection: Selection) -> Iterator[str]:
     times, status = target.read(selection.table)[0].T
     visits = pd.DataFrame({"subject": selection.subjects, "time": times, "status": status, "kept": selection.is_kept})
-    visits["order"] = np.arange(len(visits)) if selection.order is None else selection.order
+    order = selection.order
+    if order is None and target.since:
+        order = read_times(selection.table, target.since)
+    visits["order"] = np.arange(len(visits)) if order is None else order
     yield from _lost_by_their_ending(target, selection, visits)
     yield from _filtered_by_their_time(target, selection, times)
-    if target.since is None:
-        yield from _not_counted_from_the_visit(target.time, selection, visits.dropna(subset="time"))
-    elif not holds_dates(selection.table, target.since):
+    yield from _not_counted_from_the_visit(target.time, visits.dropna(subset="time"), is_ordered=order is not None)
+    if target.since and not holds_dates(selection.table, target.since):
         yield from _kept_by_rounding(target.time, target.since, selection, visits)
 
 
 def _lost_by_their_ending(target: TimeToEvent, selection: Selection, visits: pd.DataFrame) -> Iterator[str]:
     wanted = visits.assign(cell=selection.table.text(target.column))[selection.is_wanted]
+    if selection.takes_first_visits:  # a subject then has one row at stake
+        wanted = wanted.sort_values(["kept", "status", "time"], ascending=False).drop_duplicates("subject")
     has_time = wanted["time"].notna()
     unlisted = wanted["cell"][wanted["status"].isna() & ((wanted["cell"] != "") | (wanted["time"] > 0))]
     if len(unlisted) > _MOST_WITHOUT_ENDING * len(wanted):
@@ -69,7 +73,7 @@ def _filtered_by_their_time(target: TimeToEvent, selection: Selection, times: np
             yield f"filter.{column}: it is not known at the visit, so the risks would hold for nobody. Remove it."
 
 
-def _not_counted_from_the_visit(time: str, selection: Selection, visits: pd.DataFrame) -> Iterator[str]:
+def _not_counted_from_the_visit(time: str, visits: pd.DataFrame, is_ordered: bool) -> Iterator[str]:
     remedy = (
         "so it does not count from each visit. Give the time from the visit to the end of follow-up; "
         "or that end, with each visit's own date or age as `since`."
@@ -77,11 +81,11 @@ def _not_counted_from_the_visit(time: str, selection: Selection, visits: pd.Data
     kept = visits[visits["kept"]]
     several = kept.groupby("subject")["time"].agg(["size", "nunique"]).query("size > 1")
     is_mostly_constant = len(several) > 0 and (several["nunique"] == 1).mean() > 0.5
-    if is_mostly_constant or (selection.takes_first_visits and _start_late(visits)):
-        yield f"label.time: {time} is the same in all visits of a subject, {remedy}"
+    if is_mostly_constant or (is_ordered and _start_late(visits)):
+        yield f"label.time: {time} is the same in all visits of a subject, {remedy} Or give it in its own row alone."
     elif _mostly_rise(visits):
-        if selection.order is None:
-            remedy += " If each subject's latest row comes first, name `covariates.age`."
+        if not is_ordered:
+            remedy += " If each subject's latest row comes first, sort the rows the other way."
         yield f"label.time: {time} rises from visit to visit, {remedy}"
 
 
@@ -101,6 +105,9 @@ def _mostly_rise(visits: pd.DataFrame) -> bool:
 
 def _kept_by_rounding(time: str, since: str, selection: Selection, visits: pd.DataFrame) -> Iterator[str]:
     """If only one of the two is rounded, the visit that found the event seems to come just before it."""
+    first_visits = pd.Series(selection.table.numbers(since)).groupby(selection.subjects).min().dropna()
+    if (first_visits == 0).all():  # it is a schedule, and no rounded age
+        return
     finer, coarser = sorted(_rounding_step(selection.table.numbers(column)) for column in (time, since))
     events = visits[visits["kept"] & (visits["status"] == EVENT)]
     close = events["subject"][events["time"] < coarser].nunique()

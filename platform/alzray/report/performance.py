@@ -76,11 +76,12 @@ def _against_shortcuts(findings: Findings) -> Block:
         comparison = findings.metrics["comparisons"][name]
         row: dict[str, object] = {"Model": name}
         for control, difference in comparison["controls"].items():
-            row[f"Over {control}"] = estimate_cell(difference, signed=True)
+            row[f"Over {control.replace('_', ' ')}"] = estimate_cell(difference, signed=True)
         row["Permutation p"] = round(comparison["controls"][SHUFFLED].get("p_value", np.nan), 3)
         if "adds_to_demographics" in comparison:
             row["Added to demographics"] = estimate_cell(comparison["adds_to_demographics"], signed=True)
-        row["Not shown to beat"] = ", ".join(key for key, own in comparison["controls"].items() if not own["beaten"])
+        lost = [control for control, difference in comparison["controls"].items() if not difference["beaten"]]
+        row["Not shown to beat"] = ", ".join(lost).replace("_", " ")  # so that a narrow page can wrap it
         rows.append(row)
     note = (
         f"Paired differences in {findings.plan.target.score.title}. One is beaten if the whole interval is above 0, "

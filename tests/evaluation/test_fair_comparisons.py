@@ -29,7 +29,8 @@ def test_noise_in_the_sicker_patients_is_no_gain_over_age_and_passes_no_gate(tmp
     fused = result.metrics["comparisons"]["fused"]
     lost = [name for name, difference in fused["controls"].items() if not difference["beaten"]]
     assert lost == ["demographics_and_missingness"] and "demographics_without_site" in fused["controls"]
-    assert not fused["beats_controls"]
+    assert not fused["beats_controls"] and not alzray.promote("who-was-measured-fused", 1).promoted
+    assert not result.metrics["comparisons"]["age"]["controls"]["demographics_and_missingness"]["required"]
     assert [fused[key]["value"] for key in ("adds_to_demographics", "adds_to_reference")] == pytest.approx(
         [0, 0], abs=0.02
     )

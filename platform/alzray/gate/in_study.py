@@ -12,7 +12,7 @@ from alzray.evaluation.shuffled import SIGNIFICANCE
 from alzray.gate.checks import LEAST_SHARE, Check, check_over_champion, check_requirements
 from alzray.registry.promotion import EVIDENCE, STUDY_FOLDER, count_use, held_out_file
 from alzray.registry.versions import MlflowClient, ModelVersion
-from alzray.stages.controls import GATING
+from alzray.stages.controls import gating_among
 from alzray.stages.result_files import read_predictions
 from alzray.store.place import Place
 from alzray.targets.catalogue import SUMMARY_KEYS, summarised_target
@@ -39,14 +39,12 @@ def in_its_study(version: ModelVersion) -> list[Check]:
     for key, chance in evidence.get("chance", {}).items():
         estimates[key]["chance"] = chance
     checks = check_requirements(target, estimates, where)
-    for control in GATING:
-        if control in evidence["controls"]:
-            gain = evidence["controls"][control]
-            finding = f"{target.score.title} over {control}, on {where}: {interval(gain, signed=True)}"
-            rule = "the lower end must be above 0"
-            if "p_value" in gain:
-                rule += f", and p, which is {gain['p_value']:.3f}, at most {SIGNIFICANCE}"
-            checks.append(Check(gain["beaten"], f"{finding}; {rule}"))
+    for control, gain in gating_among(evidence["controls"]).items():
+        finding = f"{target.score.title} over {control}, on {where}: {interval(gain, signed=True)}"
+        rule = "the lower end must be above 0"
+        if "p_value" in gain:
+            rule += f", and p, which is {gain['p_value']:.3f}, at most {SIGNIFICANCE}"
+        checks.append(Check(gain["beaten"], f"{finding}; {rule}"))
     return checks + [Check(False, f"the {control} control could not be run") for control in evidence["unrun"]]
 
 

@@ -14,7 +14,7 @@ from alzray.evaluation.shuffled import SIGNIFICANCE
 from alzray.models.catalogue import BEST
 from alzray.report.naming import what_it_is
 from alzray.report.subgroups import subgroup_blocks
-from alzray.stages.controls import GATING, SHUFFLED, control_meanings
+from alzray.stages.controls import GATING, SHUFFLED, TOGETHER, control_meanings
 from alzray.stages.results import Findings
 from alzray.targets.contract import HeldOut
 
@@ -59,6 +59,8 @@ def _shortcuts(findings: Findings) -> Block:
     rows = []
     for name, own in metrics["controls"].items():
         row = {"Shortcut": name, "Sees": meanings[name], "Required": "yes" if name in GATING else "no"}
+        if name == TOGETHER:
+            row["Required"] = "of a stack whose members have different visits"
         row[score.title] = estimate_cell(own[score.key])
         rows.append(row)
     note = (

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -39,6 +41,13 @@ def control_models(plan: Plan) -> dict[str, ModelSpec]:
     inputs = {control.name: control.input for control in _controls(plan)}
     inputs |= {BASELINE + name: baseline.input for name, baseline in plan.baselines.items()}
     return {PREFIX + name: ModelSpec(family=family, inputs=(used,)) for name, used in inputs.items()}
+
+
+def gating_among(differences: Mapping[str, Any]) -> dict[str, Any]:
+    """Of a model's differences from the controls, those that it must win."""
+    return {
+        name: differences[name] for name in GATING if name in differences and differences[name].get("required", True)
+    }
 
 
 def control_meanings(plan: Plan) -> dict[str, str]:

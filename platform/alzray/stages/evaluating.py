@@ -27,6 +27,7 @@ from alzray.stages.controls import (
     TOGETHER,
     WITHOUT_SITE,
     differ_in_presence,
+    gating_among,
 )
 from alzray.stages.fitting import Fitting
 from alzray.stages.pairs import BySplit, Pairs
@@ -144,7 +145,9 @@ def _comparison(
     differences[SHUFFLED] = over_chance(own_metrics[target.score.key], chance)
     against = {control: difference | {"beaten": _is_a_gain(difference)} for control, difference in differences.items()}
     has_unrun_gate = any(control in scores.metrics["skipped_controls"] for control in GATING)
-    beats_gates = all(against[control]["beaten"] for control in GATING if control in against)
+    if TOGETHER in against:
+        against[TOGETHER]["required"] = _sees_who_was_measured(outcomes, name)
+    beats_gates = all(difference["beaten"] for difference in gating_among(against).values())
 
     comparison: dict[str, Any] = {"controls": against, "beats_controls": beats_gates and not has_unrun_gate}
     comparison |= {requirement.key: requirement.is_met for requirement in target.requirements(own_metrics)}
@@ -159,6 +162,17 @@ def _comparison(
         leader = max(spec.members, key=lambda member: score_value(scores.metrics, member, target.score.key))
         comparison["best_member"] = {"name": leader, **pairs.difference(own, outcomes[leader])}
     return comparison
+
+
+def _sees_who_was_measured(outcomes: Outcomes, name: str) -> bool:
+    """Whether it is a stack that is told which of its members a visit has, in any fold."""
+
+    def sees(model: str, split: str) -> bool:
+        members = outcomes[chosen_model(outcomes, model, split)][split].members
+        are_uneven = len({outcomes[member][split].covered.tobytes() for member in members}) > 1
+        return are_uneven or any(sees(member, split) for member in members)
+
+    return any(sees(name, split) for split in outcomes[name])
 
 
 def _stage_details(fitting: Fitting, outcomes: Outcomes, name: str) -> dict[str, Any]:

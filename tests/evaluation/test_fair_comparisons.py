@@ -99,3 +99,10 @@ def test_a_scanners_own_setting_is_not_blown_up_from_rounding():
     sites = np.arange(600) % 20
     matrix = harmonised({"tr": 2000.0 + 17 * sites}, sites.astype(str).astype(object), np.arange(600) // 20 % 2)
     assert np.abs(matrix).max() < 0.01
+
+
+def test_a_column_is_harmonised_alike_among_thousands(clinics):
+    sites, labels = (own[:200] for own in clinics)
+    values = np.random.default_rng(1).normal(size=(200, 2100)) + (sites == "clinic")[:, None]
+    among_many = harmonised({f"x{at}": column for at, column in enumerate(values.T)}, sites, labels)
+    np.testing.assert_allclose(among_many[:, -1], harmonised({"x": values[:, -1]}, sites, labels)[:, 0], atol=1e-4)

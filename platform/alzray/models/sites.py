@@ -51,9 +51,8 @@ def _terms_of_columns(
     # Without the sites' offsets a column is narrower, and a penalty would hold it back more than the others.
     squares = np.square(matrix - sites.T @ shift) * is_measured
     left = np.sqrt(squares.sum(axis=0) / np.maximum(is_measured.sum(axis=0), 1))
-    return shift.astype(np.float32), (
-        spread * np.where(is_measured.any(axis=0), np.maximum(left, _LEAST_SPREAD), 1)
-    ).astype(np.float32)
+    spread *= np.where(is_measured.any(axis=0), np.maximum(left, _LEAST_SPREAD), 1)
+    return shift.astype(np.float32), spread.astype(np.float32)
 
 
 def _has_many_levels(matrix: np.ndarray) -> np.ndarray:

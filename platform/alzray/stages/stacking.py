@@ -94,12 +94,11 @@ class Combiner:
         shared = replace(self, split=self.split.among(is_shared))
         if self.target.score.only_ranks or len(shared.split.inner_folds()) < 2:
             return list(outcomes)
-        return [
-            outcome
-            if (outcome.covered == is_shared).all()
-            else shared.stacked(CALIBRATE, [outcome.only_where(is_shared)])
-            for outcome in outcomes
-        ]
+        compared = []
+        for outcome in outcomes:
+            has_more = (outcome.covered & ~is_shared)[self.split.train].any()
+            compared.append(shared.stacked(CALIBRATE, [outcome.only_where(is_shared)]) if has_more else outcome)
+        return compared
 
     def best(self, candidates: Mapping[str, Outcome]) -> Outcome:
         """The highest inner score on the visits that the candidates share. A tie goes to the first."""

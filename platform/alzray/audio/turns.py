@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,12 +26,16 @@ class Turns:
     def number_at(self, seconds: float) -> int:
         """It is the same for two moments if only the participant's own silence lies between them."""
         nearest = np.abs(np.clip(seconds, *self.own_s.T) - seconds).argmin()
-        return int(np.searchsorted(self.interruptions_s, self.own_s[nearest].mean()))
+        return int(self._numbers[nearest])
 
     def own_gaps_s(self) -> np.ndarray:
         """The starts and ends of the gaps between two turns, as (gaps, 2), if nobody else is marked in them."""
-        numbers = np.searchsorted(self.interruptions_s, self.own_s.mean(axis=1))
-        return np.column_stack([self.own_s[:-1, 1], self.own_s[1:, 0]])[numbers[:-1] == numbers[1:]]
+        return np.column_stack([self.own_s[:-1, 1], self.own_s[1:, 0]])[np.diff(self._numbers) == 0]
+
+    @functools.cached_property
+    def _numbers(self) -> np.ndarray:
+        """For each turn, how often someone else has spoken before it."""
+        return np.asarray(np.searchsorted(self.interruptions_s, self.own_s.mean(axis=1)))
 
 
 def read_turns(path: Path, speaker: str = "PAR") -> Turns:

@@ -33,11 +33,11 @@ class _File(NamedTuple):
 def import_folders(files: list[Path], root: Path, options: ImportOptions) -> Imported:
     pattern = _subject_pattern(options.subject_pattern)
     imported = Imported()
-    has_images = any(_file_column(file) in ("t1", "image") for file in files)
-    recorded = {file.stem for file in files if _file_column(file) == "recording"}
+    columns = {file: _file_column(file) for file in files}
+    has_images = any(column in ("t1", "image") for column in columns.values())
+    recorded = {file.stem for file, column in columns.items() if column == "recording"}
     found = []
-    for file in files:
-        column = _file_column(file)
+    for file, column in columns.items():
         if has_images and file.suffix.lower() == ".txt" and file.stem not in recorded:
             imported.leave_out("taken for a note on a scan or picture, since no recording has its name", file.name)
             continue

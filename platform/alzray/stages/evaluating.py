@@ -72,7 +72,7 @@ def evaluate(fitting: Fitting, outcomes: Outcomes, losses: dict[str, Losses], en
     scores = Scores(models, controls, baselines, metrics)
     bases = _bases(fitting, outcomes, pairs)
     for name, spec in plan.study.all_models.items():
-        comparison = _comparison(fitting, outcomes, scores, name, spec, chance[name])
+        comparison = _comparison(fitting, outcomes, pairs, scores, name, spec, chance[name])
         if name != plan.study.reference and _OVER_REFERENCE in bases:
             comparison[_OVER_REFERENCE] = pairs.gain(outcomes[name], bases[_OVER_REFERENCE])
         if DEMOGRAPHICS in controls:
@@ -135,11 +135,11 @@ def _tested(
 
 
 def _comparison(
-    fitting: Fitting, outcomes: Outcomes, scores: Scores, name: str, spec: ModelSpec, chance: np.ndarray
+    fitting: Fitting, outcomes: Outcomes, pairs: Pairs, scores: Scores, name: str, spec: ModelSpec, chance: np.ndarray
 ) -> dict[str, Any]:
     """How one model stands against the controls and, if it is a stack, against its members."""
     target = fitting.plan.target
-    pairs, own = Pairs(fitting), outcomes[name]
+    own = outcomes[name]
     own_metrics = scores.metrics["models"][name]
     differences = {control: pairs.difference(own, outcomes[PREFIX + control]) for control in scores.controls}
     differences[SHUFFLED] = over_chance(own_metrics[target.score.key], chance)

@@ -85,8 +85,8 @@ class ScanReview(Review):
         self._taken: dict[str, bool] = {}
         for spec in self._inputs.values():
             given = spec.given_verdicts()
-            by_hand = sorted(content for content in given.keys() & written if written[content] != taken.get(content))
-            opposed = [_CONTENT_PREFIX + content for content in by_hand if given[content] != written[content]]
+            by_hand = {content for content in given.keys() & written if written[content] != taken.get(content)}
+            opposed = [_CONTENT_PREFIX + content for content in sorted(by_hand) if given[content] != written[content]]
             if opposed:
                 raise InputError(
                     f"{spec.verdicts} and {self._outputs.folder / TABLE} have opposite verdicts on {some(opposed, 3)}. "

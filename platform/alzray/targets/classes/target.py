@@ -295,10 +295,10 @@ class Classes(Target):
         return ["The class is called whose probability is highest relative to its threshold."]
 
     def rule_in_full(self, head: Head) -> list[str]:
-        shares = ", ".join(f"{name} {share:.3f}" for name, share in zip(self.names, _thresholds(head), strict=True))
         assert isinstance(head, ClassHead)
         if head.method == "hard_vote":
             return ["It calls the class with most votes. Its probabilities are shares of votes, and not calibrated."]
+        shares = ", ".join(f"{name} {share:.3f}" for name, share in zip(self.names, _thresholds(head), strict=True))
         return [
             f"It calls the class whose probability is highest relative to: {shares}.",
             "Probabilities are calibrated to the training cohort, and do not carry over to another prevalence.",

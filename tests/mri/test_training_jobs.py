@@ -14,7 +14,7 @@ from alzray.mri.scan import Scan
 from alzray.segmenter.hemispheres import LabelledHead
 from alzray.segmenter.hippocampus import train_hippocampus
 from alzray.segmenter.regions import train_regions
-from alzray.segmenter.training import checkpoint_in
+from alzray.segmenter.training import checkpoint_in, seed_after
 from alzray.store.lease import only_writer
 from alzray.store.place import Place
 from alzray.study.spec import Resources
@@ -71,3 +71,8 @@ def test_the_hippocampus_job_learns(data, tmp_path):
     heads = table_of(data, [0, 1, 2], tmp_path / "heads.csv")
     command("train-hippocampus", data / "msd-hippocampus", heads, "--out", tmp_path / "out", "--epochs", 1)
     assert json.loads((tmp_path / "out/scores.json").read_text())["decathlon"]["dice"] > 0.5
+
+
+def test_a_job_that_goes_on_draws_other_heads_than_the_one_before(tmp_path):
+    (tmp_path / "later").write_bytes(WEIGHTS.read_bytes()[:-1])
+    assert len({seed_after(None), seed_after(WEIGHTS), seed_after(tmp_path / "later")}) == 3

@@ -24,7 +24,7 @@ from alzray.mri.resample import resample
 from alzray.mri.scan import Scan, dice
 from alzray.mri.temporal import CROP_GRIDS, normalised
 from alzray.segmenter.crops import LabelledCrops, to_crop_shape
-from alzray.segmenter.training import Head, Segmenter, checkpoint_in, claimed_outputs, fit, labelled_heads
+from alzray.segmenter.training import Head, Segmenter, checkpoint_in, claimed_outputs, fit, labelled_heads, seed_after
 from alzray.store.place import Place
 from alzray.study.spec import Resources
 
@@ -54,7 +54,8 @@ def _train_and_score(decathlon: Path, heads: Path, out: Place, epochs: int, reso
             epochs=epochs, batch_size=4, optimizer="adamw", learning_rate=3e-3, weight_decay=0.02, schedule="cosine"
         )
         checkpoint = checkpoint_in(out, settings, data)
-        engine.train(partial(fit, _Segmenter, data, _losses, settings, weights, checkpoint), resources)
+        work = partial(fit, _Segmenter, data, _losses, settings, weights, checkpoint, seed_after(None))
+        engine.train(work, resources)
     trained = weights.fetch()
     return {"decathlon": _score_crops(test_crops, trained), "heads": _score_heads(test_scans, trained)}
 

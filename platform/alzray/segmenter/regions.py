@@ -31,7 +31,7 @@ from alzray.mri.scan import dice
 from alzray.segmenter.drawn_heads import DrawnHeads
 from alzray.segmenter.hemispheres import NO_SIDE, LabelledHead
 from alzray.segmenter.muon import Muon
-from alzray.segmenter.training import Head, Segmenter, checkpoint_in, claimed_outputs, fit, labelled_heads
+from alzray.segmenter.training import Head, Segmenter, checkpoint_in, claimed_outputs, fit, labelled_heads, seed_after
 from alzray.store.place import Place
 from alzray.study.spec import Resources
 
@@ -65,7 +65,8 @@ def train_regions(
             cpus = max(1, capacity.most_cpus_beside_gpus() // workers) if capacity.has_gpus else 1
             learnt = [head for place, head in enumerate(heads) if place % _KEPT_OUT_EVERY]
             checkpoint = checkpoint_in(out, settings, learnt, content_digest(start_from) if start_from else None)
-            work = partial(fit, make_segmenter, DrawnHeads(learnt, cpus - 1), losses, settings, weights, checkpoint)
+            data = DrawnHeads(learnt, cpus - 1)
+            work = partial(fit, make_segmenter, data, losses, settings, weights, checkpoint, seed_after(start_from))
             engine.train(work, Resources(workers=workers, cpus_per_worker=cpus))
         scores = _score(heads[::_KEPT_OUT_EVERY], weights.fetch())
         write_json(outputs.path("scores.json"), scores)

@@ -12,6 +12,7 @@ from safetensors.torch import save_file
 from torch import nn
 
 from alzray.basics.device import default_device
+from alzray.basics.digests import content_digest
 from alzray.basics.errors import InputError, Problems
 from alzray.engine.work import Engine
 from alzray.inputs.cache import Cache
@@ -32,8 +33,8 @@ from alzray.store.place import Place
 from alzray.tables.reading import read_table
 
 _OUTPUT_FILES = ("weights.safetensors", "curve.json", "scores.json")
-_SEED = 0
 _FEWEST_HEADS = 3
+_SEED_DIGITS = 7
 
 Head = tuple[Output, Scan]  # preprocessed scan and its labels
 
@@ -57,6 +58,13 @@ def checkpoint_in(out: Place, settings: TrainingSettings, *learnt_from: object) 
     return out / f"checkpoint-{joblib.hash((settings.model_dump_json(), learnt_from), coerce_mmap=True)}"
 
 
+def seed_after(earlier_weights: Path | None) -> int:
+    """A job that goes on from weights has a seed of its own, or it would draw again just what those have learnt."""
+    if earlier_weights is None:
+        return 0
+    return int(content_digest(earlier_weights)[:_SEED_DIGITS], 16)
+
+
 def labelled_heads(cohort: Path, engine: Engine) -> list[Head]:
     """`cohort` is a table with the columns t1 and labels (MUSE numbering)."""
     table = read_table(cohort, ["t1", "labels"])
@@ -77,6 +85,7 @@ def fit(
     settings: TrainingSettings,
     weights: Place,
     checkpoint: Place,
+    seed: int,
     rank: int,
     workers: int,
 ) -> None:
@@ -86,10 +95,10 @@ def fit(
         if rank == 0:
             (weights.parent / "curve.json").write_json(curve)
 
-    torch.manual_seed(_SEED)
+    torch.manual_seed(seed)
     net = make_segmenter()
     watch = Watch(on_epoch, checkpoint.fetch(), checkpoint.send, rank=rank, workers=workers)
-    Loop(channels_last(net.to(default_device())), data, None, criterion, _SEED, watch).run(settings)
+    Loop(channels_last(net.to(default_device())), data, None, criterion, seed, watch).run(settings)
     if rank == 0:
         with weights.writing() as draft:
             save_file({name: value.half().contiguous() for name, value in net.network.state_dict().items()}, draft)

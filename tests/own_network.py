@@ -2,7 +2,9 @@
 
 import math
 
+import torch
 from torch import nn
+from torch.utils.checkpoint import checkpoint
 
 
 class Small(nn.Sequential):
@@ -42,3 +44,32 @@ class Everyday(nn.Module):
             maps = maps.detach()
         logits = self.output(maps.view(maps.size(0), -1))
         return logits.squeeze() if self.squeezes else logits
+
+
+class Checkpointed(Small):
+    def forward(self, pictures):
+        return checkpoint(super().forward, pictures, use_reentrant=False)
+
+
+class Recurrent(nn.Module):
+    """It notes whether cuDNN was allowed, and what it was given."""
+
+    def __init__(self, shape, n_classes):
+        super().__init__()
+        self.rows = nn.GRU(shape[2], n_classes, batch_first=True)
+
+    def forward(self, pictures):
+        self.had_cudnn = torch.backends.cudnn.enabled
+        if self.training:
+            self.given = pictures
+        return self.rows(pictures[:, 0])[0][:, -1]
+
+
+class Hungry(Small):
+    def forward(self, pictures):
+        raise torch.OutOfMemoryError("CUDA out of memory.")
+
+
+class OfAnotherSize(Small):
+    def __init__(self, shape, n_classes):
+        super().__init__([1, 99], n_classes)

@@ -11,7 +11,7 @@ from safetensors.numpy import load_file
 from torch import nn
 from torch.nn import functional as F
 
-from alzray.models.catalogue import family, new_model
+from alzray.models.catalogue import family, load_model, new_model, save_model
 from alzray.models.contract import Recipe, Watch
 from alzray.models.families.dsc_cnn import on_the_inputs_grid
 from alzray.models.networks.augment import augment
@@ -236,3 +236,32 @@ def test_classes_weigh_equally_in_batches_of_one(tmp_path):
         model.fit(data)
         risks.append(model.predict(data.visits)[0, 1])
     assert risks[0] != pytest.approx(risks[1], abs=1e-3)
+
+
+def test_trials_are_compared_by_one_loss_whatever_they_train_with(pictures):
+    losses = []
+    for own in ({}, {"focal_weight": 1, "label_smoothing": 0.3, "class_weights": False}):
+        model = new_model(recipe("own_network:Small", epochs=1, learning_rate=1e-12, **own))
+        model.fit(pictures.take(np.arange(12)), Watch(monitored=pictures.take(np.arange(12, 24))))
+        losses.append(model.curve[0])
+    plain, other = losses
+    assert plain["monitored_loss"] == pytest.approx(other["monitored_loss"]) and plain["loss"] < other["loss"] - 0.05
+
+
+def test_a_micro_batch_keeps_the_finished_fits(pictures, tmp_path):
+    def key(**params):
+        return Records(Place(tmp_path), pictures).fit("", recipe("light_cnn", **params), np.arange(9), np.arange(0)).key
+
+    assert key() == key(micro_batch_size=2) != key(batch_size=2)
+
+
+def test_tiny_units_change_nothing_in_what_is_learnt(tmp_path):
+    volumes = np.random.default_rng(0).uniform(0, 0.9, (8, 1, 8, 8, 8))
+    risks = []
+    for scale in (1, 2**-10):
+        data = training_of(np.arange(8) % 2, x=stored(volumes * scale, tmp_path / str(scale)))
+        model = new_model(recipe("cnn3d", epochs=2, widths=[4], dense=8))
+        model.fit(data)
+        save_model(model, tmp_path / f"model {scale}")
+        risks.append(load_model(tmp_path / f"model {scale}").predict(data.visits))
+    np.testing.assert_allclose(*risks, atol=1e-6)

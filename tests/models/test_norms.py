@@ -155,3 +155,38 @@ def test_a_model_that_is_not_linear_has_no_weights(tmp_path):
         model = model_of(name, ("scan",))
         model.fit(training)
         assert model.linear_weights(Visits(training.visits.inputs)) == {}
+
+
+def test_few_controls_of_other_ages_do_not_make_the_healthy_abnormal():
+    training, _ = aging_cohort(6000)
+    age, is_healthy = training.visits.inputs["norms"]["age"], training.labels == 0
+    young, oldest = np.flatnonzero(age < 70), np.flatnonzero(is_healthy & (age > 90))
+    shares = []
+    for rows in np.array_split(young[:1200], 30):
+        model = model_of("logistic", ("table",), norm_inputs=("norms",))
+        model.fit(training.take(rows))
+        shares.append(np.mean(np.abs(model.deviations(training.visits.take(oldest))["volume"]) > 2))
+    assert np.mean(shares) < 0.2  # over half, by the controls' spread alone
+
+
+def test_controls_without_a_head_size_do_not_widen_the_norm_and_no_deviation_is_capped():
+    training, true_deviation = aging_cohort()
+    training.visits.inputs["norms"]["head"][:300] = np.nan
+    model = model_of("logistic", ("table",), norm_inputs=("norms",))
+    model.fit(training)
+    new = training.visits.take(np.arange(300, COUNT))
+    assert np.abs(model.deviations(new)["volume"] - true_deviation[300:]).mean() < 0.35
+    new.inputs["table"]["volume"][0] += 0.2 * 100
+    assert model.deviations(new)["volume"][0] == pytest.approx(true_deviation[300] + 100, rel=0.15)
+
+
+def test_an_old_clinic_with_four_controls_is_not_corrected_for_age_twice():
+    training, true_deviation = aging_cohort(2000)
+    is_old = training.visits.inputs["norms"]["age"] > 85
+    is_at_clinic = is_old & (training.labels == 1)
+    is_at_clinic[np.flatnonzero(is_old & (training.labels == 0))[:4]] = True
+    training.visits.inputs["site"] = Columns.of({"site": np.where(is_at_clinic, "clinic", "survey").astype(object)})
+    model = new_model(replace(model_of("logistic", ("table",), norm_inputs=("norms",)).recipe, site_input="site"))
+    model.fit(training)
+    errors = model.deviations(training.visits)["volume"] - true_deviation
+    assert abs(errors[is_at_clinic].mean()) < 0.6

@@ -75,6 +75,15 @@ def test_an_edit_during_a_study_stops_it_and_leaves_no_record(recipe, tmp_path):
     np.testing.assert_allclose(FoldCache(DATA).values_of(earlier)[:, 1], 0.5)
 
 
+def test_code_that_cannot_be_imported_for_a_while_leaves_no_record(recipe, tmp_path):
+    fit = fit_in(Records(Place(tmp_path), DATA), recipe)
+    write_share(tmp_path, "(")
+    trial = Trial("m", "0", 0, [fit], [], "key")
+    with pytest.raises(PassingError, match="cannot be imported"):
+        trial.run(DATA, FoldCache(DATA).values_of)
+    assert not trial.is_done
+
+
 def test_a_package_is_carried_without_its_data(tmp_path):
     for name in ("lab/__init__.py", "lab/nets/small.py", "lab/data/cohort.csv", "lab/look.ipynb"):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)

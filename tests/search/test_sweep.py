@@ -206,3 +206,18 @@ def test_a_search_goes_on_once_late_records_show(tmp_path):
     for trial in first_batch:
         trial.run(LINEAR, FoldCache(LINEAR).values_of)
     assert (searcher.suggest("a") or searcher.suggest("a"))["number"] == 4
+
+
+def test_a_renamed_model_finds_its_trials(tmp_path):
+    first = sweep_of(tmp_path, 6)
+    assert drain(first) == 6
+    renamed = sweep_of(tmp_path, 6, name="other")
+    assert drain(renamed) == 0 and history(renamed) == history(first)
+    assert not {trial.key for trial in first.trials()} & {trial.key for trial in renamed.trials()}
+
+
+def test_params_that_lightgbm_refuses_fail_only_their_trial(tmp_path):
+    sweep = sweep_of(tmp_path, 2, space="{lightgbm: {boosting_type: {choice: [gbdt, goss]}}}")
+    drain(sweep)
+    (_, usual), (_, refused) = sweep.finished
+    assert usual.state == "complete" and refused.state == "failed" and "bagging in GOSS" in refused.error

@@ -1,4 +1,5 @@
 import json
+import shutil
 from functools import partial
 from types import SimpleNamespace
 
@@ -13,6 +14,7 @@ from alzray.audio.recognition import recognise
 from alzray.audio.turns import Turns
 from alzray.audio.whisper_weights import recogniser_folder
 from alzray.inputs.catalogue import parse_input
+from alzray.predictor.bundle import _saved_input
 from alzray.text.chat import chat_transcript
 from alzray.text.embedding import embed_text
 from alzray.text.transcript import words_in
@@ -73,6 +75,16 @@ def test_weights_that_cannot_be_loaded_are_refused_at_once(kind, tmp_path):
     (tmp_path / "model.safetensors.index.json").write_text(json.dumps({"weight_map": {"a": "model-1.safetensors"}}))
     with pytest.raises(InputError, match=r"lacks model-1\.safetensors"):
         with_weights(kind, tmp_path)
+
+
+def test_a_model_carries_an_encoder_without_what_lies_beside_it(encoder, tmp_path):
+    folder = shutil.copytree(encoder, tmp_path / "run")
+    (folder / "checkpoint-5").mkdir()
+    for name in ("train.csv", "training_args.bin", "checkpoint-5/config.json"):
+        (folder / name).touch()
+    stored = _saved_input(with_weights("text", folder), tmp_path / "model", 0)
+    carried = tmp_path / "model" / stored["weights"]
+    assert {file.name for file in carried.rglob("*")} == {file.name for file in encoder.iterdir()}
 
 
 def test_only_whisper_recognises(encoder):

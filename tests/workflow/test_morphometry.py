@@ -89,6 +89,8 @@ def test_deviations_take_the_measured_head_size_and_too_few_controls_are_refused
     both = {"models.anatomy.deviations": True, "models.grey.deviations": True}
     with pytest.raises(InputError, match=r"(?s)models\.anatomy: `deviations` needs 10 controls.*models\.grey: "):
         alzray.check(starter.study, overrides | both)
+    with pytest.raises(InputError, match=r"norms from the first class, 'AD'\. Put 'CN' first"):
+        alzray.check(starter.study, overrides | both | {"label.classes": ["AD", "CN"]})
 
 
 def test_a_baseline_that_could_not_be_fitted_is_named_among_the_cautions(starter):

@@ -10,6 +10,7 @@ import pytest
 
 import alzray
 from alzray.basics.text import format_yaml
+from alzray.inputs.catalogue import cohort_columns, parse_input
 from alzray.predictor.subjects import describe_subjects, trained_on
 from alzray.registry.versions import bundle_of
 from alzray.tables.dates import unreadable_times
@@ -41,7 +42,8 @@ def cohort():
 def result(engine, cohort, tmp_path_factory):
     folder = tmp_path_factory.mktemp("predict")
     inputs = {"clinical": {"kind": "table", "columns": ["volume", "years", "sex", "job", "rare"]}}
-    return alzray.run(study_of(cohort, folder, name="predict", inputs=inputs, missing=[-4]), folder / "out")
+    codes = {"missing": [-4], "real": {"years": [77]}}
+    return alzray.run(study_of(cohort, folder, name="predict", inputs=inputs, **codes), folder / "out")
 
 
 @pytest.fixture(scope="module")
@@ -62,6 +64,16 @@ def test_a_declared_code_is_a_gap_and_an_undeclared_one_fails_its_row(model, coh
     predicted = model.predict(rows)
     assert predicted["p_AD"][0] == predicted["p_AD"][1] and np.isnan(predicted["p_AD"][2])
     assert "'years' has 999, which looks like a missing-value code" in predicted["problem"][2]
+
+
+def test_a_number_that_the_study_calls_real_is_answered(model, cohort):
+    assert list(model.predict(cohort[:2].assign(years=[77, 88]))["problem"] == "") == [True, False]
+
+
+def test_a_decimal_that_was_read_as_thousands_fails_its_row(model, tmp_path):
+    (tmp_path / "new.csv").write_text("id;volume;years;sex;job;rare\nA;0,7;12.000;F;clerk;\nB;0,7;12;F;clerk;")
+    misread, plain = model.predict(tmp_path / "new.csv")["problem"]
+    assert "'years' has 12.000, whose mark may be a decimal one" in misread and not plain
 
 
 def test_values_outside_the_training_range_and_columns_on_another_scale_are_flagged(model, cohort):
@@ -132,3 +144,24 @@ def test_a_model_of_dates_takes_no_day_numbers_and_one_of_years_no_dates():
     table = Table.of_columns("t", ["when"], [cells], cells, Path())
     assert unreadable_times(table, "when", as_dates=True).tolist() == [False] * 3 + [True] * 3 + [False]
     assert unreadable_times(table, "when", as_dates=False).tolist() == [True] * 3 + [False, False, True, False]
+
+
+def test_a_column_in_two_spellings_is_asked_for_once():
+    inputs = {name: parse_input({"kind": "table", "columns": [name, "sex"]}, name) for name in ("Age", "age")}
+    assert cohort_columns(inputs) == ["Age", "sex"]
+
+
+def test_a_recording_without_its_transcript_is_named():
+    table = Table.of_columns("t", ["voice", "turns"], [["a.wav", "b.wav", ""], ["a.cha", "", ""]], [""] * 3, Path())
+    speech = parse_input({"kind": "speech", "column": "voice", "transcript": "turns"}, "speech")
+    assert speech.done_without(table)["turns"].tolist() == [False, True, False]
+
+
+def test_another_way_of_voting_is_another_version(cohort, tmp_path):
+    models = {name: {"family": name, "inputs": ["clinical"]} for name in ("logistic", "naive_bayes")}
+    versions = set()
+    for method in ("soft_vote", "hard_vote"):
+        vote = {"family": "stack", "members": list(models), "method": method}
+        study = study_of(cohort, tmp_path, name="voted", models=models | {"vote": vote})
+        versions.add(alzray.run(study, tmp_path / "out", overwrite=True).models["vote"])
+    assert len(versions) == 2

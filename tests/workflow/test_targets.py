@@ -160,6 +160,19 @@ def test_an_outside_cohort_is_scored_and_set_beside_the_training_one(ages, tmp_p
     assert sides.loc["Subjects", "This cohort"] == "120" and 70 <= int(sides.loc["Subjects", "Training"]) <= 74
 
 
+def test_evaluate_has_the_gaps_of_predict_and_passes_over_words_and_codes_among_covariates(ages, tmp_path):
+    outside = aged(seed=1).astype({"school": object})
+    outside.loc[:9, "noise"] = np.nan  # so that the stack does without a member
+    outside.loc[[0, 2], "school"] = ["unknown", 999]
+    outside.to_csv(tmp_path / "clinic.csv", index=False)
+    alzray.evaluate(ages[1].models["both"], tmp_path / "clinic.csv", tmp_path / "out")
+    gaps = pd.read_csv(tmp_path / "out/predictions.csv")["gap"]
+    np.testing.assert_allclose(gaps, alzray.predict(ages[1].models["both"], outside)["gap"], atol=1e-4)
+    sides = pd.read_csv(tmp_path / "out/tables/who-was-studied.csv", index_col=0)
+    (education,) = sides.filter(like="ducation", axis=0)["This cohort"]
+    assert education.startswith(("12", "13", "14"))
+
+
 def test_subjects_that_it_trained_on_are_refused_even_without_ids(risks, engine, tmp_path):
     study, result = risks
     with pytest.raises(alzray.InputError, match="trained on set0-0000x"):
@@ -231,6 +244,12 @@ def test_a_registered_model_takes_change_from_the_rows_that_it_is_given(engine, 
     assert odd["p_AD"].notna().tolist() == [True, False, False, False]
     assert "needs a date" in odd["problem"][1] and "no id" in odd["problem"][3]
 
+    coded = alzray.predict(model, new[:3].assign(year=[-4, 1, 999]))
+    assert ["missing-value code" in problem for problem in coded["problem"]] == [True, False, True]
+
+    new.assign(year=0).to_csv(tmp_path / "new.csv", index=False)
+    with pytest.raises(alzray.InputError, match="No row meets the filter on year"):
+        alzray.evaluate(model, tmp_path / "new.csv", tmp_path / "out")
     new.to_csv(tmp_path / "new.csv", index=False)
     found = alzray.evaluate(model, tmp_path / "new.csv", tmp_path / "out")
     tested = pd.read_csv(tmp_path / "out/predictions.csv")

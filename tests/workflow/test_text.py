@@ -66,7 +66,8 @@ def test_a_study_of_cells_finds_the_word_and_keeps_no_name_or_sentence(engine, h
     assert json.loads(open_client().get_model_version("told", "1").tags["holds_words"]) is True
     new = pd.DataFrame({"story": [story(True, np.random.default_rng(1)), "/etc/passwd", ""]})
     predicted = alzray.load_model("models:/told/1").predict(new)
-    assert predicted["predicted"][0] == "AD" and list(predicted["problem"][1:]) == ["", "the model's inputs are empty"]
+    assert predicted["predicted"][0] == "AD" and predicted["problem"][2] == "the model's inputs are empty"
+    assert "the cell names a file, but the column 'story' is read as text" in predicted["problem"][1]
 
 
 def test_files_give_what_cells_give(engine, tmp_path):

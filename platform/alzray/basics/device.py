@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import re
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -49,3 +50,8 @@ def gpu_problem() -> str:
             raise
         return str(error).splitlines()[0]
     return ""
+
+
+def is_from_a_device(error: Exception) -> bool:
+    """torch has one type for most of these and for a mistake in a network."""
+    return isinstance(error, RuntimeError) and bool(re.search("CUDA|cuDNN|memory", str(error)))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from alzray.basics.errors import InputError, Problems
+from alzray.basics.errors import InputError, Problems, some
 from alzray.cohort.joining import Rows, read_rows
 from alzray.cohort.people import ids_spelled_twice
 from alzray.cohort.selection import first_visits, matched_subjects, milder_visits
@@ -72,7 +72,8 @@ def load_cohort(
 
     problems = Problems()
     problems += ids_spelled_twice(rows.subjects[is_kept], rows.external[is_kept], table.name, spec.has_joined_ids)
-    problems += _label_problems(spec.label, table, rows, is_kept, is_for_training)
+    for problem in _label_problems(spec.label, table, rows, is_kept, is_for_training):
+        problems.append(problem + _emptied_by_filter(spec, table))
     problems += _selection_problems(spec, table, rows, is_kept, is_wanted=reasons == unlabelled)
     if not is_kept.all():  # without the rows that are left out, such as CDR 0.5, a code can pass for a step of a scale
         problems += undeclared_codes(table, _columns_that_select(spec), spec.real, among=is_kept)
@@ -102,6 +103,15 @@ def _label_problems(target: Target, table: Table, rows: Rows, is_kept: np.ndarra
         if problem:
             problems.append(f"evaluation.test.cohort: {problem}")
     return problems
+
+
+def _emptied_by_filter(spec: CohortSpec, table: Table) -> str:
+    """Another hospital may spell a filter's values otherwise, and the label would get the blame."""
+    for column, condition in spec.filter.items():
+        if not meets(table, column, condition).any():
+            cells = some(sorted(set(table.text(column))))
+            return f" No row meets the filter on {column}, which has: {cells}. Recode it as the study has it."
+    return ""
 
 
 def _selection_problems(

@@ -58,13 +58,21 @@ class Covariates(Settings):
 
     def values(self, table: Table) -> dict[str, np.ndarray]:
         """The demographics that `table` has, as numbers or as categories."""
+        numeric = self.numeric_columns(table)
         found = {}
         for role, column in self.columns().items():
-            if not table.has(column):
-                continue
-            is_number = role == "age" or (role not in _ROLES and table.is_numeric(column))
-            found[role] = table.numbers(column) if is_number else table.categories(column)
+            if table.has(column):
+                found[role] = table.numbers(column) if column in numeric else table.categories(column)
         return found
+
+    def numeric_columns(self, table: Table) -> list[str]:
+        """Those of the demographics that `table` has."""
+        given = {role: column for role, column in self.columns().items() if table.has(column)}
+        return [
+            column
+            for role, column in given.items()
+            if role == "age" or (role not in _ROLES and table.is_numeric(column))
+        ]
 
 
 def subgroups(covariates: dict[str, np.ndarray]) -> dict[str, np.ndarray]:

@@ -130,6 +130,11 @@ class Arrays:
 
 
 @dataclass(frozen=True)
+class Series(Arrays):
+    """An input whose samples have time as their last axis."""
+
+
+@dataclass(frozen=True)
 class Texts(Arrays):
     """An input of words. A visit's text has a line for each utterance, with spaces between its words."""
 

@@ -67,7 +67,7 @@ def evaluate(uri: str, cohort: str | Path, out: str | Path) -> Evaluated:
     place = lasting_folder(out)
     with Outputs(place, "evaluate", [file, *predictor.files_named(visits.table)]) as outputs:
         outputs.claim(_FILES)
-        answers = Answers.of(predictor, visits, predict_table(predictor, visits.table))
+        answers = Answers.of(visits, predict_table(predictor, visits.table))
         if not len(answers.predictions):
             raise InputError(f"no visit of {file} could be predicted. The first: {answers.predicted['problem'][0]}.")
         results = _results(predictor, file, visits, answers, _cautions(predictor, visits, answers, unknown))

@@ -106,6 +106,8 @@ def _table_of_task(plan: _Measuring, engine: Engine) -> pd.DataFrame:
 def _visits(plan: _Measuring) -> pd.DataFrame:
     cohort, covariates = plan.cohort, plan.task.study.covariates
     columns: dict[str, Any] = {"task": plan.task.name} if plan.task.name else {}
+    if cohort.external.any():  # `row` starts again in its file
+        columns["test_cohort"] = cohort.external
     columns |= {"row": cohort.rows, "subject": cohort.subjects, **cohort.target.label_columns(cohort.labels)}
     for role, column in covariates.columns().items():
         columns[f"covariate.{role}" if role in columns else role] = cohort.table.text(column)

@@ -35,19 +35,33 @@ _LOOK_EVERY_S = 2
 def run_on_teams(fits: Sequence[Fit], data: Training, team: Team, teams: int, storage: Place) -> None:
     """Up to `teams` teams run side by side, and each takes the next fit when it is free."""
     finished = threading.Event()
+    keys = {fit.key for fit in fits}
+
+    def count_done() -> int:
+        return len(keys & finished_fits(fits[0].work))
 
     def follow(report: Callable[[float], None]) -> None:
-        keys = {fit.key for fit in fits}
         while not finished.wait(_LOOK_EVERY_S):
-            report(len(keys & finished_fits(fits[0].work)))
+            report(count_done())
 
     with progress("Training networks", len(fits)) as report:
         threading.Thread(target=follow, args=(report,), daemon=True).start()
         try:
-            run_fits(fits, data, team, storage, min(teams, len(fits)))
+            _while_it_gains(partial(run_fits, fits, data, team, storage, min(teams, len(fits))), count_done)
         finally:
             finished.set()
         report(len(fits))
+
+
+def _while_it_gains(run_group: Callable[[], None], count_done: Callable[[], int]) -> None:
+    """Ray counts a group's restarts over its whole life, which on many nodes and over days would use them up."""
+    while True:
+        done_before = count_done()
+        try:
+            return run_group()
+        except ray.train.TrainingFailedError:
+            if count_done() == done_before:
+                raise
 
 
 def run_fits(fits: Sequence[Fit], data: Training, team: Team, storage: Place, teams: int = 1) -> None:

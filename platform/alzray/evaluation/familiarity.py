@@ -109,6 +109,13 @@ def likely_codes(table: Columns, found: Described) -> dict[str, np.ndarray]:
     return dict(zip(table.names, (is_apart & is_code).T, strict=True))
 
 
+def is_off_by_a_thousand(table: Columns, found: Described) -> dict[str, np.ndarray]:
+    """For each numeric column, the cells that are far from the training values, and near once their point is moved."""
+    mean, reach = np.array(found["mean"]), _FAR_FROM_MEAN_SD * np.array(found["spread"])
+    as_read, smaller, larger = (np.abs(table.numbers * factor - mean) <= reach for factor in (1, 1e-3, 1e3))
+    return dict(zip(table.names, (~as_read & (smaller | larger)).T, strict=True))
+
+
 def _unusual_cells(table: Columns, training: Described) -> dict[str, np.ndarray]:
     is_far = np.abs(_z_scores(table, training)) > _FAR_FROM_MEAN_SD
     if "low" in training:  # format 1 has no ranges

@@ -71,8 +71,7 @@ def _answers(predictors: list[Predictor], cohort: Cohort) -> list[Answers]:
     cache = Cache.default()
     with Engine(cache.place) as engine:
         return [
-            Answers.of(own, cohort, own.predict_table(cohort.table, cache, engine.run_jobs_if_long))
-            for own in predictors
+            Answers.of(cohort, own.predict_table(cohort.table, cache, engine.run_jobs_if_long)) for own in predictors
         ]
 
 

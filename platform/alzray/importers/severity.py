@@ -40,6 +40,10 @@ def mildest_first(names: Iterable[str], imported: Imported) -> dict[str, list[st
     return {name: [name] for name in sorted(ranks, key=ranks.__getitem__)}
 
 
+def names_controls(name: str) -> bool:
+    return _severity(name) == 0
+
+
 def _severity(name: str) -> int:
     for rank, pattern in enumerate(_BY_SEVERITY):
         if re.search(pattern, name.lower()):

@@ -22,6 +22,7 @@ from alzray.inputs.kinds.speech import SpeechInput
 from alzray.inputs.kinds.table import TableInput
 from alzray.inputs.kinds.text import TextInput
 from alzray.inputs.kinds.volume import VolumeInput
+from alzray.tables.table import normal_name
 
 KINDS: dict[str, type[Input]] = {
     "table": TableInput,
@@ -73,7 +74,12 @@ def forms(inputs: Mapping[str, Input]) -> dict[str, Form]:
 
 
 def cohort_columns(inputs: Mapping[str, Input]) -> list[str]:
-    return list(dict.fromkeys(column for spec in inputs.values() for column in spec.cohort_columns()))
+    """Each stands once, in the first of its spellings."""
+    by_name: dict[str, str] = {}
+    for spec in inputs.values():
+        for column in spec.cohort_columns():
+            by_name.setdefault(normal_name(column), column)
+    return list(by_name.values())
 
 
 def source_problems(inputs: Mapping[str, Input]) -> list[str]:

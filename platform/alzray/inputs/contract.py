@@ -306,6 +306,10 @@ class ComputedInput(Input):
     def file_columns(self) -> list[str]:
         return self.cohort_columns()
 
+    def done_without(self, table: Table) -> dict[str, np.ndarray]:
+        """By column, the visits that lack a file which it would have used, and are computed all the same."""
+        return {}
+
     def texts(self, table: Table) -> list[str] | None:
         """Each visit's cell, for an input that is computed from the cell itself and not from a file."""
         return None
@@ -351,6 +355,10 @@ class ComputedInput(Input):
         if self.weights_path is None:
             return self
         return self.with_weights_at(Place.of(self.weights_path).fetch())
+
+    def weight_files(self, folder: Path) -> list[Path]:
+        """Those in its folder of weights that a registered model must carry."""
+        return [file for file in folder.rglob("*") if file.is_file()]
 
     def with_weights_at(self, path: Path | None) -> Self:
         return self.model_copy(update={"weights": str(path) if path else None})

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import abc
 import platform
-import re
 import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from alzray.basics.device import is_from_a_device
 from alzray.basics.errors import AlzrayError, BadFile, InputError
 from alzray.inputs.cache import Cache, Entry
 from alzray.inputs.contract import ComputedInput, Raw, Source
@@ -171,5 +171,4 @@ def _is_no_fault_of_the_file(error: Exception) -> bool:
     """Excluding a visit for one of these would make a result depend on the machine."""
     if isinstance(error, OSError):
         return error.errno is not None
-    is_from_a_device = isinstance(error, RuntimeError) and bool(re.search("CUDA|cuDNN|memory", str(error)))
-    return is_from_a_device or isinstance(error, AlzrayError | MemoryError | ImportError)
+    return is_from_a_device(error) or isinstance(error, AlzrayError | MemoryError | ImportError)

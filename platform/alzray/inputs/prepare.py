@@ -11,7 +11,7 @@ import numpy as np
 
 from alzray.basics.digests import digest
 from alzray.basics.progress import say
-from alzray.cohort.visits import Arrays, Form, Texts
+from alzray.cohort.visits import Arrays, Form, Series, Texts
 from alzray.inputs.cache import Cache, Entry, entry_in
 from alzray.inputs.contract import ComputedInput, Input, RowInput, names_in, reference, split_reference
 from alzray.inputs.files import READER_THREADS, Located, locate
@@ -142,6 +142,6 @@ def _as_arrays(name: str, spec: ComputedInput, items: list[Item]) -> dict[str, A
     arrays = {}
     for part, form in spec.parts().items():
         files = [entry.array(part) if entry else None for entry in entries]
-        holder = Texts if form is Form.WORDS else Arrays
+        holder = {Form.WORDS: Texts, Form.SERIES: Series}.get(form, Arrays)
         arrays[reference(name, part)] = holder(files, names_in(facts, part))
     return arrays

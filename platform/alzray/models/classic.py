@@ -151,6 +151,7 @@ class Classic(Model):
         ):
             warnings.simplefilter("ignore", ConvergenceWarning)  # a capped fit is a valid model, judged like any other
             self.estimator.fit(matrix, labels, **weighted)
+        _forget_row_weights(self.estimator)
 
     def adapt(self, matrix: np.ndarray) -> None:
         """Lets a family fit its parameters to the size of the training set."""
@@ -187,7 +188,7 @@ class Classic(Model):
     def deviations(self, visits: Visits) -> dict[str, np.ndarray]:
         if self.norms is None:
             return {}
-        matrix, visit_of_row = self.encoder.transform(visits)
+        matrix, visit_of_row = self.encoder.transform(visits, clip_sd=np.inf)
         found = self.norms.deviations(matrix, self._rows_for_norms(visits, visit_of_row))
         names = np.array(self.encoder.names(visits))
         by_visit = sum_by_visit(found[:, names != ""], visit_of_row) / np.bincount(visit_of_row)[:, None]
@@ -249,6 +250,8 @@ class Classic(Model):
         if key not in memo:
             visits = self._augmented(training.visits)
             contrasts = self.recipe.target.contrasts(training.labels)
+            if self.norms:  # a site keeps what it owes to its ages too, or the norms would take that away again
+                contrasts = np.column_stack([contrasts, self.norms.fit_covariates(training.visits, training.subjects)])
             matrix, visit_of_row = self.encoder.fit_transform(visits, training.subjects, contrasts)
             if self.norms:
                 rows = self._rows_for_norms(visits, visit_of_row)
@@ -314,6 +317,13 @@ def skops_io() -> Any:
 def _can_validate(estimator: Any) -> bool:
     """scikit-learn has no public way to check params without a fit. If this one goes, each fit checks them itself."""
     return hasattr(estimator, "_parameter_constraints") and hasattr(estimator, "_validate_params")
+
+
+def _forget_row_weights(estimator: Any) -> None:
+    """A forest keeps them and predicts without them. They balance the classes, and so give each row's diagnosis."""
+    for own in (estimator, *getattr(estimator, "named_estimators_", {}).values()):
+        if hasattr(own, "_sample_weight"):
+            own._sample_weight = None
 
 
 def _stratified_sample(strata: np.ndarray, size: int, seed: int) -> np.ndarray:

@@ -121,6 +121,11 @@ class Model(abc.ABC):
         return {key: value for key, value in recipe.params.items() if value not in (None, {})}
 
     @classmethod
+    def deciding_params(cls, params: Mapping[str, Any]) -> dict[str, Any]:
+        """`params` as they enter the name of a fit. Those that change nothing in it have their defaults."""
+        return dict(params)
+
+    @classmethod
     def usual_params(cls, params: Mapping[str, Any]) -> dict[str, Any]:
         """`params` with every default, also those that are left to a library. A search starts from them."""
         return cls.resolve(params)

@@ -74,12 +74,12 @@ class Encoder:
             self.state |= {"site_shift": shift, "site_spread": spread, _SPARES_GAPS: np.ones(1, dtype=np.float32)}
         return self._harmonised(matrix, is_measured, visits, visit_of), visit_of
 
-    def transform(self, visits: Visits) -> tuple[np.ndarray, np.ndarray]:
+    def transform(self, visits: Visits, clip_sd: float = CLIP_SD) -> tuple[np.ndarray, np.ndarray]:
         matrix, visit_of = self._raw(visits)
         matrix = matrix[:, self.state["kept"]]
         is_measured = ~np.isnan(matrix)
         np.copyto(matrix, self.state["fill"], where=~is_measured)
-        matrix = self._standardised(matrix)
+        matrix = self._standardised(matrix, clip_sd)
         return self._harmonised(matrix, is_measured, visits, visit_of), visit_of
 
     def filled(self, visits: Visits) -> dict[str, np.ndarray]:
@@ -214,10 +214,10 @@ class Encoder:
             start += width
         return spread
 
-    def _standardised(self, matrix: np.ndarray) -> np.ndarray:
+    def _standardised(self, matrix: np.ndarray, clip_sd: float = CLIP_SD) -> np.ndarray:
         matrix -= self.state["mean"]
         matrix /= self.state["scale"]
-        return np.ascontiguousarray(np.clip(matrix, -CLIP_SD, CLIP_SD, out=matrix))
+        return np.ascontiguousarray(np.clip(matrix, -clip_sd, clip_sd, out=matrix))
 
     def _raw(self, visits: Visits) -> tuple[np.ndarray, np.ndarray]:
         """The inputs side by side, with NaN for gaps, and the position of each sample's visit."""

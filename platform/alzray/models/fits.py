@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import functools
 import sys
 import time
@@ -16,7 +17,7 @@ from alzray.basics.digests import digest
 from alzray.basics.errors import AlzrayError, InputError, PassingError
 from alzray.basics.files import read_json, write_json
 from alzray.cohort.visits import Visits
-from alzray.models.catalogue import family, load_model, new_model, save_model
+from alzray.models.catalogue import family, load_model, save_model
 from alzray.models.contract import Curve, Model, Recipe, Training, Watch
 from alzray.models.importance import effects
 from alzray.models.own_code import folder_of, without_folder
@@ -24,6 +25,10 @@ from alzray.store.place import Place
 from alzray.store.record import Record
 
 _FACTS, _VALUES, _MODEL = "facts.json", "values.npy", "model"
+_FULL_GPU = (
+    "the GPU's memory is full. Set `micro_batch_size`, or a smaller `batch_size`, in the model's params or space. "
+    "With the first, `--overwrite` keeps the finished fits"
+)
 _CACHE_BYTES = 400_000_000
 
 
@@ -53,7 +58,7 @@ class Fit:
 
     @property
     def is_network(self) -> bool:
-        return family(self.recipe.family).is_network
+        return self._family().is_network
 
     def batch_values(self, data: Training) -> float:
         return family(self.recipe.family).batch_values(self.recipe, data.visits)
@@ -62,13 +67,19 @@ class Fit:
         """About how many numbers or words it reads."""
         return len(self.train) * sum(data.visits.inputs[name].width for name in self.recipe.reads)
 
+    def _family(self) -> type[Model]:
+        try:
+            return family(self.recipe.family, self.recipe.target)
+        except InputError as error:  # the study's check found it, so its code was edited, or this node lacks it
+            raise PassingError(*error.problems) from None
+
     # Fitting
 
     def compute(self, folds: FoldCache, watch: Watch | None = None) -> tuple[Model, np.ndarray]:
         """The fitted model, and its values for the visits in `predict`. Every fit and trial goes through here."""
         watch = watch or Watch()
         training, held = folds.of(self)
-        model = new_model(self.recipe)
+        model = self._family()(self.recipe)
         if self.own_code and self.own_code != model.outside_fingerprint(self.recipe.params):
             raise PassingError(
                 f"the code of {without_folder(self.recipe.family)} was edited while the study ran. "
@@ -84,6 +95,11 @@ class Fit:
                     raise
                 name = without_folder(self.recipe.family)
                 raise InputError(f"{self.title}: {name} cannot be fitted with these params: {error}") from None
+            except RuntimeError as error:
+                if type(error).__name__ != "OutOfMemoryError":  # torch's, which a classifier must not wait to import
+                    raise
+                # As an `OSError` it is tried again, since another job may have held the memory.
+                raise OSError(errno.ENOMEM, f"{self.title}: {_FULL_GPU}") from None
         if not np.isfinite(values).all():
             raise AlzrayError(f"{self.title}: the model's predictions are not numbers.")
         return model, values

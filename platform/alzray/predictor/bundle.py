@@ -106,10 +106,16 @@ def pinned_libraries(bundle: Path) -> dict[str, str]:
 
 def _saved_input(spec: Input, folder: Path, position: int) -> dict[str, Any]:
     stored = spec.model_dump(mode="json", exclude_none=True)
-    if isinstance(spec, ComputedInput) and spec.weights_path:
-        suffix = spec.weights_path.suffix if spec.weights_path.is_file() else ""
-        stored["weights"] = f"weights/{position}{suffix}"
-        copy(spec.weights_path, folder / stored["weights"])
+    if not isinstance(spec, ComputedInput) or spec.weights_path is None:
+        return stored
+    weights = spec.weights_path
+    if weights.is_file():
+        stored["weights"] = f"weights/{position}{weights.suffix}"
+        copy(weights, folder / stored["weights"])
+    else:
+        stored["weights"] = f"weights/{position}"
+        for file in spec.weight_files(weights):
+            copy(file, folder / stored["weights"] / file.relative_to(weights))
     return stored
 
 

@@ -30,11 +30,10 @@ class Answers:
     predictions: Predictions  # of the visits that were answered, as one fold
 
     @classmethod
-    def of(cls, predictor: Predictor, cohort: Cohort, predicted: pd.DataFrame) -> Answers:
-        values, stated = cohort.target.read_results(predicted)
+    def of(cls, cohort: Cohort, predicted: pd.DataFrame) -> Answers:
+        values, decisions = cohort.target.read_results(predicted)
         visits = np.arange(len(cohort))
         one_fold = np.zeros(len(cohort), dtype=int)
-        decisions = predictor.bundle.head.completed(stated)
         everything = Predictions(cohort.target, visits, cohort.subjects, one_fold, cohort.labels, values, decisions)
         return cls(predicted, everything.where(is_predicted(values)))
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from alzray.basics.errors import InputError, Problems
 from alzray.basics.progress import say
 from alzray.basics.versions import Provenance
 from alzray.cohort.visits import Columns, Visits
-from alzray.evaluation.familiarity import likely_codes, unusual
+from alzray.evaluation.familiarity import unusual
 from alzray.inputs.cache import Cache
 from alzray.inputs.catalogue import cohort_columns, with_sources
 from alzray.inputs.contract import ComputedInput, RowInput, with_history
@@ -25,14 +25,13 @@ from alzray.models.catalogue import load_model, made_by, provenance
 from alzray.models.contract import Model
 from alzray.predictor.abnormal import ABNORMAL, most_abnormal
 from alzray.predictor.bundle import CODE_IN_MODEL, Bundle, beside_bundle, pinned_libraries
+from alzray.predictor.cells import RowProblems, without_unfit_cells
 from alzray.predictor.subjects import trained_on
 from alzray.store.place import Place
 from alzray.tables.codes import by_column, without_codes
 from alzray.tables.reading import read_table
 from alzray.tables.table import Table
 from alzray.targets.predictions import is_predicted
-
-RowProblems = list[list[str]]  # for each row, what went wrong
 
 
 class Predictor:
@@ -105,7 +104,7 @@ class Predictor:
             prepared = prepare(self.inputs, table, in_use, runner, names=self._trained_names)
             values, has_member = self._values(prepared.visits, problems)
             abnormal = most_abnormal(self._fitted(), prepared.visits, is_predicted(values) & ~has_unreadable_cell)
-            filled = self._filled(prepared.visits)
+            filled = self._filled(prepared.visits, table)
             far = unusual(prepared.visits, self.bundle.training["inputs"])
         values[has_unreadable_cell] = np.nan
         for items in prepared.items.values():
@@ -194,9 +193,12 @@ class Predictor:
     def _people(self, table: Table) -> np.ndarray:
         return np.array(self._subjects(table), dtype=object)
 
-    def _filled(self, visits: Visits) -> list[str]:
-        """For each visit, the columns in which a model put a typical value, and the inputs that a stack did without."""
+    def _filled(self, visits: Visits, table: Table) -> list[str]:
+        """For each visit, the columns in which a model put a typical value, and what it did without."""
         is_filled: dict[str, np.ndarray] = {}
+        for spec in self.inputs.values():
+            if isinstance(spec, ComputedInput):
+                is_filled |= spec.done_without(table)
         for model in self._fitted():
             is_usable = model.usable(visits, model.recipe.inputs)
             for column, gaps in model.filled(visits).items():
@@ -214,23 +216,8 @@ class Predictor:
         return with_history(self.inputs.values(), table, self._people(table))
 
     def _readable(self, table: Table, problems: RowProblems) -> Table:
-        """Empties each word, and each undeclared missing-value code, in a numeric column. Its row gets a problem."""
         table = without_codes(table, self.bundle.missing)
-        nobody = np.full(len(table), "", dtype=object)
-        for name, spec in self.inputs.items():
-            if not (isinstance(spec, RowInput) and spec.numeric_columns):
-                continue
-            reason = "column '{column}' has '{cell}', but needs a date if the training rows had dates, or else years"
-            table = _refusing(table, spec.unreadable_times(table), reason, problems)
-            words = {column: table.words(column) for column in spec.numeric_columns}
-            table = _refusing(table, words, "column '{column}' should hold a number, but has '{cell}'", problems)
-            likely = likely_codes(
-                spec.values(with_history([spec], table, nobody)), self.bundle.training["inputs"][name]
-            )
-            codes = {column: likely[column] for column in spec.numeric_columns}
-            reason = "column '{column}' has {cell}, which looks like a missing-value code; empty it"
-            table = _refusing(table, codes, reason, problems)
-        return table
+        return without_unfit_cells(table, self.inputs, self.bundle.training, problems)
 
     @contextmanager
     def _cache_or_scratch(self, cache: Cache | None) -> Iterator[Cache]:
@@ -251,13 +238,6 @@ class Predictor:
                 f"Caution: since this model was fitted, {', '.join(dict.fromkeys(changes))}. "
                 "Check it on visits whose results you know, or train it again."
             )
-
-
-def _refusing(table: Table, cells: Mapping[str, np.ndarray], reason: str, problems: RowProblems) -> Table:
-    for column, is_refused in cells.items():
-        for row in np.flatnonzero(is_refused):
-            problems[row].append(reason.format(column=column, cell=table.text(column)[row]))
-    return table.emptied(cells)
 
 
 def _mean_values(models: list[Model], visits: Visits, problems: RowProblems) -> np.ndarray:

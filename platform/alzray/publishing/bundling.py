@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from alzray.basics.errors import AlzrayError
-from alzray.cohort.visits import Texts
+from alzray.cohort.visits import Columns, Texts, Visits
 from alzray.evaluation.characteristics import characteristics
-from alzray.evaluation.familiarity import describe_training
+from alzray.evaluation.familiarity import Described, describe_training, likely_codes
 from alzray.inputs.cache import Cache
 from alzray.inputs.catalogue import cohort_columns, with_sources
-from alzray.inputs.contract import Input
+from alzray.inputs.contract import Input, RowInput
 from alzray.inputs.probes import as_trained_today
 from alzray.models.fits import Fit
 from alzray.predictor.bundle import Bundle, Part
@@ -23,6 +24,7 @@ from alzray.stages.plan import Plan
 from alzray.stages.results import Findings
 from alzray.stages.stacking import Outcome
 from alzray.tables.codes import by_column
+from alzray.tables.numbers import parse_numbers
 from alzray.tables.table import normal_name
 from alzray.targets.predictions import is_predicted
 from alzray.targets.weights import thinned
@@ -135,8 +137,15 @@ def _training(findings: Findings, name: str, references: list[str], columns: lis
     visits = thinned(train, cohort.subjects, cohort.strata)
     subjects = cohort.subjects[visits]
     covariates = {role: values[train] for role, values in plan.study.covariates.values(cohort.table).items()}
+    given = findings.fitting.data.visits
+    described = describe_training(given.take(visits, references), subjects)
+    clocks = _clocks(plan, references)
+    described_clocks = describe_training(clocks.take(visits), subjects)
+    real = _real_codes(plan, given, described) | _real_codes(plan, clocks, described_clocks)
     known = {
-        "inputs": describe_training(findings.fitting.data.visits.take(visits, references), subjects),
+        "inputs": described,
+        "clocks": described_clocks,
+        "real": real,
         "covariates": plan.study.covariates.columns(),
         "covariate_codes": by_column(dict(cohort.missing), plan.study.covariates.columns().values()),
         "characteristics": characteristics(plan.target, cohort.labels[train], cohort.subjects[train], covariates),
@@ -147,3 +156,31 @@ def _training(findings: Findings, name: str, references: list[str], columns: lis
         joined = list(plan.study.cohort) if isinstance(plan.study.cohort, dict) else []
         return known | describe_subjects(subjects, joined)
     return known | describe_subjects([]) | describe_rows(cohort, train, columns)
+
+
+def _clocks(plan: Plan, references: list[str]) -> Visits:
+    """The columns of numbers by which change per year is measured, each as an input of its own."""
+    table = plan.cohort.table
+    specs = [spec for name, spec in plan.inputs.items() if name in references and isinstance(spec, RowInput)]
+    columns = [column for spec in specs for column in spec.clock_columns() if table.is_numeric(column)]
+    return Visits({column: Columns.of({column: table.numbers_where_possible(column)}) for column in columns})
+
+
+def _real_codes(plan: Plan, visits: Visits, described: dict[str, Described]) -> dict[str, list[float]]:
+    """By column, the numbers that would pass for missing-value codes, and that the study has found or called real."""
+    real = {}
+    for name, training in described.items():
+        values = visits.inputs[name]
+        if not isinstance(values, Columns):
+            continue
+        declared = by_column(plan.study.real, values.names)
+        for column, is_code in likely_codes(values, training).items():
+            numbers = {*values[column][is_code].tolist(), *_numbers_among(declared.get(column, ()))}
+            if numbers:
+                real[column] = sorted(numbers)
+    return real
+
+
+def _numbers_among(cells: Sequence[str]) -> list[float]:
+    numbers = parse_numbers(np.array(cells, dtype=object), lambda: ".")
+    return list(numbers[np.isfinite(numbers)].tolist())

@@ -28,7 +28,10 @@ def fingerprint_of(findings: Findings, name: str) -> str:
     plan = findings.plan
     records = [fit.key for split in plan.splits for fit in fits_behind(findings, name, split.name)]
     outcomes = outcomes_behind(findings, name, plan.registered_split)
-    heads = {part: np.round(outcome.head.coefficients(), 4).tolist() for part, outcome in outcomes.items()}
+    heads = {
+        part: [outcome.head.method, np.round(outcome.head.coefficients(), 4).tolist()]
+        for part, outcome in outcomes.items()
+    }
     controls = findings.metrics["comparisons"][name]["controls"]
     verdicts = {control: (difference["beaten"], difference.get("p_value")) for control, difference in controls.items()}
     data = [test_set_of(findings), findings.data_fingerprint, plan.cohort.missing]

@@ -6,6 +6,7 @@ import re
 
 from alzray.display.words import DISCLAIMER, interval, joined
 from alzray.inputs.catalogue import cohort_columns
+from alzray.inputs.contract import ComputedInput
 from alzray.predictor.predictor import Predictor
 from alzray.report.methods import methods
 from alzray.report.verdict import summary_of
@@ -58,6 +59,8 @@ def _use(findings: Findings, model: str, predictor: Predictor) -> list[str]:
         named = joined(columns) if len(columns) <= _MOST_NAMED_COLUMNS else f"{len(columns)} columns, as in the schema"
         if set(columns) & set(predictor.file_columns):
             needs.append(f"{named}: the path of the raw file for the {spec.kind} input '{name}'")
+        elif columns and isinstance(spec, ComputedInput):
+            needs.append(f"{named}: the words themselves, for the {spec.kind} input '{name}'")
         elif columns:
             needs.append(f"{named}: in the units and codes of the training cohort; a cell may be empty")
     if predictor.follows_people:

@@ -24,7 +24,7 @@ from alzray.report.cautions import shift_warning
 from alzray.report.page import write_blocks
 from alzray.report.subgroups import subgroup_blocks
 from alzray.store.outputs import Outputs
-from alzray.tables.codes import without_codes
+from alzray.tables.codes import far_codes, without_codes
 from alzray.targets.contract import HeldOut
 from alzray.targets.predictions import Predictions
 from alzray.targets.resampling import DRAWS
@@ -84,8 +84,10 @@ def covariates_in(cohort: Cohort, training: dict[str, Any]) -> dict[str, np.ndar
     covariates = Covariates.parse(training.get("covariates", {}))
     codes = {column: own for column, own in training.get("covariate_codes", {}).items() if cohort.table.has(column)}
     table = without_codes(cohort.table, codes)
-    if covariates.age and table.has(covariates.age):  # one such as "90+" leaves only its own visit without a subgroup
-        table = table.emptied({covariates.age: table.words(covariates.age)})
+    for column in covariates.numeric_columns(table):  # "90+" or 999 leaves only its own visit without a subgroup
+        numbers = table.numbers_where_possible(column)
+        is_code = np.isin(numbers, far_codes(numbers, is_real=np.zeros(len(table), dtype=bool)))
+        table = table.emptied({column: table.words(column) | is_code})
     roles = covariates.roles_beside(cohort.target.outcome_columns())
     return {role: own for role, own in covariates.values(table).items() if role in roles}
 

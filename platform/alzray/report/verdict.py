@@ -6,6 +6,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from alzray.display.summary import Summary, Trust
 from alzray.display.words import counted, interval, joined
 from alzray.evaluation.intervals import is_above
@@ -115,6 +117,9 @@ def _checks(findings: Findings, model: str) -> str:
         reached = interval(findings.metrics["baselines"][name][target.score.key], decimals=2)
         standing = "which it beats" if is_above(difference, 0) else "which it is not shown to beat"
         sentences.append(f"A simple model of {findings.plan.baselines[name].meaning} has {reached}, {standing}.")
+        unmeasured = np.setdiff1d(findings.scores.models[model].visits, findings.scores.baselines[name].visits)
+        if len(unmeasured):
+            sentences.append(f"That is without {counted(len(unmeasured), 'visit')} that it could not measure.")
     return " ".join(sentences)
 
 

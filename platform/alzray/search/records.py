@@ -38,10 +38,11 @@ class Records:
     ) -> Fit:
         if recipe.target.weighs_subjects:
             train = thinned(train, self.data.subjects, recipe.target.strata(self.data.labels))
-        outside = family(recipe.family).outside_fingerprint(recipe.params)
+        maker = family(recipe.family)
+        outside = maker.outside_fingerprint(recipe.params)
         own_code = self._own_code.setdefault(recipe.family, outside) if is_import_path(recipe.family) else ""
         key = digest(
-            recipe.as_stored(),
+            recipe.as_stored() | {"params": maker.deciding_params(recipe.params)},
             self._rows_fingerprint(recipe, train, predict),
             vars(provenance(recipe)),
             own_code or outside,

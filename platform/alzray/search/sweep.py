@@ -121,9 +121,9 @@ class Sweep:
         return min(max(self._first_batch, min(finished, _LARGEST_BATCH)), self.limit - finished)
 
     def _has_record(self, trial: Trial) -> bool:
-        if trial.key not in self._seen_done and trial.is_done:
-            self._seen_done.add(trial.key)
-        return trial.key in self._seen_done
+        if trial.record not in self._seen_done and trial.is_done:
+            self._seen_done.add(trial.record)
+        return trial.record in self._seen_done
 
     def _ask(self) -> tuple[optuna.Trial, Trial]:
         asked = self._study.ask()
@@ -138,8 +138,8 @@ class Sweep:
         bars = self._bars(len(folds))
         data = self._records.data
         validation_labels = [data.labels[self.split.train].tolist(), data.subjects[self.split.train].tolist()]
-        key = digest([fit.key for fit in fits], bars, validation_labels, self.model, self.split.name, asked.number)
-        return asked, Trial(self.model, self.split.name, asked.number, fits, bars, key)
+        record = digest([fit.key for fit in fits], bars, validation_labels, self.split.name, asked.number)
+        return asked, Trial(self.model, self.split.name, asked.number, fits, bars, record)
 
     def _tell(self, asked: optuna.Trial, trial: Trial) -> None:
         result = trial.result()

@@ -10,6 +10,7 @@ from typing import Literal
 
 import numpy as np
 
+from alzray.basics.digests import digest
 from alzray.basics.errors import AlzrayError, PassingError
 from alzray.models.contract import Recipe, Training
 from alzray.models.fits import Fit
@@ -40,7 +41,12 @@ class Trial:
     number: int
     fits: list[Fit]  # one per inner fold
     bars: list[float]  # after each fold but the last, the mean score so far that it needs to go on
-    key: str
+    record: str  # it changes with all that decides the result, and not with the model's name
+
+    @property
+    def key(self) -> str:
+        """Unlike that of any other trial in the study."""
+        return digest(self.record, self.model)
 
     @property
     def recipe(self) -> Recipe:
@@ -88,7 +94,7 @@ class Trial:
 
     @property
     def _file(self) -> Place:
-        return self.fits[0].work / f"trials/{self.key}.npz"
+        return self.fits[0].work / f"trials/{self.record}.npz"
 
     def _monitored_losses(self) -> list[float]:
         first = self.fits[0]

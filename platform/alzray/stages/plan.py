@@ -15,6 +15,7 @@ from alzray.cohort.anonymity import shared_levels
 from alzray.cohort.cohort import Cohort, codes_outside_inputs, load_cohort
 from alzray.cohort.joining import JOINED_COLUMN, read_rows
 from alzray.cohort.splits import Split, make_fold_table, splits_of
+from alzray.importers.severity import names_controls
 from alzray.inputs.catalogue import cohort_columns, with_helpers, with_sources
 from alzray.inputs.contract import ComputedInput, Input, RowInput, with_history
 from alzray.inputs.files import Located
@@ -209,6 +210,13 @@ def _check_controls(cohort: Cohort, study: Study, splits: list[Split]) -> None:
     models = [name for name, spec in study.models.items() if spec.deviations]
     if not models:
         return
+    first, *others = study.label.stratum_names
+    healthy = list(filter(names_controls, others))
+    if study.label.is_diagnosis and healthy and not names_controls(first):
+        raise InputError(
+            f"models.{models[0]}: `deviations` learns its norms from the first class, '{first}'. "
+            f"Put '{healthy[0]}' first among the label's `classes`."
+        )
     counts = []
     for train, _ in (fold for split in splits for fold in split.inner_folds()):
         subjects = cohort.subjects[train]

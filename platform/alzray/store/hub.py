@@ -49,3 +49,9 @@ def _require_weights(folder: Path, model: str) -> None:
     missing = [shard for shard in shards if not (folder / shard).is_file()]
     if missing:
         raise InputError(f"'{model}' lacks {some(missing)}. Download it again.")
+
+
+def files_of_model(folder: Path) -> list[Path]:
+    """What a download would have brought. The folder of a fine-tuning run also has its data and its pickles."""
+    patterns = (*_MODEL_FILES, *TOKENIZER_FILES)
+    return sorted({file for pattern in patterns for file in folder.glob(pattern) if file.is_file()})

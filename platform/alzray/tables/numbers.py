@@ -81,9 +81,13 @@ def _mark_beside_thousands(cells: Iterable[str]) -> str | None:
     return None
 
 
+def could_have_either_mark(cell: str) -> bool:
+    return bool(_EITHER_MARK.fullmatch(_bare(cell)))
+
+
 def _has_either_mark(cells: Iterable[str]) -> bool:
     shortest, longest = len("1,344"), len(">=-123,456")  # the lengths spare most cells the search
-    return any(_EITHER_MARK.fullmatch(_bare(cell)) for cell in cells if shortest <= len(cell) <= longest)
+    return any(could_have_either_mark(cell) for cell in cells if shortest <= len(cell) <= longest)
 
 
 def _bare(cell: str) -> str:

@@ -72,6 +72,7 @@ class HeldOut:
 class Head(abc.ABC):
     """The last step of a model: it calibrates one member or stacks several. It is a dataclass of JSON-like values."""
 
+    method: str
     weights: list[float]  # one per member
 
     @abc.abstractmethod
@@ -81,10 +82,6 @@ class Head(abc.ABC):
     @abc.abstractmethod
     def decide(self, values: np.ndarray, has_member: np.ndarray | None = None) -> np.ndarray:
         """The decision for each visit. `has_member` marks the (members, visits) that had a value, if not all did."""
-
-    def completed(self, decisions: np.ndarray) -> np.ndarray:
-        """`decisions` were read from a result's columns, which may not hold all of them."""
-        return decisions
 
     def mean_where_incomplete(self, combined: np.ndarray, members: np.ndarray) -> np.ndarray:
         """A visit that lacks a member may get the weighted mean of the others, which are calibrated.

@@ -15,7 +15,7 @@ from alzray.cohort.visits import Form
 from alzray.display.blocks import Block
 from alzray.display.words import joined
 from alzray.inputs.contract import MAIN, Control, FileInput, Output, Raw
-from alzray.store.hub import model_folder
+from alzray.store.hub import files_of_model, model_folder
 from alzray.store.place import Place
 from alzray.tables.table import Table
 
@@ -46,6 +46,11 @@ class RecordingInput(FileInput):
             return recordings
         pairs = zip(recordings, table.files(self.transcript), strict=True)
         return [(*recording, transcript) if recording and transcript else recording for recording, transcript in pairs]
+
+    def done_without(self, table: Table) -> dict[str, np.ndarray]:
+        if not self.transcript:
+            return {}
+        return {self.transcript: np.array([len(files) == 1 for files in self.files(table)])}
 
 
 class SpeechInput(RecordingInput):
@@ -84,6 +89,9 @@ class SpeechInput(RecordingInput):
         if self.embedding == "pretrained":
             return self.with_weights_at(model_folder(str(self.weights)))
         return self
+
+    def weight_files(self, folder: Path) -> list[Path]:
+        return files_of_model(folder)
 
     def compute(self, raw: Raw) -> Output:
         from alzray.audio.pauses import Loudness, silence_excerpts

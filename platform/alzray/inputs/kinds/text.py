@@ -21,7 +21,7 @@ from alzray.inputs.kinds.recognised import (
     RecognisedInput,
 )
 from alzray.inputs.kinds.speech import SpeechInput
-from alzray.store.hub import TOKENIZER_FILES, model_folder
+from alzray.store.hub import TOKENIZER_FILES, files_of_model, model_folder
 from alzray.store.place import Place
 from alzray.tables.table import Table
 from alzray.text.chat import chat_transcript, is_chat
@@ -148,6 +148,9 @@ class TextInput(ComputedInput):
             raise InputError(f"'{name}' has no tokenizer. Save one beside it, or name an encoder of text.")
         return self.with_weights_at(folder)
 
+    def weight_files(self, folder: Path) -> list[Path]:
+        return files_of_model(folder)
+
     # What is made of it
 
     def compute(self, raw: Raw) -> Output:
@@ -191,11 +194,17 @@ class TextInput(ComputedInput):
             text = raw.sources[0].output.facts[CHAT]
         elif raw.files:
             text = _read(raw.files[0])
+        elif _names_a_file(raw.text):
+            raise BadFile(f"the cell names a file, but the column '{self.column}' is read as text. Put the words in it")
         else:
             text = raw.text
         if is_chat(text):
             return chat_transcript(text, self.speaker, self.language)
         return plain_transcript(text, self.language)
+
+
+def _names_a_file(cell: str) -> bool:
+    return len(cell.split()) == 1 and (cell.startswith("data:") or bool(_FILE_NAME.fullmatch(cell)))
 
 
 def _read(file: Path) -> str:

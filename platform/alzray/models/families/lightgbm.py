@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from lightgbm import Booster, LGBMClassifier, LGBMRegressor
+from lightgbm.basic import LightGBMError
 
+from alzray.basics.files import write_text
 from alzray.models.classic import Classic
 from alzray.models.hazards import Hazards
 from alzray.models.regressor import Regressor
 
+_RANGES = re.compile(r"^feature_infos=.*$", re.MULTILINE)
 _FIXED: dict[str, Any] = {"n_jobs": 1, "verbose": -1, "max_bin": 63, "deterministic": True, "force_col_wise": True}
 
 
@@ -34,7 +38,12 @@ class Lightgbm(Classic):
         return LGBMClassifier(random_state=seed, **_FIXED)
 
     def fit_matrix(self, matrix: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> None:
-        super().fit_matrix(matrix, labels, weights)
+        try:
+            super().fit_matrix(matrix, labels, weights)
+        except LightGBMError as error:  # its one type for params that conflict and for a full memory
+            if "bad_alloc" in str(error):
+                raise MemoryError("LightGBM found too little memory") from None
+            raise ValueError(str(error).strip()) from None
         self.estimator = self.estimator.booster_
 
     def predict_numbers(self, matrix: np.ndarray) -> np.ndarray:
@@ -45,7 +54,9 @@ class Lightgbm(Classic):
         return predicted if predicted.ndim == 2 else np.c_[1 - predicted, predicted]
 
     def save_estimator(self, folder: Path) -> None:
-        self.estimator.save_model(folder / "booster.txt")
+        # Each column's range is two people's own values, and a prediction needs only the number of columns.
+        no_ranges = "feature_infos=" + " ".join(["none"] * self.estimator.num_feature())
+        write_text(folder / "booster.txt", _RANGES.sub(no_ranges, self.estimator.model_to_string()))
 
     def load_estimator(self, folder: Path) -> None:
         self.estimator = Booster(model_file=folder / "booster.txt")

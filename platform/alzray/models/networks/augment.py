@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch.nn import functional as F
 
+from alzray.basics.errors import InputError
 from alzray.models.networks.settings import TrainingSettings
 
 _ELASTIC_KNOTS = 6
@@ -37,6 +38,8 @@ def augment(batch: torch.Tensor, settings: TrainingSettings, seeds: Sequence[int
         if settings.shift:
             batch = _shifted_in_time(batch, settings.shift, draws)
     elif settings.rotate_degrees or settings.elastic or settings.shift:
+        if batch.ndim < 4:  # with the axes of the samples and the channels
+            raise InputError("a vector cannot be rotated, warped or shifted. Remove those from the model's `params`.")
         batch = F.grid_sample(batch, warp_grid(batch, settings, draws), align_corners=True)
     if settings.intensity:
         batch = _with_gain_and_offset(batch, settings.intensity, draws)

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import torch
 from pydantic import Field
 from torch import nn
 
-from alzray.basics.device import default_device
+from alzray.basics.device import default_device, is_from_a_device
 from alzray.basics.errors import InputError
 from alzray.cohort.visits import Form
 from alzray.models.imported import FromImportPath
@@ -28,13 +29,43 @@ class _Wrapped(Net):
         super().__init__()
         self.module = module
         self.outputs = outputs
+        self._is_recurrent = any(isinstance(layer, nn.RNNBase) for layer in module.modules())
+        self._is_in_forward = False
+        for layer in module.modules():
+            if not isinstance(layer, torch.jit.ScriptModule):  # it takes no hooks
+                layer.register_forward_pre_hook(self._refuse_recomputing)
 
     def forward(self, batch: Batch) -> torch.Tensor:
-        logits: torch.Tensor = self.module(batch.arrays[0].clone())  # it may work in place
+        is_explained = torch.is_grad_enabled() and not self.training
+        self._is_in_forward = True
+        try:
+            with _without_cudnn() if is_explained and self._is_recurrent else nullcontext():
+                logits: torch.Tensor = self.module(batch.arrays[0].clone())  # it may work in place
+        finally:
+            self._is_in_forward = False
         if logits.shape != (len(batch.arrays[0]), self.outputs):
             name = type(self.module).__name__
             raise InputError(f"{name} should return (batch, {self.outputs}) logits, but gave {tuple(logits.shape)}.")
         return logits
+
+    def _refuse_recomputing(self, layer: nn.Module, given: Any) -> None:
+        """A layer that is run again on the way back would draw another dropout, and give wrong gradients."""
+        if not self._is_in_forward:
+            raise InputError(
+                f"{type(self.module).__name__} uses torch.utils.checkpoint, which alzray's training cannot follow. "
+                "Remove it, and set `micro_batch_size` to save memory."
+            )
+
+
+@contextmanager
+def _without_cudnn() -> Iterator[None]:
+    """Its recurrent layers have no gradient outside training."""
+    was_enabled = torch.backends.cudnn.enabled
+    torch.backends.cudnn.enabled = False
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.enabled = was_enabled
 
 
 class OwnNetwork(FromImportPath, Network):
@@ -65,6 +96,14 @@ class OwnNetwork(FromImportPath, Network):
         module = self.imported.found(tuple(self.shapes[0]), self.outputs, **self.settings.options)
         net = _Wrapped(module, self.outputs).to(default_device())
         if fresh:  # one blank sample sizes any lazy layers, and shows now what would fail on one visit after training
-            with torch.no_grad():
-                net.eval()(Batch([torch.zeros(1, *self.shapes[0], device=default_device())]))
+            self._try_a_blank(net.eval())
         return net.train()
+
+    @torch.no_grad()
+    def _try_a_blank(self, net: Net) -> None:
+        try:
+            net(Batch([torch.zeros(1, *self.shapes[0], device=default_device())]))
+        except RuntimeError as error:
+            if is_from_a_device(error):
+                raise
+            raise InputError(f"{type(self).__name__} cannot take a sample of {self.shapes[0]}: {error}") from None

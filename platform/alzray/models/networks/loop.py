@@ -83,6 +83,14 @@ class _Tally:
         return means
 
 
+@dataclass(frozen=True)
+class Monitored:
+    """What a search compares its trials by, and so the same whatever loss each of them is trained with."""
+
+    samples: Samples
+    criterion: Criterion
+
+
 @dataclass
 class Loop:
     net: Net
@@ -91,7 +99,7 @@ class Loop:
     criterion: Criterion
     seed: int
     watch: Watch
-    monitored: Samples | None = None
+    monitored: Monitored | None = None
     sample_shapes: Sequence[Sequence[int]] = ()
     hits: Hits | None = None
 
@@ -131,10 +139,10 @@ class Loop:
             if not math.isfinite(point["loss"]):
                 raise AlzrayError(f"training diverged in epoch {len(progress.curve) + 1}; lower `learning_rate`.")
             if self.validation:
-                point |= self._validated(self.validation, settings, "validation_")
+                point |= self._validated(self.validation, self.criterion, settings, "validation_")
                 self._note_validation(point["validation_loss"], settings, progress)
             if self.monitored:
-                point |= self._validated(self.monitored, settings, "monitored_")
+                point |= self._validated(self.monitored.samples, self.monitored.criterion, settings, "monitored_")
             progress.epoch += 1
             progress.curve.append(point)
             if time.monotonic() >= next_save:
@@ -184,7 +192,9 @@ class Loop:
         return tally.means(data, workers)
 
     @torch.no_grad()
-    def _validated(self, data: Samples, settings: TrainingSettings, prefix: str) -> dict[str, float]:
+    def _validated(
+        self, data: Samples, criterion: Criterion, settings: TrainingSettings, prefix: str
+    ) -> dict[str, float]:
         self.net.eval()
         own = np.arange(self.watch.rank, len(data), self.watch.workers)
         batches = in_batches(own, pass_size(settings, self.watch.workers))
@@ -192,7 +202,7 @@ class Loop:
         weights = by_batch(data.weights.astype(np.float32), batches)
         for own_weights, (inputs, targets) in zip(weights, data.stream(batches), strict=True):
             outputs = self.net(inputs)
-            tally.add(self.criterion(outputs, targets) @ own_weights, outputs, targets)
+            tally.add(criterion(outputs, targets) @ own_weights, outputs, targets)
         return tally.means(data, self.watch.workers, prefix)
 
     def _note_validation(self, loss: float, settings: TrainingSettings, progress: _Progress) -> None:

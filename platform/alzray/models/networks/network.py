@@ -6,6 +6,7 @@ import abc
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -17,12 +18,12 @@ from alzray.basics.device import default_device
 from alzray.basics.errors import InputError
 from alzray.basics.files import read_json, write_json
 from alzray.cohort.dealing import set_aside, strata
-from alzray.cohort.visits import Arrays, Columns, Form, Visits
+from alzray.cohort.visits import Arrays, Columns, Form, Series, Visits
 from alzray.models.catalogue import built_in_families
 from alzray.models.contract import Model, Recipe, Training, Watch
 from alzray.models.encoder import Encoder
 from alzray.models.networks.augment import augment
-from alzray.models.networks.loop import Loop, pass_size
+from alzray.models.networks.loop import Loop, Monitored, pass_size
 from alzray.models.networks.net import Batch, Net
 from alzray.models.networks.parts import AsWholeBatch, Part
 from alzray.models.networks.precision import at_precision
@@ -53,6 +54,7 @@ class Network(Model):
         self.settings: Any = self.Settings.parse(recipe.params)
         self.encoder: Encoder | None = None
         self.shapes: list[list[int]] = []  # of one sample of each array input, then of the table if there is one
+        self.gain = 1.0  # by which the arrays are multiplied
         self.outputs = recipe.target.network_outputs
         self.prior = torch.zeros(0)
         self.curve: list[dict[str, float]] = []
@@ -73,6 +75,10 @@ class Network(Model):
     def settings_in_effect(cls, recipe: Recipe) -> dict[str, Any]:
         unused = cls.Settings.parse(recipe.params).unused(recipe)
         return {key: value for key, value in super().settings_in_effect(recipe).items() if key not in unused}
+
+    @classmethod
+    def deciding_params(cls, params: Mapping[str, Any]) -> dict[str, Any]:
+        return {**params, "micro_batch_size": None}
 
     @classmethod
     def caveat(cls, params: Mapping[str, Any]) -> str:
@@ -110,7 +116,9 @@ class Network(Model):
             rows, _ = self.encoder.fit_transform(training.visits, training.subjects)
             if len(rows) != len(training.labels):
                 raise InputError(f"{self.recipe.family} takes one vector per visit, not one per slice.")
-        samples = self._labelled_samples(training)
+        if self.recipe.family in built_in_families():  # other code may count on the input's own units
+            self.gain = self.samples(training.visits).gain_if_tiny()
+        samples = self._labelled_samples(training, self.settings)
         self.shapes = samples.shapes()
         self._set_prior(self.recipe.target.prior(training.labels, self.recipe.target.weights(training.subjects)))
         torch.manual_seed(self.recipe.seed)  # so that every worker starts from the same weights
@@ -119,11 +127,11 @@ class Network(Model):
         loop = Loop(
             net=self.net,
             training=samples,
-            validation=self._labelled_samples(validation) if validation else None,
-            criterion=self._losses,
+            validation=self._labelled_samples(validation, self.settings) if validation else None,
+            criterion=partial(self._losses, self.settings),
             seed=self.recipe.seed,
             watch=watch,
-            monitored=self._labelled_samples(watch.monitored) if watch.monitored else None,
+            monitored=self._monitored(watch.monitored) if watch.monitored else None,
             sample_shapes=self.shapes,
             hits=self.recipe.target.hits if self.recipe.target.is_diagnosis else None,
         )
@@ -178,7 +186,8 @@ class Network(Model):
 
     def save(self, folder: Path) -> None:
         tables = self.encoder.inputs if self.encoder else []
-        write_json(folder / "network.json", {"shapes": self.shapes, "tables": tables, "prior": self.prior.tolist()})
+        described = {"shapes": self.shapes, "tables": tables, "prior": self.prior.tolist(), "gain": self.gain}
+        write_json(folder / "network.json", described)
         weights = {key: value.contiguous().clone() for key, value in self.net.state_dict().items()}
         save_file(weights, folder / "weights.safetensors")
         if self.encoder:
@@ -187,6 +196,7 @@ class Network(Model):
     def load(self, folder: Path) -> None:
         stored = read_json(folder / "network.json")
         self.shapes = stored["shapes"]
+        self.gain = stored.get("gain", 1.0)
         self._set_prior(stored.get("prior", []))  # formats 1 and 2 knew only classes, which have none
         if stored["tables"]:
             self.encoder = Encoder(stored["tables"])
@@ -198,22 +208,28 @@ class Network(Model):
     def filled(self, visits: Visits) -> dict[str, np.ndarray]:
         return self.encoder.filled(visits) if self.encoder else {}
 
-    def _labelled_samples(self, training: Training) -> Samples:
+    def _monitored(self, held: Training) -> Monitored:
+        plain = TrainingSettings()
+        return Monitored(self._labelled_samples(held, plain), partial(self._losses, plain))
+
+    def _labelled_samples(self, training: Training, settings: TrainingSettings) -> Samples:
         weights = self.recipe.target.weights(training.subjects)
-        if self.settings.class_weights:
+        if settings.class_weights:
             weights = self.recipe.target.training_weights(training.labels, training.subjects)
         return self.samples(training.visits, training.labels, weights / weights.mean())
 
     def samples(self, visits: Visits, labels: np.ndarray | None = None, weights: np.ndarray | None = None) -> Samples:
         tables = self.encoder.inputs if self.encoder else ()
         given = [visits.inputs[name] for name in self.recipe.inputs if name not in tables]
+        is_series = self.takes is Form.SERIES or isinstance(given[0], Series)
         return Samples(
             arrays=[values for values in given if isinstance(values, Arrays)],
             table=self.encoder.transform(visits)[0] if self.encoder else None,
             as_channels=self.as_channels,
             prepare=self.prepare,
             preparation=self._preparation(),
-            augment=lambda batch, seeds: augment(batch, self.settings, seeds, self.takes is Form.SERIES),
+            augment=lambda batch, seeds: augment(batch, self.settings, seeds, is_series),
+            gain=self.gain,
             labels=np.zeros(len(visits), dtype=np.int64) if labels is None else labels,
             visit_weights=np.ones(len(visits)) if weights is None else weights,
         )
@@ -253,8 +269,8 @@ class Network(Model):
             )
         return training.take(np.flatnonzero(~is_aside)), training.take(np.flatnonzero(is_aside))
 
-    def _losses(self, outputs: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
-        return self.recipe.target.loss(outputs.float(), labels, self.prior, self.settings)
+    def _losses(self, settings: TrainingSettings, outputs: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+        return self.recipe.target.loss(outputs.float(), labels, self.prior, settings)
 
 
 def channels_last(net: Net) -> Net:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -18,6 +19,8 @@ from alzray.models.networks.net import Batch
 from alzray.models.networks.resident import RESIDENT, Halved
 
 _BATCHES_AHEAD = 3
+_TINY = 1 / 16
+_SAMPLES_TO_SIZE_UP = 8
 
 Stream = Iterator[tuple[Batch, torch.Tensor]]  # inputs and targets
 
@@ -45,6 +48,7 @@ class Samples:
     augment: Callable[[torch.Tensor, Sequence[int]], torch.Tensor]
     labels: np.ndarray
     visit_weights: np.ndarray
+    gain: float = 1.0
 
     def __post_init__(self) -> None:
         first = self.arrays[0]
@@ -65,6 +69,15 @@ class Samples:
         if self.table is not None:
             shapes.append(list(self.table.shape[1:]))
         return shapes
+
+    def gain_if_tiny(self) -> float:
+        """The power of two that brings the first array's peaks near 1 if they are far smaller, and else 1.
+
+        Values such as diffusivities in mm²/s would drown in the first layer's bias.
+        """
+        spread_out = np.linspace(0, len(self) - 1, _SAMPLES_TO_SIZE_UP).astype(int)
+        peak = max(float(self._read(self.arrays[0], index).abs().max()) for index in np.unique(spread_out))
+        return 2.0 ** -math.frexp(peak)[1] if peak < _TINY else 1.0
 
     def stream(self, batches: Sequence[np.ndarray]) -> Stream:
         """For training. Samples are rounded to half precision whether they are kept on the device or not."""
@@ -96,6 +109,8 @@ class Samples:
         arrived = _ahead(lambda indices: [read(arrays, indices) for arrays in self.arrays], batches)
         for number, (indices, by_input) in enumerate(zip(batches, arrived, strict=True)):
             tensors = [on_device(arrays, indices, own) for arrays, own in zip(self.arrays, by_input, strict=True)]
+            if self.gain != 1:
+                tensors[0] = tensors[0] * self.gain
             yield Batch(tensors, tables[number] if tables else None), labels[number]
 
     def _halved(self, arrays: Arrays, indices: np.ndarray) -> list[Halved]:

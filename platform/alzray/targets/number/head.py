@@ -78,9 +78,6 @@ class NumberHead(Head):
         margins, trends = found[:, 0], found[:, 1:]
         return np.c_[self._within_bounds(values + np.c_[-margins, margins]), trends]
 
-    def completed(self, decisions: np.ndarray) -> np.ndarray:
-        return np.c_[decisions, np.tile(self.trend, (len(decisions), 1))]
-
     def _within_bounds(self, values: np.ndarray) -> np.ndarray:
         lowest, highest = self.bounds
         return np.clip(values, lowest, highest)

@@ -204,7 +204,10 @@ class Number(Target):
         return rows["label"].to_numpy(dtype=float)
 
     def read_results(self, rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-        return rows[["predicted"]].to_numpy(dtype=float), rows[["low", "high"]].to_numpy(dtype=float)
+        columns = rows.reindex(columns=["predicted", "low", "high", "gap"]).to_numpy(dtype=float)
+        predicted, low, high, gap = columns.T
+        flat_trend = [predicted - gap, np.zeros(len(rows))]  # it gives each visit the same gap again
+        return predicted[:, None], np.column_stack([low, high, *flat_trend])
 
     # Words
 

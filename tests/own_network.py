@@ -73,3 +73,10 @@ class Hungry(Small):
 class OfAnotherSize(Small):
     def __init__(self, shape, n_classes):
         super().__init__([1, 99], n_classes)
+
+
+class Sharing(nn.Sequential):
+    ACTIVATION = nn.ReLU()
+
+    def __init__(self, shape, n_classes):
+        super().__init__(self.ACTIVATION, Small(shape, n_classes))

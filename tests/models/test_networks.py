@@ -65,6 +65,7 @@ def pictures(tmp_path):
     return training_of(labels, x=stored(np.random.default_rng(0).normal(size=(24, 1, 8, 8)), tmp_path / "x"))
 
 
+@pytest.mark.long
 def test_one_and_two_workers_make_the_same_updates(engine, pictures, tmp_path):
     """13 rows: shards are uneven, batches of 2 leave one of a single row, and the rare class is weighted."""
     rng = np.random.default_rng(1)
@@ -87,11 +88,13 @@ def test_one_and_two_workers_make_the_same_updates(engine, pictures, tmp_path):
         records = Records(Place(tmp_path / folder), pictures)
         return [records.fit(n, replace(r, params=r.params | changes), train, test, True) for n, r in recipes.items()]
 
-    alone, micro, shared, both = fits("1"), fits("1", micro_batch_size=1), fits("2"), fits("2", micro_batch_size=1)
+    alone, micro, shared = fits("alone"), fits("micro", micro_batch_size=1), fits("shared")
+    both = fits("both", micro_batch_size=1)
     for fit in [*alone, *micro]:
         fit.run(pictures)
     on_ctrl_c = signal.getsignal(signal.SIGINT)
-    engine.run_fits([*shared, *both], pictures, Resources(workers=2, gpus_per_worker=0))
+    for own in (shared, both):  # their keys are the same
+        engine.run_fits(own, pictures, Resources(workers=2, gpus_per_worker=0))
     assert signal.getsignal(signal.SIGINT) is on_ctrl_c
     for one, *others in zip(alone, micro, shared, both, strict=True):
         for other in others:

@@ -40,6 +40,11 @@ def test_checkpointed_activations_are_refused(tmp_path):
         fitted("Checkpointed", stored(PICTURES, tmp_path))
 
 
+def test_a_layer_that_two_networks_share_is_no_checkpoint(tmp_path):
+    for _ in range(2):
+        assert fitted("Sharing", stored(PICTURES, tmp_path)).curve
+
+
 def test_a_recurrent_network_is_explained_without_cudnn(tmp_path):
     arrays = stored(PICTURES, tmp_path)
     model = fitted("Recurrent", arrays)

@@ -76,6 +76,10 @@ def test_a_decimal_that_was_read_as_thousands_fails_its_row(model, tmp_path):
     assert "'years' has 12.000, whose mark may be a decimal one" in misread and not plain
 
 
+def test_a_true_outlier_with_three_decimals_is_answered(model, cohort):
+    assert model.predict(cohort[:1].assign(years=58.325))["problem"][0] == ""
+
+
 def test_values_outside_the_training_range_and_columns_on_another_scale_are_flagged(model, cohort):
     assert set(model.predict(cohort.drop(index=7))["far_from_training"]) == {""}
     assert model.predict(cohort[:1].assign(years=4))["far_from_training"][0] == "years"
@@ -157,11 +161,12 @@ def test_a_recording_without_its_transcript_is_named():
     assert speech.done_without(table)["turns"].tolist() == [False, True, False]
 
 
-def test_another_way_of_voting_is_another_version(cohort, tmp_path):
+def test_another_way_of_voting_or_another_real_value_is_another_version(cohort, tmp_path):
     models = {name: {"family": name, "inputs": ["clinical"]} for name in ("logistic", "naive_bayes")}
     versions = set()
     for method in ("soft_vote", "hard_vote"):
         vote = {"family": "stack", "members": list(models), "method": method}
         study = study_of(cohort, tmp_path, name="voted", models=models | {"vote": vote})
         versions.add(alzray.run(study, tmp_path / "out", overwrite=True).models["vote"])
-    assert len(versions) == 2
+    versions.add(alzray.run(study | {"real": {"marker": [88]}}, tmp_path / "out").models["vote"])
+    assert len(versions) == 3

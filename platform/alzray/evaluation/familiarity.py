@@ -112,8 +112,11 @@ def likely_codes(table: Columns, found: Described) -> dict[str, np.ndarray]:
 def is_off_by_a_thousand(table: Columns, found: Described) -> dict[str, np.ndarray]:
     """For each numeric column, the cells that are far from the training values, and near once their point is moved."""
     mean, reach = np.array(found["mean"]), _FAR_FROM_MEAN_SD * np.array(found["spread"])
-    as_read, smaller, larger = (np.abs(table.numbers * factor - mean) <= reach for factor in (1, 1e-3, 1e3))
-    return dict(zip(table.names, (~as_read & (smaller | larger)).T, strict=True))
+    other_reading = np.where(np.abs(table.numbers) < 1000, table.numbers * 1000, table.numbers / 1000)
+    is_off = (np.abs(table.numbers - mean) > reach) & (np.abs(other_reading - mean) <= reach)
+    if "low" in found:  # format 1 has no ranges
+        is_off &= _is_out_of_range(table, found)
+    return dict(zip(table.names, is_off.T, strict=True))
 
 
 def _unusual_cells(table: Columns, training: Described) -> dict[str, np.ndarray]:

@@ -22,7 +22,9 @@ _BY_SEVERITY = (
     rf"{_DISEASE}|dement|alzheim|impair|patient|severe|abnormal|unhealthy|probable|possible|convert"
     "|^(add|dat|dlb|lbd|ftd|ftld|bvftd|vad|pdd)$",
 )
+_MILDEST_DISEASE = 2
 _UNKNOWN = len(_BY_SEVERITY)
+_PLAINLY_CONTROLS = re.compile("cn|nc|hc|cu|ctl|ctrl|(healthy )?controls?|healthy|normal|unimpaired|non[ -]?demented")
 
 
 def mildest_first(names: Iterable[str], imported: Imported) -> dict[str, list[str]]:
@@ -41,7 +43,12 @@ def mildest_first(names: Iterable[str], imported: Imported) -> dict[str, list[st
 
 
 def names_controls(name: str) -> bool:
-    return _severity(name) == 0
+    """Only a plain name counts, and not one such as "non-AD dementia" or "normal pressure hydrocephalus"."""
+    return bool(_PLAINLY_CONTROLS.fullmatch(normal_name(name)))
+
+
+def names_patients(name: str) -> bool:
+    return _MILDEST_DISEASE <= _severity(name) < _UNKNOWN
 
 
 def _severity(name: str) -> int:

@@ -62,7 +62,7 @@ class _Narrowed:
 class Classic(Model):
     """A family needs only `version` and `new_estimator`. Its `params` are those of the estimator."""
 
-    version = 2
+    version = 3
     predicts_as_since = 1
     libraries: ClassVar[tuple[str, ...]] = ("scikit-learn",)
     defaults: ClassVar[dict[str, Any]] = {}
@@ -321,9 +321,17 @@ def _can_validate(estimator: Any) -> bool:
 
 def _forget_row_weights(estimator: Any) -> None:
     """A forest keeps them and predicts without them. They balance the classes, and so give each row's diagnosis."""
-    for own in (estimator, *getattr(estimator, "named_estimators_", {}).values()):
-        if hasattr(own, "_sample_weight"):
-            own._sample_weight = None
+    if isinstance(estimator, list | tuple):
+        parts = estimator
+    elif isinstance(estimator, dict):
+        parts = list(estimator.values())
+    elif hasattr(estimator, "estimators_") and hasattr(estimator, "_sample_weight"):  # a forest, or bagging
+        estimator._sample_weight = None
+        return
+    else:  # such as a pipeline or a vote
+        parts = list(vars(estimator).values()) if hasattr(estimator, "get_params") else []
+    for part in parts:
+        _forget_row_weights(part)
 
 
 def _stratified_sample(strata: np.ndarray, size: int, seed: int) -> np.ndarray:

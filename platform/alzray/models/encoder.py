@@ -80,7 +80,7 @@ class Encoder:
         is_measured = ~np.isnan(matrix)
         np.copyto(matrix, self.state["fill"], where=~is_measured)
         matrix = self._standardised(matrix, clip_sd)
-        return self._harmonised(matrix, is_measured, visits, visit_of), visit_of
+        return self._harmonised(matrix, is_measured, visits, visit_of, clip_sd), visit_of
 
     def filled(self, visits: Visits) -> dict[str, np.ndarray]:
         """For each table column and each input of vectors, the visits in which `transform` would fill a gap."""
@@ -281,7 +281,12 @@ class Encoder:
         return next(iter(self._site_columns(visits).categories.values()))
 
     def _harmonised(
-        self, matrix: np.ndarray, is_measured: np.ndarray | None, visits: Visits, visit_of: np.ndarray
+        self,
+        matrix: np.ndarray,
+        is_measured: np.ndarray | None,
+        visits: Visits,
+        visit_of: np.ndarray,
+        clip_sd: float = CLIP_SD,
     ) -> np.ndarray:
         """Removes each known site's mean and spread, in place. A filled gap has neither."""
         if is_measured is None or not self.sites:
@@ -289,7 +294,7 @@ class Encoder:
         for index, rows in enumerate(self.at_sites(visits)[visit_of].T):
             without_site = (matrix[rows] - self.state["site_shift"][index]) / self.state["site_spread"][index]
             if _SPARES_GAPS in self.state:
-                without_site = np.where(is_measured[rows], without_site.clip(-CLIP_SD, CLIP_SD), matrix[rows])
+                without_site = np.where(is_measured[rows], without_site.clip(-clip_sd, clip_sd), matrix[rows])
             matrix[rows] = without_site
         return matrix
 

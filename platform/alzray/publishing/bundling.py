@@ -55,8 +55,9 @@ def holds_words(findings: Findings, name: str) -> bool:
 
 def settings_in_bundle(findings: Findings, name: str) -> list[Any]:
     """Those by which a model reads new rows. They can change while every fit stays the same."""
-    inputs = {used: spec.identity() for used, spec in _inputs(findings, name).items()}
-    return [findings.plan.study.subject, _selection(findings.plan), inputs]
+    study, inputs = findings.plan.study, _inputs(findings, name)
+    identities = {used: spec.identity() for used, spec in inputs.items()}
+    return [study.subject, _selection(findings.plan), identities, by_column(study.real, cohort_columns(inputs))]
 
 
 def bundle_for(findings: Findings, name: str, registered: str) -> Bundle:

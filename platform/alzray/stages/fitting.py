@@ -186,7 +186,7 @@ class Fitting:
 
     def _budget(self, model: str, seconds: float) -> Budget:
         sweeps = [work.sweep for work in self.work_of(model) if work.sweep]
-        key = digest(sweeps[0].settings_key(), [sweep.trials()[0].key for sweep in sweeps])
+        key = digest(sweeps[0].settings_key(), [sweep.trials()[0].record for sweep in sweeps])
         return Budget(seconds, self.records.work / f"budgets/{key}.json")
 
 

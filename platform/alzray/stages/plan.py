@@ -15,15 +15,14 @@ from alzray.cohort.anonymity import shared_levels
 from alzray.cohort.cohort import Cohort, codes_outside_inputs, load_cohort
 from alzray.cohort.joining import JOINED_COLUMN, read_rows
 from alzray.cohort.splits import Split, make_fold_table, splits_of
-from alzray.importers.severity import names_controls
 from alzray.inputs.catalogue import cohort_columns, with_helpers, with_sources
 from alzray.inputs.contract import ComputedInput, Input, RowInput, with_history
 from alzray.inputs.files import Located
-from alzray.models.norms import are_controls, require_controls
 from alzray.search.spaces import Space
 from alzray.stages.baselines import PlannedBaseline, baselines_of
 from alzray.stages.data_checks import checked_files, repeated_people
 from alzray.stages.model_checks import checked_space
+from alzray.stages.norm_checks import check_norms
 from alzray.store.place import Place
 from alzray.study.load import Task
 from alzray.study.spec import Study
@@ -115,7 +114,7 @@ def make_plan(task: Task) -> Plan:
     with problems.collecting():
         fold_table = make_fold_table(cohort, study)
         splits = splits_of(fold_table, cohort.subjects)
-        _check_controls(cohort, study, splits)
+        check_norms(cohort, study, splits)
     problems.raise_any()
     baselines, added = baselines_of(study, inputs)
     return Plan(task.name, study, cohort, with_helpers(inputs | added), located, spaces, fold_table, splits, baselines)
@@ -203,29 +202,6 @@ def _checked_inputs(
                 located[name] = files
                 checked[name] = spec.settled([found.files[0].path for found in files if found.files and found.content])
     return checked, located
-
-
-def _check_controls(cohort: Cohort, study: Study, splits: list[Split]) -> None:
-    """Before any scan is processed. A fit checks again, without the scans that have failed."""
-    models = [name for name, spec in study.models.items() if spec.deviations]
-    if not models:
-        return
-    first, *others = study.label.stratum_names
-    healthy = list(filter(names_controls, others))
-    if study.label.is_diagnosis and healthy and not names_controls(first):
-        raise InputError(
-            f"models.{models[0]}: `deviations` learns its norms from the first class, '{first}'. "
-            f"Put '{healthy[0]}' first among the label's `classes`."
-        )
-    counts = []
-    for train, _ in (fold for split in splits for fold in split.inner_folds()):
-        subjects = cohort.subjects[train]
-        counts.append(len(set(subjects[are_controls(study.label, cohort.labels[train], subjects)])))
-    problems = Problems()
-    for name in models:
-        with problems.collecting(f"models.{name}: "):
-            require_controls(min(counts))
-    problems.raise_any()
 
 
 def _check_cohort(cohort: Cohort, study: Study, inputs: Mapping[str, Input], problems: Problems) -> None:

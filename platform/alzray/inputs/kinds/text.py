@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 MEASURES, LENGTH, EMBEDDING = "measures", "length", "embedding"
 DEFAULT_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _FILE_NAME = re.compile(r"[^\n]*[^\s.]\.[A-Za-z]\w{1,3}|\S*[/\\]\S*")
+_PLAINLY_A_FILE = re.compile(r"(data:|s3://|\.?/)\S+|\S+\.(txt|cha)", re.IGNORECASE)
 _MARKUP = ("{\\rtf", "<?xml", "<!doctype", "<html", "%pdf", "webvtt")
 _ENDINGS_WITH_MORE_THAN_WORDS = (".srt", ".vtt", ".json", ".csv", ".tsv", ".textgrid")
 _EXAMPLE = """@Begin
@@ -48,7 +49,7 @@ _EXAMPLE = """@Begin
 
 
 class TextInput(ComputedInput):
-    version = 3
+    version = 4
     PLACES = {"column", "source", "weights", "recogniser", "recognised", "cells"}
     NOT_IN_MODELS = {"recogniser"}
     SHORTEST_DISTINCT_BYTES = SHORTEST_DISTINCT_TEXT_BYTES
@@ -194,17 +195,13 @@ class TextInput(ComputedInput):
             text = raw.sources[0].output.facts[CHAT]
         elif raw.files:
             text = _read(raw.files[0])
-        elif _names_a_file(raw.text):
+        elif _PLAINLY_A_FILE.fullmatch(raw.text):
             raise BadFile(f"the cell names a file, but the column '{self.column}' is read as text. Put the words in it")
         else:
             text = raw.text
         if is_chat(text):
             return chat_transcript(text, self.speaker, self.language)
         return plain_transcript(text, self.language)
-
-
-def _names_a_file(cell: str) -> bool:
-    return len(cell.split()) == 1 and (cell.startswith("data:") or bool(_FILE_NAME.fullmatch(cell)))
 
 
 def _read(file: Path) -> str:

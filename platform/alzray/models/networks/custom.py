@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from pydantic import Field
 from torch import nn
+from torch.utils.module_tracker import ModuleTracker
 
 from alzray.basics.device import default_device, is_from_a_device
 from alzray.basics.errors import InputError
@@ -18,6 +19,8 @@ from alzray.models.imported import FromImportPath
 from alzray.models.networks.net import Batch, Net
 from alzray.models.networks.network import Network
 from alzray.models.networks.settings import TrainingSettings
+
+_TRACKER = ModuleTracker()  # it tells whether a backward pass is running
 
 
 class OwnSettings(TrainingSettings):
@@ -30,31 +33,27 @@ class _Wrapped(Net):
         self.module = module
         self.outputs = outputs
         self._is_recurrent = any(isinstance(layer, nn.RNNBase) for layer in module.modules())
-        self._is_in_forward = False
         for layer in module.modules():
             if not isinstance(layer, torch.jit.ScriptModule):  # it takes no hooks
-                layer.register_forward_pre_hook(self._refuse_recomputing)
+                layer.register_forward_pre_hook(_refuse_recomputing)
 
     def forward(self, batch: Batch) -> torch.Tensor:
         is_explained = torch.is_grad_enabled() and not self.training
-        self._is_in_forward = True
-        try:
-            with _without_cudnn() if is_explained and self._is_recurrent else nullcontext():
-                logits: torch.Tensor = self.module(batch.arrays[0].clone())  # it may work in place
-        finally:
-            self._is_in_forward = False
+        with _without_cudnn() if is_explained and self._is_recurrent else nullcontext():
+            logits: torch.Tensor = self.module(batch.arrays[0].clone())  # it may work in place
         if logits.shape != (len(batch.arrays[0]), self.outputs):
             name = type(self.module).__name__
             raise InputError(f"{name} should return (batch, {self.outputs}) logits, but gave {tuple(logits.shape)}.")
         return logits
 
-    def _refuse_recomputing(self, layer: nn.Module, given: Any) -> None:
-        """A layer that is run again on the way back would draw another dropout, and give wrong gradients."""
-        if not self._is_in_forward:
-            raise InputError(
-                f"{type(self.module).__name__} uses torch.utils.checkpoint, which alzray's training cannot follow. "
-                "Remove it, and set `micro_batch_size` to save memory."
-            )
+
+def _refuse_recomputing(layer: nn.Module, given: Any) -> None:
+    """A layer that is run again on the way back would draw another dropout, and give wrong gradients."""
+    if _TRACKER.is_bw:
+        raise InputError(
+            "your network uses torch.utils.checkpoint, which alzray's training cannot follow. "
+            "Remove it, and set `micro_batch_size` to save memory."
+        )
 
 
 @contextmanager

@@ -39,7 +39,7 @@ _MOST_VALUES_PREDICTED_AT_ONCE = 2**22
 class Network(Model):
     """A family needs only `version`, `takes` and `build`."""
 
-    version = 3
+    version = 4
     predicts_as_since = 1
     targets: ClassVar[tuple[str, ...]] = tuple(KINDS)  # the target brings the loss
     is_network = True

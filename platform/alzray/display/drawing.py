@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.container import BarContainer
 from matplotlib.figure import Figure
 
+_MOST_LABEL_CHARACTERS = 60
 _BOX_CHARACTERS = 34
 _LINE_INCHES = 0.16
 
@@ -34,10 +35,16 @@ def panels(count: int, columns: int = 4, width: float = 2.9, height: float = 2.7
 
 
 def bars(axes: Axes, values: dict[str, float], label: str) -> BarContainer:
-    drawn = axes.barh(range(len(values)), list(values.values()), tick_label=[f"{name:.60}" for name in values])
+    drawn = axes.barh(range(len(values)), list(values.values()), tick_label=list(map(_shortened, values)))
     axes.invert_yaxis()
     axes.set_xlabel(label)
     return drawn
+
+
+def _shortened(name: str) -> str:
+    """In the middle, since long names often differ only in a side or a unit at their end."""
+    half = _MOST_LABEL_CHARACTERS // 2
+    return name if len(name) <= _MOST_LABEL_CHARACTERS else f"{name[: half - 1]}\u2026{name[-half:]}"
 
 
 def flow_figure(steps: Sequence[tuple[str, Sequence[str]]]) -> Figure:

@@ -52,11 +52,11 @@ def _exclusions(findings: Findings) -> list[str]:
     strata = findings.plan.target.strata_word
     lines = []
     for name, losses in findings.inputs.losses.items():
-        line = f"Files of {name} that were unusable or failed quality control: {in_words(losses)}."
+        line = f"Files of {name.partition('@')[0]} that were unusable or failed quality control: {in_words(losses)}."
         if is_uneven(losses):
             line += f" The {strata} lost unequal shares, so those who remain may not stand for the cohort."
         lines.append(line)
-    return lines
+    return list(dict.fromkeys(lines))  # a grid's cells lose the same files
 
 
 def _shortcuts(findings: Findings, model: str) -> list[str]:

@@ -14,6 +14,7 @@ from alzray.display.cells import Cell, mean_cell, share_cell
 from alzray.display.drawing import flow_figure
 from alzray.display.words import capitalised, counted
 from alzray.report.methods import test_scheme
+from alzray.report.participants import commonest, visits_without_inputs
 from alzray.stages.results import Findings
 from alzray.tables.table import normal_name
 
@@ -30,6 +31,9 @@ def cohort_blocks(findings: Findings) -> Iterator[Block]:
         yield _characteristics(findings, "The test cohort", external)
     else:
         yield _characteristics(findings, "Who was studied", ~external)
+    if findings.plan.study.evaluation.test.fraction:
+        is_locked_away = np.isin(np.arange(len(external)), findings.plan.splits[0].test)
+        yield _characteristics(findings, "Those who were locked away for the test", is_locked_away)
     if findings.inputs.losses:
         yield _losses(findings)
 
@@ -92,18 +96,21 @@ def _columns(findings: Findings) -> Mapping[str, np.ndarray]:
 def _flow(findings: Findings) -> Block:
     plan = findings.plan
     cohort = plan.cohort
-    reasons = Counter(exclusion.reason for exclusion in cohort.excluded)
-    left_out = [f"{count:,}: {reason}" for reason, count in reasons.most_common(_MOST_REASONS)]
-    if len(reasons) > _MOST_REASONS:
-        left_out.append(f"{sum(sorted(reasons.values())[:-_MOST_REASONS]):,}: other reasons")
-    files_lost = Counter(exclusion.input for exclusion in findings.inputs.excluded if exclusion.input)
-    unusable = [f"{count:,} of {name}" for name, count in files_lost.most_common(_MOST_REASONS)]
+    left_out = commonest(exclusion.reason for exclusion in cohort.excluded)
+    lost = {(own.input.partition("@")[0], own.subject, own.row) for own in findings.inputs.excluded if own.input}
+    files_lost = Counter(name for name, _, _ in sorted(lost))  # a grid's cells lose the same files
+    unused = [f"{count:,} of {name}" for name, count in files_lost.most_common(_MOST_REASONS)]
+    if unused:
+        unused.insert(0, "Unusable files")
+    lacking = visits_without_inputs(findings)
+    if lacking:
+        unused.append(f"Without the final model's inputs: {counted(lacking, 'visit')}")
     tested = findings.scores.models[findings.distinct_models[0]]
     steps = [
         (counted(len(cohort) + len(cohort.excluded), "row"), ["Left out", *left_out] if left_out else []),
         (
             f"{counted(len(cohort), 'visit')} of {counted(len(plan.fold_table), 'subject')}",
-            ["Unusable files", *unusable] if unusable else [],
+            unused,
         ),
         (
             f"{counted(len(set(tested.visits)), 'visit')} of {counted(len(set(tested.subjects)), 'subject')} "
@@ -111,7 +118,7 @@ def _flow(findings: Findings) -> Block:
             [],
         ),
     ]
-    note = "excluded.csv lists each row with its reason." if findings.inputs.excluded else "Nothing was excluded."
+    note = "excluded.csv lists each row with its reason." if findings.inputs.excluded else "No row or file was lost."
     return Block("From rows to tested subjects", flow_figure(steps), note)
 
 

@@ -50,8 +50,7 @@ def _importances(findings: Findings, name: str, importance: pd.DataFrame, direct
 
     shown = table.head(_SHOWN)
     titles = [
-        f"{column:.45} ({way})" if way else column
-        for column, way in zip(shown["column"], shown["direction"], strict=True)
+        f"{column} ({way})" if way else column for column, way in zip(shown["column"], shown["direction"], strict=True)
     ]
     figure, (plot,) = panels(1, width=7, height=0.7 + 0.25 * len(shown))
     bars(

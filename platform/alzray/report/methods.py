@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import importlib.metadata
-import re
-from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Collection
 
 from alzray import __version__
 from alzray.cohort.splits import FINAL
 from alzray.cohort.visits import Columns
-from alzray.display.words import counted, joined
+from alzray.display.words import joined
 from alzray.inputs.catalogue import with_sources
 from alzray.inputs.contract import split_reference
 from alzray.models.catalogue import BEST, is_network, provenance
 from alzray.report.model_methods import model_methods
 from alzray.report.naming import models_behind, standing_for
+from alzray.report.participants import participants
 from alzray.stages.controls import SHUFFLED, control_meanings
 from alzray.stages.plan import Plan
 from alzray.stages.results import Findings
@@ -33,14 +33,17 @@ def methods(findings: Findings, only: str | None = None) -> dict[str, str]:
     parts = defaultdict(set)
     for name, part in map(split_reference, used):
         parts[name].add(part)
-    described = models if only else _one_per_grid(models)
+    grids = [name for name in models if study.models[name].family == BEST]
+    winners = models if only else [model for name in grids for model in models_behind(findings, name)]
+    described = models if only else _one_per_grid(models, winners)
+    winners_inputs = with_sources(inputs, [name for model in winners for name in study.models[model].inputs])
     paragraphs = {
-        "Participants": _participants(findings),
+        "Participants": participants(findings),
         "Outcome": [findings.plan.target.described(findings.plan.cohort.labels)],
         "Predictors": [
             *(
                 f"The input '{name}' was {inputs[name].described_as_used(parts[name])}."
-                for name in _one_per_grid(inputs)
+                for name in _one_per_grid(inputs, winners_inputs)
             ),
             *_preparation(findings, models),
         ],
@@ -71,31 +74,6 @@ def test_scheme(plan: Plan) -> str:
     return f"in {scheme.folds} outer folds, stratified by {plan.target.column}{repeated}"
 
 
-def _participants(findings: Findings) -> list[str]:
-    plan = findings.plan
-    study, cohort = plan.study, plan.cohort
-    sentences = [f"We analysed {counted(len(cohort), 'visit')} of {counted(len(plan.fold_table), 'subject')}."]
-    rules = []
-    for column, condition in study.filter.items():  # a model's card carries these words, so they hold no ids
-        is_unlisted = plan.filters_by_id(column) or len(condition.values) > _MOST_LISTED
-        rules.append(f"{column} was {'among those chosen' if is_unlisted else condition.in_words()}")
-    if rules:
-        sentences.append(f"A visit was included if {joined(rules)}.")
-    if study.baseline_by:
-        sentences.append(f"Only each subject's first visit by {study.baseline_by} was used.")
-    if study.match:
-        sentences.append(f"Groups were matched for sex, and for age within {study.match.age_within_years:g} years.")
-    # A reason can go on to quote a participant's cell.
-    reasons = Counter(re.sub(r" is '.*", " could not be used", own.reason, flags=re.DOTALL) for own in cohort.excluded)
-    if reasons:
-        listed = "; ".join(f"{count:,}: {reason}" for reason, count in reasons.most_common(_MOST_LISTED))
-        sentences.append(f"We left out {counted(len(cohort.excluded), 'row')} ({listed}).")
-    unusable = sum(1 for exclusion in findings.inputs.excluded if exclusion.input)
-    if unusable:
-        sentences.append(f"We excluded {counted(unusable, 'file')} as unreadable or failing quality control.")
-    return sentences
-
-
 def _preparation(findings: Findings, models: list[str]) -> list[str]:
     """What a model does to its features. Networks do it only to their tables."""
     specs = [findings.plan.study.models[name] for name in models]
@@ -109,7 +87,7 @@ def _preparation(findings: Findings, models: list[str]) -> list[str]:
         sentences.append("Features were standardised within each training set, and clipped at 6 SD.")
     if any(table.categories for table in tables):
         sentences.append("Categories were one-hot encoded.")
-    with_gaps = list(dict.fromkeys(name for table in tables for name, own in table.filled().items() if not own.all()))
+    with_gaps = _columns_with_gaps(findings, models)
     if with_gaps:
         named = joined(with_gaps) if len(with_gaps) <= _MOST_LISTED else f"{len(with_gaps)} columns"
         sentences.append(
@@ -119,13 +97,28 @@ def _preparation(findings: Findings, models: list[str]) -> list[str]:
     return sentences
 
 
+def _columns_with_gaps(findings: Findings, models: list[str]) -> list[str]:
+    """Among the visits that each model used. One that lacks all of a model's inputs is left out, and not filled in."""
+    columns = []
+    for model in models:
+        is_used = findings.outcomes[model][findings.plan.registered_split].covered
+        for name in findings.plan.study.models[model].inputs:
+            table = findings.inputs.prepared.visits.inputs[name]
+            if isinstance(table, Columns):
+                columns += [column for column, is_filled in table.filled().items() if not is_filled[is_used].all()]
+    return list(dict.fromkeys(columns))
+
+
 def _winner(findings: Findings) -> list[str]:
     if len(findings.plan.study.all_models[BEST].members) == 1:
         return []
-    return [
-        f"In each training set, the model with the highest inner {findings.plan.target.score.title} was chosen. "
-        f"The final model was '{standing_for(findings, BEST)}'."
-    ]
+    score = findings.plan.target.score.title
+    sentences = [f"In each training set, the model with the highest inner {score} on their shared visits was chosen."]
+    passed_over = findings.outcomes[BEST][findings.plan.registered_split].passed_over
+    if passed_over:
+        names = joined([f"'{name}'" for name in passed_over])
+        sentences.append(f"Having under half of those visits, {names} took no part in that.")
+    return [*sentences, f"The final model was '{standing_for(findings, BEST)}'."]
 
 
 def _validation(findings: Findings) -> list[str]:
@@ -177,15 +170,16 @@ def _chance(plan: Plan) -> str:
     return f"Chance was estimated from {draws} permutations of subjects' labels, refitting {refitted}."
 
 
-def _one_per_grid(names: Iterable[str]) -> list[str]:
-    """Of the cells `name@label`, only the first."""
-    kept, described = [], set()
+def _one_per_grid(names: Collection[str], preferred: Collection[str]) -> list[str]:
+    """Of the cells `name@label`, only those that are `preferred`, or else the first."""
+    cells = defaultdict(list)
     for name in names:
-        stem, at, _ = name.partition("@")
-        if not at or stem not in described:
-            kept.append(name)
-        described.add(stem)
-    return kept
+        if "@" in name:
+            cells[name.partition("@")[0]].append(name)
+    kept = set()
+    for own in cells.values():
+        kept.update([name for name in own if name in preferred] or own[:1])
+    return [name for name in names if name in kept or "@" not in name]
 
 
 def _versions(findings: Findings, models: list[str]) -> list[str]:

@@ -4,6 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 
+import numpy as np
+
+from alzray.basics.errors import some
+from alzray.cohort.anonymity import shared_levels
 from alzray.cohort.splits import FINAL
 from alzray.display.words import counted, joined, settings_in_words
 from alzray.models.catalogue import BEST, family
@@ -11,9 +15,11 @@ from alzray.models.contract import Recipe
 from alzray.report.naming import family_title, standing_for, tally
 from alzray.search.sweep import Origin
 from alzray.stages.fitting import Work
+from alzray.stages.plan import Plan
 from alzray.stages.results import Findings
 from alzray.study.spec import ModelSpec
 
+_MOST_NAMED_VARIANTS = 12
 _ORIGINS = {
     Origin.STARTING_POINT: "at fixed starting values",
     Origin.RANDOM: "drawn at random",
@@ -26,8 +32,8 @@ def model_methods(findings: Findings, name: str) -> str:
     spec = plan.study.models[name]
     if spec.family == BEST:
         return (
-            f"The model '{name}' was whichever of {len(spec.members)} variants had the highest inner "
-            f"{plan.target.score.title}; the final one was '{standing_for(findings, name)}'."
+            f"The model '{name}' was whichever of {len(spec.members)} variants ({_variants(spec)}) had the "
+            f"highest inner {plan.target.score.title}; the final one was '{standing_for(findings, name)}'."
         )
     if spec.combines:
         method = plan.target.stack_methods[spec.method or plan.study.default_stack_method]
@@ -46,6 +52,10 @@ def model_methods(findings: Findings, name: str) -> str:
     caveats = dict.fromkeys(family(recipe.family, recipe.target).caveat(recipe.params) for recipe in recipes)
     sentences += [f"For this model, {caveat}." for caveat in caveats if caveat]
     return " ".join(sentences)
+
+
+def _variants(spec: ModelSpec) -> str:
+    return some([cell.partition("@")[2] for cell in spec.members], _MOST_NAMED_VARIANTS)
 
 
 def _search(works: list[Work], spec: ModelSpec) -> str:
@@ -85,6 +95,12 @@ def _adjustments(findings: Findings, spec: ModelSpec, recipe: Recipe) -> list[st
             "Each site's mean and spread, as found in the training set after allowing for the label, were removed "
             "from its continuous features."
         )
+        unadjusted = _tested_at_unknown_sites(findings.plan)
+        if unadjusted:
+            sentences.append(
+                f"That could not be done for {counted(unadjusted, 'tested visit')}, whose site had too few subjects in "
+                "the training set, or none."
+            )
     if spec.deviations:
         roles = ["age", "sex"] if covariates.sex else ["age"]
         if covariates.head_size or len(recipe.norm_inputs) > 1:
@@ -97,6 +113,15 @@ def _adjustments(findings: Findings, spec: ModelSpec, recipe: Recipe) -> list[st
     if spec.augment:
         sentences.append(f"Each training window had {spec.augment.copies} noisy, time-shifted copies.")
     return sentences
+
+
+def _tested_at_unknown_sites(plan: Plan) -> int:
+    sites = plan.cohort.table.categories(str(plan.study.covariates.site))
+    is_unknown = np.zeros(len(sites), dtype=bool)
+    for split in plan.splits:
+        known = shared_levels(sites[split.train], plan.cohort.subjects[split.train])
+        is_unknown[split.test] |= ~np.isin(sites[split.test], known)
+    return int(is_unknown.sum())
 
 
 def _with_settings(recipe: Recipe) -> str:

@@ -39,10 +39,14 @@ def result_blocks(findings: Findings) -> Iterator[Block]:
 
 def _models(findings: Findings) -> Block:
     target = findings.plan.target
+    tested = {name: len(set(findings.scores.models[name].subjects)) for name in findings.distinct_models}
     rows = []
     for name in findings.distinct_models:
         own = findings.metrics["models"][name]
-        row = {"Model": name, "Is": "each fold's own choice" if name == BEST else what_it_is(findings, name)}
+        row: dict[str, object] = {"Model": name}
+        row["Is"] = "each fold's own choice" if name == BEST else what_it_is(findings, name)
+        if len(set(tested.values())) > 1:
+            row["Subjects"] = tested[name]
         rows.append(row | {target.metric_titles[key]: estimate_cell(own[key]) for key in target.leading_metrics})
     note = "On held-out subjects, with 95% intervals."
     if len(rows) > 1:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,8 @@ def by_subgroup(predictions: Predictions, covariates: dict[str, np.ndarray]) -> 
     found = {}
     for title, is_member in subgroups({role: own[predictions.visits] for role, own in covariates.items()}).items():
         part = predictions.where(is_member)
+        if not all(part.target.can_score(fold.labels) for fold in part.scored_apart()):
+            part = replace(part, is_pooled=True)  # a mean over folds would pass over those subjects
         subjects = len(set(part.subjects))
         sizes = [len(set(part.subjects[part.strata == stratum])) for stratum in np.unique(predictions.strata)]
         is_enough = min(sizes) >= _LEAST_SUBJECTS_PER_STRATUM and subjects >= _LEAST_SUBJECTS

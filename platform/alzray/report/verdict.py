@@ -73,9 +73,12 @@ def _model(findings: Findings, model: str) -> str:
     if chosen == model:
         return f"The model {model} is {what_it_is(findings, model)}."
     sentence = f"The registered model is {chosen}: {what_it_is(findings, model)}."
-    candidates = len(findings.plan.study.all_models[model].members)
+    passed_over = findings.outcomes[model][findings.plan.registered_split].passed_over
+    candidates = len(findings.plan.study.all_models[model].members) - len(passed_over)
     if candidates > 1:
         sentence += f" It was chosen among {candidates} on the training subjects alone."
+    if passed_over:
+        sentence += f" Too few visits had the inputs of {joined(passed_over)} for a comparison."
     by_fold = chosen_in_test_folds(findings, model)
     if set(by_fold) != {chosen}:
         sentence += f" Each test fold had its own choice ({tally(by_fold)}), and the result is theirs together."

@@ -7,13 +7,13 @@ import numpy as np
 from alzray.evaluation.familiarity import describe_table, shifted_columns
 from alzray.inputs.contract import split_reference
 from alzray.stages.plan import Plan
-from alzray.study.spec import ModelSpec
+from alzray.stages.stacking import Outcomes
 
 
-def circular_columns(plan: Plan, model: ModelSpec) -> dict[str, list[str]]:
-    """Among the columns that `model`, or any of its members, reads."""
+def circular_columns(plan: Plan, outcomes: Outcomes, model: str) -> dict[str, list[str]]:
+    """Among the columns that `model` reads, through its members or through those that it chose in any split."""
     found: dict[str, list[str]] = {"diagnostic_scores": [], "near_copies_of_label": []}
-    for name in _inputs_behind(plan, model):
+    for name in _inputs_behind(plan, outcomes, model):
         for kind, columns in plan.inputs[name].circular_columns().items():
             found[kind] += [column for column in columns if column not in found[kind]]
     if not plan.target.is_diagnosis:
@@ -51,8 +51,10 @@ def _pairs_of_cohorts(plan: Plan) -> dict[str, tuple[np.ndarray, np.ndarray]]:
     }
 
 
-def _inputs_behind(plan: Plan, model: ModelSpec) -> list[str]:
-    names = [split_reference(used)[0] for used in model.inputs]
-    for member in model.members:
-        names += _inputs_behind(plan, plan.study.models[member])
+def _inputs_behind(plan: Plan, outcomes: Outcomes, model: str) -> list[str]:
+    spec = plan.study.all_models[model]
+    chosen = [outcome.chose for outcome in outcomes[model].values() if outcome.chose]
+    names = [split_reference(used)[0] for used in spec.inputs]
+    for member in dict.fromkeys(chosen or spec.members):
+        names += _inputs_behind(plan, outcomes, member)
     return names

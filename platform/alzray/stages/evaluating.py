@@ -154,7 +154,7 @@ def _comparison(
     comparison["baselines"] = {
         baseline: pairs.difference(own, outcomes[PREFIX + BASELINE + baseline]) for baseline in scores.baselines
     }
-    comparison |= circular_columns(fitting.plan, spec)
+    comparison |= circular_columns(fitting.plan, outcomes, name)
     reference = fitting.plan.study.reference
     if reference and reference != name:
         comparison["reference"] = {"name": reference, **pairs.difference(own, outcomes[reference])}

@@ -33,6 +33,7 @@ class Outcome:
     refits: tuple[Fit, ...] = ()
     members: tuple[str, ...] = ()
     chose: str | None = None  # for `best`, the model that it stands for
+    passed_over: tuple[str, ...] = ()  # and those that had too few of the visits to compete
 
     @property
     def covered(self) -> np.ndarray:
@@ -115,7 +116,9 @@ class Combiner:
         compared = self.on_shared([candidates[name] for name in names])
         scores = {name: self._inner_score(own.oof, is_shared) for name, own in zip(names, compared, strict=True)}
         winner = max(scores, key=lambda name: round(scores[name], 12))
-        return replace(candidates[winner], chose=winner)
+        return replace(
+            candidates[winner], chose=winner, passed_over=tuple(name for name in candidates if name not in contestants)
+        )
 
     def _head(self, method: str, members: np.ndarray, visits: np.ndarray) -> Head:
         return self.target.fit_head(method, members[:, visits], self.data.labels[visits], self.data.subjects[visits])

@@ -24,6 +24,7 @@ class Predictions:
     labels: np.ndarray
     values: np.ndarray  # (visits, target.outputs), such as the classes' probabilities
     decisions: np.ndarray  # what the model's head made of the values, such as the class that it called
+    is_pooled: bool = False  # whether its metrics take all folds together, even if the target's do not
 
     def __len__(self) -> int:
         return len(self.visits)
@@ -47,13 +48,17 @@ class Predictions:
         return int(np.unique(self.visits, return_counts=True)[1].max(initial=1))
 
     @property
+    def pools_folds(self) -> bool:
+        return self.is_pooled or self.target.pools_folds
+
+    @property
     def unit(self) -> str:
         """What a reader counts: a "visit", or a "subject" if nobody has two."""
         return "subject" if len(set(self.subjects)) == len(set(self.visits)) else "visit"
 
     def where(self, keep: np.ndarray) -> Predictions:
         arrays = (self.visits, self.subjects, self.folds, self.labels, self.values, self.decisions)
-        return Predictions(self.target, *(array[keep] for array in arrays))
+        return Predictions(self.target, *(array[keep] for array in arrays), self.is_pooled)
 
     def among(self, visits: np.ndarray) -> Predictions:
         return self.where(np.isin(self.visits, visits))
@@ -65,7 +70,7 @@ class Predictions:
 
     def scored_apart(self) -> list[Predictions]:
         """The parts that a metric is averaged over. Together, they hold the folds in order."""
-        if self.target.pools_folds:
+        if self.pools_folds:
             return [self.in_order_of_folds()]
         return list(self.by_fold())
 

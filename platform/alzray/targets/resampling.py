@@ -39,7 +39,7 @@ def resampled(predictions: Predictions) -> Iterator[Resampled]:
     A stratum of which some fold has just one subject is drawn across the folds, or that subject would count as certain.
     """
     folds = _resampled_folds(predictions)
-    if not predictions.target.pools_folds:
+    if not predictions.pools_folds:
         return folds
     weights = np.hstack([fold.drawn for fold in folds])
     return iter([Resampled(predictions.in_order_of_folds(), weights, weights, np.ones(DRAWS + 1))])

@@ -45,7 +45,7 @@ def estimates(predictions: Predictions) -> dict[str, Estimate]:
     folds = list(resampled(predictions))
     weights = np.hstack([fold.drawn for fold in folds])
     whole = predictions.in_order_of_folds()
-    draws = averaged(folds, measured) | measured_together(whole, weights)
+    draws = _zero_if_never_called(averaged(folds, measured)) | measured_together(whole, weights)
     chance = float(draws.pop("chance")[0])
 
     variance_factor = widening(predictions)
@@ -69,7 +69,7 @@ def estimates_per_class(predictions: Predictions) -> list[dict[str, Estimate]]:
         aucs = [binary_auc(fold.labels == label, scores, weights) for label, scores in enumerate(fold.values.T)]
         return {"auc": np.column_stack(aucs), **_rates_per_class(_confusion(fold, weights))}
 
-    draws = mean_over_folds(predictions, measure)
+    draws = _zero_if_never_called(mean_over_folds(predictions, measure))
     found = []
     for label in range(predictions.values.shape[1]):
         is_case = predictions.labels == label
@@ -176,15 +176,23 @@ def _rates_per_class(matrix: np.ndarray) -> dict[str, np.ndarray]:
     total = actual.sum(axis=1, keepdims=True)
     has_both_sides = (actual > 0) & (actual < total)  # a fold of one class cannot show some rates
     return {
-        "precision": np.where(has_both_sides, np.nan_to_num(ratio(hits, called)), np.nan),
+        "precision": np.where(has_both_sides, ratio(hits, called), np.nan),
         "sensitivity": ratio(hits, actual),
         "specificity": ratio(total - actual - called + hits, total - actual),
         "f1": np.where(has_both_sides, ratio(2 * hits, actual + called), np.nan),
     }
 
 
+def _zero_if_never_called(rates: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """A fold that calls nobody has no precision, and is left out of the mean. If that leaves no fold, it is 0."""
+    is_never_called = np.isnan(rates["precision"]) & np.isfinite(rates["f1"])
+    return rates | {"precision": np.where(is_never_called, 0, rates["precision"])}
+
+
 def _rates(matrix: np.ndarray) -> dict[str, np.ndarray]:
     per_class = _rates_per_class(matrix)
+    if matrix.shape[1] > 2:  # or a class that is never called would cost nothing in the mean of the classes
+        per_class = _zero_if_never_called(per_class)
     has_both_sides = np.isfinite(per_class["f1"])
     positives = positive_classes(matrix.shape[1])
     return {

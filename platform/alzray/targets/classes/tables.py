@@ -82,10 +82,10 @@ def _predictive_values(mildest: str, held_out: HeldOut) -> Block:
         positive, negative = _predictive(well["specificity"], well["sensitivity"], prevalence)
         rows.append({"Model": name, "Positive": estimate_cell(positive), "Negative": estimate_cell(negative)})
     note = (
-        f"If {prevalence:.0%} of those tested were not {mildest}. "
+        f"If {100 * prevalence:g}% of those tested were not {mildest}. "
         "The ranges pair the ends of the intervals of sensitivity and specificity."
     )
-    return Block(f"Predictive values at {prevalence:.0%} prevalence", pd.DataFrame(rows), note)
+    return Block(f"Predictive values at {100 * prevalence:g}% prevalence", pd.DataFrame(rows), note)
 
 
 def _predictive(sensitivity: Estimate, specificity: Estimate, prevalence: float) -> tuple[Estimate, Estimate]:

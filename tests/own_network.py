@@ -1,6 +1,9 @@
 """A user's own network, which the package knows nothing about."""
 
 import math
+import os
+import time
+from pathlib import Path
 
 import torch
 from torch import nn
@@ -80,3 +83,14 @@ class Sharing(nn.Sequential):
 
     def __init__(self, shape, n_classes):
         super().__init__(self.ACTIVATION, Small(shape, n_classes))
+
+
+class Noting(Small):
+    """It writes which process built it, and waits until the others that it is told of have been built."""
+
+    def __init__(self, shape, n_classes, file, after=()):
+        super().__init__(shape, n_classes)
+        Path(file).write_text(str(os.getpid()))
+        deadline = time.monotonic() + 120
+        while not all(Path(other).exists() for other in after) and time.monotonic() < deadline:
+            time.sleep(0.1)

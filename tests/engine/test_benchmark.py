@@ -15,11 +15,11 @@ from alzray.sizing.paths import training_path
 def test_a_gpu_that_disagrees_with_the_cpu_is_named(tmp_path):
     on_cpu, again = (measure(training_path(tmp_path, side=32)) for _ in range(2))
     assert on_cpu.per_second > 0
-    wrong = replace(again, title=f"{again.title}, wrong", numbers=again.numbers[::-1], busy_share=0.5)
-    broken = replace(again, title=f"{again.title}, broken", numbers=again.numbers * np.nan)
+    wrong = replace(again, title=f"{again.title}, wrong", numbers=again.numbers[::-1], busy_share=0.5, is_on_gpu=True)
+    broken = replace(again, title=f"{again.title}, broken", numbers=again.numbers * np.nan, is_on_gpu=True)
     table, disagreeing = compared([on_cpu], [again, wrong, broken])
     assert disagreeing == [wrong.title, broken.title]
-    assert table["GPU busy"].tolist() == ["not used", "50%", "not used"]
+    assert table["GPU busy"].tolist() == ["not used", "50%", "unknown"]
 
 
 @pytest.mark.long

@@ -56,28 +56,28 @@ def run(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def on_eight(run):
+def on_many(run):
     """The first to run, so it prepares the scans."""
-    return run(8, 4, is_believed=True, resources={"workers": 2})
+    return run(64, 4, is_believed=True, resources={"workers": 2})
 
 
-def test_eight_gpus_prepare_the_scans_and_form_teams(on_eight):
-    assert "Preparing t1: done" in on_eight[0] and "2 of {'CPU': 1, 'GPU': 1.0} times 2" in on_eight[0]
+def test_sixty_four_gpus_prepare_the_scans_and_form_teams(on_many):
+    assert "Preparing t1: done" in on_many[0] and "2 of {'CPU': 1, 'GPU': 1.0} times 2" in on_many[0]
 
 
-def test_two_gpus_run_fits_side_by_side_and_learn_the_same(run, on_eight):
+def test_two_gpus_run_fits_side_by_side_and_learn_the_same(run, on_many):
     log, probabilities = run(2, 2, is_believed=True)
     assert "1 of {'CPU': 1, 'GPU': 1.0} times 2" in log
-    assert probabilities == pytest.approx(on_eight[1], abs=0.01)
+    assert probabilities == pytest.approx(on_many[1], abs=0.01)
 
 
-def test_a_gpu_that_torch_cannot_use_is_named_and_the_cpus_learn_the_same(run, on_eight):
+def test_a_gpu_that_torch_cannot_use_is_named_and_the_cpus_learn_the_same(run, on_many):
     log, probabilities = run(1, 2, is_believed=False, resources={"workers": 2})
     assert "Ray counts 1 GPU that torch cannot use" in log and "2 of {'CPU': 1} times 1" in log
-    assert probabilities == pytest.approx(on_eight[1], abs=0.01)
+    assert probabilities == pytest.approx(on_many[1], abs=0.01)
 
 
-def test_small_networks_share_a_gpu_and_learn_the_same(run, on_eight):
+def test_small_networks_share_a_gpu_and_learn_the_same(run, on_many):
     log, probabilities = run(1, 3, is_believed=True)
     assert "1 of {'CPU': 1, 'GPU': 0.3333} times 3" in log
-    assert probabilities == pytest.approx(on_eight[1], abs=0.01)
+    assert probabilities == pytest.approx(on_many[1], abs=0.01)

@@ -18,8 +18,8 @@ def machine(cpus, gpus=0, count=1, **known):
     [
         (machine(64, 8), {}, 24, Team(1, 8, 1), 8),
         (machine(64, 8), {}, 5, Team(1, 8, 1), 8),
-        (machine(64, 8), {}, 3, Team(2, 8, 1), 4),
-        (machine(16, 4, count=16), {}, 2, Team(8, 8, 1), 4),
+        (machine(64, 8), {}, 3, Team(1, 8, 1), 8),
+        (machine(16, 4, count=16), {"workers": 8}, 2, Team(8, 8, 1), 4),
         (machine(64, 8), {}, None, Team(1, 8, 1), 8),
         (machine(64, 8), {"workers": 4}, 24, Team(4, 8, 1), 2),
         (machine(16, 1), {"workers": 2}, 24, Team(1, 8, 1), 1),
@@ -33,7 +33,7 @@ def machine(cpus, gpus=0, count=1, **known):
         (machine(64), {}, 176, Team(1, 8, 0), 8),
     ],
 )
-def test_fits_run_side_by_side_and_share_gpus_only_if_some_would_be_idle(capacity, asked, fits, team, at_once):
+def test_fits_run_side_by_side_and_take_several_gpus_only_if_asked(capacity, asked, fits, team, at_once):
     assert capacity.team(Resources(**asked), "resources", fits) == team
     assert capacity.teams_at_once(team) == at_once
 
@@ -83,12 +83,6 @@ def test_a_worker_that_sees_a_gpu_uses_it_only_if_it_was_given_one(monkeypatch, 
 def test_small_networks_share_a_gpu_if_some_would_wait(capacity, asked, fits, team, at_once):
     assert capacity.team(Resources(**asked), "resources", fits, batch_values=1e6) == team
     assert capacity.teams_at_once(team) == at_once
-
-
-@pytest.mark.parametrize(("side", "workers"), [(48, 1), (128, 1), (192, 6)])
-def test_only_a_batch_that_fills_a_gpu_is_spread_over_spare_ones(side, workers):
-    team = machine(64, 8, count=8).team(Resources(), "resources", fits=10, batch_values=8 * side**3)
-    assert (team.workers, team.gpus) == (workers, 1)
 
 
 @pytest.mark.parametrize("problem", ["", "no kernel image is available"])

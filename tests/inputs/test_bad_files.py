@@ -33,7 +33,15 @@ def prepared(given, folder, verdicts=None, **columns):
 
 
 @pytest.mark.parametrize(
-    "error", [KeyError("odd"), MemoryError(), OSError(errno.ENOSPC, "full"), RuntimeError("CUDA error")]
+    "error",
+    [
+        KeyError("odd"),
+        MemoryError(),
+        OSError(errno.ENOSPC, "full"),
+        RuntimeError("CUDA error"),
+        RuntimeError("cuFFT error: CUFFT_ALLOC_FAILED"),
+        RuntimeError("Library libcublas.so.12 is not found or cannot be loaded"),
+    ],
 )
 def test_any_error_excludes_its_file_unless_the_machine_is_at_fault(tmp_path, monkeypatch, error):
     for name in "ab":

@@ -108,7 +108,7 @@ def test_a_larger_network_gets_the_room_that_samples_took(monkeypatch):
     for network, peak_bytes, expected in (("small", 0, 2), ("large", 5.5e8, 1), ("huge", 9e8, 0)):
         monkeypatch.setattr(resident, "_peak_bytes", lambda peak=peak_bytes: peak)
         kept.make_way_for(network)
-        assert not kept._kept
+        assert kept._bytes <= 0.05e9
         kept.note_step_of(network)
         assert network not in kept._step_bytes  # the first step's peak is not typical
         kept.note_step_of(network)

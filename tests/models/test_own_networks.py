@@ -12,6 +12,7 @@ from alzray.models.fits import FoldCache
 from alzray.search.records import Records
 from alzray.search.trials import Trial
 from alzray.store.place import Place
+from alzray.study.spec import Resources
 from helpers import classes, stored, training_of
 
 LABELS = np.arange(8) % 2
@@ -66,3 +67,14 @@ def test_a_shape_that_does_not_fit_fails_its_trial_and_a_full_gpu_leaves_no_reco
     with pytest.raises(OSError, match="mine fold 0: the GPU's memory is full"):
         trial_of("Hungry", tmp_path / "memory")
     assert not (tmp_path / "memory/trials").exists()
+
+
+@pytest.mark.long
+def test_an_idle_worker_takes_all_the_fits_that_wait_behind_a_slow_one(engine, tmp_path):
+    data = training_of(LABELS, x=stored(PICTURES, tmp_path))
+    slow, *quick = (tmp_path / f"process {number}" for number in range(6))
+    options = [{"file": str(slow), "after": list(map(str, quick))}, *({"file": str(file)} for file in quick)]
+    records = Records(Place(tmp_path), data)
+    fits = [records.fit("", recipe("Noting", options=own), np.arange(4), np.arange(4, 8)) for own in options]
+    engine.run_fits(fits, data, Resources(cpus_per_worker=1))
+    assert slow.read_text() not in {file.read_text() for file in quick}

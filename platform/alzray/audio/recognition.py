@@ -126,7 +126,8 @@ def _load(folder: Path) -> Any:
     if device.type == "cuda":
         _load_cublas()
     threads = torch.get_num_threads()  # the cores that this worker was given
-    return WhisperModel(str(folder), device.type, device.index or 0, compute_type="auto", cpu_threads=threads)
+    # With "auto", a GPU would compute in half precision, and could hear other words than a CPU.
+    return WhisperModel(str(folder), device.type, device.index or 0, compute_type="default", cpu_threads=threads)
 
 
 def _load_cublas() -> None:

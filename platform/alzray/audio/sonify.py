@@ -18,7 +18,7 @@ from alzray.basics.errors import BadFile
 
 # A CPU is fastest while a batch's maps stay in its cache, so it filters one slice at a time.
 _BATCH_PIXELS = {"cpu": 1, "cuda": 2**21}  # about 1.5 GB, within what a worker that shares a GPU is allowed
-_BATCH_CLIPS = {"cpu": 4, "cuda": 1024}
+_BATCH_SECONDS = {"cpu": 20, "cuda": 5120}  # of sound
 
 
 def bands(slices: np.ndarray, settings: Sonification | None = None) -> np.ndarray:
@@ -83,7 +83,7 @@ def sonify(slices: np.ndarray, settings: Sonification | None = None) -> np.ndarr
     pictures = slices.reshape(-1, *slices.shape[-2:])
     magnitudes = bands(pictures, settings)
     phases = np.stack([_starting_phases(picture, magnitudes.shape[1:], settings) for picture in pictures])
-    batch_size = _BATCH_CLIPS[default_device().type]
+    batch_size = max(1, int(_BATCH_SECONDS[default_device().type] / settings.duration_s))
     result = []
     for magnitude, phase in zip(_batches(magnitudes, batch_size), _batches(phases, batch_size), strict=True):
         waves = griffin_lim(magnitude, phase, settings)

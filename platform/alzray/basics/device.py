@@ -11,6 +11,9 @@ if TYPE_CHECKING:
     import torch
 
 _VISIBLE = "CUDA_VISIBLE_DEVICES"
+_DEVICE_WORDS = re.compile(
+    "cuda|cudnn|cublas|cufft|curand|cusolver|nccl|memory|unable to find an engine", re.IGNORECASE
+)
 
 
 def default_device() -> torch.device:
@@ -46,7 +49,7 @@ def gpu_problem() -> str:
     try:
         torch.ones(1, device="cuda").sum().item()  # a GPU that is older than this build of torch fails only here
     except RuntimeError as error:
-        if isinstance(error, torch.OutOfMemoryError):
+        if "out of memory" in str(error):  # that may pass, and must not be remembered
             raise
         return str(error).splitlines()[0]
     return ""
@@ -54,4 +57,4 @@ def gpu_problem() -> str:
 
 def is_from_a_device(error: Exception) -> bool:
     """torch has one type for most of these and for a mistake in a network."""
-    return isinstance(error, RuntimeError) and bool(re.search("CUDA|cuDNN|memory", str(error)))
+    return isinstance(error, RuntimeError) and bool(_DEVICE_WORDS.search(str(error)))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from alzray.audio.yamnet_weights import yamnet_weights
 from alzray.basics.digests import content_digest
 from alzray.basics.errors import InputError
 from alzray.engine.work import Engine
@@ -27,6 +28,8 @@ class Benchmark:
 def benchmark(yamnet: Path | None = None, speech_model: Path | None = None) -> Benchmark:
     """The two pretrained models are timed only if their weights are given."""
     cache = Cache.default()
+    if yamnet:
+        yamnet = yamnet_weights(Place.of(yamnet).fetch())
     job = Measure(on_gpu=False, yamnet=_shared(yamnet, cache), speech_model=_shared(speech_model, cache))
     with Engine(cache.place) as engine:
         capacity = engine.torch_capacity()
@@ -49,11 +52,17 @@ def compared(on_cpu: list[Measured], on_gpu: list[Measured]) -> tuple[pd.DataFra
             disagreeing.append(found.title)
         on_the_gpu = {
             "On one GPU": f"{found.per_second:.3g}",
-            "GPU busy": "not used" if found.busy_share is None else f"{found.busy_share:.0%}",
+            "GPU busy": _busy(found),
             "Results differ by": f"{difference:.2%} (limit {found.most_difference:.0%})",
         }
         rows.append(_row(expected) | {"Path": found.title} | on_the_gpu)
     return pd.DataFrame(rows), disagreeing
+
+
+def _busy(found: Measured) -> str:
+    if not found.is_on_gpu:
+        return "not used"
+    return "unknown" if found.busy_share is None else f"{found.busy_share:.0%}"
 
 
 def _row(on_cpu: Measured) -> dict[str, str]:

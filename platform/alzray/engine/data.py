@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import logging
 import math
 import pickle
@@ -15,6 +16,7 @@ import ray
 import ray.data
 from ray.exceptions import OutOfMemoryError, RayActorError, WorkerCrashedError
 
+from alzray.basics.batching import in_step
 from alzray.basics.errors import AlzrayError, some
 from alzray.basics.progress import progress
 from alzray.engine.gpus import use_only_assigned_gpus
@@ -24,6 +26,7 @@ from alzray.engine.resources import Capacity
 from alzray.inputs.jobs import Job
 
 _BLOCKS_PER_WORKER = 32  # enough for even shares and a moving bar; each costs a few milliseconds
+_JOBS_IN_STEP_ON_A_GPU = 4  # the heads of these wait in memory together
 _RETRIES = 4  # of a block whose worker died. Ray's own default would try a file that kills its worker for ever
 
 
@@ -42,9 +45,11 @@ def run_jobs(title: str, jobs: Sequence[Job], capacity: Capacity, uses_torch: bo
     if uses_torch and capacity.has_gpus:
         # Ray ends a GPU task's process after each call, so only actors keep their networks loaded.
         pool = capacity.gpu_pool(len(jobs))
+        # Whole batches, as long as that leaves no worker without any.
+        jobs_at_once = max(len(jobs) // blocks, min(_JOBS_IN_STEP_ON_A_GPU, len(jobs) // pool.workers))
         dataset = files.map_batches(
             _GpuWorker,
-            batch_size=len(jobs) // blocks,
+            batch_size=jobs_at_once,
             compute=ray.data.ActorPoolStrategy(size=pool.workers),
             num_cpus=pool.cpus,
             num_gpus=pool.gpus,
@@ -83,13 +88,16 @@ def _naming_unfinished_files(title: str, jobs: Sequence[Job], results: Container
         ) from error
 
 
-def _run_rows(batch: dict[str, np.ndarray], uses_torch: bool) -> dict[str, Any]:
+def _run_rows(batch: dict[str, np.ndarray], uses_torch: bool, at_once: int = 1) -> dict[str, Any]:
     keep_freed_memory()
     if uses_torch:
         use_only_assigned_gpus()
     done: Any
     try:
-        done = {int(at): pickle.loads(job).run() for at, job in zip(batch["position"], batch["job"], strict=True)}
+        results = []
+        for jobs in itertools.batched(map(pickle.loads, batch["job"]), at_once):
+            results += in_step([job.run for job in jobs])
+        done = dict(zip(batch["position"].tolist(), results, strict=True))
     except (AlzrayError, OSError) as error:  # raised here, only its text would reach the driver
         done = error
     return {"done": [pickle.dumps(done)]}
@@ -97,4 +105,4 @@ def _run_rows(batch: dict[str, np.ndarray], uses_torch: bool) -> dict[str, Any]:
 
 class _GpuWorker:
     def __call__(self, batch: dict[str, np.ndarray]) -> dict[str, Any]:
-        return _run_rows(batch, uses_torch=True)
+        return _run_rows(batch, uses_torch=True, at_once=_JOBS_IN_STEP_ON_A_GPU)

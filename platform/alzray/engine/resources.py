@@ -16,13 +16,10 @@ from alzray.basics.text import parse_yaml
 from alzray.engine.machine import cluster_address
 from alzray.study.spec import Resources
 
-_MOST_DEFAULT_WORKERS = 8  # past this, the small batches of medical cohorts are spread too thin
 _LEAST_CPU_FITS_AT_ONCE = 4  # further cores become threads, since every fit at once needs its own memory
 _GPU_BYTES_PER_JOB = 4e9  # allowed for a CUDA context with deepbet at 256 voxels a side
 _MOST_FITS_PER_GPU = 4
 _MOST_VALUES_OF_A_SMALL_BATCH = 2e6  # with 64 channels, a layer then takes 0.5 GB
-# On an H200, a step of 8 volumes of 128^3 still waits for the host unless it is replayed, which takes one worker.
-_LEAST_VALUES_OF_A_SPREAD_BATCH = 2e7
 _GPU_STEPS = 10_000  # Ray counts in ten-thousandths of a GPU
 _ROUNDING = 1e-9  # without it, 0.3 / 0.1 would round down to 2
 
@@ -86,8 +83,7 @@ class Capacity:
     def team(self, asked: Resources, where: str, fits: int | None = None, batch_values: float = math.inf) -> Team:
         """The team that each of `fits` fits gets. `fits` is None for a search, which always has more to run.
 
-        Fits run side by side, which needs no exchange. A fit of large batches gets several GPUs if some would
-        otherwise stand idle. Those of small batches share one if some would otherwise wait.
+        Fits run side by side, which needs no exchange. Those of small batches share a GPU if some would otherwise wait.
         """
         gpus = self._gpus_each(asked)
         are_small = batch_values <= _MOST_VALUES_OF_A_SMALL_BATCH
@@ -97,9 +93,7 @@ class Capacity:
         room = self.room_for(Team(1, least_cpus, gpus).per_worker)
 
         workers = asked.workers or 1
-        if asked.workers is None and gpus == 1 and fits and batch_values >= _LEAST_VALUES_OF_A_SPREAD_BATCH:
-            workers = max(1, min(room // fits, _MOST_DEFAULT_WORKERS))
-        elif asked.gpus_per_worker is None and room > 0 and workers <= self.room_for({"CPU": least_cpus}):
+        if asked.gpus_per_worker is None and room > 0 and workers <= self.room_for({"CPU": least_cpus}):
             workers = min(workers, room)  # fewer workers on GPUs learn the same model as more on CPUs, and sooner
         self._check_team(Team(workers, least_cpus, gpus), room, where)
 

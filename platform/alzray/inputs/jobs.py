@@ -6,6 +6,7 @@ import abc
 import platform
 import traceback
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -158,9 +159,10 @@ class ComputeMany(Job):
         if len(self.jobs) == 1:
             return [self.jobs[0].run()]
         spec = self.jobs[0].spec_on_this_node()
-        try:
+        outputs = None
+        with suppress(Exception):
             outputs = [checked_output(spec, output) for output in spec.compute_many([job.raw() for job in self.jobs])]
-        except Exception:  # one at a time, they show which visit is at fault
+        if outputs is None:  # one at a time, they show which visit is at fault
             return [job.run() for job in self.jobs]
         for job, output in zip(self.jobs, outputs, strict=True):
             job.entry.write(output)

@@ -14,6 +14,7 @@ import numpy as np
 import torch
 from torch.nn import functional as F
 
+from alzray.basics.batching import batched
 from alzray.basics.device import default_device
 from alzray.basics.errors import BadFile
 from alzray.mri.linknet import load_linknet
@@ -61,7 +62,7 @@ class Glance:
         cube = (cube - self._darkest).div_(self._brightest - self._darkest).clamp_(0, 1)
         cube -= cube.mean()
         spread = torch.linalg.vector_norm(cube, dim=-1).square().sum().div(cube.numel() - 1).sqrt()
-        return network(cube.mul_(_TRAINED_SD / spread).add_(_TRAINED_MEAN)[None, None])[0, 0]
+        return batched(network, cube.mul_(_TRAINED_SD / spread).add_(_TRAINED_MEAN)[None, None])[0, 0]
 
 
 @functools.cache

@@ -30,7 +30,8 @@ class Measured:
     title: str
     unit: str
     per_second: float
-    busy_share: float | None  # of a GPU
+    is_on_gpu: bool
+    busy_share: float | None  # of that GPU, if its driver tells
     numbers: np.ndarray
     most_difference: float
 
@@ -89,7 +90,8 @@ def measure(path: AcceleratedPath) -> Measured:
         seconds = time.perf_counter() - started
     compared = numbers[:: len(numbers) // _COMPARED_NUMBERS + 1]
     busy_share = statistics.mean(busy_shares) if busy_shares else None
-    return Measured(path.title, path.unit, calls * path.count / seconds, busy_share, compared, path.most_difference)
+    per_second = calls * path.count / seconds
+    return Measured(path.title, path.unit, per_second, is_on_gpu, busy_share, compared, path.most_difference)
 
 
 @contextmanager

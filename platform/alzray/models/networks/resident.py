@@ -57,9 +57,8 @@ class Resident:
     def make_way_for(self, network: Hashable) -> None:
         """Call it before training. `network` stands for all that decides how much memory a step takes."""
         self._room_bytes = self._room_beside(network)
-        if self._bytes > self._room_bytes:
-            self._kept.clear()
-            self._bytes = 0
+        while self._kept and self._bytes > self._room_bytes:
+            self._bytes -= self._kept.pop(next(iter(self._kept))).values.nbytes
         self._is_first_step = True
 
     def note_step_of(self, network: Hashable) -> None:

@@ -10,6 +10,7 @@ import torch
 from safetensors.torch import load_file
 from scipy import ndimage
 
+from alzray.basics.batching import batched
 from alzray.basics.device import default_device
 from alzray.mri.hippocampus.network import HippocampusUnet
 from alzray.mri.resample import as_tensor, resample
@@ -33,7 +34,7 @@ def probabilities(crops: np.ndarray, weights: Path = WEIGHTS) -> np.ndarray:
     If a crop holds several separate pieces, all but the largest and its rim are set to 0.
     """
     batch = as_tensor(np.array(crops))[:, None]
-    logits = load_unet(weights)(batch)
+    logits = batched(load_unet(weights), batch)
     found = logits.sigmoid()[:, 0].cpu().numpy()
     for crop in found:
         pieces, count = ndimage.label(crop > 0.5)

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from safetensors.torch import load_file
 
+from alzray.basics.batching import batched
 from alzray.basics.device import default_device
 from alzray.mri.regions.atlas import numbers_by_output
 from alzray.mri.regions.filling import labelled_coarse_to_fine
@@ -63,7 +64,7 @@ class _Reader:
         for is_right in (False, True):
             view_to_scan = (to_scan @ MIRROR if is_right else to_scan) @ VIEW.affine
             view = sample(for_view, grid_points(VIEW.shape, to_unit_cube(brain.grid) @ view_to_scan))
-            self._maps[is_right] = network.maps(view[None])
+            self._maps[is_right] = batched(network.maps, view[None])
             self._to_view[is_right] = as_tensor(np.linalg.inv(view_to_scan) @ brain.affine)
 
     def labels_at(self, voxels: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:

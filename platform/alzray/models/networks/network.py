@@ -116,7 +116,8 @@ class Network(Model):
             rows, _ = self.encoder.fit_transform(training.visits, training.subjects)
             if len(rows) != len(training.labels):
                 raise InputError(f"{self.recipe.family} takes one vector per visit, not one per slice.")
-        if self.recipe.family in built_in_families():  # other code may count on the input's own units
+        is_ours = self.recipe.family in built_in_families()  # other code may count on the input's own units
+        if is_ours and self.takes is Form.VOLUME:
             self.gain = self.samples(training.visits).gain_if_tiny()
         samples = self._labelled_samples(training, self.settings)
         self.shapes = samples.shapes()

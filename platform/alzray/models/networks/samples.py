@@ -20,7 +20,6 @@ from alzray.models.networks.resident import RESIDENT, Halved
 
 _BATCHES_AHEAD = 3
 _TINY = 1 / 16
-_SAMPLES_TO_SIZE_UP = 8
 
 Stream = Iterator[tuple[Batch, torch.Tensor]]  # inputs and targets
 
@@ -71,12 +70,11 @@ class Samples:
         return shapes
 
     def gain_if_tiny(self) -> float:
-        """The power of two that brings the first array's peaks near 1 if they are far smaller, and else 1.
+        """The power of two that brings the first volume's peak near 1 if it is far smaller, and else 1.
 
         Values such as diffusivities in mm²/s would drown in the first layer's bias.
         """
-        spread_out = np.linspace(0, len(self) - 1, _SAMPLES_TO_SIZE_UP).astype(int)
-        peak = max(float(self._read(self.arrays[0], index).abs().max()) for index in np.unique(spread_out))
+        peak = float(self._read(self.arrays[0], 0).abs().max())
         return 2.0 ** -math.frexp(peak)[1] if peak < _TINY else 1.0
 
     def stream(self, batches: Sequence[np.ndarray]) -> Stream:

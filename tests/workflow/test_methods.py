@@ -38,7 +38,7 @@ def result(tmp_path_factory):
         "was the columns marker",
         "The final model did without 30 visits that lacked its inputs.",
         "Having under half of those visits, 'on_scan' took no part",
-        "That could not be done for 180 tested visits",
+        "That could not be done for 150 tested visits",
         "Predictive values at 2.5% prevalence",
     ],
 )
@@ -78,3 +78,9 @@ def test_long_names_keep_their_ends():
     _, (plot,) = panels(1)
     bars(plot, {f"{'a long name ' * 9}{side}": 1 for side in ("left", "right")}, "")
     assert [label.get_text().split()[-1] for label in plot.get_yticklabels()] == ["left", "right"]
+
+
+def test_a_site_of_one_class_lends_no_skill_to_a_subgroup():
+    tested = predictions_of([0, 1] * 4 + [1] * 4, [0.3, 0.3] * 4 + [0.9] * 4, [0] * 4 + [1] * 4 + [2] * 4)
+    (found,) = by_subgroup(tested, {"sex": np.full(12, "f", dtype=object)}).values()
+    assert found["auc"]["value"] == 0.5

@@ -126,7 +126,7 @@ def _load(folder: Path) -> Any:
     if device.type == "cuda":
         _load_cublas()
     threads = torch.get_num_threads()  # the cores that this worker was given
-    # With "auto", a GPU would compute in half precision, and could hear other words than a CPU.
+    # "default" keeps the precision that it was converted to.
     return WhisperModel(str(folder), device.type, device.index or 0, compute_type="default", cpu_threads=threads)
 
 

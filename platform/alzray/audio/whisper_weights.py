@@ -11,6 +11,7 @@ from alzray.basics.home import private_folder, private_home
 from alzray.basics.progress import say
 from alzray.store.hub import TOKENIZER_FILES, model_folder
 
+_PRECISION = "int8_float32"  # of the weights, and of the rest; with half precision, a GPU could hear other words
 _COPIED = ["tokenizer.json", "preprocessor_config.json"]  # without the first, faster-whisper would ask the hub
 
 
@@ -23,11 +24,11 @@ def recogniser_folder(model: str) -> Path:
     missing = [name for name in _COPIED if not (source / name).is_file()]
     if missing:
         raise InputError(f"'{model}' lacks {some(missing)}. Save its tokenizer and feature extractor beside it.")
-    key = digest(content_digest(source), ctranslate2.__version__)
+    key = digest(content_digest(source), ctranslate2.__version__, _PRECISION)
     folder = private_folder(private_home() / "recognisers") / key
     if not folder.is_dir():
         say(f"Converting {model}, which is done once")
         with atomic(folder) as draft:
             converter = ctranslate2.converters.TransformersConverter(str(source), copy_files=_COPIED)
-            converter.convert(str(draft), quantization="int8")
+            converter.convert(str(draft), quantization=_PRECISION)
     return folder

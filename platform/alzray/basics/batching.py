@@ -10,7 +10,7 @@ import itertools
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -27,9 +27,11 @@ def in_step[T](works: Sequence[Callable[[], T]]) -> list[T]:
     if len(works) == 1:
         return [works[0]()]
     group = _Group(len(works))
-    with ThreadPoolExecutor(len(works)) as pool:
-        futures = [pool.submit(group.run, work) for work in works]
-    return [future.result() for future in futures]
+    results: list[Future[T]] = [Future() for _ in works]
+    for work, result in zip(works, results, strict=True):  # a pool might start fewer threads, and all must run
+        threading.Thread(target=group.run, args=(work, result), daemon=True).start()
+    group.answer_until_finished()  # in this thread, since cuDNN keeps its plans by thread
+    return [result.result() for result in results]
 
 
 def batched[T: (torch.Tensor, list[torch.Tensor])](network: Callable[[torch.Tensor], T], given: torch.Tensor) -> T:
@@ -51,23 +53,27 @@ class _Group:
         self._waiting: list[_Call] = []
         self._turn = threading.Condition()  # held by the one visit that runs
 
-    def run[T](self, work: Callable[[], T]) -> T:
+    def run[T](self, work: Callable[[], T], result: Future[T]) -> None:
         _thread.group = self
         with self._turn:
             try:
-                return work()
-            finally:
-                self._unfinished -= 1
-                self._turn.notify_all()
+                result.set_result(work())
+            except BaseException as error:
+                result.set_exception(error)
+            self._unfinished -= 1
+            self._turn.notify_all()
 
     def answer_to(self, call: _Call) -> Any:
         self._waiting.append(call)
-        while not call.answer.done():
-            if len(self._waiting) == self._unfinished:
-                self._answer_all()
-            else:
-                self._turn.wait()
+        self._turn.notify_all()
+        self._turn.wait_for(call.answer.done)
         return call.answer.result()
+
+    def answer_until_finished(self) -> None:
+        with self._turn:
+            while self._unfinished:
+                self._turn.wait_for(lambda: len(self._waiting) == self._unfinished)
+                self._answer_all()
 
     def _answer_all(self) -> None:
         alike = defaultdict(list)

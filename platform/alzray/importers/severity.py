@@ -24,7 +24,10 @@ _BY_SEVERITY = (
 )
 _MILDEST_DISEASE = 2
 _UNKNOWN = len(_BY_SEVERITY)
-_PLAINLY_CONTROLS = re.compile("cn|nc|hc|cu|ctl|ctrl|(healthy )?controls?|healthy|normal|unimpaired|non[ -]?demented")
+_PLAINLY_CONTROLS = re.compile(
+    "cn|nc|hc|cu|nl|con|ctl|ctrl|non? ?dement(ed|ia)"
+    "|(cognitively )?(normal|unimpaired|healthy|intact)|((normal|healthy) )?controls?"
+)
 
 
 def mildest_first(names: Iterable[str], imported: Imported) -> dict[str, list[str]]:
@@ -44,7 +47,7 @@ def mildest_first(names: Iterable[str], imported: Imported) -> dict[str, list[st
 
 def names_controls(name: str) -> bool:
     """Only a plain name counts, and not one such as "non-AD dementia" or "normal pressure hydrocephalus"."""
-    return bool(_PLAINLY_CONTROLS.fullmatch(normal_name(name)))
+    return bool(_PLAINLY_CONTROLS.fullmatch(normal_name(re.sub("[_-]", " ", name))))
 
 
 def names_patients(name: str) -> bool:

@@ -34,11 +34,11 @@ def methods(findings: Findings, only: str | None = None) -> dict[str, str]:
     for name, part in map(split_reference, used):
         parts[name].add(part)
     grids = [name for name in models if study.models[name].family == BEST]
-    winners = models if only else [model for name in grids for model in models_behind(findings, name)]
+    winners = models if only else [model for name in [*grids, BEST] for model in models_behind(findings, name)]
     described = models if only else _one_per_grid(models, winners)
     winners_inputs = with_sources(inputs, [name for model in winners for name in study.models[model].inputs])
     paragraphs = {
-        "Participants": participants(findings),
+        "Participants": participants(findings, only or BEST),
         "Outcome": [findings.plan.target.described(findings.plan.cohort.labels)],
         "Predictors": [
             *(

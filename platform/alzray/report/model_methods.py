@@ -47,7 +47,7 @@ def model_methods(findings: Findings, name: str) -> str:
         ]
     else:
         sentences = [f"The model '{name}' was {_with_settings(final[0])} on {_quoted(spec.inputs)}."]
-    sentences += _adjustments(findings, spec, final[0])
+    sentences += _adjustments(findings, spec, works)
     recipes = [fit.recipe for work in works for fit in work.refits]
     caveats = dict.fromkeys(family(recipe.family, recipe.target).caveat(recipe.params) for recipe in recipes)
     sentences += [f"For this model, {caveat}." for caveat in caveats if caveat]
@@ -87,7 +87,7 @@ def _outcome(works: list[Work], final: list[Recipe]) -> list[str]:
     return sentences
 
 
-def _adjustments(findings: Findings, spec: ModelSpec, recipe: Recipe) -> list[str]:
+def _adjustments(findings: Findings, spec: ModelSpec, works: list[Work]) -> list[str]:
     covariates = findings.plan.study.covariates
     sentences = []
     if spec.harmonise:
@@ -95,7 +95,7 @@ def _adjustments(findings: Findings, spec: ModelSpec, recipe: Recipe) -> list[st
             "Each site's mean and spread, as found in the training set after allowing for the label, were removed "
             "from its continuous features."
         )
-        unadjusted = _tested_at_unknown_sites(findings.plan)
+        unadjusted = _tested_at_unknown_sites(findings.plan, works)
         if unadjusted:
             sentences.append(
                 f"That could not be done for {counted(unadjusted, 'tested visit')}, whose site had too few subjects in "
@@ -103,7 +103,7 @@ def _adjustments(findings: Findings, spec: ModelSpec, recipe: Recipe) -> list[st
             )
     if spec.deviations:
         roles = ["age", "sex"] if covariates.sex else ["age"]
-        if covariates.head_size or len(recipe.norm_inputs) > 1:
+        if covariates.head_size or len(works[-1].refits[0].recipe.norm_inputs) > 1:
             roles.append("head size")
         if spec.harmonise:
             roles.append("site")
@@ -115,10 +115,10 @@ def _adjustments(findings: Findings, spec: ModelSpec, recipe: Recipe) -> list[st
     return sentences
 
 
-def _tested_at_unknown_sites(plan: Plan) -> int:
+def _tested_at_unknown_sites(plan: Plan, works: list[Work]) -> int:
     sites = plan.cohort.table.categories(str(plan.study.covariates.site))
     is_unknown = np.zeros(len(sites), dtype=bool)
-    for split in plan.splits:
+    for split in (work.split for work in works):  # these have only the visits with its inputs
         known = shared_levels(sites[split.train], plan.cohort.subjects[split.train])
         is_unknown[split.test] |= ~np.isin(sites[split.test], known)
     return int(is_unknown.sum())

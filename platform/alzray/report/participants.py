@@ -14,7 +14,7 @@ from alzray.stages.results import Findings
 _MOST_LISTED = 6
 
 
-def participants(findings: Findings) -> list[str]:
+def participants(findings: Findings, model: str) -> list[str]:
     plan = findings.plan
     cohort = plan.cohort
     sentences = [f"We analysed {counted(len(cohort), 'visit')} of {counted(len(plan.fold_table), 'subject')}."]
@@ -27,15 +27,15 @@ def participants(findings: Findings) -> list[str]:
     unusable = {(own.subject, own.row) for own in findings.inputs.excluded if own.input}
     if unusable:
         sentences.append(f"In {counted(len(unusable), 'visit')}, a file was unreadable or failed quality control.")
-    lacking = visits_without_inputs(findings)
+    lacking = visits_without_inputs(findings, model)
     if lacking:
         sentences.append(f"The final model did without {counted(lacking, 'visit')} that lacked its inputs.")
     return sentences
 
 
-def visits_without_inputs(findings: Findings) -> int:
+def visits_without_inputs(findings: Findings, model: str = BEST) -> int:
     """Those from which the registered model neither learnt nor was tested."""
-    return int((~findings.outcomes[BEST][findings.plan.registered_split].covered).sum())
+    return int((~findings.outcomes[model][findings.plan.registered_split].covered).sum())
 
 
 def commonest(reasons: Iterable[str]) -> list[str]:

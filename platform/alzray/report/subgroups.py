@@ -22,11 +22,14 @@ _TOO_FEW = Cell("too few", None, {})
 
 def by_subgroup(predictions: Predictions, covariates: dict[str, np.ndarray]) -> dict[str, dict[str, Any]]:
     """`covariates` cover the whole cohort. A subgroup that is too small has only its count of `subjects`."""
+    # A site of one class is in no score, and pooled with others it would show only how the sites differ.
+    scored_folds = [fold.folds[0] for fold in predictions.by_fold() if predictions.target.can_score(fold.labels)]
     found = {}
     for title, is_member in subgroups({role: own[predictions.visits] for role, own in covariates.items()}).items():
         part = predictions.where(is_member)
-        if not all(part.target.can_score(fold.labels) for fold in part.scored_apart()):
-            part = replace(part, is_pooled=True)  # a mean over folds would pass over those subjects
+        comparable = part.where(np.isin(part.folds, scored_folds))
+        if not part.pools_folds and not all(part.target.can_score(fold.labels) for fold in comparable.by_fold()):
+            part = replace(comparable, is_pooled=True)  # a mean over folds would pass over those subjects
         subjects = len(set(part.subjects))
         sizes = [len(set(part.subjects[part.strata == stratum])) for stratum in np.unique(predictions.strata)]
         is_enough = min(sizes) >= _LEAST_SUBJECTS_PER_STRATUM and subjects >= _LEAST_SUBJECTS
@@ -43,4 +46,6 @@ def subgroup_blocks(name: str, predictions: Predictions, covariates: dict[str, n
             row[target.metric_titles[key]] = estimate_cell(own[key]) if key in own else _TOO_FEW
         rows.append(row)
     if rows:
-        yield Block(f"Subgroups of {name}", pd.DataFrame(rows))
+        has_folds = len(predictions.scored_apart()) > 1
+        note = "A group that is too small to be scored in every fold is scored on all of them together."
+        yield Block(f"Subgroups of {name}", pd.DataFrame(rows), note if has_folds else "")

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 MEASURES, LENGTH, EMBEDDING = "measures", "length", "embedding"
 DEFAULT_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _FILE_NAME = re.compile(r"[^\n]*[^\s.]\.[A-Za-z]\w{1,3}|\S*[/\\]\S*")
-_PLAINLY_A_FILE = re.compile(r"(data:|s3://|\.?/)\S+|\S+\.(txt|cha)", re.IGNORECASE)
+_PLAINLY_A_FILE = re.compile(r"(?i)(data:|s3://|\.?/)\S+|\S+\.(txt|cha|docx?|rtf|pdf|wav|mp3|m4a|flac)")
 _MARKUP = ("{\\rtf", "<?xml", "<!doctype", "<html", "%pdf", "webvtt")
 _ENDINGS_WITH_MORE_THAN_WORDS = (".srt", ".vtt", ".json", ".csv", ".tsv", ".textgrid")
 _EXAMPLE = """@Begin
@@ -171,6 +171,9 @@ class TextInput(ComputedInput):
         file = folder / "text.cha"
         file.write_text(_EXAMPLE.replace("*PAR", f"*{self.speaker}"), encoding="utf-8")
         return [file]
+
+    def as_of(self, version: str) -> Self | None:
+        return self if version == "3" else None  # that one only took a file's name for words
 
     def controls(self) -> list[Control]:
         return [Control(LENGTH, "the count of words alone")]

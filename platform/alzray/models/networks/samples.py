@@ -20,6 +20,7 @@ from alzray.models.networks.resident import RESIDENT, Halved
 
 _BATCHES_AHEAD = 3
 _TINY = 1 / 16
+_VOLUMES_TO_SIZE_UP = 16
 
 Stream = Iterator[tuple[Batch, torch.Tensor]]  # inputs and targets
 
@@ -70,12 +71,16 @@ class Samples:
         return shapes
 
     def gain_if_tiny(self) -> float:
-        """The power of two that brings the first volume's peak near 1 if it is far smaller, and else 1.
+        """The power of two that brings the volumes' peaks near 1 if they are all far smaller, and else 1.
 
         Values such as diffusivities in mm²/s would drown in the first layer's bias.
         """
-        peak = float(self._read(self.arrays[0], 0).abs().max())
-        return 2.0 ** -math.frexp(peak)[1] if peak < _TINY else 1.0
+        peak = 0.0
+        for index in np.unique(np.linspace(0, len(self) - 1, _VOLUMES_TO_SIZE_UP).astype(int)):
+            peak = max(peak, float(self._read(self.arrays[0], index).abs().max()))
+            if peak >= _TINY:
+                return 1.0
+        return 2.0 ** -math.frexp(peak)[1]
 
     def stream(self, batches: Sequence[np.ndarray]) -> Stream:
         """For training. Samples are rounded to half precision whether they are kept on the device or not."""

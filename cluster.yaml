@@ -43,7 +43,8 @@ available_node_types:
       InstanceType: g6.12xlarge
       IamInstanceProfile: {Name: CHANGE-ME-worker}   # may use the bucket
 
-# Holds the token from `ray get-auth-token --generate`.
+# Holds the token from `ray get-auth-token --generate`, and the key by which models know their training subjects.
+# Make that once, and keep it: openssl rand -hex 32 > ~/.ray/subject.key
 file_mounts:
   ~/.ray: ~/.ray
 
@@ -53,6 +54,7 @@ head_setup_commands: []
 worker_setup_commands: []
 
 head_start_ray_commands:
+  - cp ~/.ray/subject.key "$ALZRAY_HOME/"
   - ray stop
   - >-
     ray start --head --port=6379 --num-cpus=0 --dashboard-host=127.0.0.1 --disable-usage-stats

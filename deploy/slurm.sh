@@ -11,10 +11,16 @@ set -euo pipefail
 
 # Ports follow the job's number, since other jobs may share these nodes.
 port=$((20000 + SLURM_JOB_ID % 1000 * 10))
-head=$(hostname --ip-address | cut -d' ' -f1)
+# Debian and Ubuntu give a machine's own name the address 127.0.1.1, which other nodes could not reach.
+head=$({ hostname --ip-address; hostname --all-ip-addresses; } | xargs -n1 | grep -v -e '^127\.' -e : | head -n1 || true)
+if [[ -z $head ]]; then
+  echo "This node has no IPv4 address that others could reach. One node needs no script: see its first lines." >&2
+  exit 2
+fi
 RAY_AUTH_TOKEN=$(python -c 'import secrets; print(secrets.token_hex(32))')
 export RAY_AUTH_TOKEN RAY_AUTH_MODE=token RAY_ADDRESS=$head:$port RAY_USAGE_STATS_ENABLED=0
-export XDG_CACHE_HOME=${XDG_CACHE_HOME:-$HOME/.cache} # model hubs keep theirs when HOME changes below
+# Model hubs keep their cache, and Python its user's packages, when HOME changes below.
+export XDG_CACHE_HOME=${XDG_CACHE_HOME:-$HOME/.cache} PYTHONUSERBASE=${PYTHONUSERBASE:-$HOME/.local}
 
 start_node() {
   local folder=/tmp/alzray-$SLURM_JOB_ID role=(--address="$RAY_ADDRESS")
@@ -38,6 +44,7 @@ start_node() {
 export -f start_node
 srun --cpus-per-task="$SLURM_CPUS_PER_TASK" bash -c start_node &
 
+trap 'echo "Ray did not start on all nodes within five minutes." >&2' ERR
 timeout 300 bash -c "until ray health-check --address=$RAY_ADDRESS 2>/dev/null; do sleep 1; done"
 timeout 300 python -c "
 import time, ray

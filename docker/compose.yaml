@@ -3,7 +3,6 @@ name: alzray
 
 x-node: &node
   image: alzray:cpu
-  build: {context: .., dockerfile: docker/Dockerfile, target: cpu}
   init: true
   shm_size: 4gb
   environment:
@@ -18,6 +17,7 @@ x-node: &node
 services:
   head:
     <<: *node
+    build: {context: .., dockerfile: docker/Dockerfile, target: cpu}   # once: two builds of one tag can collide
     command: ray start --head --block --port=6379 --num-cpus=0 --dashboard-host=0.0.0.0
     ports: ["127.0.0.1:8265:8265"]
     depends_on: [mlflow]
@@ -28,6 +28,7 @@ services:
 
   worker:
     <<: *node
+    pull_policy: never
     command: ray start --block --address=head:6379
     depends_on: {head: {condition: service_healthy}}
 

@@ -18,6 +18,7 @@ from alzray.inputs.prepare import prepare
 from alzray.mri.read import write_scan
 from alzray.mri.resample import shrink
 from alzray.mri.template import template
+from alzray.predictor.subjects import describe_subjects
 from alzray.stages.result_files import write_exclusions
 from alzray.store.outputs import Outputs
 from alzray.store.place import Place
@@ -146,9 +147,12 @@ def test_the_store_and_the_cache_are_closed_even_in_folders_that_are_open(engine
     assert stat.S_IMODE((tmp_path / "cache").stat().st_mode) == 0o755
 
 
-def test_a_folder_that_a_group_shares_on_purpose_stays_open_to_it(tmp_path):
+def test_a_folder_that_a_group_shares_on_purpose_stays_open_to_it(tmp_path, monkeypatch):
     os.chmod(tmp_path, 0o2775)
     assert private_folder(tmp_path / "cache" / "mri").stat().st_mode & 0o777 == 0o770
+    monkeypatch.setenv("ALZRAY_HOME", str(tmp_path))
+    describe_subjects(["person"])
+    assert (tmp_path / "subject.key").stat().st_mode & 0o777 == 0o660
 
 
 def test_another_persons_scan_does_not_take_the_name_of_one_that_is_gone(scans, tmp_path):

@@ -56,7 +56,10 @@ def _join(address: str, cleanup: ExitStack) -> None:
             socket.create_connection((named.hostname, named.port), _CONNECT_S).close()  # Ray would retry for minutes
         ray.init(address, **init_options())
     except (OSError, ValueError, ray.exceptions.AuthenticationError) as error:
-        raise InputError(f"RAY_ADDRESS is {address}, but that cluster cannot be joined: {error}") from None
+        raise InputError(
+            f"RAY_ADDRESS is {address}, but that cluster cannot be joined: {error} "
+            "Only one of its own nodes can join it; from elsewhere, use `ray job submit`."
+        ) from None
     cleanup.callback(ray.shutdown)
 
 

@@ -45,7 +45,8 @@ def _family(path: str) -> type[FromImportPath]:
         imported = import_class(path)
     except (ImportError, AttributeError, ValueError, SyntaxError) as error:
         raise InputError(
-            f"'{name}' cannot be imported ({error}). Put its file beside the study, or its folder on PYTHONPATH."
+            f"'{name}' cannot be imported ({error}). Put its file beside the study, unless that is on S3, "
+            "or its folder on PYTHONPATH."
         ) from None
     base: type[FromImportPath]
     if _is_torch_module(imported.found):

@@ -9,11 +9,12 @@ import secrets
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from alzray.basics.home import home, private_home
+from alzray.basics.home import close_to_others, home, private_home
 from alzray.cohort.cohort import Cohort
 from alzray.cohort.people import oasis_releases, person_key, without_visit
 
@@ -128,6 +129,7 @@ def _create_subject_key() -> None:
         return
     with tempfile.NamedTemporaryFile(dir=private_home(), buffering=0) as draft, suppress(FileExistsError):
         draft.write(secrets.token_hex(32).encode())
+        close_to_others(Path(draft.name))  # which opens it to a group that shares the home
         os.link(draft.name, file)  # unlike a rename, this cannot replace a key that another run has just made
 
 

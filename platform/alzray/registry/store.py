@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
+import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -117,12 +118,14 @@ def explained(remedy: str) -> Iterator[None]:
         raise AlzrayError(f"MLflow at {shown_uri()} failed: {reason:.300} {remedy}") from None
 
 
-def ui_command(port: int) -> list[str]:
+def ui_command(port: int, private_socket: Path) -> list[str]:
+    """It listens on `private_socket` alone, and takes requests that name `port`."""
     _close_embedded_store()
     store = ["--backend-store-uri", tracking_uri(), "--default-artifact-root", (home() / "artifacts").as_uri()]
     listening = ["--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
-    quiet = ["--uvicorn-opts", "--log-level warning"]  # a line for each request would bury the links
-    return [sys.executable, "-m", "mlflow", "server", *store, "--no-serve-artifacts", *listening, *quiet]
+    # A line for each request would bury the links.
+    options = ["--uvicorn-opts", shlex.join(["--uds", str(private_socket), "--log-level", "warning"])]
+    return [sys.executable, "-m", "mlflow", "server", *store, "--no-serve-artifacts", *listening, *options]
 
 
 def ui_pages() -> dict[str, str]:

@@ -75,6 +75,7 @@ def test_a_short_searchs_workers_end_with_a_driver_that_is_killed(tmp_path):
     wait_until(lambda: not any(map(is_running, workers)), 10)
 
 
+@pytest.mark.long
 def test_a_slurm_allocation_limits_the_cpus(tmp_path):
     arguments = ["run", write_study(tmp_path), "--out", tmp_path / "out"]
     assert "at most 1 CPUs" in command(*arguments, status=2, env=os.environ | {"SLURM_CPUS_ON_NODE": "1"})

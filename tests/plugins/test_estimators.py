@@ -23,6 +23,7 @@ from helpers import people, study_of
 LDA = "sklearn.discriminant_analysis:LinearDiscriminantAnalysis"
 
 
+@pytest.mark.long
 def test_estimators_are_searched_stacked_and_registered(engine, tmp_path):
     shutil.copyfile(Path(__file__).parents[1] / "own_estimators.py", tmp_path / "beside.py")
     (tmp_path / "lda.yaml").write_text("shrinkage: {uniform: [0, 1]}")

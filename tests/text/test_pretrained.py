@@ -138,6 +138,7 @@ def test_a_window_that_loops_is_decoded_again(whisper, reading, monkeypatch):
     assert said(recognise(reading, whisper, "en")[0]) == expected
 
 
+@pytest.mark.long
 def test_a_window_with_more_tokens_than_whisper_gives_is_split(whisper, data, monkeypatch):
     reading = alzray.read_recording(data / "long-mp3/linda_johnson_01.mp3")[: 28 * RATE]
     expected = said(recognise(reading, whisper, "en")[0])

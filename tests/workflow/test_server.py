@@ -41,6 +41,7 @@ def server(tmp_path, monkeypatch):
                 process.kill()
 
 
+@pytest.mark.long
 def test_a_study_on_a_server_says_what_each_run_and_model_is(server, tmp_path):
     frame = people(effect=2.5)
     study = study_of(frame, tmp_path, name="remote")

@@ -77,7 +77,7 @@ def some(items: Iterable[object], limit: int = 5) -> str:
 
 def counted(count: int, noun: str) -> str:
     """Such as "1 subject" or "2 subjects"."""
-    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+    return f"{count} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def require_extra(module: str, extra: str, purpose: str) -> Any:

@@ -8,11 +8,12 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 
+from alzray.basics.errors import counted
 from alzray.cohort.visits import Columns
 from alzray.display.blocks import Block
 from alzray.display.cells import Cell, mean_cell, share_cell
 from alzray.display.drawing import flow_figure
-from alzray.display.words import capitalised, counted
+from alzray.display.words import capitalised
 from alzray.report.methods import test_scheme
 from alzray.report.participants import commonest, visits_without_inputs
 from alzray.stages.results import Findings

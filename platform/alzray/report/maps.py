@@ -8,10 +8,11 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from alzray.basics.errors import counted
 from alzray.cohort.cohort import Cohort
 from alzray.cohort.visits import Form
 from alzray.display.blocks import Block
-from alzray.display.words import counted, file_stem
+from alzray.display.words import file_stem
 from alzray.inputs.catalogue import forms
 from alzray.inputs.contract import MAIN, Input
 from alzray.mri.scan import Scan

@@ -6,10 +6,10 @@ from collections import Counter
 
 import numpy as np
 
-from alzray.basics.errors import some
+from alzray.basics.errors import counted, some
 from alzray.cohort.anonymity import shared_levels
 from alzray.cohort.splits import FINAL
-from alzray.display.words import counted, joined, settings_in_words
+from alzray.display.words import joined, settings_in_words
 from alzray.models.catalogue import BEST, family
 from alzray.models.contract import Recipe
 from alzray.report.naming import family_title, standing_for, tally

@@ -10,13 +10,14 @@ import numpy as np
 import pandas as pd
 
 from alzray import __version__
+from alzray.basics.errors import counted
 from alzray.cohort.cohort import Cohort
 from alzray.cohort.covariates import Covariates
 from alzray.cohort.visits import Columns
 from alzray.display.blocks import Block
 from alzray.display.cells import Cell, estimate_cell
 from alzray.display.summary import Summary, Trust
-from alzray.display.words import counted, interval
+from alzray.display.words import interval
 from alzray.evaluation.characteristics import characteristics, mean_and_spread, mean_title
 from alzray.evaluation.familiarity import shifted_columns
 from alzray.evaluation.intervals import is_above

@@ -6,7 +6,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from alzray.display.words import counted, joined
+from alzray.basics.errors import counted
+from alzray.display.words import joined
 from alzray.models.catalogue import BEST
 from alzray.stages.plan import Plan
 from alzray.stages.results import Findings

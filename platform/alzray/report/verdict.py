@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from alzray.basics.errors import counted
 from alzray.display.summary import Summary, Trust
-from alzray.display.words import counted, interval, joined
+from alzray.display.words import interval, joined
 from alzray.evaluation.intervals import is_above
 from alzray.models.catalogue import BEST
 from alzray.report.cautions import cautions

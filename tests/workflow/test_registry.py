@@ -231,3 +231,8 @@ def test_a_csv_request_keeps_each_cell_in_its_column_and_row(sent, rows):
     else:
         frame = _csv_as_text(io.StringIO(sent))
         assert frame.to_numpy().tolist() == rows and set(frame) <= {"id", "age"}
+
+
+def test_a_csv_request_may_have_a_whole_file_in_a_cell():
+    upload = "x" * 200_000
+    assert _csv_as_text(io.StringIO(f"id,scan\na,{upload}"))["scan"][0] == upload

@@ -85,6 +85,7 @@ def read_table(source: Path | Place, expected: Iterable[str], keep_blanks_withou
 
 def cells_of_csv(text: str, name: str) -> tuple[list[str], list[list[str]]]:
     """The header and the rows of a CSV table that a program sent, with the same rule for a row's length."""
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))  # a cell may hold a whole uploaded file
     try:
         header, *rows = list(csv.reader(io.StringIO(text.lstrip("\ufeff\r\n"), newline=""), strict=True)) or [[]]
     except csv.Error as error:

@@ -45,8 +45,8 @@ def print_overlaps(labelled: pd.DataFrame, out: Path) -> None:
     table = overlaps(labelled, out)
     print(labelled[["name", "Age", "CDR"]].assign(dice=table.mean(axis=1)).round(3))
     oldest = labelled["Age"].nlargest(3).index
-    print(f"{table.shape[1]} regions: mean Dice {table.mean(axis=1).mean():.3f}, ", end="")
-    print(f"in the three oldest {table.loc[oldest].mean(axis=1).mean():.3f}")
+    print(f"{table.shape[1]} regions: mean Dice {table.mean(axis=1).mean():.4f}, ", end="")
+    print(f"in the three oldest {table.loc[oldest].mean(axis=1).mean():.4f}")
     for name in SHOWN:
         own = table.loc[:, among(name)[table.columns]]
         print(f"{name}: {own.mean().mean():.3f}, in the three oldest {own.loc[oldest].mean().mean():.3f}")

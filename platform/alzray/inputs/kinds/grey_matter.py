@@ -20,7 +20,7 @@ _DEFAULT_SPACING_MM = 3.0
 
 
 class GreyMatterInput(DerivedInput):
-    version = 5
+    version = 6
     NOT_IN_IDENTITY = {"regions", "grid"}
     PLACES = {"source", "regions", "grid"}
 

@@ -23,7 +23,7 @@ def _shares() -> dict[str, Groups]:
 
 
 class RegionsInput(DerivedInput):
-    version = 6
+    version = 7
     LEAST_SECONDS = 1.0
 
     source: str

@@ -54,7 +54,7 @@ head_setup_commands: []
 worker_setup_commands: []
 
 head_start_ray_commands:
-  - cp ~/.ray/subject.key "$ALZRAY_HOME/"
+  - test -e "$ALZRAY_HOME/subject.key" || cp ~/.ray/subject.key "$ALZRAY_HOME/"
   - ray stop
   - >-
     ray start --head --port=6379 --num-cpus=0 --dashboard-host=127.0.0.1 --disable-usage-stats

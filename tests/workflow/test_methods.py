@@ -84,3 +84,11 @@ def test_a_site_of_one_class_lends_no_skill_to_a_subgroup():
     tested = predictions_of([0, 1] * 4 + [1] * 4, [0.3, 0.3] * 4 + [0.9] * 4, [0] * 4 + [1] * 4 + [2] * 4)
     (found,) = by_subgroup(tested, {"sex": np.full(12, "f", dtype=object)}).values()
     assert found["auc"]["value"] == 0.5
+
+
+def test_a_subgroup_whose_auc_is_pooled_keeps_its_missed_patients_at_a_site_of_one_class():
+    labels, folds = [0, 1] * 4 + [1] * 4, [0] * 6 + [1] * 2 + [2] * 4
+    tested = predictions_of(labels, [0.1, 0.9] * 4 + [0.2] * 4, folds)
+    sex = np.where(np.arange(12) == 7, "m", "f").astype(object)
+    found = by_subgroup(tested, {"sex": sex})["sex f"]
+    assert (found["subjects"], found["auc"]["value"]) == (11, 1) and found["sensitivity"]["value"] < 0.7

@@ -32,7 +32,8 @@ def ui(port: int = 5000) -> None:
         return
     pages = ui_pages()
     with ExitStack() as held:
-        private_socket = Path(held.enter_context(tempfile.TemporaryDirectory())) / "ui"
+        # Not under TMPDIR, which may be longer than a socket's path can be.
+        private_socket = Path(held.enter_context(tempfile.TemporaryDirectory(dir="/tmp"))) / "ui"
         try:
             held.enter_context(doorway(port, private_socket))
         except OSError as error:

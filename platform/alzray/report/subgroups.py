@@ -14,6 +14,7 @@ from alzray.display.blocks import Block
 from alzray.display.cells import Cell, estimate_cell
 from alzray.evaluation.intervals import estimates
 from alzray.targets.predictions import Predictions
+from alzray.targets.resampling import Estimate, undefined
 
 _LEAST_SUBJECTS_PER_STRATUM = 3
 _LEAST_SUBJECTS = 6
@@ -27,14 +28,26 @@ def by_subgroup(predictions: Predictions, covariates: dict[str, np.ndarray]) -> 
     found = {}
     for title, is_member in subgroups({role: own[predictions.visits] for role, own in covariates.items()}).items():
         part = predictions.where(is_member)
-        comparable = part.where(np.isin(part.folds, scored_folds))
-        if not part.pools_folds and not all(part.target.can_score(fold.labels) for fold in comparable.by_fold()):
-            part = replace(comparable, is_pooled=True)  # a mean over folds would pass over those subjects
-        subjects = len(set(part.subjects))
-        sizes = [len(set(part.subjects[part.strata == stratum])) for stratum in np.unique(predictions.strata)]
-        is_enough = min(sizes) >= _LEAST_SUBJECTS_PER_STRATUM and subjects >= _LEAST_SUBJECTS
-        found[title] = {"subjects": subjects} | (estimates(part) if is_enough else {})
+        own: dict[str, Any] = {"subjects": len(set(part.subjects))}
+        if _is_enough(part, predictions):
+            own |= estimates(part)
+            comparable = part.where(np.isin(part.folds, scored_folds))
+            if not part.pools_folds and not all(part.target.can_score(fold.labels) for fold in comparable.by_fold()):
+                own[part.target.score.key] = _pooled_score(comparable, predictions)
+        found[title] = own
     return found
+
+
+def _is_enough(part: Predictions, whole: Predictions) -> bool:
+    sizes = [len(set(part.subjects[part.strata == stratum])) for stratum in np.unique(whole.strata)]
+    return min(sizes) >= _LEAST_SUBJECTS_PER_STRATUM and len(set(part.subjects)) >= _LEAST_SUBJECTS
+
+
+def _pooled_score(part: Predictions, whole: Predictions) -> Estimate:
+    """A mean over the folds would pass over the subjects of those in which `part` has one class."""
+    if not _is_enough(part, whole):
+        return undefined()
+    return estimates(replace(part, is_pooled=True))[part.target.score.key]
 
 
 def subgroup_blocks(name: str, predictions: Predictions, covariates: dict[str, np.ndarray]) -> Iterator[Block]:
@@ -47,5 +60,5 @@ def subgroup_blocks(name: str, predictions: Predictions, covariates: dict[str, n
         rows.append(row)
     if rows:
         has_folds = len(predictions.scored_apart()) > 1
-        note = "A group that is too small to be scored in every fold is scored on all of them together."
+        note = f"Where a group is too small to be scored in each fold, its {target.score.title} pools the scored folds."
         yield Block(f"Subgroups of {name}", pd.DataFrame(rows), note if has_folds else "")

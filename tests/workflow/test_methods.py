@@ -63,8 +63,9 @@ def predictions_of(labels, risks, folds):
 
 
 def test_a_subgroup_keeps_its_subjects_in_folds_of_one_class():
-    tested = predictions_of([0, 1, 0, 0, 1, 1], [0.1, 0.9, 0.8, 0.7, 0.3, 0.2], [0, 0, 1, 1, 2, 2])
-    (found,) = by_subgroup(tested, {"sex": np.full(6, "f", dtype=object)}).values()
+    labels, risks = [0, 1, 0, 0, 1, 1, 1, 0], [0.1, 0.9, 0.8, 0.7, 0.3, 0.2, 0.5, 0.5]
+    tested = predictions_of(labels, risks, [0, 0, 1, 1, 2, 2, 1, 2])
+    found = by_subgroup(tested, {"sex": np.array([*"ffffffmm"], dtype=object)})["sex f"]
     assert found["auc"]["value"] == pytest.approx(5 / 9)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -39,5 +39,5 @@ def calibrated_alone(stage: Stage, folds: Sequence[tuple[Predictions, Prediction
         head = tested.target.fit_head(CALIBRATE, out_of_fold.values[None], out_of_fold.labels, out_of_fold.subjects)
         values = head.apply(tested.values[None])
         parts.append(replace(tested, values=values, decisions=head.decide(values)))
-    arrays = [own.name for own in fields(Predictions) if own.name != "target"]
+    arrays = ("visits", "subjects", "folds", "labels", "values", "decisions")
     return Predictions(parts[0].target, *(np.concatenate([getattr(part, name) for part in parts]) for name in arrays))

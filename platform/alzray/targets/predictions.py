@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 if TYPE_CHECKING:
     from alzray.targets.contract import Target
+
+_ARRAYS = ("visits", "subjects", "folds", "labels", "values", "decisions")
 
 
 @dataclass(frozen=True)
@@ -57,8 +59,12 @@ class Predictions:
         return "subject" if len(set(self.subjects)) == len(set(self.visits)) else "visit"
 
     def where(self, keep: np.ndarray) -> Predictions:
-        arrays = (self.visits, self.subjects, self.folds, self.labels, self.values, self.decisions)
-        return Predictions(self.target, *(array[keep] for array in arrays), self.is_pooled)
+        return replace(self, **{name: getattr(self, name)[keep] for name in _ARRAYS})
+
+    @staticmethod
+    def joined(parts: Sequence[Predictions]) -> Predictions:
+        arrays: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts]) for name in _ARRAYS}
+        return replace(parts[0], **arrays)
 
     def among(self, visits: np.ndarray) -> Predictions:
         return self.where(np.isin(self.visits, visits))

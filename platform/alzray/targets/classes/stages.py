@@ -39,5 +39,4 @@ def calibrated_alone(stage: Stage, folds: Sequence[tuple[Predictions, Prediction
         head = tested.target.fit_head(CALIBRATE, out_of_fold.values[None], out_of_fold.labels, out_of_fold.subjects)
         values = head.apply(tested.values[None])
         parts.append(replace(tested, values=values, decisions=head.decide(values)))
-    arrays = ("visits", "subjects", "folds", "labels", "values", "decisions")
-    return Predictions(parts[0].target, *(np.concatenate([getattr(part, name) for part in parts]) for name in arrays))
+    return Predictions.joined(parts)

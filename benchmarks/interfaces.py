@@ -22,6 +22,7 @@ from processes import alzray_command, server
 DATA = data()
 PHILIPS = DATA / "dicom-t1/philips-mprage/ref_dcm2niix.nii.gz"
 HEADS = sorted((DATA / "ixi-2mm/t1").iterdir())[1::6]
+CLIP = min((DATA / "librispeech").rglob("*.flac"))
 PICTURES = sorted((DATA / "oasis1-slices/axial").iterdir())
 
 
@@ -79,6 +80,14 @@ def files(folder: Path) -> None:
         command(f"{len(pictures)} pictures", "sonify", *pictures, "--out", folder / f"sound{len(pictures)}")
 
 
+def recordings(folder: Path) -> None:
+    readings = sorted((DATA / "long-mp3").iterdir())
+    settings = ["--set", "recogniser=openai/whisper-tiny", "--set", "language=en"]
+    command("to convert the model", "transcribe", CLIP, "--out", folder / "clip", *settings)
+    for some in (readings[:1], readings[1:]):
+        command(f"{len(some)} readings", "transcribe", *some, "--out", folder / f"words{len(some)}", *settings)
+
+
 def arrays(folder: Path) -> None:
     for title, file in (("2 mm", HEADS[0]), ("1 mm", PHILIPS)):
         warm(f"read_scan, {title}", lambda file=file: alzray.read_scan(file))
@@ -105,10 +114,10 @@ def main(parts: list[str]) -> None:
             for rows in (300, 10_000):
                 tables(folder / str(rows), rows)
             ui()
-        for part in (files, arrays):
+        for part in (files, recordings, arrays):
             if part.__name__ in parts:
                 part(folder)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["tables", "files", "arrays"])
+    main(sys.argv[1:] or ["tables", "files", "recordings", "arrays"])

@@ -1,6 +1,7 @@
 """A raw head to its regions and its grey-matter map, on one core, beside ANTsPy.
 
-The peer is deepbet, then ANTsPy's N4, `SyN` and `Atropos`, and the modulation, at their defaults. It labels no regions.
+The peer is deepbet, then ANTsPy's N4, `SyN` and `Atropos`, and the modulation. It labels no regions.
+It runs at its defaults, and as coarsely as alzray does.
 The arguments are a Python that has antspyx, and raw T1 scans: by default,
 the first scans of OASIS-1's two oldest heads.
 """
@@ -47,8 +48,8 @@ def ours(scan: Path) -> tuple[np.ndarray, dict[str, float]]:
     return outputs["grey"].arrays[MAIN][0], seconds
 
 
-def peer(python: str, scan: Path, folder: Path) -> tuple[np.ndarray, dict[str, float]]:
-    seconds = deepbet_then_ants(python, "SyN", scan, folder)
+def peer(python: str, job: str, scan: Path, folder: Path) -> tuple[np.ndarray, dict[str, float]]:
+    seconds = deepbet_then_ants(python, job, scan, folder)
     return smoothed(Scan(resample(read_scan(folder / "grey.nii"), GRID), GRID.affine), FWHM_MM).data, seconds
 
 
@@ -69,15 +70,15 @@ def main() -> None:
         write_scan(template(), folder / "template.nii")
         for scan, (our_map, our_seconds) in zip(scans, results, strict=True):
             print(f"{scan.name}\n  alzray {in_words(our_seconds)}", flush=True)
-            peer_map, peer_seconds = peer(sys.argv[1], scan, folder)
-            ratio = sum(peer_seconds.values()) / sum(our_seconds.values())
-            core_ratio = (peer_seconds["SyN"] + peer_seconds["Atropos"]) / sum(our_seconds.values())
-            alike = np.corrcoef([usual[inside], our_map[inside], peer_map[inside]])
-            print(
-                f"  peer {in_words(peer_seconds)}: {ratio:.1f} times ours, and SyN and Atropos alone {core_ratio:.1f}"
-            )
-            print(f"  correlation with the template's map: ours {alike[0, 1]:.2f}, the peer's {alike[0, 2]:.2f}")
-            print(f"  correlation of the two maps: {alike[1, 2]:.2f}", flush=True)
+            for job in ("coarse SyN", "SyN"):
+                peer_map, peer_seconds = peer(sys.argv[1], job, scan, folder)
+                ratio = sum(peer_seconds.values()) / sum(our_seconds.values())
+                core_ratio = (peer_seconds["SyN"] + peer_seconds["Atropos"]) / sum(our_seconds.values())
+                alike = np.corrcoef([usual[inside], our_map[inside], peer_map[inside]])
+                print(f"  {job}: {in_words(peer_seconds)}")
+                print(f"  that is {ratio:.1f} times ours, and SyN and Atropos alone {core_ratio:.1f}")
+                print(f"  correlation with the template's map: ours {alike[0, 1]:.2f}, the peer's {alike[0, 2]:.2f}")
+                print(f"  correlation of the two maps: {alike[1, 2]:.2f}", flush=True)
 
 
 if __name__ == "__main__":

@@ -65,7 +65,7 @@ def main() -> None:
     print("alzray", np.mean(own, axis=0).round(3))
     with tempfile.TemporaryDirectory() as folder:
         write_scan(Scan(target, GRID.affine), Path(folder) / "template.nii")
-        for job in ("coarse", "Affine"):
+        for job in ("coarse Affine", "Affine"):
             rows = [measured(*peer(sys.argv[1], job, scan, Path(folder))) for scan in scans]
             print(job, np.mean(rows, axis=0).round(3), flush=True)
 

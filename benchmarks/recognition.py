@@ -1,7 +1,9 @@
 """Recognition on one core, beside transformers' pipeline with the same Whisper model, which the argument names.
 
 Both decode greedily, are told the language, and give times. The pipeline gets all recordings at once, and is timed in
-both of its ways with long ones. Only that in chunks can make batches. It needs `pip install piper-tts jiwer`.
+both of its ways with long ones. Only that in chunks can make batches. At equal settings, the peer is faster-whisper,
+on which alzray is built, with the same 8-bit weights, voice detector and times of words.
+It needs `pip install piper-tts jiwer`.
 """
 
 from __future__ import annotations
@@ -17,6 +19,7 @@ from common import timed
 # isort: split
 import jiwer
 import numpy as np
+from faster_whisper import BatchedInferencePipeline, WhisperModel
 from spoken import RATE, sentences, spoken
 from transformers import pipeline
 
@@ -37,6 +40,11 @@ def theirs(peer: Any, waves: list[np.ndarray], **options: Any) -> list[str]:
     return [own["text"] for own in peer(waves, return_timestamps=True, generate_kwargs=decoding, **options)]
 
 
+def at_equal_settings(peer: BatchedInferencePipeline, waves: list[np.ndarray]) -> list[str]:
+    found = (peer.transcribe(wave, "en", beam_size=1, word_timestamps=True)[0] for wave in waves)
+    return [" ".join(segment.text for segment in segments) for segments in found]
+
+
 def as_words(texts: list[str]) -> list[str]:
     return [" ".join(words_in(text)).replace("neighbour", "neighbor") for text in texts]
 
@@ -46,8 +54,11 @@ def main(model: str) -> None:
     said = [sentences(SENTENCES, 0.3, rng) for _ in range(RECORDINGS)]
     waves = [spoken(own, LONGEST_PAUSE_S, rng) for own in said]
     peer = pipeline("automatic-speech-recognition", model, device="cpu")
+    folder = recogniser_folder(model)
+    fast_peer = BatchedInferencePipeline(WhisperModel(str(folder), "cpu", cpu_threads=1))
     ways: dict[str, Callable[[list[np.ndarray]], list[str]]] = {
-        "alzray": partial(ours, recogniser_folder(model)),
+        "alzray": partial(ours, folder),
+        "faster-whisper": partial(at_equal_settings, fast_peer),
         "pipeline, in sequence": partial(theirs, peer),
         "pipeline, in chunks": partial(theirs, peer, chunk_length_s=30, batch_size=8),
     }

@@ -54,10 +54,11 @@ def of_table(label: str) -> Case:
     return Case({"label": LABELS[label], "inputs": inputs, "models": models}, frame[:300], frame[300:])
 
 
-def of_files(files: list[Path], trained_on: int, inputs: dict[str, Any], used: list[str]) -> Case:
+def of_files(files: list[Path], trained_on: int, inputs: dict[str, Any], used: list[str], **model: Any) -> Case:
     """The labels mean nothing."""
     frame = pd.DataFrame({"file": list(map(str, files)), "group": np.arange(len(files)) % 2})
-    study = {"label": LABELS["classes"], "inputs": inputs, "models": {"model": {"family": "logistic", "inputs": used}}}
+    models = {"model": {"family": "logistic", "inputs": used} | model}
+    study = {"label": LABELS["classes"], "inputs": inputs, "models": models}
     return Case(study, frame[:trained_on], frame[trained_on:])
 
 
@@ -82,11 +83,37 @@ def of_scans() -> Case:
     return of_files(files, 8, inputs, ["anatomy", "grey"])
 
 
+def of_recognised() -> Case:
+    files = sorted((data() / "librispeech").rglob("*.flac"))[::4]
+    inputs = {
+        "voice": {"kind": "speech", "column": "file"},
+        "said": {"kind": "text", "source": "voice", "language": "en", "recogniser": "openai/whisper-tiny"},
+    }
+    return of_files(files, 20, inputs, ["said.measures"])
+
+
+def of_sound() -> Case:
+    inputs = {
+        "picture": {"kind": "image", "column": "file"},
+        "sound": {"kind": "sonified", "source": "picture", "weights": str(data() / "yamnet/weights.safetensors")},
+    }
+    return of_files(sorted((data() / "oasis1-slices/coronal").iterdir()), 40, inputs, ["sound"])
+
+
+def of_network() -> Case:
+    files = [data() / "oasis1-slabs" / file for file in pd.read_csv(data() / "oasis1-slabs/labels.csv")["slab"]]
+    inputs = {"slab": {"kind": "volume", "column": "file", "scaling": "zscore", "spacing_mm": 2}}
+    return of_files(files, 40, inputs, ["slab"], family="cnn3d", params={"epochs": 2, "pooling": "none"})
+
+
 CASES: dict[str, Callable[[], Case]] = {
     **{label: lambda label=label: of_table(label) for label in LABELS},
     "words": of_words,
     "recordings": of_recordings,
+    "recognised": of_recognised,
+    "sound": of_sound,
     "scans": of_scans,
+    "network": of_network,
 }
 
 

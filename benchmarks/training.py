@@ -6,9 +6,11 @@ as many knots.
 
 from __future__ import annotations
 
+import itertools
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import common  # noqa: F401
@@ -26,6 +28,8 @@ from alzray.engine.memory import keep_freed_memory
 from alzray.models.catalogue import family, new_model
 from alzray.models.contract import Recipe, Training, Watch
 from alzray.models.networks.precision import has_bfloat16
+from alzray.models.networks.replay import Replayer
+from alzray.mri.template import mni_grid
 from alzray.targets.classes.target import Classes
 
 DEVICE = default_device()
@@ -108,9 +112,14 @@ def resnet() -> ResNet:
 
 
 def ours(files: list[Path], augmented: bool, on_epoch: Callable[[], None]) -> int:
-    params = {"epochs": EPOCHS, "batch_size": BATCH, "attention": False}
+    params = {"attention": False}
     params |= {} if augmented else {"rotate_degrees": 0, "elastic": 0, "intensity": 0}
-    model = new_model(Recipe("dsc_cnn", family("dsc_cnn").resolve(params), ("t1",), Classes.named([0, 1])))
+    return fit("dsc_cnn", params, files, on_epoch)
+
+
+def fit(name: str, params: dict[str, object], files: list[Path], on_epoch: Callable[[], None]) -> int:
+    resolved = family(name).resolve(params | {"epochs": EPOCHS, "batch_size": BATCH})
+    model = new_model(Recipe(name, resolved, ("t1",), Classes.named([0, 1])))
     subjects = np.arange(len(files))
     model.fit(
         Training(Visits({"t1": Arrays(list(map(ArrayFile, files)))}), subjects % 2, subjects),
@@ -119,20 +128,42 @@ def ours(files: list[Path], augmented: bool, on_epoch: Callable[[], None]) -> in
     return int(model.facts()["parameters"])
 
 
-def seconds_a_volume(loop: Callable[..., int], files: list[Path], augmented: bool) -> float:
+def quickest_epoch(run: Callable[[Callable[[], None]], int]) -> tuple[float, int]:
+    """Its seconds, and the network's number of parameters. The first epoch only warms up."""
     ends: list[float] = []
-    parameters = loop(files, augmented, lambda: ends.append(clock()))
-    seconds = float(np.diff(ends).min()) / len(files)  # the first epoch warms up
+    parameters = run(lambda: ends.append(clock()))
+    return float(np.diff(ends).min()), parameters
+
+
+def seconds_a_volume(loop: Callable[..., int], files: list[Path], augmented: bool) -> float:
+    seconds, parameters = quickest_epoch(partial(loop, files, augmented))
+    seconds /= len(files)
     print(f"{loop.__name__}, augmented={augmented}: {seconds:.4f} s a volume; {parameters:,} parameters", flush=True)
     return seconds
+
+
+def synthetic_volumes(folder: Path, shape: tuple[int, ...]) -> list[Path]:
+    files = [folder / f"{shape[0]}-{number}.npy" for number in range(VOLUMES)]
+    for number, file in enumerate(files):
+        np.save(file, np.random.default_rng(number).standard_normal((1, *shape), dtype=np.float32))
+    return files
+
+
+def with_and_without_graphs(files: list[Path], small_files: list[Path]) -> None:
+    fits = {
+        "the ResNet-18": partial(ours, files, True),
+        **{f"{name} at 4 mm": partial(fit, name, {}, small_files) for name in ("dsc_cnn", "cnn3d")},
+    }
+    for (title, run), graphs in itertools.product(fits.items(), (True, False)):
+        Replayer.is_on = graphs
+        seconds, _ = quickest_epoch(run)
+        print(f"{title}, cuda_graphs={graphs}: {1e3 * seconds * BATCH / VOLUMES:.1f} ms a step", flush=True)
 
 
 def main() -> None:
     print(DEVICE, torch.backends.cpu.get_cpu_capability())
     with tempfile.TemporaryDirectory() as folder:
-        files = [Path(folder) / f"{number}.npy" for number in range(VOLUMES)]
-        for number, file in enumerate(files):
-            np.save(file, np.random.default_rng(number).standard_normal((1, 128, 128, 128), dtype=np.float32))
+        files = synthetic_volumes(Path(folder), (128, 128, 128))
         # The default loop goes first, since the allocator's settings then change for the other two.
         default = seconds_a_volume(peer, files, True)
         keep_freed_memory()
@@ -142,6 +173,8 @@ def main() -> None:
             print(f"{fast / own:.2f} times the fast loop")
             if augmented:
                 print(f"{default / own:.2f} times the default loop")
+        if ON_GPU:
+            with_and_without_graphs(files, synthetic_volumes(Path(folder), mni_grid(4).shape))
 
 
 if __name__ == "__main__":

@@ -6,10 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from alzray.audio.whisper_weights import recogniser_folder
 from alzray.basics.device import gpu_problem
 from alzray.commands.benchmark import compared
 from alzray.sizing.measuring import measure
-from alzray.sizing.paths import training_path
+from alzray.sizing.paths import recognition_path, training_path
+from helpers import require_hub_model
 
 
 def test_a_gpu_that_disagrees_with_the_cpu_is_named(tmp_path):
@@ -30,8 +32,15 @@ def test_the_command_times_every_path_on_a_core_and_on_a_logical_gpu():
     done = subprocess.run(
         [sys.executable, "-c", believing, "benchmark"], env=environment, capture_output=True, text=True
     )
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == 1 and "nothing was checked on it" in done.stderr
     assert all(
         path in done.stdout for path in ("mri", "hippocampus", "regions", "grey_matter", "sonification", "ResNet")
     )
     assert done.stdout.count("not used") == 7
+
+
+def test_recognition_is_timed_on_as_many_tokens_as_fluent_speech_has():
+    require_hub_model("openai/whisper-tiny")
+    path = recognition_path(recogniser_folder("openai/whisper-tiny"))
+    assert [len(window.sequences_ids[0]) for window in path.work()] == [100] * path.count
+    assert path.check().shape == (1, 1500, 384)

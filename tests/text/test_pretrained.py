@@ -13,7 +13,7 @@ from alzray.audio import recognition
 from alzray.audio.recognition import recognise
 from alzray.audio.turns import Turns
 from alzray.audio.whisper_weights import recogniser_folder
-from alzray.inputs.catalogue import parse_input
+from alzray.inputs.catalogue import parse_input, with_helpers
 from alzray.predictor.bundle import _saved_input
 from alzray.text.chat import chat_transcript
 from alzray.text.embedding import embed_text
@@ -92,6 +92,24 @@ def test_only_whisper_recognises(encoder):
         recogniser_folder(str(encoder))
 
 
+def test_whisper_takes_a_gpu_only_when_asked_and_keeps_its_cache(whisper, monkeypatch):
+    def recogniser(**keys):
+        given = {"voice": {"kind": "speech", "column": "a"}, "said": {"kind": "text", "source": "voice", **keys}}
+        inputs = with_helpers({name: parse_input(own, name) for name, own in given.items()})
+        return inputs["said"], inputs["voice:recognised"].with_weights_at(whisper)
+
+    usual, asked = recogniser(), recogniser(use_gpu=True)
+    assert not usual[1].uses_torch and asked[1].uses_torch
+    for first, second in zip(usual, asked, strict=True):
+        assert (first.fingerprint(), first.identity()) == (second.fingerprint(), second.identity())
+
+    monkeypatch.setattr(recognition, "default_device", lambda: torch.device("cuda", 1))
+    monkeypatch.setattr(recognition, "_load_cublas", lambda: None)
+    monkeypatch.setattr("faster_whisper.WhisperModel", lambda folder, *device, **settings: device)
+    load = recognition.load_recogniser.__wrapped__
+    assert (load(whisper, False), load(whisper, True)) == (("cpu", 0), ("cuda", 1))
+
+
 def test_silence_and_noise_give_no_words_and_move_the_times(whisper, reading):
     noise = np.random.default_rng(0).normal(0, 0.003, 70 * RATE).astype(np.float32)
     hum = 0.05 * np.sin(np.arange(20 * RATE, dtype=np.float32) * 2 * np.pi * 100 / RATE)
@@ -132,7 +150,7 @@ def test_a_window_that_loops_is_decoded_again(whisper, reading, monkeypatch):
     def eager_to_repeat(model, wave, language, **options):
         return decoded(model, wave, language, **({"repetition_penalty": 0.2, "max_new_tokens": 100} | options))
 
-    windows, _ = eager_to_repeat(recognition._load(whisper), reading, "en")
+    windows, _ = eager_to_repeat(recognition.load_recogniser(whisper, False), reading, "en")
     assert recognition._loops(windows[0])
     monkeypatch.setattr(recognition, "_decoded", eager_to_repeat)
     assert said(recognise(reading, whisper, "en")[0]) == expected

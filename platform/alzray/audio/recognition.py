@@ -27,7 +27,7 @@ _MOST_NO_SPEECH, _LEAST_LOG_PROBABILITY = 0.6, -1.0  # the limits of Whisper's a
 _LEAST_LOOP_TURNS, _LEAST_LOOP_TOKENS = 4, 24
 _NO_LOOPS = {"no_repeat_ngram_size": 8, "repetition_penalty": 1.1}  # they would also hide a person's own repetitions
 _VOICE_DETECTION = {"min_silence_duration_ms": 300, "speech_pad_ms": 150, "min_speech_duration_ms": 150}
-_WINDOWS_AT_ONCE = 8
+WINDOWS_AT_ONCE = 8
 # Whisper stops at 224 tokens, and drops the rest of the window. Fluent Greek or Hindi needs more for 30 s.
 _MOST_TOKENS = 220
 _WINDOWS_S = (30, 15, 7)
@@ -37,10 +37,10 @@ Windows = dict[int, list[Any]]  # the segments of each, by its start
 
 
 def recognise(
-    wave: np.ndarray, folder: Path, language: str | None = None, turns: Turns | None = None
+    wave: np.ndarray, folder: Path, language: str | None = None, turns: Turns | None = None, on_gpu: bool = False
 ) -> tuple[list[TimedWord], str]:
     """The words and their language. With `turns`, all but the participant's are silenced."""
-    model = _load(folder)
+    model = load_recogniser(folder, on_gpu)
     if language:
         language = _WHISPER_CODES.get(language, language)
     if language and language not in model.supported_languages:
@@ -97,7 +97,7 @@ def _decoded(model: Any, wave: np.ndarray, language: str | None, **options: Any)
         temperature=0.0,
         word_timestamps=True,
         vad_parameters=dict(_VOICE_DETECTION),
-        batch_size=_WINDOWS_AT_ONCE,
+        batch_size=WINDOWS_AT_ONCE,
         **options,
     )
     windows: Windows = {}
@@ -117,12 +117,13 @@ def _loops(window: list[Any]) -> bool:
 
 
 @functools.lru_cache(maxsize=1)
-def _load(folder: Path) -> Any:
+def load_recogniser(folder: Path, on_gpu: bool) -> Any:
+    """With `on_gpu`, it is on this process's GPU if there is one."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # the voice detector runs on ONNX Runtime
     import torch
     from faster_whisper import WhisperModel
 
-    device = default_device()
+    device = default_device() if on_gpu else torch.device("cpu")
     if device.type == "cuda":
         _load_cublas()
     threads = torch.get_num_threads()  # the cores that this worker was given

@@ -20,17 +20,20 @@ FREQUENCIES_HZ = np.fft.rfftfreq(FFT_SIZE, 1 / SAMPLE_RATE).astype(np.float32)
 _WINDOW = np.hanning(FFT_SIZE + 1)[:-1].astype(np.float32)
 _RANGE_DB = 80.0
 _CHUNK_FRAMES = 1000
+_MFCC_CHUNK_FRAMES = 256  # so few stay in the processor's cache
 # Slaney's mel scale is linear up to this knee, and logarithmic above it.
 _KNEE_HZ = 1000
 _KNEE_MEL = 15
 _LOG_STEP_PER_MEL = np.log(6.4) / 27
 
 
-def frame_chunks(wave: np.ndarray, size: int = FFT_SIZE, hop: int = HOP) -> Iterator[np.ndarray]:
+def frame_chunks(
+    wave: np.ndarray, size: int = FFT_SIZE, hop: int = HOP, chunk_frames: int = _CHUNK_FRAMES
+) -> Iterator[np.ndarray]:
     """Yields centred frames in chunks of (frames, size), so that memory does not grow with the recording."""
     frame_count = 1 + len(wave) // hop
-    for first_frame in range(0, frame_count, _CHUNK_FRAMES):
-        frames_in_chunk = min(_CHUNK_FRAMES, frame_count - first_frame)
+    for first_frame in range(0, frame_count, chunk_frames):
+        frames_in_chunk = min(chunk_frames, frame_count - first_frame)
         start = first_frame * hop - size // 2
         stop = start + (frames_in_chunk - 1) * hop + size
         zeros_before = max(0, -start)
@@ -73,7 +76,8 @@ def mfcc(wave: np.ndarray, count: int = 20) -> np.ndarray:
     """
     if not 1 <= count <= MEL_BANDS:
         raise InputError(f"count: there are {MEL_BANDS} coefficients, so give a number from 1 to {MEL_BANDS}.")
-    mel_power = np.concatenate([power_spectrum(frames) @ mel_filters() for frames in frame_chunks(wave)])
+    chunks = frame_chunks(wave, chunk_frames=_MFCC_CHUNK_FRAMES)
+    mel_power = np.concatenate([power_spectrum(frames) @ mel_filters() for frames in chunks])
     return cepstra(mel_decibels(mel_power), count).T
 
 

@@ -120,6 +120,7 @@ def compare(
 def benchmark(
     yamnet: Annotated[Path | None, typer.Option(help="YAMNet's .safetensors file, to time it too.")] = None,
     speech_model: Annotated[Path | None, typer.Option(help="A speech model's folder, to time it too.")] = None,
+    recogniser: Annotated[str | None, typer.Option(help="A Whisper model's name or folder, to time it too.")] = None,
     verbose: Verbose = False,
 ) -> None:
     """Time each accelerated path on synthetic data, and check a GPU's results against the CPU's."""
@@ -127,11 +128,16 @@ def benchmark(
     from alzray.commands.benchmark import benchmark
     from alzray.report.closing import print_table
 
-    found = benchmark(yamnet, speech_model)
+    found = benchmark(yamnet, speech_model, recogniser)
     print_table(found.table)
     print(f"There are {found.cpus:g} cores and {found.gpus:g} GPUs to share the work. The data was synthetic.")
     if found.disagreeing:
         raise AlzrayError(
             f"the GPU's results differ from the CPU's in: {'; '.join(found.disagreeing)}. "
             "Do not use this GPU for them until its driver and torch have been checked."
+        )
+    if found.has_idle_gpus:
+        raise AlzrayError(
+            "torch could not use a GPU that Ray counts, so nothing was checked on it. "
+            "See that the driver works (nvidia-smi), and that this torch is built for CUDA."
         )

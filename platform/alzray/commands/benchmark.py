@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from alzray.audio.whisper_weights import recogniser_folder
 from alzray.audio.yamnet_weights import yamnet_weights
 from alzray.basics.digests import content_digest
 from alzray.basics.errors import InputError
@@ -23,23 +24,31 @@ class Benchmark:
     gpus: float
     table: pd.DataFrame
     disagreeing: list[str]  # the paths whose results on a GPU are too far from the CPU's
+    has_idle_gpus: bool = False  # whether torch could not use a GPU that it was given
 
 
-def benchmark(yamnet: Path | None = None, speech_model: Path | None = None) -> Benchmark:
-    """The two pretrained models are timed only if their weights are given."""
+def benchmark(yamnet: Path | None = None, speech_model: Path | None = None, recogniser: str | None = None) -> Benchmark:
+    """The pretrained models are timed only if their weights are given."""
     cache = Cache.default()
     if yamnet:
         yamnet = yamnet_weights(Place.of(yamnet).fetch())
-    job = Measure(on_gpu=False, yamnet=_shared(yamnet, cache), speech_model=_shared(speech_model, cache))
+    job = Measure(
+        on_gpu=False,
+        yamnet=_shared(yamnet, cache),
+        speech_model=_shared(speech_model, cache),
+        recogniser=_shared(recogniser_folder(recogniser) if recogniser else None, cache),
+    )
     with Engine(cache.place) as engine:
         capacity = engine.torch_capacity()
         (on_cpu,) = engine.run_jobs("the benchmark of one core", [job], uses_torch=False)
         if not capacity.has_gpus:
-            return Benchmark(capacity.total("CPU"), 0, pd.DataFrame(map(_row, on_cpu)), [])
+            return Benchmark(capacity.total("CPU"), 0, pd.DataFrame(map(_row, on_cpu)), [], not capacity.gpus_work)
         job = replace(job, on_gpu=True)
         (on_gpu,) = engine.run_jobs("the benchmark of one GPU", [job], uses_torch=True)
         (searched,) = engine.run_jobs("the trial of cudnn_search", [replace(job, cudnn_search=True)], uses_torch=True)
-    return Benchmark(capacity.total("CPU"), capacity.total("GPU"), *compared(on_cpu, on_gpu + searched))
+    on_gpu += searched
+    has_idle_gpus = not all(found.is_on_gpu for found in on_gpu)
+    return Benchmark(capacity.total("CPU"), capacity.total("GPU"), *compared(on_cpu, on_gpu), has_idle_gpus)
 
 
 def compared(on_cpu: list[Measured], on_gpu: list[Measured]) -> tuple[pd.DataFrame, list[str]]:

@@ -24,6 +24,7 @@ class _Recognition(Settings):
     recogniser: str = DEFAULT_RECOGNISER
     language: Language | None = None
     channel: PositiveInt | None = None
+    use_gpu: bool = False
 
 
 def transcribe(
@@ -34,7 +35,8 @@ def transcribe(
     Args:
         recordings: Files or glob patterns.
         out: The folder to write to.
-        settings: `recogniser`, a Whisper model's folder or its name on the hub; `language`, such as "en"; `channel`.
+        settings: `recogniser`, a Whisper model's folder or its name on the hub; `language`, such as "en"; `channel`;
+            and `use_gpu`.
 
     Returns:
         By the name of each transcript, why it was not written, or "" if it was.
@@ -47,7 +49,7 @@ def transcribe(
     if not files:
         raise InputError("give at least one recording.")
     spec = RecognisedInput(
-        kind="recognised", column="file", weights=given.recogniser, language=given.language, channel=given.channel
+        kind="recognised", column="file", weights=given.recogniser, **given.model_dump(exclude={"recogniser"})
     )
     folder, cache = lasting_folder(out), Cache.default()
     ledger = Ledger(folder, "transcribe", files)

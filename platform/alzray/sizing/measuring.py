@@ -47,6 +47,7 @@ class Measure(Job):
     on_gpu: bool
     yamnet: SharedWeights | None = None
     speech_model: SharedWeights | None = None
+    recogniser: SharedWeights | None = None
     # For training alone. It takes a process of its own, since torch does not search for a shape that it has run.
     cudnn_search: bool = False
 
@@ -55,7 +56,7 @@ class Measure(Job):
         return "synthetic data"
 
     def for_any_node(self) -> Measure:
-        for weights in filter(None, (self.yamnet, self.speech_model)):
+        for weights in filter(None, (self.yamnet, self.speech_model, self.recogniser)):
             weights.share()
         return self
 
@@ -64,7 +65,7 @@ class Measure(Job):
             keep_off_gpus()
         import torch
 
-        from alzray.sizing.paths import scan_paths, sound_paths, training_path
+        from alzray.sizing.paths import recognition_path, scan_paths, sound_paths, training_path
 
         torch.set_num_threads(1)
         yamnet, speech_model = (own.on_this_node() if own else None for own in (self.yamnet, self.speech_model))
@@ -74,6 +75,8 @@ class Measure(Job):
                 torch.backends.cudnn.benchmark = True
                 return [measure(replace(training, title=f"{training.title}, with cudnn_search"))]
             paths = [*scan_paths(Path(name)), *sound_paths(yamnet, speech_model), training]
+            if self.recogniser:
+                paths.append(recognition_path(self.recogniser.on_this_node()))
             return [measure(path) for path in paths]
 
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from alzray.audio.recognition import WINDOWS_AT_ONCE, load_recogniser
 from alzray.audio.sonify import sonify
 from alzray.audio.yamnet import Yamnet
 from alzray.basics.device import default_device
@@ -31,7 +32,10 @@ from alzray.targets.catalogue import summarised_target
 
 _MOST_DIFFERENCE = 0.02  # of a result's norm; a stored model's inputs are held to the same
 _MOST_GRADIENT_DIFFERENCE = 0.25  # bfloat16 alone makes about a tenth
+_MOST_DIFFERENCE_IN_8_BITS = 0.25
 _CLIP_SAMPLES = 80_000
+_WINDOW_SAMPLES = 480_000
+_TOKENS_IN_A_WINDOW = 100
 _DISTINCT_VOLUMES = 8
 
 
@@ -79,6 +83,32 @@ def sound_paths(yamnet: Path | None, speech_model: Path | None) -> Iterator[Acce
         from alzray.audio.pretrained import embed
 
         yield AcceleratedPath("speech model", "clips of 5 s", len(clips), partial(embed, clips, speech_model))
+
+
+def recognition_path(recogniser: Path) -> AcceleratedPath:
+    """Whisper hears no words in synthetic sound, so it is made to give as many tokens as fluent speech has."""
+    from faster_whisper.audio import pad_or_trim
+    from faster_whisper.tokenizer import Tokenizer
+    from faster_whisper.transcribe import get_ctranslate2_storage
+
+    model = load_recogniser(recogniser, on_gpu=True)
+    wave = np.resize(synthetic_speech(0.5, 150, np.random.default_rng(0)), _WINDOW_SAMPLES).astype(np.float32)
+    window = pad_or_trim(model.feature_extractor(wave))[None]
+    count = WINDOWS_AT_ONCE if default_device().type == "cuda" else 1
+    tokenizer = Tokenizer(model.hf_tokenizer, model.model.is_multilingual, "transcribe", "en")
+    prompts = [model.get_prompt(tokenizer, [], without_timestamps=True)] * count
+
+    def work() -> list[Any]:
+        heard = model.encode(window.repeat(count, axis=0))
+        most_tokens = 2 * _TOKENS_IN_A_WINDOW  # CTranslate2 keeps half for the prompt
+        return list(
+            model.model.generate(heard, prompts, beam_size=1, max_length=most_tokens, suppress_tokens=[tokenizer.eot])
+        )
+
+    def check() -> np.ndarray:
+        return np.array(model.model.encode(get_ctranslate2_storage(window), to_cpu=True))
+
+    return AcceleratedPath("recognition", "windows of 30 s", count, work, check, _MOST_DIFFERENCE_IN_8_BITS)
 
 
 def training_path(folder: Path, side: int = 128) -> AcceleratedPath:

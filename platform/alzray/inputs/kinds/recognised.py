@@ -31,9 +31,16 @@ class RecognisedInput(RecordingInput):
     version = 3
     LEAST_SECONDS = 1.0
     SHORTEST_DISTINCT_BYTES = SHORTEST_DISTINCT_TEXT_BYTES
+    PLACES = RecordingInput.PLACES | {"use_gpu"}
+    NOT_IN_IDENTITY = RecordingInput.NOT_IN_IDENTITY | {"use_gpu"}
 
     weights: str = DEFAULT_RECOGNISER
     language: Language | None = None
+    use_gpu: bool = False
+
+    @property
+    def uses_torch(self) -> bool:
+        return self.use_gpu  # otherwise its workers would hold GPUs that they leave idle
 
     def libraries(self) -> tuple[str, ...]:
         return ("soundfile", "av", "soxr", "pylangacq", "torch", "faster-whisper", "ctranslate2")
@@ -59,7 +66,7 @@ class RecognisedInput(RecordingInput):
         if transcript:
             turns = turns_in_recording(transcript[0], self.speaker, recording, len(wave) / SAMPLE_RATE)
         assert self.weights_path
-        chat = as_chat(*recognise(wave, self.weights_path, self.language, turns))
+        chat = as_chat(*recognise(wave, self.weights_path, self.language, turns, self.use_gpu))
         return Output({MAIN: Texts.as_array(chat_transcript(chat, "PAR", None).as_lines())}, {CHAT: chat})
 
     def described(self) -> str:

@@ -50,7 +50,8 @@ _EXAMPLE = """@Begin
 
 class TextInput(ComputedInput):
     version = 4
-    PLACES = {"column", "source", "weights", "recogniser", "recognised", "cells"}
+    PLACES = {"column", "source", "weights", "recogniser", "recognised", "cells", "use_gpu"}
+    NOT_IN_IDENTITY = ComputedInput.NOT_IN_IDENTITY | {"use_gpu"}
     NOT_IN_MODELS = {"recogniser"}
     SHORTEST_DISTINCT_BYTES = SHORTEST_DISTINCT_TEXT_BYTES
 
@@ -60,6 +61,7 @@ class TextInput(ComputedInput):
     language: Language | None = None
     source: str | None = None
     recogniser: str | None = None
+    use_gpu: bool = False  # for the recogniser
     recognised: str | None = None  # the input that recognises `source`; `with_helpers` sets it
     embedding: Literal["none", "pretrained"] = "none"
     weights: str | None = None
@@ -68,8 +70,8 @@ class TextInput(ComputedInput):
     def _uses_all_its_keys(self) -> Self:
         if bool(self.column) == bool(self.source):
             raise ValueError("give either `column`, with transcripts or their files, or `source`, a speech input.")
-        if self.recogniser and not self.source:
-            raise ValueError("`recogniser` is only used with `source`.")
+        if (self.recogniser or self.use_gpu) and not self.source:
+            raise ValueError("`recogniser` and `use_gpu` are only used with `source`.")
         if self.source and (self.cells or self.speaker != "PAR"):
             raise ValueError("`cells` and `speaker` are only used with `column`. The speech input names its speaker.")
         if self.weights and self.embedding == "none":
@@ -134,6 +136,7 @@ class TextInput(ComputedInput):
             channel=speech.channel,
             weights=self.recogniser or DEFAULT_RECOGNISER,
             language=self.language,
+            use_gpu=self.use_gpu,
         )
         name = f"{self.source}:recognised"
         while inputs.get(name, helper) != helper:  # another text has the same source, and other settings

@@ -5,7 +5,7 @@ cohort: {adni: "${COHORT}", oasis: "${OASIS}"}
 subject: subject
 label: {column: stage, classes: [CN, EMCI, LMCI, AD]}
 filter: {age: {min: 55}}  # as in ADNI; OASIS-1 also has young adults
-covariates: {age: age, sex: sex}
+covariates: {age: age, sex: sex, site: cohort}  # all MCI is from ADNI, so a model must beat knowing the cohort
 inputs:
   t1: {kind: mri, column: t1, preset: dsc_cnn, orientation: ASL}  # for OASIS-1, whose headers state none
   clinical: {kind: table, columns: [age, sex, mmse]}

@@ -9,7 +9,8 @@ covariates: {age: age, sex: sex, site: site}
 inputs:
   t1: {kind: mri, column: t1, preset: fuzzy_hybrid}
   hippocampus: {kind: hippocampus, source: t1}
-  coronal: {kind: slices, source: t1, planes: coronal, select: structure, structure: hippocampus, count: 18}
+  fine: {kind: mri, column: t1, scaling: minmax}  # the preset keeps only 64 rows of a coronal slice
+  coronal: {kind: slices, source: fine, planes: coronal, select: structure, structure: hippocampus, count: 18}
   csf: {kind: table, columns: [elecsys_abeta42, elecsys_tau, elecsys_ptau]}
 models:
   hlm1: {family: hlm1, inputs: [hippocampus, csf], params: &ratio {ratio: [elecsys_ptau, elecsys_abeta42]}}

@@ -93,6 +93,16 @@ def test_fuzzy_clusters_are_named_by_the_labels_and_follow_the_membership_equati
     np.testing.assert_allclose(memberships(np.array([[2.5]]), np.array([[4.0], [2.0]]), 2.0), [[0.1, 0.9]])
 
 
+def test_stage_two_keeps_its_answer_where_stage_one_is_sure_that_all_is_well():
+    labels = np.arange(90) % 3
+    volumes, csf = (labels > 0)[:, None] * 1.0, (labels == 2)[:, None] * 1.0
+    params = family("hlm1").resolve({"stage1": "decision_tree", "biomarkers": "csf", "fuzzify": False})
+    model = new_model(Recipe("hlm1", params, ("volumes", "csf"), classes(3)))
+    model.fit(training_of(labels, volumes=table_of(volumes), csf=table_of(csf)))
+    ((normal, mild, severe),) = model.predict(Visits({"volumes": table_of(volumes[:1]), "csf": table_of(csf[2:3])}))
+    assert normal == 1 and severe > 10 * mild
+
+
 @pytest.mark.parametrize("name", ["hlm1", "hlm2"])
 def test_stage_two_needs_csf_and_stage_one_does_not(name):
     rng, labels = np.random.default_rng(0), np.arange(300) % 3

@@ -75,7 +75,7 @@ def table(result, name):
 def test_fuzzy_hybrid(adni, run, tmp_path):
     grid = read_yaml(JOBS / "paper-fuzzy-hybrid.yaml")["grid"]
     backbone = grid.pop("models.transfer.params.backbone")[0]
-    changes = {"grid": grid, "inputs.t1.shape": [48, 64, 32], "inputs.coronal.count": 4}
+    changes = {"grid": grid, "inputs.t1.shape": [48, 64, 32], "inputs.fine.spacing_mm": 3, "inputs.coronal.count": 4}
     small = {"backbone": backbone, "weights": untrained(backbone, tmp_path), "side": 32, "fine_tune_epochs": 1}
     changes |= {f"models.transfer.params.{key}": value for key, value in (small | {"epochs": 1}).items()}
     for name in ("brain", "segmented"):
@@ -121,6 +121,7 @@ def test_dsc_cnn_on_adni_and_oasis(adni, run, tmp_path, monkeypatch):
     result = run("dsc-cnn-oasis", adni, ONE_SPLIT | changes)
     assert table(result, "who-was-studied").loc[0, ["CN", "EMCI", "AD"]].tolist() == [7, 5, 7]
     assert pd.read_csv(result.folder / "qc.csv")["used"].all()
+    assert "age, sex and site" in result.report.read_text()
 
 
 def test_shallow_cnn(adni, run):

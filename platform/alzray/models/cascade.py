@@ -23,6 +23,7 @@ from alzray.targets.weights import balanced_weights
 
 FUZZY = "fuzzy_c_means"
 _WITHOUT_CSF = "stage2-volumes"
+_LEAST_PASSED_ON = 1e-12  # a tree can give exactly 0, which would erase stage 2's answer
 
 
 class CascadeSettings(Settings):
@@ -141,7 +142,8 @@ class Cascade(Model):
             first = memberships(volumes, self.centres["volume"], self.settings.fuzziness)
         if 2 not in self.stages:
             return first
-        return np.c_[first[:, 0], first[:, 1:] * self._second_stage(visits, first[:, 1] > 0.5)]
+        passed_on = np.maximum(first[:, 1:], _LEAST_PASSED_ON)
+        return np.c_[first[:, 0], passed_on * self._second_stage(visits, first[:, 1] > 0.5)]
 
     def filled(self, visits: Visits) -> dict[str, np.ndarray]:
         visits = self._with_ratio(visits)

@@ -6,9 +6,9 @@ BIN := .venv/bin
 demo: .venv/installed
 	$(BIN)/alzray demo
 
-# Two files at a time. Torch's idle threads must then sleep, or they take the other file's core.
+# Two files at a time, each on one thread: threads that share a core with the other file mostly wait for each other.
 # The tests start hundreds of processes, so bytecode is kept. Reordering would leave the slowest files to the end.
-PYTEST := OMP_WAIT_POLICY=passive PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q --numprocesses 2 --dist loadfile \
+PYTEST := OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q --numprocesses 2 --dist loadfile \
 	--no-loadscope-reorder
 
 test: .venv/installed-dev

@@ -54,9 +54,9 @@ def stand_in_gpu():
         yield
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def engine(home):
-    """One real Ray for every test that runs in this process."""
+    """One real Ray for the rest of a file. While it runs, small studies use it too, and take several times as long."""
     from alzray.engine.work import Engine
     from alzray.store.place import Place
 

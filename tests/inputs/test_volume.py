@@ -70,7 +70,7 @@ def test_a_grid_that_differs_is_refused_by_name(study, tmp_path, odd):
 
 
 @pytest.mark.long
-def test_a_study_of_volumes_counts_its_losses_by_class_and_holds_new_volumes_to_its_grid(engine, study, tmp_path):
+def test_a_study_of_volumes_counts_its_losses_by_class_and_holds_new_volumes_to_its_grid(study, tmp_path):
     for row in (1, 3, 5):
         (tmp_path / f"{row}.nii.gz").write_text(f"damaged {row}")
     result = alzray.run(study, tmp_path / "out")

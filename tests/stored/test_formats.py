@@ -66,7 +66,7 @@ def test_format_1_scans_keep_the_head_size_and_the_orientation_that_the_model_le
     assert inputs["small"].head_size == "scaled_template" and inputs["t1"].overrule_header
 
 
-def test_a_format_1_study_folder_is_still_the_same_study_and_can_be_run_again(engine, tmp_path):
+def test_a_format_1_study_folder_is_still_the_same_study_and_can_be_run_again(tmp_path):
     """The state is what format 1 wrote for this study."""
     out, study = tmp_path / "out", study_of(people(), tmp_path, name="earlier")
     shutil.copytree(STORED[0] / "study", out)

@@ -8,7 +8,6 @@ from alzray.registry.store import artifact_location, open_client
 from alzray.registry.versions import bundle_of
 from helpers import people, study_of
 
-pytestmark = pytest.mark.usefixtures("engine")
 LOCKED = {"test": {"fraction": 0.4}, "inner_folds": 2}
 STUMP = {"models.table": {"family": "decision_tree", "inputs": ["clinical"], "params": {"max_depth": 1}}}
 

@@ -39,7 +39,7 @@ KINDS = ["number", *(pytest.param(kind, marks=pytest.mark.long) for kind in ("cl
 
 
 @pytest.fixture(scope="module", params=KINDS)
-def runs(request, engine, tmp_path_factory):
+def runs(request, tmp_path_factory):
     """The study, and the same study after half of fold 0's test subjects had their labels and data changed."""
     folder = tmp_path_factory.mktemp("leakage")
     frame = with_pictures(people(48), folder)

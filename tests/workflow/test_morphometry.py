@@ -19,7 +19,7 @@ HEADS = 10
 
 
 @pytest.fixture(scope="module")
-def starter(engine, tmp_path_factory):
+def starter(tmp_path_factory):
     folder = tmp_path_factory.mktemp("morphometry")
     generator = np.random.default_rng(0)
     for number in range(HEADS):
@@ -101,7 +101,7 @@ def test_a_baseline_that_could_not_be_fitted_is_named_among_the_cautions(starter
     assert line == f"No model of {plan.baselines['regions'].meaning} could be fitted: too few subjects."
 
 
-def test_predict_names_the_most_abnormal_features_for_that_age(engine, tmp_path):
+def test_predict_names_the_most_abnormal_features_for_that_age(tmp_path):
     frame = people(120, visits=1, effect=-2)
     frame["marker"] -= 0.5 * (frame["age"] - 72)
     study = study_of(frame, tmp_path, name="norms", covariates={"age": "age", "sex": "sex"})

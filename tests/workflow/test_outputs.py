@@ -28,7 +28,7 @@ IN_MNI = {"done_by": "cat12", "spacing_mm": 8}
 
 
 @pytest.fixture(scope="module")
-def finished(engine, tmp_path_factory):
+def finished(tmp_path_factory):
     folder = tmp_path_factory.mktemp("outputs")
     study = study_of(people(), folder, name="outputs")
     return folder, study, alzray.run(study, folder / "out")
@@ -135,7 +135,7 @@ def open_to_others(folder):
             yield from open_to_others(path) if path.is_dir() else [path] * bool(path.stat().st_size)
 
 
-def test_the_store_and_the_cache_are_closed_even_in_folders_that_are_open(engine, tmp_path, monkeypatch):
+def test_the_store_and_the_cache_are_closed_even_in_folders_that_are_open(tmp_path, monkeypatch):
     for name in ("home", "cache"):
         (tmp_path / name).mkdir(mode=0o755)
         monkeypatch.setenv(f"ALZRAY_{name.upper()}", str(tmp_path / name))

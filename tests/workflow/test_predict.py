@@ -17,7 +17,6 @@ from alzray.tables.dates import unreadable_times
 from alzray.tables.table import Table
 from helpers import people, study_of, with_pictures
 
-pytestmark = pytest.mark.usefixtures("engine")
 NETWORK = """
 from torch import nn
 from layers_beside import head
@@ -39,7 +38,7 @@ def cohort():
 
 
 @pytest.fixture(scope="module")
-def result(engine, cohort, tmp_path_factory):
+def result(cohort, tmp_path_factory):
     folder = tmp_path_factory.mktemp("predict")
     inputs = {"clinical": {"kind": "table", "columns": ["volume", "years", "sex", "job", "rare"]}}
     codes = {"missing": [-4], "real": {"years": [77]}}

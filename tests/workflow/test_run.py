@@ -17,7 +17,6 @@ from alzray.study.folder import locked, read_state
 from alzray.synthetic.speech import synthetic_speech
 from helpers import people, study_of, with_pictures
 
-pytestmark = pytest.mark.usefixtures("engine")
 COVARIATES = {"age": "age", "sex": "sex"}
 
 
@@ -62,16 +61,6 @@ def test_a_busy_or_foreign_folder_is_refused(tmp_path):
     (tmp_path / "report.html").write_text("mine")
     with pytest.raises(InputError, match="not a study folder"):
         alzray.run(study, tmp_path, overwrite=True)
-
-
-@pytest.mark.parametrize(
-    "resources", [{"workers": 4000}, {"workers": 4000, "gpus_per_worker": 1}, {"cpus_per_worker": 4000}]
-)
-def test_more_resources_than_the_cluster_can_have_are_refused_at_once(tmp_path, resources):
-    started = time.monotonic()
-    with pytest.raises(InputError, match="the cluster can have at most"):
-        alzray.run(study_of(people(), tmp_path, resources=resources), tmp_path / "out")
-    assert time.monotonic() - started < 60 and not (tmp_path / "out/work").exists()
 
 
 def test_bad_files_are_excluded_until_they_are_too_many(tmp_path):
@@ -319,3 +308,13 @@ def test_a_run_against_another_registry_is_not_taken_for_the_embedded_ones(tmp_p
     monkeypatch.setattr("alzray.commands.run.embedded_file", lambda: None)  # as with a server
     alzray.run(study, tmp_path / "out")
     assert "stamp" not in read_state(Place(first.folder))
+
+
+@pytest.mark.parametrize(
+    "resources", [{"workers": 4000}, {"workers": 4000, "gpus_per_worker": 1}, {"cpus_per_worker": 4000}]
+)
+def test_more_resources_than_the_cluster_can_have_are_refused_at_once(engine, tmp_path, resources):
+    started = time.monotonic()
+    with pytest.raises(InputError, match="the cluster can have at most"):
+        alzray.run(study_of(people(), tmp_path, resources=resources), tmp_path / "out")
+    assert time.monotonic() - started < 60 and not (tmp_path / "out/work").exists()

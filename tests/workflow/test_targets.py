@@ -27,7 +27,7 @@ def words_of(report):
 
 
 @pytest.fixture(scope="module")
-def ages(engine, tmp_path_factory):
+def ages(tmp_path_factory):
     folder = tmp_path_factory.mktemp("ages")
     study = study_of(aged(), folder, name="ages", label={"kind": "number", "column": "age"}, reference="plain")
     study["covariates"] = {"age": "age", "sex": "sex", "education": "school"}
@@ -42,7 +42,7 @@ def ages(engine, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def risks(engine, tmp_path_factory):
+def risks(tmp_path_factory):
     folder = tmp_path_factory.mktemp("risks")
     study = study_of(followed(900), folder, name="risks", label=EVENT_LABEL, covariates={"age": "age", "sex": "sex"})
     study["inputs"] = {"clinical": {"kind": "table", "columns": ["marker", "frailty", "noise", "sex", "age"]}}
@@ -173,7 +173,7 @@ def test_evaluate_has_the_gaps_of_predict_and_passes_over_words_and_codes_among_
     assert education.startswith(("12", "13", "14"))
 
 
-def test_subjects_that_it_trained_on_are_refused_even_without_ids(risks, engine, tmp_path):
+def test_subjects_that_it_trained_on_are_refused_even_without_ids(risks, tmp_path):
     study, result = risks
     with pytest.raises(alzray.InputError, match="trained on set0-0000x"):
         alzray.evaluate(result.models["best"], study["cohort"], tmp_path / "out")
@@ -219,7 +219,7 @@ def test_export_keeps_training_rows_and_other_files_safe(ages, tmp_path):
         alzray.export(result.models["searched"], folder)
 
 
-def test_a_registered_model_takes_change_from_the_rows_that_it_is_given(engine, tmp_path):
+def test_a_registered_model_takes_change_from_the_rows_that_it_is_given(tmp_path):
     def declining(seed):
         frame = people(60, visits=3, seed=seed).assign(year=np.tile([0, 1, 2], 60))
         frame["marker"] = frame["noise"] / 3 + 30 - 2 * frame["year"] * (frame["dx"] == "AD") + frame["age"]
@@ -257,7 +257,7 @@ def test_a_registered_model_takes_change_from_the_rows_that_it_is_given(engine, 
     assert found.metrics["per_class"]["change"]["AD"]["auc"]["value"] > 0.95
 
 
-def test_an_outside_cohort_may_lack_a_class_but_a_promotion_needs_each(engine, tmp_path):
+def test_an_outside_cohort_may_lack_a_class_but_a_promotion_needs_each(tmp_path):
     label = {"column": "dx", "classes": ["CN", "MCI", "AD"]}
     study = study_of(people(classes=label["classes"]), tmp_path, name="stages", label=label)
     model = alzray.run(study, tmp_path / "study").models["best"]

@@ -44,7 +44,7 @@ def test_a_small_study_of_words_starts_no_ray(tmp_path):
     assert "Report:" in said and "Starting Ray" not in said
 
 
-def test_a_study_of_cells_finds_the_word_and_keeps_no_name_or_sentence(engine, home, tmp_path):
+def test_a_study_of_cells_finds_the_word_and_keeps_no_name_or_sentence(home, tmp_path):
     frame = told()
     frame.loc[[10, 12], "story"] = "I don't know."
     frame.loc[14, "story"] = "[no answer]"
@@ -70,7 +70,7 @@ def test_a_study_of_cells_finds_the_word_and_keeps_no_name_or_sentence(engine, h
     assert "the cell names a file, but the column 'story' is read as text" in predicted["problem"][1]
 
 
-def test_files_give_what_cells_give(engine, tmp_path):
+def test_files_give_what_cells_give(tmp_path):
     frame = told(subjects=6)
     from_cells = alzray.features(text_study(frame, tmp_path))
     for row, text in enumerate(frame["story"]):
@@ -81,7 +81,7 @@ def test_files_give_what_cells_give(engine, tmp_path):
 
 
 @pytest.mark.parametrize("separator", [",", ";", "\t"])
-def test_a_cell_may_hold_a_whole_long_chat_transcript(engine, separator, tmp_path):
+def test_a_cell_may_hold_a_whole_long_chat_transcript(separator, tmp_path):
     turns = '*INV:\twell ?\n*PAR:\tone , "two" ; three .\n'
     frame = people(6, visits=1).assign(story=[turns * (1 + 400 * row) for row in range(6)])
     study = text_study(frame, tmp_path)

@@ -18,7 +18,7 @@ from helpers import people, study_of, with_pictures
 
 
 @pytest.fixture(scope="module")
-def finished(engine, tmp_path_factory):
+def finished(tmp_path_factory):
     folder = tmp_path_factory.mktemp("versions")
     frame = with_pictures(people(30, visits=1), folder)
     study = study_of(frame, folder, name="versions", inputs={"clinical": {"kind": "image", "column": "picture"}})
@@ -36,7 +36,7 @@ def upgrade(monkeypatch):
     return to_99
 
 
-def test_a_fit_is_reused_until_its_version_or_a_library_of_its_own_changes(engine, tmp_path, monkeypatch, upgrade):
+def test_a_fit_is_reused_until_its_version_or_a_library_of_its_own_changes(tmp_path, monkeypatch, upgrade):
     study = study_of(people(), tmp_path, name="refitted", evaluation={"inner_folds": 2})
 
     def records():

@@ -76,14 +76,16 @@ def main() -> None:
     files = sorted((data() / "long-mp3").iterdir())
     length_s = sum(soundfile.info(file).duration for file in files)
 
-    def times_real_time(work: Callable[[Path], object]) -> float:
-        return length_s / sum(timed(partial(work, file), repeats=3)[1] for file in files)
+    def times_real_time(*works: Callable[[Path], object]) -> np.ndarray:
+        """The sides take turns, since a shared machine's speed drifts."""
+        seconds = [[[timed(partial(work, file))[1] for work in works] for file in files] for _ in range(5)]
+        return length_s / np.min(seconds, axis=0).sum(axis=0)
 
     for title, own, other in (
         ("MFCC", lambda file: mfcc(read_recording(file)), peer_mfcc),
         ("whole vector", lambda file: speech_features(read_recording(file)), peer_vector),
     ):
-        ours, theirs = times_real_time(own), times_real_time(other)
+        ours, theirs = times_real_time(own, other)
         print(f"{title}, times real time: alzray {ours:.0f}, librosa {theirs:.0f}: {ours / theirs:.1f}x")
     if "corpus" in sys.argv:
         corpus(files)

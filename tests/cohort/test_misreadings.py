@@ -1,6 +1,7 @@
 """Tables that could pass for clean ones, and give other numbers or other people."""
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -12,6 +13,7 @@ from alzray.cohort.spec import Join
 from alzray.study.load import load_tasks
 from alzray.tables.codes import far_codes
 from alzray.tables.conditions import Condition, meets
+from alzray.tables.dates import read_times
 from alzray.tables.reading import read_table
 from alzray.tables.table import Table
 from helpers import people, study_of
@@ -197,3 +199,52 @@ def test_a_filter_tells_long_ids_apart(tmp_path):
     ids = ["123456789012345671", "123456789012345672"]
     table = Table.of_columns("cohort", ["id"], [ids], ids, tmp_path)
     assert meets(table, "id", Condition.parse([int(ids[1])])).tolist() == [False, True]
+
+
+def times_of(tmp_path, *cells):
+    (tmp_path / "t.csv").write_text("id;value\n" + "".join(f"a;{cell}\n" for cell in cells))
+    return read_times(read_table(tmp_path / "t.csv", ["id", "value"]), "value")
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ("31122019", "15012020", "3022020"),
+        ("12.2019", "01.2020", "2.2020"),
+        ("20190423", "43845"),
+        ("20190423", "99999999"),
+        ("2019-04-23", "1900-01-01"),
+        ("2019-04-23", "9999-12-31"),
+        ("23/04/19", "23/04/60"),
+    ],
+)
+def test_dates_that_would_put_visits_in_the_wrong_order_are_refused(tmp_path, cells):
+    with pytest.raises(InputError, match=r"t\.csv, line \d: .* is not a date like"):
+        times_of(tmp_path, *cells)
+
+
+def test_statas_dates_shifted_dates_and_a_number_that_only_looks_like_one_are_read(tmp_path):
+    assert times_of(tmp_path, "23APR2019", "23apr2019", "2019-04-23").std() == 0
+    assert times_of(tmp_path, "2150-01-01")[0] == pytest.approx(150, abs=0.01)
+    assert times_of(tmp_path, "1.2019").tolist() == [1.2019]
+
+
+@pytest.mark.parametrize("rows", ['A,1,"\nB,2,ok\nC,3,"\nD,4,ok', 'A,",ok\r\nB,",ok\r\nC,3,ok'])
+def test_ditto_marks_swallow_no_rows(tmp_path, rows):
+    with pytest.raises(InputError, match="lone quotes have joined rows"):
+        column_of(tmp_path, f"id,value,note\n{rows}\n")
+    assert column_of(tmp_path, 'id,value,note\nA,1,"well, yes,\nand no"\nB,2,ok\n') == [1, 2]
+    with pytest.raises(InputError, match="followed by a space"):
+        column_of(tmp_path, '"id" , "value"\n')
+
+
+def test_merged_cells_and_uncalculated_formulas_are_no_gaps(tmp_path):
+    workbook = openpyxl.Workbook()
+    for row in (["id", "dx", "value"], ["A", "AD", 1], ["A", None, 2], ["B", None, "=1+700"]):
+        workbook.active.append(row)
+    workbook.active.merge_cells("B2:B3")
+    workbook.save(tmp_path / "t.xlsx")
+    table = read_table(tmp_path / "t.xlsx", ["id", "dx"])
+    assert table.text("dx").tolist() == ["AD", "AD", ""]
+    with pytest.raises(InputError, match=r"line 4.*save the workbook in Excel"):
+        table.numbers("value")

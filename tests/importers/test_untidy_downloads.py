@@ -172,3 +172,17 @@ def test_dementia_at_the_first_assessment_of_all_is_no_new_onset():
 def test_a_doubtful_rating_that_goes_back_is_no_dementia():
     ratings = [(day, {"cdr": cdr}) for day, cdr in enumerate([0, 0.5, 0, 0.5, 1])]
     assert [found for _, found in _oasis3_findings(ratings)] == [False, False, False, True, True]
+
+
+def test_an_extract_of_adnimerge_keeps_its_ages_and_names_what_is_not_read(imported):
+    header = "RID,PTID,VISCODE,EXAMDATE,DX,DX_bl,AGE,PTGENDER\n"
+    visits = ["bl,,MCI", "m12,2011-01-15,MCI", "m24,2012-01-15,Demented"]
+    files = {"ADNIMERGE.csv": header + "".join(f"5,011_S_0005,{visit},lmci,70,1\n" for visit in visits)}
+    cohort, summary = imported("adni", files | {"APOERES.csv": "RID,APGEN1,APGEN2\n5,E3,E4\n"})
+    assert cohort[["age", "stage", "apoe4"]].to_numpy().tolist() == [[71, "LMCI", 1]]
+    assert all(words in summary for words in ("without a date", "RID 5 Demented", "PTGENDER as numbers"))
+
+
+def test_diagnoses_that_a_program_has_numbered_are_refused(imported):
+    with pytest.raises(InputError, match="DX has the number 2"):
+        imported("adni", {"ADNIMERGE.csv": MERGE.replace("Dementia", "2")})

@@ -177,3 +177,25 @@ def test_a_long_hesitation_in_recognised_speech_is_a_pause_and_slows_it(hesitant
 )
 def test_utterances_do_not_depend_on_the_typists_habits(text, lengths):
     assert [len(utterance.words) for utterance in plain_transcript(text, "en").utterances] == lengths
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda text: text.replace("\n", "\r"),
+        lambda text: "  " + text.replace("\n", "\n  "),
+        lambda text: text.replace("\x15", "\u2022"),
+        lambda text: text.replace("\x15", ""),
+    ],
+)
+def test_chat_that_was_pasted_into_a_text_file_gives_the_same(saved, tmp_path):
+    text = chat("*INV:\twhat else ? |0_900|", "*PAR:\tthe boy", "\tfalls . |1000_2500|", "*PAR:\tyes . |3000_3500|")
+    (tmp_path / "clean.cha").write_text(text)
+    (tmp_path / "pasted.txt").write_text(saved(text), encoding="utf-8", newline="")
+    np.testing.assert_equal(computed(tmp_path / "pasted.txt"), computed(tmp_path / "clean.cha"))
+
+
+@pytest.mark.parametrize("line", ["*PAR :\tthe girl .", "*PAR the girl .", "INV:\twhat else ?"])
+def test_a_turn_whose_speaker_is_mistyped_is_named(line):
+    with pytest.raises(BadFile, match="line 5 should start with its speaker"):
+        chat_transcript(chat("*PAR:\tthe boy .", line), "PAR", None)

@@ -83,7 +83,7 @@ def _row(
         "date": datetime.date.fromordinal(day).isoformat(),
         "site": subject[:3],
         "diagnosis": diagnosis,
-        "stage": group if diagnosis == "MCI" and group in ("EMCI", "LMCI") else diagnosis,
+        "stage": group.upper() if diagnosis == "MCI" and group.upper() in ("EMCI", "LMCI") else diagnosis,
         "progression": _progression(history, day, horizon, window) if diagnosis == "MCI" else "",
         **onset.time_to_dementia(findings, day, has_dementia_now=diagnosis not in ("", *_NOT_DEMENTED)),
         "enrolment_group": group,

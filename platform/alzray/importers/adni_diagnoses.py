@@ -24,7 +24,7 @@ _Diagnosis = tuple[int, int, str]  # RID, day and state
 def read_diagnoses(dxsums: Sequence[Table], adnimerges: Sequence[Table], imported: Imported) -> Dated:
     known: Dated = defaultdict(list)
     _add_diagnoses({table.name: _dxsum_diagnoses(table, imported) for table in dxsums}, known)
-    _add_diagnoses({table.name: _beyond_dxsum(table, known) for table in adnimerges}, known)
+    _add_diagnoses({table.name: _beyond_dxsum(table, known, imported) for table in adnimerges}, known)
     return known
 
 
@@ -44,11 +44,17 @@ def _add_diagnoses(by_file: Mapping[str, list[_Diagnosis]], known: Dated) -> Non
         known[rid].append((day, state))
 
 
-def _beyond_dxsum(adnimerge: Table, known: Dated) -> list[_Diagnosis]:
+def _beyond_dxsum(adnimerge: Table, known: Dated, imported: Imported) -> list[_Diagnosis]:
     """The diagnoses of the visits that DXSUM lacks. Only DXSUM gives a dementia's cause."""
+    _note_undated(adnimerge, imported)
     diagnoses = []
     for rid, day, row in dated_rows(adnimerge, "EXAMDATE", {}, {"state": "DX"}):
-        state = _STATES.get(row.get("state", "").lower().rpartition(" to ")[2])  # as in "MCI to Dementia"
+        written = row.get("state", "")
+        if written[:1].isdigit():  # R numbers them by the alphabet, so its 2 is dementia, and DXSUM's is MCI
+            raise InputError(f"{adnimerge.name}: DX has the number {written}. Save it as CN, MCI and Dementia.")
+        state = _STATES.get(written.lower().rpartition(" to ")[2])  # as in "MCI to Dementia"
+        if written and state is None:
+            imported.leave_out("DX that is none of CN, MCI and Dementia", f"RID {rid} {written}")
         if state is None or nearest(known[rid], day, _SAME_VISIT_DAYS):
             continue
         dementias = [other for _, other in known[rid] if other in ("AD", _OTHER_DEMENTIA)]
@@ -56,10 +62,14 @@ def _beyond_dxsum(adnimerge: Table, known: Dated) -> list[_Diagnosis]:
     return diagnoses
 
 
-def _dxsum_diagnoses(table: Table, imported: Imported) -> list[_Diagnosis]:
+def _note_undated(table: Table, imported: Imported) -> None:
     for place, day in zip(table.places, days_in(table, "EXAMDATE"), strict=True):
         if not day:
             imported.leave_out("diagnosis without a date", place)
+
+
+def _dxsum_diagnoses(table: Table, imported: Imported) -> list[_Diagnosis]:
+    _note_undated(table, imported)
     worded = {name: name for name in (*CODINGS, "DXDDUE", "DXOTHDEM")}
     diagnoses = []
     for rid, day, row in dated_rows(table, "EXAMDATE", {}, worded):

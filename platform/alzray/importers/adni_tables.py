@@ -13,6 +13,7 @@ from typing import Any
 from alzray.importers.adni_diagnoses import CODINGS, read_diagnoses
 from alzray.importers.adni_rows import Dated, dated_rows, days_in, filled_rows
 from alzray.importers.download import Imported, cells, find_tables, is_filled, sex
+from alzray.tables.dates import YEAR_DAYS
 from alzray.tables.table import Table
 
 _KINDS = {
@@ -65,7 +66,7 @@ def read_adni_tables(files: Iterable[Path], imported: Imported) -> AdniTables:
     for table in holding("AlzBio3 CSF"):
         _add_alzbio3(table, tables)
     for table in found["ADNIMERGE"]:
-        _add_adnimerge(table, tables)
+        _add_adnimerge(table, tables, imported)
     for table in found["image collection"]:
         _add_image_collection(table, tables)
     return tables
@@ -106,7 +107,7 @@ def _birth_day(born: str, is_year: bool = False) -> int | None:
 
 def _add_apoe(table: Table, tables: AdniTables, imported: Imported) -> None:
     for rid, row in filled_rows(table, {}, {"both": "GENOTYPE", "first": "APGEN1", "second": "APGEN2"}):
-        genotype = row.get("both") or f"{row.get('first', '')[:1]}/{row.get('second', '')[:1]}"
+        genotype = row.get("both") or "/".join(row.get(key, "").removesuffix(".0") for key in ("first", "second"))
         alleles = re.fullmatch(r"e?([234]) ?/? ?e?([234])", genotype.lower())
         if alleles:
             _add_traits(tables.people[rid], {"apoe4": alleles.groups().count("4")})
@@ -153,18 +154,26 @@ def _add_alzbio3(table: Table, tables: AdniTables) -> None:
         _add_record(tables.measures["alzbio3"][rid], day, row)
 
 
-def _add_adnimerge(table: Table, tables: AdniTables) -> None:
+def _add_adnimerge(table: Table, tables: AdniTables, imported: Imported) -> None:
     markers = {"elecsys_abeta42": "ABETA", "elecsys_tau": "TAU", "elecsys_ptau": "PTAU"}
     traits = {"baseline_age": "AGE", "education": "PTEDUCAT", "apoe4": "APOE4"}
-    worded = {"sex": "PTGENDER", "enrolment_group": "DX_bl" if table.has("DX_bl") else "DX.bl"}
+    worded = {"sex": "PTGENDER", "enrolment_group": "DX_bl" if table.has("DX_bl") else "DX.bl", "visit": "VISCODE"}
+    if table.has("PTGENDER") and any(cell in ("0", "1", "2") for cell in table.text("PTGENDER")):
+        imported.leave_out("PTGENDER as numbers, which programs code in both ways; save it as words", table.name)
     baseline_days = _baseline_days(table)
     visits = dated_rows(table, "EXAMDATE", markers | traits | _VOLUMES | {"mmse": "MMSE"}, worded)
     for rid, day, row in sorted(visits, key=lambda visit: visit[1]):
         known = _only(row, [*traits, "enrolment_group"]) | {"sex": sex(row.get("sex", ""))}
-        _add_traits(tables.people[rid], known | {"baseline_day": baseline_days.get(rid) or day})
+        _add_traits(tables.people[rid], known | {"baseline_day": baseline_days.get(rid) or day - _days_in_study(row)})
         _add_record(tables.measures["elecsys"][rid], day, _only(row, markers))
         _add_record(tables.measures["volumes"][rid], day, _only(row, _VOLUMES))
         _add_record(tables.measures["mmse"][rid], day, _only(row, ["mmse"]))
+
+
+def _days_in_study(row: Mapping[str, Any]) -> int:
+    """By a visit's code, such as m12. An extract may lack the baseline visit, at which AGE was taken."""
+    months = re.fullmatch(r"m(\d{1,3})", row.get("visit", "").lower())
+    return round(int(months[1]) * YEAR_DAYS / 12) if months else 0
 
 
 def _baseline_days(adnimerge: Table) -> dict[int, int]:

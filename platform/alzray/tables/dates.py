@@ -13,12 +13,15 @@ from alzray.tables.table import Table
 YEAR_DAYS = 365.25
 
 _YEAR_FIRST = ("%Y-%m-%d", "%Y%m%d")
-_NAMED_MONTH = ("%d-%b-%Y", "%d-%b-%y", "%d-%B-%Y", "%b-%d-%Y", "%B-%d-%Y")
+_NAMED_MONTH = ("%d-%b-%Y", "%d-%b-%y", "%d-%B-%Y", "%b-%d-%Y", "%B-%d-%Y", "%d%b%Y")
 _MONTH_FIRST = ("%m-%d-%Y", "%m-%d-%y")
 _DAY_FIRST = ("%d-%m-%Y", "%d-%m-%y")
 _MISSING_CODES = ["-1", "-4"]  # as in ADNI
-_EARLIEST_YEAR = 1900
+_EARLIEST, _LATEST = pd.Timestamp("1900-01-02"), pd.Timestamp("2500-01-01")  # anonymised dates can lie centuries ahead
+_STANDS_FOR_UNKNOWN = re.compile("1900|2999|9999")
 _EIGHT_DIGITS = re.compile(r"(19|20)\d\d[01]\d[0-3]\d")
+_YEAR_LAST = re.compile(r"(\d{3,4}|\d\d?\.)(19|20)\d\d")  # as numbers, 31122019 and 12.2019 would sort by day or month
+_FEWEST_WITH_YEAR_LAST = 3  # one number can look so by chance
 
 
 def read_dates(table: Table, column: str) -> np.ndarray:
@@ -31,7 +34,10 @@ def read_dates(table: Table, column: str) -> np.ndarray:
     if fails_month_first.any() and fails_day_first.any():
         failures = min(fails_month_first, fails_day_first, key=lambda failed: failed.sum())
         row = failures.idxmax()
-        raise InputError(f"{table.places[row]}: '{original[row]}' in column '{column}' is not a date like 2019-04-23.")
+        remedy = " If it stands for an unknown date, empty it." if _STANDS_FOR_UNKNOWN.search(original[row]) else ""
+        raise InputError(
+            f"{table.places[row]}: '{original[row]}' in column '{column}' is not a date like 2019-04-23.{remedy}"
+        )
     if fails_month_first.any():
         return day_first.to_numpy()
     if fails_day_first.any():
@@ -47,11 +53,15 @@ def read_dates(table: Table, column: str) -> np.ndarray:
 
 
 def holds_dates(table: Table, column: str) -> bool:
-    """For a column of either dates or numbers. DICOM writes a date as 20190423."""
+    """For a column of either dates or numbers. DICOM writes a date as 20190423.
+
+    It is also true of dates that `read_dates` will refuse, so that they are never taken for numbers.
+    """
     if not table.is_numeric(column):
         return True
     cells = set(table.text(column)) - {"", *_MISSING_CODES}
-    return bool(cells) and all(map(_EIGHT_DIGITS.fullmatch, cells))
+    has_year_last = len(cells) >= _FEWEST_WITH_YEAR_LAST and all(map(_YEAR_LAST.fullmatch, cells))
+    return has_year_last or any(map(_EIGHT_DIGITS.fullmatch, cells))
 
 
 def read_times(table: Table, column: str) -> np.ndarray:
@@ -91,5 +101,6 @@ def _parsed(text: pd.Series, formats: tuple[str, ...]) -> pd.Series:
     dates = pd.Series(pd.NaT, index=text.index, dtype="datetime64[us]")
     for layout in formats:
         found = pd.to_datetime(text[dates.isna()], format=layout, errors="coerce")
-        dates = dates.fillna(found[found.dt.year >= _EARLIEST_YEAR])
+        latest = pd.Timestamp.now() if "%y" in layout else _LATEST  # 19/12/28 is no day of 2028
+        dates = dates.fillna(found[found.between(_EARLIEST, latest)])
     return dates

@@ -5,14 +5,12 @@ from __future__ import annotations
 import csv
 import io
 import itertools
-import zipfile
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from alzray.basics.errors import InputError, some
 from alzray.basics.text import as_text, read_text, require_within
@@ -29,11 +27,11 @@ from alzray.tables.packed import (
     unpacked,
 )
 from alzray.tables.table import Table, is_missing, normal_name
+from alzray.tables.workbooks import Rows, sheets
 
 MAX_TABLE_BYTES = 500_000_000
 _HEADER_WITHIN_ROWS = 30
 
-Rows = Iterator[tuple[int, list[str]]]  # line number and cells
 Readings = dict[str, Callable[[], Rows]]  # by sheet or by separator
 
 
@@ -65,7 +63,7 @@ def read_table(source: Path | Place, expected: Iterable[str], keep_blanks_withou
         raise InputError(f"{place}: this format is not read. Save the table as .xlsx or .csv.")
     names = {normal_name(name) for name in expected}
     with_floats: set[tuple[str, int]] = set()
-    readings = _sheets(path, with_floats) if suffix in WORKBOOKS else _separated(path)
+    readings = sheets(path, with_floats, 4 * MAX_TABLE_BYTES) if suffix in WORKBOOKS else _separated(path)
     found = _find_header(path, readings, names)
     header, rows = found.cells, itertools.islice(readings[found.way](), found.position + 1, None)
     keep_blanks = False
@@ -122,45 +120,36 @@ def _separated(path: Path) -> Readings:
     def rows(separator: str) -> Rows:
         stream.seek(0)
         reader = csv.reader(stream, delimiter=separator, skipinitialspace=True, strict=True)
+        line = 0
         for cells in reader:
-            yield reader.line_num, cells
+            if reader.line_num > line + 1 and any(_holds_rows(cell, separator, len(cells)) for cell in cells):
+                raise csv.Error("two lone quotes have joined rows into one cell")
+            line = reader.line_num
+            yield line, cells
 
     return {separator: partial(rows, separator) for separator in ",;\t|"}
 
 
-def _sheets(path: Path, with_floats: set[tuple[str, int]]) -> Readings:
-    """As rows are read, `with_floats` gets the sheet and position of each column that holds a fraction as a number."""
-    import openpyxl
-
-    try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > 4 * MAX_TABLE_BYTES:
-                raise InputError(f"{path}: the workbook unpacks to over {4 * MAX_TABLE_BYTES / 1e9:g} GB.")
-        workbook = openpyxl.load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True)
-    except (zipfile.BadZipFile, KeyError, OSError) as error:
-        raise InputError(f"{path}: not a readable .xlsx workbook ({error}).") from None
-
-    def rows(sheet: Any) -> Rows:
-        sheet.reset_dimensions()  # some writers state a wrong size
-        width = 0
-        for line, values in enumerate(sheet.iter_rows(values_only=True), start=1):
-            width = max(width, len(values))
-            with_floats.update((sheet.title, at) for at, value in enumerate(values) if isinstance(value, float))
-            yield line, ["" if value is None else str(value) for value in values] + [""] * (width - len(values))
-
-    return {sheet.title: partial(rows, sheet) for sheet in workbook.worksheets if sheet.sheet_state == "visible"}
+def _holds_rows(cell: str, separator: str, columns: int) -> bool:
+    """Whether it is all that lay between two ditto marks in one column."""
+    edges = (separator, "\r", "\n")
+    has_whole_rows = cell.count(separator) == cell.count("\n") * (columns - 1) > 0
+    return has_whole_rows and cell.startswith(edges) and cell.endswith(edges)
 
 
 def _find_header(path: Path, readings: Readings, expected: set[str]) -> _Header:
     candidates = []
+    why_none = "the file is empty."
     for way, reading in readings.items():
-        with suppress(csv.Error):  # quotes make no sense under a wrong separator; the right one reports them later
+        try:
             for position, (_, cells) in enumerate(itertools.islice(reading(), _HEADER_WITHIN_ROWS)):
                 names = {normal_name(cell) for cell in cells} - {""}
                 if names:
                     candidates.append(_Header(len(names & expected), len(names), cells, way, position))
+        except csv.Error:  # quotes make no sense under a wrong separator; the right one reports them later
+            why_none = "the quotes in its first line cannot be read. Is one left open, or followed by a space?"
     if not candidates:
-        raise InputError(f"{path}: the file is empty.")
+        raise InputError(f"{path}: {why_none}")
     best = max(candidates, key=lambda header: (header.expected_names, header.names))
     as_good = list(dict.fromkeys(header.way for header in candidates if header.expected_names == best.expected_names))
     if path.suffix.lower() in WORKBOOKS and len(as_good) > 1 and best.expected_names > 1:

@@ -9,6 +9,9 @@ from alzray.basics.errors import BadFile, some
 from alzray.text.transcript import NOT_WORDS, Transcript, Utterance, is_filler, language_code, words_in
 
 _MAIN_LINE = re.compile(r"^\*\w+:", re.MULTILINE)
+_INDENT_OF_A_TIER = re.compile(r"^[ \t]+(?=[*%]\w+:|@\w)", re.MULTILINE)  # as after pasting
+_SPOILT_SPEAKER = re.compile(r"\*(?![^\s:]+:)|[A-Z]{3}:")  # pylangacq would drop the turn, or join it to the last
+_VISIBLE_TIME_MARK = re.compile(r"(?<=\s)\u2022?(\d{1,10}_\d{1,10})\u2022?[ \t]*$", re.MULTILINE)
 _SPACES_FOR_TAB = re.compile(r"^([*%@][^:\n]+:) *", re.MULTILINE)  # as an editor may leave them
 _INDENT = re.compile(r"^ +", re.MULTILINE)
 _TIME_MARK = re.compile(r"\x15(?:[^\x15]*\D)?(\d{1,10})_(\d{1,10})-?\x15")
@@ -21,12 +24,16 @@ _UNNAMED_LANGUAGE = "und"
 
 
 def is_chat(text: str) -> bool:
-    return bool(_MAIN_LINE.search(text))
+    return bool(_MAIN_LINE.search(_with_usual_lines(text)))
 
 
 def parse_chat(text: str) -> Any:
     import pylangacq
 
+    text = _VISIBLE_TIME_MARK.sub("\x15\\1\x15", _with_usual_lines(text))
+    for number, line in enumerate(text.split("\n"), start=1):
+        if _SPOILT_SPEAKER.match(line):
+            raise BadFile(f"line {number} should start with its speaker, written like *PAR:")
     text = _INDENT.sub("\t", _SPACES_FOR_TAB.sub("\\1\t", text))
     try:
         # Its warnings about the tiers of grammar would put participants' sentences into the logs.
@@ -36,6 +43,10 @@ def parse_chat(text: str) -> Any:
         if not (is_panic or isinstance(error, ValueError)):
             raise
         raise BadFile(f"not a CHAT transcript ({error})") from None
+
+
+def _with_usual_lines(text: str) -> str:
+    return _INDENT_OF_A_TIER.sub("", re.sub(r"\r\n?", "\n", text))
 
 
 def time_marks_ms(line: str) -> list[tuple[int, int]]:

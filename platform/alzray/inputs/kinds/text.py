@@ -49,7 +49,7 @@ _EXAMPLE = """@Begin
 
 
 class TextInput(ComputedInput):
-    version = 4
+    version = 5
     PLACES = {"column", "source", "weights", "recogniser", "recognised", "cells", "use_gpu"}
     NOT_IN_IDENTITY = ComputedInput.NOT_IN_IDENTITY | {"use_gpu"}
     NOT_IN_MODELS = {"recogniser"}
@@ -176,7 +176,8 @@ class TextInput(ComputedInput):
         return [file]
 
     def as_of(self, version: str) -> Self | None:
-        return self if version == "3" else None  # that one only took a file's name for words
+        # They differ only on faulty input: 3 took a file's name for words, and both misread CHAT that was pasted.
+        return self if version in ("3", "4") else None
 
     def controls(self) -> list[Control]:
         return [Control(LENGTH, "the count of words alone")]

@@ -23,12 +23,10 @@ def main(job: str, folder: str) -> None:
         job = job.removeprefix("coarse ")
         factor = round(6 / math.prod(raw.spacing) ** (1 / 3))
         n4 = {"shrink_factor": factor, "convergence": {"iters": [25] * 3, "tol": 1e-7}}
-        levels = {
-            "aff_shrink_factors": (6, 4, 2),
-            "aff_smoothing_sigmas": (3, 2, 1),
-            "aff_iterations": (2100, 1200, 1200),
-        }
-        if job == "SyN":
+        if job == "Affine":
+            levels = {"aff_shrink_factors": (6, 4, 2), "aff_smoothing_sigmas": (3, 2, 1)}
+            levels["aff_iterations"] = (2100, 1200, 1200)
+        else:
             # It takes no levels for its affine fit, so the template is given at our warp's 3 mm. Atropos takes one
             # step, since alzray's tissues take none.
             fixed, levels = ants.resample_image(fixed, (3, 3, 3), interp_type=0), {"reg_iterations": (20, 45, 10)}

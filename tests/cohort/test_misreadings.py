@@ -211,6 +211,7 @@ def times_of(tmp_path, *cells):
     [
         ("31122019", "15012020", "3022020"),
         ("12.2019", "01.2020", "2.2020"),
+        ("12.2019", "1.202", "2.202"),
         ("20190423", "43845"),
         ("20190423", "99999999"),
         ("2019-04-23", "1900-01-01"),
@@ -227,6 +228,7 @@ def test_statas_dates_shifted_dates_and_a_number_that_only_looks_like_one_are_re
     assert times_of(tmp_path, "23APR2019", "23apr2019", "2019-04-23").std() == 0
     assert times_of(tmp_path, "2150-01-01")[0] == pytest.approx(150, abs=0.01)
     assert times_of(tmp_path, "1.2019").tolist() == [1.2019]
+    assert times_of(tmp_path, "0", "15552000", "20001600")[2] == 20001600
 
 
 @pytest.mark.parametrize("rows", ['A,1,"\nB,2,ok\nC,3,"\nD,4,ok', 'A,",ok\r\nB,",ok\r\nC,3,ok'])
@@ -234,17 +236,19 @@ def test_ditto_marks_swallow_no_rows(tmp_path, rows):
     with pytest.raises(InputError, match="lone quotes have joined rows"):
         column_of(tmp_path, f"id,value,note\n{rows}\n")
     assert column_of(tmp_path, 'id,value,note\nA,1,"well, yes,\nand no"\nB,2,ok\n') == [1, 2]
+    assert column_of(tmp_path, 'value,story\n1,"\nWell, he falls, I think.\n"\n') == [1]
     with pytest.raises(InputError, match="followed by a space"):
         column_of(tmp_path, '"id" , "value"\n')
 
 
 def test_merged_cells_and_uncalculated_formulas_are_no_gaps(tmp_path):
     workbook = openpyxl.Workbook()
-    for row in (["id", "dx", "value"], ["A", "AD", 1], ["A", None, 2], ["B", None, "=1+700"]):
+    for row in (["id", "dx", "value"], ["A", "AD", 1], ["A", None, 2], ["B", None, "=1+700"], ["C", "CN"]):
         workbook.active.append(row)
     workbook.active.merge_cells("B2:B3")
+    workbook.active.merge_cells("A5:A6")
+    workbook.active["C7"] = "=SUM(C2:C6)"
     workbook.save(tmp_path / "t.xlsx")
-    table = read_table(tmp_path / "t.xlsx", ["id", "dx"])
-    assert table.text("dx").tolist() == ["AD", "AD", ""]
-    with pytest.raises(InputError, match=r"line 4.*save the workbook in Excel"):
-        table.numbers("value")
+    assert read_table(tmp_path / "t.xlsx", ["id", "dx"]).text("dx").tolist() == ["AD", "AD", "", "CN"]
+    with pytest.raises(InputError, match="line 4: a formula was never calculated"):
+        read_table(tmp_path / "t.xlsx", ["id", "value"])

@@ -47,7 +47,7 @@ def benchmark(yamnet: Path | None = None, speech_model: Path | None = None, reco
         (on_gpu,) = engine.run_jobs("the benchmark of one GPU", [job], uses_torch=True)
         (searched,) = engine.run_jobs("the trial of cudnn_search", [replace(job, cudnn_search=True)], uses_torch=True)
     on_gpu += searched
-    has_idle_gpus = not all(found.is_on_gpu for found in on_gpu)
+    has_idle_gpus = not capacity.all_gpus_work or not all(found.is_on_gpu for found in on_gpu)
     return Benchmark(capacity.total("CPU"), capacity.total("GPU"), *compared(on_cpu, on_gpu), has_idle_gpus)
 
 

@@ -41,7 +41,8 @@ class CascadeSettings(Settings):
 class Cascade(Model):
     """The first input holds the volumes, and the second the CSF markers. A lone input to stage 2 is CSF."""
 
-    version = 1
+    version = 2
+    predicts_as_since = 1
     has_stages = True
     libraries = ("scikit-fuzzy",)
     Settings: ClassVar[type[CascadeSettings]]

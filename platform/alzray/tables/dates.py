@@ -20,7 +20,9 @@ _MISSING_CODES = ["-1", "-4"]  # as in ADNI
 _EARLIEST, _LATEST = pd.Timestamp("1900-01-02"), pd.Timestamp("2500-01-01")  # anonymised dates can lie centuries ahead
 _STANDS_FOR_UNKNOWN = re.compile("1900|2999|9999")
 _EIGHT_DIGITS = re.compile(r"(19|20)\d\d[01]\d[0-3]\d")
-_YEAR_LAST = re.compile(r"(\d{3,4}|\d\d?\.)(19|20)\d\d")  # as numbers, 31122019 and 12.2019 would sort by day or month
+_YEAR_LAST = re.compile(
+    r"(\d{3,4}|\d\d?\.)(19|20)\d\d|\d\d?\.20[1-3]"
+)  # as numbers, 31122019 and 12.2019 would sort by day or month
 _FEWEST_WITH_YEAR_LAST = 3  # one number can look so by chance
 
 
@@ -61,7 +63,8 @@ def holds_dates(table: Table, column: str) -> bool:
         return True
     cells = set(table.text(column)) - {"", *_MISSING_CODES}
     has_year_last = len(cells) >= _FEWEST_WITH_YEAR_LAST and all(map(_YEAR_LAST.fullmatch, cells))
-    return has_year_last or any(map(_EIGHT_DIGITS.fullmatch, cells))
+    with_eight_digits = sum(1 for cell in cells if _EIGHT_DIGITS.fullmatch(cell))
+    return has_year_last or 0 < len(cells) <= 2 * with_eight_digits
 
 
 def read_times(table: Table, column: str) -> np.ndarray:

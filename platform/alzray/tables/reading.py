@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import itertools
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -27,7 +28,7 @@ from alzray.tables.packed import (
     unpacked,
 )
 from alzray.tables.table import Table, is_missing, normal_name
-from alzray.tables.workbooks import Rows, sheets
+from alzray.tables.workbooks import NO_RESULT, Rows, sheets
 
 MAX_TABLE_BYTES = 500_000_000
 _HEADER_WITHIN_ROWS = 30
@@ -76,6 +77,8 @@ def read_table(source: Path | Place, expected: Iterable[str], keep_blanks_withou
     if end == 0:
         raise InputError(f"{place}: the table has a header and no rows.")
     body = [_fitted(body[row], header, places[row]) for row in range(end)]
+    if suffix in WORKBOOKS:
+        _require_results(body, [at for at, name in enumerate(header) if normal_name(name) in names], places)
     table = Table.of_columns(str(place), header, zip(*body, strict=True), places[:end], place.parent)
     with_points = frozenset(normal_name(name) for at, name in enumerate(header) if (found.way, at) in with_floats)
     return replace(table, footers=places[end:], any_comma_counts=found.way == ";", with_points=with_points)
@@ -110,6 +113,12 @@ def _data_rows(place: Place, header: list[str], rows: Rows, keep_blanks: bool) -
     return lines, body
 
 
+def _require_results(body: list[list[str]], columns: list[int], places: list[str]) -> None:
+    for cells, place in zip(body, places, strict=False):
+        if any(cells[column] == NO_RESULT for column in columns):
+            raise InputError(f"{place}: a formula was never calculated. Open the workbook in Excel, and save it.")
+
+
 def _separated(path: Path) -> Readings:
     if path.suffix.lower() in UNPACKERS:
         text = as_text(unpacked(path, MAX_TABLE_BYTES), path)
@@ -122,7 +131,7 @@ def _separated(path: Path) -> Readings:
         reader = csv.reader(stream, delimiter=separator, skipinitialspace=True, strict=True)
         line = 0
         for cells in reader:
-            if reader.line_num > line + 1 and any(_holds_rows(cell, separator, len(cells)) for cell in cells):
+            if reader.line_num > line + 1 and _has_ditto_marks(cells, separator):
                 raise csv.Error("two lone quotes have joined rows into one cell")
             line = reader.line_num
             yield line, cells
@@ -130,11 +139,16 @@ def _separated(path: Path) -> Readings:
     return {separator: partial(rows, separator) for separator in ",;\t|"}
 
 
-def _holds_rows(cell: str, separator: str, columns: int) -> bool:
-    """Whether it is all that lay between two ditto marks in one column."""
-    edges = (separator, "\r", "\n")
-    has_whole_rows = cell.count(separator) == cell.count("\n") * (columns - 1) > 0
-    return has_whole_rows and cell.startswith(edges) and cell.endswith(edges)
+def _has_ditto_marks(cells: list[str], separator: str) -> bool:
+    """Whether a cell is all that lay between two lone quotes in its column."""
+    for column, cell in enumerate(cells):
+        lines = re.split(r"\r\n?|\n", cell)
+        if len(lines) > 1 and separator in cell:
+            rows = [line.split(separator) for line in lines]
+            widths = [len(cells) - column, *[len(cells)] * (len(rows) - 2), column + 1]
+            if list(map(len, rows)) == widths and rows[0][0] == rows[-1][-1] == "":
+                return True
+    return False
 
 
 def _find_header(path: Path, readings: Readings, expected: set[str]) -> _Header:

@@ -20,7 +20,7 @@ _MERGED_IN_ONE_COLUMN = re.compile(rb'<mergeCell ref="([A-Z]{1,3})(\d{1,7}):\1(\
 _UNCALCULATED = re.compile(
     rb'<c r="([A-Z]{1,3})(\d{1,7})"(?![^<>]*t="str")[^<>]*><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>'
 )  # a formula whose result is an empty text has t="str"
-_NO_RESULT = "#formula without a result: save the workbook in Excel"
+NO_RESULT = "#formula without a result"
 
 
 def sheets(path: Path, with_floats: set[tuple[str, int]], most_bytes: int) -> dict[str, Callable[[], Rows]]:
@@ -47,11 +47,12 @@ def _rows(sheet: Any, with_floats: set[tuple[str, int]]) -> Rows:
         width = max(width, len(values))
         with_floats.update((sheet.title, at) for at, value in enumerate(values) if isinstance(value, float))
         cells = ["" if value is None else str(value) for value in values] + [""] * (width - len(values))
-        for column in uncalculated.get(line, ()):
-            cells[column] = _NO_RESULT
-        for column, (text, last_line) in spanning.items():
-            if line <= last_line:
-                cells[column] = text
+        if any(cells):  # a row with nothing of its own stays blank
+            for column in uncalculated.get(line, ()):
+                cells[column] = NO_RESULT
+            for column, (text, last_line) in spanning.items():
+                if line <= last_line:
+                    cells[column] = text
         spanning |= {column: (cells[column], last_line) for column, last_line in merged.get(line, ()) if column < width}
         yield line, cells
 

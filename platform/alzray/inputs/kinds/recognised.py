@@ -28,7 +28,7 @@ Language = Annotated[str, AfterValidator(_as_language)]
 
 
 class RecognisedInput(RecordingInput):
-    version = 3
+    version = 4
     LEAST_SECONDS = 1.0
     SHORTEST_DISTINCT_BYTES = SHORTEST_DISTINCT_TEXT_BYTES
     PLACES = RecordingInput.PLACES | {"use_gpu"}
@@ -47,6 +47,9 @@ class RecognisedInput(RecordingInput):
 
     def parts(self) -> dict[str, Form]:
         return {MAIN: Form.WORDS}
+
+    def as_of(self, version: str) -> Self | None:
+        return self if version == "3" else None  # that one differs only on CHAT that was pasted or mistyped
 
     def with_weights(self) -> Self:
         from alzray.audio.whisper_weights import recogniser_folder

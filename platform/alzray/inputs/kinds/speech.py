@@ -54,7 +54,7 @@ class RecordingInput(FileInput):
 
 
 class SpeechInput(RecordingInput):
-    version = 4
+    version = 5
     ADDED_LATER = {"channel", "as_version_1"}
 
     as_version_1: bool = False  # for stored models; see `as_of`
@@ -131,6 +131,8 @@ class SpeechInput(RecordingInput):
         return self.model_copy(update={"channel": None})
 
     def as_of(self, version: str) -> Self | None:
+        if version == "4":  # it differs only on CHAT that was pasted or mistyped
+            return self
         return self.model_copy(update={"as_version_1": True}) if version == "1" else None
 
     def described_as_used(self, parts: Collection[str]) -> str:

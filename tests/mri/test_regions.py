@@ -71,6 +71,13 @@ def test_the_oldest_brain_has_the_regions_that_were_drawn(segmented):
     assert table["left_hippocampus_ml"][2] == pytest.approx((ours == 48).sum() / 1000, rel=0.01)
 
 
+def test_the_oldest_brains_large_lesions_are_no_cortex(segmented):
+    out, table, drawn = segmented
+    ours, manual = (np.asarray(nib.load(file).dataobj) for file in (out / f"{table['name'][2]}_regions.nii.gz", drawn))
+    deep_white = ndimage.binary_erosion(np.isin(manual, [44, 45]))
+    assert among("cortex")[ours[deep_white]].sum() / 1000 < 10  # mL
+
+
 def test_a_patients_two_scans_agree_with_each_other_and_with_freesurfer(segmented):
     _, table, _ = segmented
     first, second = (table.loc[row, [f"{name}_ml" for name in regions()]].astype(float) for row in (0, 1))

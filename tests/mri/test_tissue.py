@@ -9,6 +9,7 @@ from scipy import ndimage
 from alzray.basics.errors import BadFile
 from alzray.mri.morphometry import _template_maps, fit_warp, jacobian, modulated_grey_matter
 from alzray.mri.regions.atlas import BY_NAME
+from alzray.mri.regions.edges import with_cortex_to_its_edge
 from alzray.mri.resample import resample, shrink
 from alzray.mri.scaling import with_zero_background
 from alzray.mri.scan import Scan
@@ -66,6 +67,20 @@ def test_with_labels_a_dark_lesion_stays_white_matter_and_a_t2_is_refused():
     assert volumes["fluid"] == pytest.approx((IN_VENTRICLE | (IN_SKULL & ~IN_CORTEX)).sum() / 1000, rel=0.05)
     with pytest.raises(BadFile, match="T1"):
         tissue_of_labelled(Scan(onion(100, 64, 40), np.eye(4)), labels)
+
+
+def test_lesions_in_most_of_the_white_matter_do_not_thin_the_cortex():
+    numbers = [BY_NAME[name].left for name in ("lateral ventricle", "frontal white matter", "precuneus")]
+    labels = np.select([IN_VENTRICLE, IN_WHITE, IN_CORTEX], numbers, 0).astype(np.uint8)
+    healthy = Scan(onion(), np.eye(4))
+    ill = Scan(np.where(~IN_VENTRICLE & (RADIUS < 19), np.float32(70), healthy.data), np.eye(4))
+    first, second = (tissue_of_labelled(brain, labels).grey.data.sum() for brain in (healthy, ill))
+    assert second == pytest.approx(first, rel=0.02)
+    without_inner_layer = Scan(np.where(IN_CORTEX & ~IN_WHITE & (RADIUS < 23), numbers[1], labels), np.eye(4))
+    first, second = (
+        (with_cortex_to_its_edge(without_inner_layer, brain).data == numbers[2]).sum() for brain in (healthy, ill)
+    )
+    assert second == pytest.approx(first, rel=0.02)
 
 
 def test_the_warp_undoes_a_swelling_and_modulation_keeps_the_grey_matter():

@@ -102,13 +102,14 @@ def train_regions(
     batch_size: Annotated[int, typer.Option(min=1, help="Heads in a step, over all workers.")] = 2,
     workers: Annotated[int, typer.Option(min=1)] = 1,
     start_from: Annotated[Path | None, typer.Option(help="Weights to go on from, in place of random ones.")] = None,
+    learning_rate: Annotated[float, typer.Option(min=1e-6, help="A short job from given weights needs less.")] = 2e-3,
     verbose: Verbose = False,
 ) -> None:
     """Train the regions network anew. The package already has weights."""
     from alzray.segmenter.regions import train_regions
     from alzray.store.outputs import lasting_folder
 
-    scores = train_regions(heads, lasting_folder(out), epochs, batch_size, workers, start_from)
+    scores = train_regions(heads, lasting_folder(out), epochs, batch_size, workers, start_from, learning_rate)
     print(json.dumps(scores, indent=1))
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -24,6 +24,7 @@ _GAIN_PRIOR = 0.01  # where a smaller share than this is white matter, the gain 
 # Cortex spreads the rise from fluid to white matter over several mm. A steeper edge, as around a ventricle, has the
 # brightness of grey matter and holds none. In shares of the rise per mm: the steepest cortex, and the flattest edge.
 _STEEPEST_CORTEX, _FLATTEST_EDGE = 0.25, 0.375
+_HEALTHY_WHITE_PERCENTILE = 80
 _QUANTILES = 2000
 _CLUSTERING_STEPS = 50
 _TRIMMED_SHARE = 0.005  # at each end, for vessels and the like
@@ -62,6 +63,8 @@ def tissue_of_labelled(brain: Scan, labels: np.ndarray) -> Tissue:
     levels = levels_of_labelled(brain, labels)
     if not levels.are_those_of_a_t1:
         raise BadFile("fluid, grey matter and white matter do not rise in brightness, as they do in a T1 scan")
+    white_matter = brain.data[::2, ::2][among("cerebral white matter")[labels[::2, ::2]]]
+    levels = replace(levels, white=float(np.median(white_matter[~is_lesion(white_matter, levels.grey)])))
     grey, white = _fractions(*_denoised(brain, levels.fluid), levels)
 
     def marked(*wanted: str) -> torch.Tensor:
@@ -101,6 +104,15 @@ def levels_of_labelled(brain: Scan, labels: np.ndarray) -> Levels:
 
     # Half of a narrow ventricle is rim, which is partly tissue.
     return Levels(level("fluid", 25), level("cortex", 50), level("cerebral white matter", 50))
+
+
+def is_lesion(white_matter: np.ndarray, grey: float) -> np.ndarray:
+    """Marks the intensities of white matter that are nearer to `grey` than to its healthy part.
+
+    In the old, lesions can fill half of it. They would darken its level, and so thin the cortex.
+    """
+    healthy = np.percentile(white_matter, _HEALTHY_WHITE_PERCENTILE)
+    return np.asarray((white_matter < (grey + healthy) / 2) & (grey < healthy))
 
 
 def touching(mask: torch.Tensor) -> torch.Tensor:

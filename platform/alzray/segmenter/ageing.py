@@ -16,6 +16,7 @@ from alzray.mri.resample import smooth
 from alzray.mri.tissue import touching
 
 _MOST_LESION_DARKENING = 1.3  # 1 makes white matter as dark as grey
+_LOBES_WHITE_MATTER = [f"{lobe} white matter" for lobe in ("frontal", "parietal", "occipital", "temporal")]
 # How each kind of fluid swells: its structures, the reach of its push in voxels, and its longest push in mm.
 _SWELLINGS = ((("lateral ventricle", "third ventricle"), 3.0, 9.0), (("temporal horn",), 2.0, 7.0))
 _FISSURE_REACH_VOXELS = 2.0
@@ -66,14 +67,26 @@ def atrophied(brain: LabelledBrain, severity: float, generator: np.random.Genera
     return LabelledBrain(image, labels)
 
 
-def with_lesions(brain: LabelledBrain, generator: np.random.Generator) -> LabelledBrain:
-    """Darkens patches of white matter, most of all beside the ventricles, as small-vessel disease does."""
+def patchy_lesions(brain: LabelledBrain, generator: np.random.Generator) -> torch.Tensor:
+    """How much small-vessel disease darkens each voxel: patches of white matter, most of all beside the ventricles."""
     near_ventricles = smooth(brain.where("lateral ventricle").float(), [3.0] * 3)
     deep = smooth(brain.where("cerebral white matter", "lateral ventricle").float(), [1.0] * 3) > 0.85
     risk = random_field(brain.image, 4, generator) * (0.6 + 3 * near_ventricles.clamp(max=0.2))
     lesions = ((risk - generator.uniform(0.4, 0.7)) * 6).clamp(0, 1) * (deep & brain.where("white"))
-    darkening = (brain.level("white") - brain.level("cortex")) * generator.uniform(0.5, _MOST_LESION_DARKENING)
-    return LabelledBrain(brain.image - darkening * lesions, brain.labels)
+    return lesions * _darkening(brain, generator)
+
+
+def confluent_lesions(brain: LabelledBrain, generator: np.random.Generator) -> torch.Tensor:
+    """The same for severe disease, which fills a lobe's white matter but for a thin rim under the cortex."""
+    depth = smooth(brain.where("cerebral white matter", "lateral ventricle", "deep grey matter").float(), [1.0] * 3)
+    under_the_rim = ((depth - generator.uniform(0.72, 0.9)) * 10).clamp(0, 1)
+    reached = ((random_field(brain.image, 10, generator) - generator.uniform(0.05, 0.5)) * 5).clamp(0, 1)
+    unevenness = 0.8 + 0.4 * random_field(brain.image, 3, generator)
+    return under_the_rim * reached * unevenness * brain.where(*_LOBES_WHITE_MATTER) * _darkening(brain, generator)
+
+
+def _darkening(brain: LabelledBrain, generator: np.random.Generator) -> float:
+    return (brain.level("white") - brain.level("cortex")) * generator.uniform(0.5, _MOST_LESION_DARKENING)
 
 
 def swelling_mm(brain: LabelledBrain, severity: float, generator: np.random.Generator) -> torch.Tensor:

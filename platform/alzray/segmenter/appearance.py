@@ -24,12 +24,12 @@ _THICK_SLICE_SHARE = 0.12
 _SHARPENED_SHARE = 0.4
 
 
-def rescanned(brain: LabelledBrain, generator: np.random.Generator) -> torch.Tensor:
-    """The brain's image with another contrast, sharpness, bias, noise and mask."""
+def rescanned(brain: LabelledBrain, lesions: torch.Tensor, generator: np.random.Generator) -> torch.Tensor:
+    """The brain's image, darkened by `lesions`, with another contrast, sharpness, bias, noise and mask."""
     inside = brain.image > 0
     if generator.random() < _TIGHT_MASK_SHARE:
         inside &= smooth((brain.labels > 0).float(), [1.5] * 3) > generator.uniform(0.1, 0.45)
-    image = _resharpened(_with_other_contrast(brain, generator), generator)
+    image = _resharpened(_with_other_contrast(brain, lesions, generator), generator)
     log_bias = (2 * random_field(image, 24, generator) - 1) * generator.uniform(0, _MOST_LOG_BIAS)
     on_device = torch.Generator(image.device).manual_seed(int(generator.integers(2**31)))
     noise = torch.randn(image.shape, generator=on_device, device=image.device)
@@ -37,15 +37,16 @@ def rescanned(brain: LabelledBrain, generator: np.random.Generator) -> torch.Ten
     return normalised(image.clamp(min=1e-3) * inside)
 
 
-def _with_other_contrast(brain: LabelledBrain, generator: np.random.Generator) -> torch.Tensor:
+def _with_other_contrast(brain: LabelledBrain, lesions: torch.Tensor, generator: np.random.Generator) -> torch.Tensor:
     """Moves fluid, grey matter and its edge with white matter to new levels, along straight lines."""
     fluid, grey, white = (brain.level(name) for name in ("lateral ventricle", "cortex", "white"))
-    new_fluid, new_grey = generator.uniform(*_FLUID_LEVELS), _grey_levels(brain.image, generator)
+    image = brain.image - lesions  # only now, since large ones would lower the level of white matter
+    new_fluid, new_grey = generator.uniform(*_FLUID_LEVELS), _grey_levels(image, generator)
     edge, new_edge = (grey + white) / 2, new_grey + (1 - new_grey) * generator.uniform(*_EDGE_SHARES)
-    below_grey = new_fluid + (brain.image - fluid) * (new_grey - new_fluid) / (grey - fluid)
-    below_edge = new_grey + (brain.image - grey) * (new_edge - new_grey) / (edge - grey)
-    above_edge = new_edge + (brain.image - edge) * (1 - new_edge) / (white - edge)
-    image = torch.where(brain.image < grey, below_grey, torch.where(brain.image < edge, below_edge, above_edge))
+    below_grey = new_fluid + (image - fluid) * (new_grey - new_fluid) / (grey - fluid)
+    below_edge = new_grey + (image - grey) * (new_edge - new_grey) / (edge - grey)
+    above_edge = new_edge + (image - edge) * (1 - new_edge) / (white - edge)
+    image = torch.where(image < grey, below_grey, torch.where(image < edge, below_edge, above_edge))
     deep_grey = smooth(brain.where("deep grey matter").float(), [0.6] * 3)
     return image + deep_grey * generator.uniform(-_DEEP_GREY_CHANGE, _DEEP_GREY_CHANGE)
 

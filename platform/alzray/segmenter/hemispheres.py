@@ -13,14 +13,14 @@ from alzray.mri.regions.atlas import NUMBERS, numbers_by_output
 from alzray.mri.regions.network import MIRROR, VIEW
 from alzray.mri.resample import as_tensor, grid_points, sample, to_unit_cube
 from alzray.mri.scan import Grid, Scan
-from alzray.segmenter.ageing import LabelledBrain, atrophied, swelling_mm, with_lesions
+from alzray.segmenter.ageing import LabelledBrain, atrophied, confluent_lesions, patchy_lesions, swelling_mm
 from alzray.segmenter.appearance import rescanned
 
 NO_SIDE = -1  # of the background and the midline's structures
 _POINTS = 24_000
 _POINTS_PAST_MIDLINE_MM = 4.0
 _AGED_SHARE = 0.6
-_LESIONED_SHARE = 0.4
+_CONFLUENT_SHARE, _PATCHY_SHARE = 0.4, 0.2  # of the heads, by their lesions
 _FLOW_STEPS = 5
 _TURN_SD_DEG = 2.5
 _STRETCH_SD = 0.03
@@ -45,11 +45,18 @@ def draw(head: LabelledHead, seed: int) -> list[np.ndarray]:
         severity = generator.random()
         brain = atrophied(brain, severity, generator)
         flow_mm = swelling_mm(brain, severity, generator)
-    if generator.random() < _LESIONED_SHARE:
-        brain = with_lesions(brain, generator)
-    scanned = LabelledBrain(rescanned(brain, generator), brain.labels)
+    scanned = LabelledBrain(rescanned(brain, _lesions(brain, generator), generator), brain.labels)
     sides = [_hemisphere(head, scanned, flow_mm, is_right, generator) for is_right in (False, True)]
     return [torch.stack(pair).cpu().numpy() for pair in zip(*sides, strict=True)]
+
+
+def _lesions(brain: LabelledBrain, generator: np.random.Generator) -> torch.Tensor:
+    chance = generator.random()
+    if chance < _CONFLUENT_SHARE:
+        return confluent_lesions(brain, generator)
+    if chance < _CONFLUENT_SHARE + _PATCHY_SHARE:
+        return patchy_lesions(brain, generator)
+    return torch.zeros_like(brain.image)
 
 
 def _hemisphere(

@@ -42,7 +42,13 @@ _SIDE_LOSS_WEIGHT = 0.5
 
 
 def train_regions(
-    cohorts: Sequence[Path], out: Place, epochs: int, batch_size: int, workers: int, start_from: Path | None = None
+    cohorts: Sequence[Path],
+    out: Place,
+    epochs: int,
+    batch_size: int,
+    workers: int,
+    start_from: Path | None = None,
+    learning_rate: float = 2e-3,
 ) -> dict[str, Any]:
     """Each of `cohorts` is a table with the columns t1 and labels (MUSE numbering)."""
     weights = out / "weights.safetensors"
@@ -50,7 +56,7 @@ def train_regions(
     settings = TrainingSettings(
         epochs=epochs,
         batch_size=batch_size,
-        learning_rate=2e-3,
+        learning_rate=learning_rate,
         weight_decay=0.03,
         schedule="cosine",
     )

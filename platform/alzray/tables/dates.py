@@ -20,9 +20,8 @@ _MISSING_CODES = ["-1", "-4"]  # as in ADNI
 _EARLIEST, _LATEST = pd.Timestamp("1900-01-02"), pd.Timestamp("2500-01-01")  # anonymised dates can lie centuries ahead
 _STANDS_FOR_UNKNOWN = re.compile("1900|2999|9999")
 _EIGHT_DIGITS = re.compile(r"(19|20)\d\d[01]\d[0-3]\d")
-_YEAR_LAST = re.compile(
-    r"(\d{3,4}|\d\d?\.)(19|20)\d\d|\d\d?\.20[1-3]"
-)  # as numbers, 31122019 and 12.2019 would sort by day or month
+# As numbers, 31122019 and 12.2019 would sort by day or month. A spreadsheet makes 1.202 of 01.2020.
+_YEAR_LAST = re.compile(r"(\d{3,4}|\d\d?\.)(19|20)\d\d|\d\d?\.20[1-3]")
 _FEWEST_WITH_YEAR_LAST = 3  # one number can look so by chance
 
 

@@ -20,7 +20,7 @@ _DEFAULT_SPACING_MM = 3.0
 
 
 class GreyMatterInput(DerivedInput):
-    version = 6
+    version = 7
     NOT_IN_IDENTITY = {"regions", "grid"}
     PLACES = {"source", "regions", "grid"}
 

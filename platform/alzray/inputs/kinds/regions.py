@@ -23,7 +23,7 @@ def _shares() -> dict[str, Groups]:
 
 
 class RegionsInput(DerivedInput):
-    version = 7
+    version = 8
     LEAST_SECONDS = 1.0
 
     source: str

@@ -22,7 +22,7 @@ Planes = Annotated[tuple[Plane, ...], BeforeValidator(listed)]
 
 
 class SlicesInput(DerivedInput):
-    version = 6
+    version = 7
     ADDED_LATER = {"structure", "square_pixels"}
 
     source: str

@@ -14,7 +14,7 @@ import numpy as np
 from alzray.mri.regions.atlas import NUMBERS, among
 from alzray.mri.resample import as_tensor, smooth
 from alzray.mri.scan import Scan, bounding_box
-from alzray.mri.tissue import levels_of_labelled
+from alzray.mri.tissue import is_lesion, levels_of_labelled
 
 # A darker voxel further inside the white matter is a lesion. Two voxels of 1.25 mm are within it, however they round.
 _REACH_MM = 2.501
@@ -39,6 +39,7 @@ def with_cortex_to_its_edge(labels: Scan, brain: Scan) -> Scan:
     if not (pure_white.any() and pure_cortex.any()):  # the verdict on the segmentation says what is wrong
         return labels
 
+    pure_white[pure_white] = ~is_lesion(image[pure_white], float(np.median(image[pure_cortex])))
     white_level = _level_nearby(image, pure_white, spacing_mm)
     grey_share = np.median(image[pure_cortex] / white_level[pure_cortex])
     voxels = np.argwhere(is_white[labels.data])

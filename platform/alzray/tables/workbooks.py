@@ -17,9 +17,8 @@ Rows = Iterator[tuple[int, list[str]]]  # line number and cells
 
 # When it streams a sheet, openpyxl shows neither of these, so they are looked for in the sheet's XML.
 _MERGED_IN_ONE_COLUMN = re.compile(rb'<mergeCell ref="([A-Z]{1,3})(\d{1,7}):\1(\d{1,7})"')
-_UNCALCULATED = re.compile(
-    rb'<c r="([A-Z]{1,3})(\d{1,7})"(?![^<>]*t="str")[^<>]*><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>'
-)  # a formula whose result is an empty text has t="str"
+# A formula whose result is an empty text has t="str".
+_UNCALCULATED = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,7})"(?![^<>]*t="str")[^<>]*><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 NO_RESULT = "#formula without a result"
 
 

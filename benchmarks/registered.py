@@ -26,6 +26,7 @@ from alzray.basics.text import format_yaml
 from processes import alzray_command, server
 
 SERVER = "http://127.0.0.1:5078"
+WITHOUT_NAMED_NUMBERS = ("sound", "network")
 LABELS = {
     "classes": {"column": "group", "classes": [0, 1]},
     "number": {"kind": "number", "column": "score"},
@@ -157,10 +158,11 @@ def measure(name: str, case: Case, folder: Path) -> dict[str, float]:
         "predict one": command("predict", uri, folder / "one.csv", "--out", folder / "predicted-one.csv"),
         "predict many": command("predict", uri, folder / "many.csv", "--out", folder / "predicted-many.csv"),
         "evaluate many": command("evaluate", uri, folder / "many.csv", "--out", folder / "evaluated"),
-        "features many": command(
-            "features", folder / "study.yaml", "--set", "cohort=many.csv", "--out", folder / "features.csv"
-        ),
     }
+    if name not in WITHOUT_NAMED_NUMBERS:
+        seconds["features many"] = command(
+            "features", folder / "study.yaml", "--set", "cohort=many.csv", "--out", folder / "features.csv"
+        )
     model = alzray.load_model(uri)
     serve = ["mlflow", "models", "serve", "-m", str(exported), "--env-manager", "local", "--port", "5078"]
     with server(serve, f"{SERVER}/ping"):
